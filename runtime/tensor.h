@@ -1,0 +1,75 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/dtype.h"
+#include "runtime/error.h"
+
+namespace ingot::runtime {
+
+/// A dense row-major array. Copies share their elements.
+class Tensor {
+ public:
+  Tensor() = default;
+
+  /// Elements that live elsewhere. `owner` is kept alive with the tensor, and may be null.
+  Tensor(DType dtype, std::vector<int64_t> shape, void* data, std::shared_ptr<const void> owner);
+
+  /// Uninitialised host memory, aligned for any vector.
+  static Tensor empty(DType dtype, std::vector<int64_t> shape);
+  static Tensor zeros(DType dtype, std::vector<int64_t> shape);
+
+  template <typename T>
+  static Tensor from(std::vector<int64_t> shape, const std::vector<T>& values) {
+    Tensor tensor = empty(dtype_of<T>(), std::move(shape));
+    if (tensor.size() != static_cast<int64_t>(values.size())) {
+      throw Error("{} values do not fill a tensor of type {}", values.size(), tensor.type_name());
+    }
+    std::copy(values.begin(), values.end(), static_cast<T*>(tensor.data()));
+    return tensor;
+  }
+
+  DType dtype() const { return dtype_; }
+  const std::vector<int64_t>& shape() const { return shape_; }
+  /// The number of elements.
+  int64_t size() const;
+  size_t bytes() const { return size() * size_of(dtype_); }
+  void* data() const { return data_; }
+
+  /// The elements, which must be of type `T`.
+  template <typename T>
+  std::span<T> values() const {
+    require_dtype(dtype_of<std::remove_const_t<T>>());
+    return {static_cast<T*>(data_), static_cast<size_t>(size())};
+  }
+
+  /// The element at a row-major position, whatever the dtype.
+  double number_at(int64_t position) const;
+  int64_t integer_at(int64_t position) const;
+
+  /// The same elements under another shape of the same size.
+  Tensor reshaped(std::vector<int64_t> shape) const;
+  /// A copy that shares nothing.
+  Tensor clone() const;
+  /// Such as "f32[1, 3, 224, 224]".
+  std::string type_name() const;
+
+ private:
+  void require_dtype(DType dtype) const;
+
+  DType dtype_ = DType::F32;
+  std::vector<int64_t> shape_{0};
+  void* data_ = nullptr;
+  std::shared_ptr<const void> owner_;
+};
+
+}  // namespace ingot::runtime
+
+namespace ingot {
+using runtime::Tensor;
+}
