@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "runtime/dtype.h"
+
+namespace ingot::runtime {
+
+/// Such as "f32[1, 3, 224, 224]".
+std::string type_name(DType dtype, std::span<const int64_t> shape);
+
+/// The bytes that a dense tensor takes. Throws an Error for a negative dimension or a size past 2^63.
+size_t byte_size(DType dtype, std::span<const int64_t> shape);
+
+}  // namespace ingot::runtime
