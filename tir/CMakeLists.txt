@@ -1,0 +1,1 @@
+ingot_folder(tir ingot::runtime fmt::fmt)

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "tir/ir/expr.h"
+
+namespace ingot::tir {
+
+/// A sum of products of atoms with integer coefficients: the normal form of i64 arithmetic.
+/// An atom is any expression but a constant, sum, difference, product or negation.
+class Polynomial {
+ public:
+  struct Term {
+    bool operator==(const Term&) const = default;
+
+    /// Sorted by `compare`. Empty in the constant term.
+    std::vector<Expr> atoms;
+    int64_t coefficient = 1;
+  };
+
+  /// Thrown when a coefficient leaves int64, or a product has too many terms to be worth expanding.
+  struct TooLarge {};
+
+  Polynomial() = default;
+  Polynomial(int64_t constant);
+  Polynomial(Term term);
+  /// Multiplies an expression out, without looking inside its atoms.
+  explicit Polynomial(const Expr& expr);
+
+  /// Sorted by their atoms, with the constant last. No coefficient is zero.
+  const std::vector<Term>& terms() const { return terms_; }
+  int64_t constant() const;
+  bool is_constant() const { return terms_.empty() || terms_.front().atoms.empty(); }
+  bool is_zero() const { return terms_.empty(); }
+  /// The atom, if the polynomial is just that; else null.
+  Expr as_atom() const;
+  Expr to_expr() const;
+
+  bool operator==(const Polynomial&) const = default;
+  friend Polynomial operator+(const Polynomial& left, const Polynomial& right);
+  friend Polynomial operator-(const Polynomial& left, const Polynomial& right);
+  friend Polynomial operator*(const Polynomial& left, const Polynomial& right);
+
+  struct Division;
+  /// Takes out the terms that `divisor` divides: *this = quotient * divisor + remainder.
+  Division divide(const Term& divisor) const;
+  /// The quotient, if there is no remainder.
+  std::optional<Polynomial> divide_exactly(const Polynomial& divisor) const;
+
+ private:
+  static Polynomial normalized(std::vector<Term> terms);
+
+  std::vector<Term> terms_;
+};
+
+struct Polynomial::Division {
+  Polynomial quotient;
+  Polynomial remainder;
+};
+
+/// `base + stride * variable`, where neither part uses the variable.
+struct Linear {
+  Expr base;
+  Expr stride;
+};
+/// Matches an i64 expression, best simplified first, against that form.
+std::optional<Linear> as_linear(const Expr& expr, const Expr& variable);
+
+/// Division that rounds down, and its remainder. Both give zero for a divisor of zero.
+int64_t floor_divide(int64_t dividend, int64_t divisor);
+int64_t floor_modulo(int64_t dividend, int64_t divisor);
+
+}  // namespace ingot::tir

@@ -1,0 +1,376 @@
+#include "tir/ir/expr.h"
+
+#include <array>
+#include <atomic>
+#include <bit>
+#include <cmath>
+#include <limits>
+
+namespace ingot::tir {
+namespace {
+
+using runtime::is_float;
+using runtime::is_integer;
+
+/// The dtypes that an operation accepts.
+enum class Accepts : uint8_t { Any, Numbers, Integers, Floats, Bits };
+
+struct OpInfo {
+  std::string_view name;
+  int arity;
+  Accepts accepts = Accepts::Any;
+};
+
+// In the order of `Op`.
+constexpr std::array<OpInfo, kOpCount> kOps{{
+    {"integer", 0},
+    {"float", 0},
+    {"variable", 0},
+    {"load", -1},
+    {"masked_load", 2},
+    {"address", -1},
+    {"cast", 1},
+    {"reinterpret", 1},
+    {"add", 2, Accepts::Numbers},
+    {"sub", 2, Accepts::Numbers},
+    {"mul", 2, Accepts::Numbers},
+    {"div", 2, Accepts::Numbers},
+    {"rem", 2, Accepts::Numbers},
+    {"floor_div", 2, Accepts::Integers},
+    {"floor_mod", 2, Accepts::Integers},
+    {"min", 2},
+    {"max", 2},
+    {"neg", 1, Accepts::Numbers},
+    {"abs", 1, Accepts::Numbers},
+    {"equal", 2},
+    {"not_equal", 2},
+    {"less", 2},
+    {"less_equal", 2},
+    {"and", 2, Accepts::Bits},
+    {"or", 2, Accepts::Bits},
+    {"xor", 2, Accepts::Bits},
+    {"not", 1, Accepts::Bits},
+    {"shift_left", 2, Accepts::Integers},
+    {"shift_right", 2, Accepts::Integers},
+    {"select", 3},
+    {"if_else", 3},
+    {"checked_index", 2, Accepts::Integers},
+    {"exp", 1, Accepts::Floats},
+    {"log", 1, Accepts::Floats},
+    {"sqrt", 1, Accepts::Floats},
+    {"pow", 2, Accepts::Floats},
+    {"tanh", 1, Accepts::Floats},
+    {"erf", 1, Accepts::Floats},
+    {"sin", 1, Accepts::Floats},
+    {"cos", 1, Accepts::Floats},
+    {"tan", 1, Accepts::Floats},
+    {"asin", 1, Accepts::Floats},
+    {"acos", 1, Accepts::Floats},
+    {"atan", 1, Accepts::Floats},
+    {"sinh", 1, Accepts::Floats},
+    {"cosh", 1, Accepts::Floats},
+    {"asinh", 1, Accepts::Floats},
+    {"acosh", 1, Accepts::Floats},
+    {"atanh", 1, Accepts::Floats},
+    {"floor", 1, Accepts::Floats},
+    {"ceil", 1, Accepts::Floats},
+    {"round", 1, Accepts::Floats},
+    {"ramp", 2, Accepts::Integers},
+    {"broadcast", 1},
+    {"reduce_add", 1, Accepts::Numbers},
+    {"reduce_mul", 1, Accepts::Numbers},
+    {"reduce_min", 1},
+    {"reduce_max", 1},
+}};
+
+const OpInfo& info_of(Op op) { return kOps[static_cast<size_t>(op)]; }
+
+bool is_accepted(Accepts accepts, DType dtype) {
+  switch (accepts) {
+    case Accepts::Any: return true;
+    case Accepts::Numbers: return dtype != DType::Bool;
+    case Accepts::Integers: return is_integer(dtype);
+    case Accepts::Floats: return is_float(dtype);
+    case Accepts::Bits: return !is_float(dtype);
+  }
+  return false;
+}
+
+uint64_t next_serial() {
+  static std::atomic<uint64_t> counter{1};
+  return counter++;
+}
+
+size_t mix(size_t seed, size_t value) { return (std::rotl(seed, 5) ^ value) * 0x9e3779b97f4a7c15; }
+
+Expr finish(ExprNode node) {
+  size_t hash =
+      mix(static_cast<size_t>(node.op), static_cast<size_t>(node.type.dtype) + node.type.lanes * 32);
+  hash = mix(mix(hash, node.integer), std::bit_cast<uint64_t>(node.number));
+  if (node.buffer) hash = mix(hash, node.buffer->serial);
+  node.touches_data = node.buffer || node.op == Op::CheckedIndex;
+  for (const Expr& operand : node.operands) {
+    hash = mix(hash, operand->hash);
+    node.touches_data |= operand->touches_data;
+  }
+  node.hash = hash;
+  return Expr(std::make_shared<const ExprNode>(std::move(node)));
+}
+
+/// Broadcasts the scalars among `operands` to the lanes of the vectors, and returns that count.
+int unify_lanes(std::vector<Expr>& operands) {
+  int lanes = 1;
+  for (const Expr& operand : operands) lanes = std::max(lanes, operand.lanes());
+  if (lanes > 1) {
+    for (Expr& operand : operands) operand = broadcast(operand, lanes);
+  }
+  return lanes;
+}
+
+void unify_dtypes(Op op, Expr& left, Expr& right) {
+  if (left.dtype() == right.dtype()) return;
+  const auto is_literal = [](const Expr& expr) { return expr.is_integer() && expr.dtype() == DType::I64; };
+  if (is_literal(right)) {
+    right = integer_constant(left.dtype(), right.integer());
+  } else if (is_literal(left)) {
+    left = integer_constant(right.dtype(), left.integer());
+  } else {
+    throw Error("{} needs operands of one type, but they are {} and {}", name_of(op),
+                runtime::name_of(left.dtype()), runtime::name_of(right.dtype()));
+  }
+}
+
+Expr access(Op op, DType dtype, const Buffer& buffer, std::vector<Expr> indices) {
+  if (indices.size() != buffer.rank()) {
+    throw Error("\"{}\" has {} dimensions, but is given {} indices", buffer->name, buffer.rank(),
+                indices.size());
+  }
+  for (const Expr& index : indices) {
+    if (index.dtype() != DType::I64) {
+      throw Error("an index of \"{}\" is {}, not i64", buffer->name, runtime::name_of(index.dtype()));
+    }
+  }
+  const int lanes = unify_lanes(indices);
+  return finish({.op = op, .type = {dtype, lanes}, .operands = std::move(indices), .buffer = buffer});
+}
+
+template <typename T>
+int three_way(const T& left, const T& right) {
+  return left < right ? -1 : right < left ? 1 : 0;
+}
+
+}  // namespace
+
+std::string_view name_of(Op op) { return info_of(op).name; }
+int arity_of(Op op) { return info_of(op).arity; }
+
+Expr::Expr(int64_t value) : Expr(finish({.op = Op::Integer, .type = DType::I64, .integer = value})) {}
+
+bool operator==(const Expr& left, const Expr& right) {
+  if (left.get() == right.get()) return true;
+  return left && right && left->hash == right->hash && compare(left, right) == 0;
+}
+
+int compare(const Expr& left, const Expr& right) {
+  if (left.get() == right.get()) return 0;
+  const auto key = [](const Expr& expr) {
+    return std::tuple(expr.op(), expr.dtype(), expr.lanes(), expr->integer,
+                      std::bit_cast<int64_t>(expr->number), expr->buffer ? expr->buffer->serial : 0);
+  };
+  int order = three_way(key(left), key(right));
+  for (size_t i = 0; order == 0 && i < left.operands().size(); ++i) {
+    order = compare(left.operand(i), right.operand(i));
+  }
+  return order;
+}
+
+Var::Var(std::string name, Type type)
+    : Expr(finish({.op = Op::Variable,
+                   .type = type,
+                   .integer = static_cast<int64_t>(next_serial()),
+                   .name = std::move(name)})) {}
+
+Var Var::size(std::string name) {
+  ExprNode node = *Var(std::move(name)).get();
+  node.is_size = true;
+  return from(finish(std::move(node)));
+}
+
+Var Var::from(const Expr& variable) {
+  INGOT_ASSERT(variable.is(Op::Variable), "a {} is no variable", name_of(variable.op()));
+  Var result;
+  static_cast<Expr&>(result) = variable;
+  return result;
+}
+
+const std::string& Var::name() const { return get()->name; }
+bool Var::is_size() const { return get()->is_size; }
+
+Buffer::Buffer(BufferInfo info) {
+  info.serial = next_serial();
+  info_ = std::make_shared<const BufferInfo>(std::move(info));
+}
+
+Buffer::Buffer(std::string name, DType dtype, Shape shape, std::string scope)
+    : Buffer(BufferInfo{std::move(name), dtype, std::move(shape), std::move(scope)}) {}
+
+Expr Buffer::operator()(std::vector<Expr> indices) const { return load(*this, std::move(indices)); }
+
+Expr constant(DType dtype, double value) {
+  if (!is_float(dtype)) {
+    if (dtype == DType::Bool) return boolean(value != 0);
+    if (std::isnan(value)) return integer_constant(dtype, 0);
+    if (std::abs(value) >= 0x1p63) return value < 0 ? lowest(dtype) : highest(dtype);
+    return integer_constant(dtype, static_cast<int64_t>(value));
+  }
+  int64_t element = 0;
+  runtime::store_number(dtype, &element, value);
+  return finish({.op = Op::Float, .type = dtype, .number = runtime::load_number(dtype, &element)});
+}
+
+Expr integer_constant(DType dtype, int64_t value) {
+  if (is_float(dtype)) return constant(dtype, static_cast<double>(value));
+  int64_t element = 0;
+  runtime::store_integer(dtype, &element, value);
+  return finish({.op = Op::Integer, .type = dtype, .integer = runtime::load_integer(dtype, &element)});
+}
+
+Expr boolean(bool value) { return integer_constant(DType::Bool, value ? 1 : 0); }
+
+Expr lowest(DType dtype) {
+  if (is_float(dtype)) return constant(dtype, -std::numeric_limits<double>::infinity());
+  if (!runtime::is_signed_integer(dtype)) return integer_constant(dtype, 0);
+  return integer_constant(dtype, static_cast<int64_t>(uint64_t{1} << (runtime::size_of(dtype) * 8 - 1)));
+}
+
+Expr highest(DType dtype) {
+  if (is_float(dtype)) return constant(dtype, std::numeric_limits<double>::infinity());
+  return integer_constant(dtype, ~lowest(dtype).integer());
+}
+
+Expr apply(Op op, std::vector<Expr> operands) {
+  const OpInfo& info = info_of(op);
+  if (static_cast<int>(operands.size()) != info.arity) {
+    throw Error("{} takes {} operands, not {}", info.name, info.arity, operands.size());
+  }
+  const bool is_choice = op == Op::Select || op == Op::IfElse;
+  if (is_choice && operands[0].dtype() != DType::Bool) {
+    throw Error("the condition of {} is {}, not bool", info.name, runtime::name_of(operands[0].dtype()));
+  }
+  if (operands.size() >= 2) unify_dtypes(op, operands.end()[-2], operands.back());
+  DType dtype = operands.back().dtype();
+  if (!is_accepted(info.accepts, dtype))
+    throw Error("{} does not take {}", info.name, runtime::name_of(dtype));
+
+  // A scalar condition stays scalar: choosing between whole vectors is cheaper than blending lanes.
+  const Expr condition = operands[0];
+  int lanes = unify_lanes(operands);
+  if (is_choice) operands[0] = condition;
+  if (op >= Op::Equal && op <= Op::LessEqual) dtype = DType::Bool;
+  if (op >= Op::ReduceAdd) lanes = 1;
+  return finish({.op = op, .type = {dtype, lanes}, .operands = std::move(operands)});
+}
+
+Expr with_operands(const Expr& original, std::vector<Expr> operands) {
+  switch (original.op()) {
+    case Op::Load: return load(original.buffer(), std::move(operands));
+    case Op::MaskedLoad: return masked_load(original.buffer(), operands[0], operands[1]);
+    case Op::Address: return address_of(original.buffer(), std::move(operands));
+    case Op::Cast: return cast(original.dtype(), operands[0]);
+    case Op::Reinterpret: return reinterpret(original.dtype(), operands[0]);
+    case Op::CheckedIndex:
+      return checked_index(operands[0], operands[1], static_cast<int>(original->integer));
+    case Op::Ramp: return ramp(operands[0], operands[1], original.lanes());
+    case Op::Broadcast: return broadcast(operands[0], original.lanes());
+    default: return operands.empty() ? original : apply(original.op(), std::move(operands));
+  }
+}
+
+Expr load(const Buffer& buffer, std::vector<Expr> indices) {
+  return access(Op::Load, buffer->dtype, buffer, std::move(indices));
+}
+
+Expr masked_load(const Buffer& buffer, Expr index, Expr mask) {
+  if (mask.dtype() != DType::Bool) throw Error("the mask of a load from \"{}\" is not bool", buffer->name);
+  ExprNode node = *load(buffer, {broadcast(index, std::max(index.lanes(), mask.lanes()))}).get();
+  node.op = Op::MaskedLoad;
+  node.operands.push_back(std::move(mask));
+  return finish(std::move(node));
+}
+
+Expr address_of(const Buffer& buffer, std::vector<Expr> indices) {
+  return access(Op::Address, DType::U64, buffer, std::move(indices));
+}
+
+Expr cast(DType dtype, const Expr& value) {
+  if (value.dtype() == dtype) return value;
+  return finish({.op = Op::Cast, .type = {dtype, value.lanes()}, .operands = {value}});
+}
+
+Expr reinterpret(DType dtype, const Expr& value) {
+  if (value.dtype() == dtype) return value;
+  if (runtime::size_of(dtype) != runtime::size_of(value.dtype()) || dtype == DType::Bool ||
+      value.dtype() == DType::Bool) {
+    throw Error("{} cannot be reinterpreted as {}", runtime::name_of(value.dtype()), runtime::name_of(dtype));
+  }
+  return finish({.op = Op::Reinterpret, .type = {dtype, value.lanes()}, .operands = {value}});
+}
+
+Expr checked_index(Expr index, Expr extent, int code) {
+  ExprNode node = *apply(Op::CheckedIndex, {std::move(index), std::move(extent)}).get();
+  node.integer = code;
+  return finish(std::move(node));
+}
+
+Expr ramp(Expr base, Expr stride, int lanes) {
+  ExprNode node = *apply(Op::Ramp, {std::move(base), std::move(stride)}).get();
+  if (node.type.lanes != 1 || lanes < 2) throw Error("a ramp makes two or more lanes from scalars");
+  node.type.lanes = lanes;
+  return finish(std::move(node));
+}
+
+Expr broadcast(const Expr& value, int lanes) {
+  if (value.lanes() == lanes) return value;
+  if (value.lanes() != 1 || lanes < 1)
+    throw Error("a vector of {} lanes cannot become {}", value.lanes(), lanes);
+  return finish({.op = Op::Broadcast, .type = {value.dtype(), lanes}, .operands = {value}});
+}
+
+Expr product(std::span<const Expr> factors) {
+  Expr result;
+  for (const Expr& factor : factors) result = result ? result * factor : factor;
+  return result ? result : Expr(1);
+}
+
+Expr all_of(std::span<const Expr> conditions) {
+  Expr result;
+  for (const Expr& condition : conditions) result = result ? result & condition : condition;
+  return result ? result : boolean(true);
+}
+
+std::vector<Expr> conjuncts(const Expr& condition) {
+  if (!condition || condition.is_integer(1)) return {};
+  if (!condition.is(Op::And)) return {condition};
+  std::vector<Expr> result = conjuncts(condition.operand(0));
+  for (Expr& conjunct : conjuncts(condition.operand(1))) result.push_back(std::move(conjunct));
+  return result;
+}
+
+Expr flatten_index(std::span<const Expr> indices, std::span<const Expr> shape) {
+  if (indices.empty()) return 0;
+  Expr position = indices[0];
+  for (size_t i = 1; i < indices.size(); ++i) position = position * shape[i] + indices[i];
+  return position;
+}
+
+std::vector<Expr> unflatten_index(const Expr& position, std::span<const Expr> shape) {
+  std::vector<Expr> indices(shape.size());
+  Expr rest = position;
+  for (size_t i = shape.size(); i-- > 0;) {
+    indices[i] = i == 0 ? rest : floor_mod(rest, shape[i]);
+    rest = floor_div(rest, shape[i]);
+  }
+  return indices;
+}
+
+}  // namespace ingot::tir

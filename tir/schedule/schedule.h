@@ -1,0 +1,96 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "tir/ir/stmt.h"
+
+namespace ingot::tir {
+
+/// Loops and blocks go by the names that the printed program shows, which a schedule keeps unique.
+struct LoopRef {
+  bool operator==(const LoopRef&) const = default;
+  std::string name;
+};
+struct BlockRef {
+  bool operator==(const BlockRef&) const = default;
+  std::string name;
+};
+
+/// What `split` does when the factor may not divide the extent.
+enum class Tail : uint8_t {
+  Guard,  ///< Every iteration checks that it is in range.
+  Peel,   ///< Only the last, partial tile checks.
+};
+
+/// Transforms a tensor program step by step without changing what it computes, and records the steps.
+/// A primitive that cannot be applied throws ScheduleError and leaves the schedule as it was.
+class Schedule {
+ public:
+  explicit Schedule(Function function);
+
+  const Function& function() const { return function_; }
+
+  // Queries.
+
+  /// All blocks, in program order.
+  std::vector<BlockRef> blocks() const;
+  /// The loops around a block, outermost first.
+  std::vector<LoopRef> loops(const BlockRef& block) const;
+  /// The other blocks that write what this one reads, and that read what it writes.
+  std::vector<BlockRef> producers(const BlockRef& block) const;
+  std::vector<BlockRef> consumers(const BlockRef& block) const;
+  Block get(const BlockRef& block) const;
+  For get(const LoopRef& loop) const;
+
+  // Loops.
+
+  /// Returns the outer loop and the inner one, whose extent is `factor`.
+  std::pair<LoopRef, LoopRef> split(const LoopRef& loop, const Expr& factor, Tail tail = Tail::Guard);
+  /// Joins loops that are directly nested, outermost first.
+  LoopRef fuse(const std::vector<LoopRef>& loops);
+  /// Puts loops of one nest in this order, within the places that they held.
+  void reorder(const std::vector<LoopRef>& loops);
+  void parallel(const LoopRef& loop);
+  void vectorize(const LoopRef& loop);
+  void unroll(const LoopRef& loop);
+  void annotate(const LoopRef& loop, const std::string& key, const std::string& value);
+  /// Starts each iteration of `loop` with a prefetch of `buffer[indices]`, in terms of the enclosing loops.
+  void prefetch(const LoopRef& loop, const std::string& buffer, const std::vector<Expr>& indices);
+
+  // Blocks.
+
+  /// Makes the block read `buffer` from a copy in `scope`, and returns the block that copies.
+  BlockRef cache_read(const BlockRef& block, const std::string& buffer, const std::string& scope);
+  /// Makes the block write to a buffer in `scope`, and returns the block that copies from there.
+  BlockRef cache_write(const BlockRef& block, const std::string& scope);
+  /// Moves the temporary that the block writes to another scope.
+  void set_scope(const BlockRef& block, const std::string& scope);
+  /// Moves a producer under a loop of its consumers, to compute there what each iteration needs. It gets one
+  /// new loop for each of its axes, in their order, even where the extent is one.
+  void compute_at(const BlockRef& block, const LoopRef& loop);
+  /// Moves a consumer under a loop of its producer, to use there what each iteration has finished.
+  void reverse_compute_at(const BlockRef& block, const LoopRef& loop);
+  void compute_inline(const BlockRef& block);
+  void reverse_compute_inline(const BlockRef& block);
+  /// Rounds the extent of a spatial axis, and of the temporary that the block writes, up to a multiple, so
+  /// that whole tiles need no guard. The added instances repeat the last real one's reads wherever their own
+  /// might be out of bounds, and nothing uses their results.
+  void pad_axis(const BlockRef& block, size_t axis, int64_t multiple);
+
+  // Reductions.
+
+  /// Moves the initialiser to a block of its own before `loop`, with copies of the spatial loops from there
+  /// inward, in the same order. Returns that block.
+  BlockRef decompose_reduction(const BlockRef& block, const LoopRef& loop);
+  /// Keeps one partial result for each iteration of a reduction loop, in a new last dimension, so that the
+  /// loop becomes spatial. Returns the block of the partial results, which keeps the original loops. The
+  /// original block follows in new loops, and combines them.
+  BlockRef rfactor(const LoopRef& loop);
+
+ private:
+  Function function_;
+};
+
+}  // namespace ingot::tir
