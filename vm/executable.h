@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "vm/program.h"
+
+namespace ingot::runtime {
+class Device;
+class Module;
+}  // namespace ingot::runtime
+
+namespace ingot::vm {
+
+/// A verified program. It never changes, copies share it, and any number of threads may use it at once.
+/// None of its machine code is loaded until a VirtualMachine is made from it.
+class Executable {
+ public:
+  /// Throws an Error if the program does not pass `verify`. Constants are shared with the caller; only one
+  /// that is not aligned to 64 bytes is copied.
+  explicit Executable(Program program);
+
+  const Program& program() const;
+  /// Throws an Error, with the names that there are, if no function has this one.
+  const Function& function(std::string_view name = kMainFunction) const;
+  const Signature& signature(std::string_view name = kMainFunction) const { return function(name).signature; }
+
+  /// Writes an artifact, whole or not at all. The same program always gives the same bytes.
+  void save(const std::string& path) const;
+
+ private:
+  friend class Interpreter;
+  struct State;
+
+  /// The machine code, loaded by the first VM that asks.
+  const runtime::Module& module(runtime::Device& device) const;
+
+  std::shared_ptr<State> state_;
+};
+
+/// Reads an artifact and checks every checksum. The weights are mapped, not copied.
+/// An artifact holds machine code: run only those that you trust.
+Executable load(const std::string& path);
+
+/// Reads an artifact from memory. With an `owner` to keep them alive, bytes that are aligned to 64 are used
+/// in place. Otherwise they are copied.
+Executable load_from_memory(std::span<const std::byte> bytes, std::shared_ptr<const void> owner = nullptr);
+
+}  // namespace ingot::vm
+
+namespace ingot {
+using vm::Executable;
+using vm::load;
+using vm::load_from_memory;
+}  // namespace ingot

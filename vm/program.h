@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/tensor.h"
+#include "vm/bytecode.h"
+#include "vm/signature.h"
+
+// Artifacts store these structs field by field, so a change to them needs a new format version.
+
+namespace ingot::vm {
+
+inline constexpr std::string_view kMainFunction = "main";
+
+/// An entry point.
+struct Function {
+  std::string name{kMainFunction};
+  Signature signature;
+  uint32_t integer_registers = 0;
+  uint32_t buffer_registers = 0;
+  /// How many storage slots the code uses. A VM's functions share its slots.
+  uint32_t slots = 0;
+  std::vector<Instruction> code;
+};
+
+struct Kernel {
+  /// Its name in the program's machine code.
+  std::string symbol;
+};
+
+struct OnnxNode {
+  std::string name;
+  std::string op_type;
+};
+
+/// One use of a kernel, in the user's terms.
+struct CallSite {
+  uint32_t kernel = 0;
+  std::string name;
+  /// What was fused into this launch. A profile files it under the first node's operator type.
+  std::vector<OnnxNode> nodes;
+  /// The operands' shapes, for display.
+  std::string shapes;
+  /// The whole message for each failure that the kernel can return.
+  std::vector<std::string> failures;
+};
+
+/// All that the compiler makes of a model.
+struct Program {
+  std::string target;
+  /// What the code needs of the CPU, among `runtime::known_cpu_features()`.
+  std::vector<std::string> cpu_features;
+  /// For a CPU, the bytes of an ELF shared object. May be empty if there are no kernels.
+  std::string machine_code;
+  std::vector<Kernel> kernels;
+  std::vector<CallSite> call_sites;
+  /// The texts of Require instructions.
+  std::vector<std::string> messages;
+  std::vector<Tensor> constants;
+  std::vector<Function> functions;
+};
+
+}  // namespace ingot::vm

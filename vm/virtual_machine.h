@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "vm/executable.h"
+#include "vm/named_tensors.h"
+
+namespace ingot::vm {
+
+class Interpreter;
+
+struct VirtualMachineOptions {
+  /// The threads that run kernels, the caller's included. 0 means one for each CPU that the process may use.
+  int threads = 0;
+};
+
+struct LaunchTiming {
+  uint32_t call_site;
+  /// Since the run's first launch.
+  double start_seconds;
+  double seconds;
+};
+
+/// Runs an executable. It holds the threads and the working memory, so it does one run at a time; for runs
+/// at once, make several from one Executable. It still works after a run that failed.
+class VirtualMachine {
+ public:
+  /// Loads the machine code. Throws an Error if this CPU cannot run it.
+  explicit VirtualMachine(Executable executable, VirtualMachineOptions options = {});
+  VirtualMachine(VirtualMachine&&) noexcept;
+  VirtualMachine& operator=(VirtualMachine&&) noexcept;
+  ~VirtualMachine();
+
+  /// Throws an Error if the inputs do not fit the signature or a kernel rejects their values.
+  /// The outputs are the caller's to keep: their memory is reused only once they are dropped.
+  Outputs run(const Inputs& inputs, std::string_view function = kMainFunction);
+
+  /// The same with tensors in the signature's order. A repeated run allocates nothing.
+  /// The span lasts until the next run; copy a Tensor out of it to keep that for longer.
+  std::span<const Tensor> run_positional(std::span<const Tensor> inputs,
+                                         std::string_view function = kMainFunction);
+
+  /// Turns the timing of launches on or off. It starts off.
+  void set_timing(bool enabled);
+  /// The launches of the last run, in order, if it was timed.
+  std::span<const LaunchTiming> timings() const;
+
+  const Executable& executable() const;
+  int threads() const;
+
+ private:
+  std::unique_ptr<Interpreter> interpreter_;
+};
+
+}  // namespace ingot::vm
+
+namespace ingot {
+using vm::VirtualMachine;
+}
