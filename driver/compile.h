@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graph/ir/graph.h"
+#include "vm/executable.h"
+
+namespace ingot::driver {
+
+struct CompileOptions {
+  /// "native", "x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64", or an LLVM CPU name.
+  std::string target = "native";
+  /// Fixes the shapes of inputs, by name.
+  std::map<std::string, std::vector<int64_t>> shapes;
+  /// Fixes symbolic extents, by name.
+  std::map<std::string, int64_t> dims;
+  /// If not empty, each stage is written there as text.
+  std::string dump_directory;
+  /// With false, the program is the plain one: no rewriting, layout change, fusion or schedules.
+  bool optimize = true;
+  /// Told the stage, and how many of its steps are done out of how many. Never called by two threads at once.
+  std::function<void(std::string_view stage, size_t done, size_t total)> progress;
+};
+
+/// Compiles an ONNX file. Throws Error if the model or the options are at fault.
+vm::Executable compile(const std::string& onnx_path, const CompileOptions& options = {});
+/// Compiles functions written with `graph::Builder`. Each becomes an entry function.
+vm::Executable compile(const std::vector<graph::Function>& functions, const CompileOptions& options = {});
+
+}  // namespace ingot::driver
+
+namespace ingot {
+using driver::compile;
+using driver::CompileOptions;
+}  // namespace ingot

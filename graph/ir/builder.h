@@ -1,0 +1,65 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "graph/ir/operator.h"
+
+namespace ingot::graph {
+
+/// Builds a function node by node. It infers every type, and evaluates on the spot whatever is small and
+/// known: constants, and arithmetic on shapes. The functions in graph/ops add the operators.
+class Builder {
+ public:
+  explicit Builder(std::string name = "main");
+
+  /// The symbolic extent of this name, made on first use.
+  tir::Var size(const std::string& name);
+  /// Adds an input. Each extent must be a constant or a size.
+  Value parameter(std::string name, TensorType type);
+  void result(std::string name, Value value);
+  Function finish();
+
+  /// Sets what the nodes added from now on came from.
+  void set_origins(Origins origins) { origins_ = std::move(origins); }
+  const Origins& origins() const { return origins_; }
+
+  /// Adds a node and returns its outputs. Throws Error if the operator refuses the inputs.
+  std::vector<Value> add(std::shared_ptr<const Operator> op, std::vector<Value> inputs);
+  /// The same for an operator with one output.
+  template <typename Kind>
+  Value emit(Kind op, std::vector<Value> inputs) {
+    return add(std::make_shared<const Kind>(std::move(op)), std::move(inputs)).at(0);
+  }
+  /// Adds an operator that no pass needs to recognise. The lambda is kept, so it must capture by value.
+  std::vector<Value> define(std::string name, std::vector<Value> inputs,
+                            std::function<void(Definition&)> body);
+  /// Adds a node whose outputs exist already: an instruction, or a node kept from another function.
+  void append(Node node);
+
+  /// A tensor whose elements are expressions of sizes, in row-major order: a shape, for example.
+  /// It costs nothing unless a kernel reads it.
+  Value from_elements(DType dtype, const std::vector<int64_t>& shape, std::vector<Expr> elements);
+  /// The elements of an integer tensor of static shape, as i64 expressions. Where they are not known at
+  /// compile time, they are new variables that the VM reads from the tensor; with `are_sizes` it also
+  /// refuses negative ones.
+  std::vector<Expr> elements(const Value& value, bool are_sizes = false);
+  /// Like `Definition::require`.
+  void require(const Expr& condition, std::string message, std::vector<Expr> values = {});
+
+  /// The node that gave `value`, or null for a parameter or constant. Valid until the next node is added.
+  const Node* producer(const Value& value) const;
+
+ private:
+  Function function_;
+  Origins origins_;
+  std::unordered_map<std::string, tir::Var> sizes_;
+  std::unordered_map<Value, size_t> producers_;
+  std::unordered_set<Expr> required_;
+};
+
+}  // namespace ingot::graph

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "graph/ir/operator.h"
+
+namespace ingot::graph {
+
+/// An operator that the VM carries out itself.
+class Instruction : public Operator {
+ public:
+  void define(Definition&) const final { INGOT_BUG("{} has no compute definition", name()); }
+  bool is_instruction() const final { return true; }
+};
+
+/// Stops the run unless a condition on sizes holds.
+struct Require final : Instruction {
+  explicit Require(Requirement requirement) : requirement(std::move(requirement)) {}
+  std::string name() const override { return "require"; }
+  std::string attributes() const override;
+  bool has_effect() const override { return true; }
+
+  Requirement requirement;
+};
+
+/// Binds one variable to each element of an integer tensor. This is how extents come to depend on data.
+struct BindSizes final : Instruction {
+  explicit BindSizes(std::vector<tir::Var> variables) : variables(std::move(variables)) {}
+  std::string name() const override { return "bind_sizes"; }
+  std::string attributes() const override;
+  bool has_effect() const override { return true; }
+
+  std::vector<tir::Var> variables;
+};
+
+/// The same memory under another shape. Legalization turns a Reshape that it did not fuse into this.
+struct View final : Instruction {
+  std::string name() const override { return "view"; }
+};
+
+/// A call of a tensor program, whose parameters are the node's inputs and then its outputs.
+struct CallKernel final : Instruction {
+  std::string name() const override { return "call"; }
+  std::string attributes() const override;
+
+  tir::Function kernel;
+  /// The values of the kernel's sizes.
+  std::vector<Expr> sizes;
+  /// The message of the CheckedIndex with code n is at n - 1.
+  std::vector<std::string> failures;
+  /// Whether the kernel is to be lowered as it is, with no rule applied.
+  bool is_scheduled = false;
+  /// Inputs whose memory the first output may take over, if nothing reads them later: each of their
+  /// elements is read only to compute the output's element at the same position.
+  std::vector<size_t> reusable_inputs;
+};
+
+}  // namespace ingot::graph

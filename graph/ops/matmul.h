@@ -1,0 +1,16 @@
+#pragma once
+
+#include "graph/ir/builder.h"
+
+namespace ingot::graph {
+
+/// [batch..., M, K] times [batch..., K, N]. The batch dimensions broadcast as in Elementwise.
+struct MatMul final : Operator {
+  std::string name() const override { return "matmul"; }
+  void define(Definition& definition) const override;
+};
+
+/// NumPy's matmul, vectors and broadcasting included.
+Value matmul(Builder& builder, const Value& left, const Value& right);
+
+}  // namespace ingot::graph
