@@ -7,32 +7,28 @@
 #include <limits>
 
 #include "runtime/error.h"
+#include "runtime/narrow_float.h"
 
 namespace ingot::runtime {
 namespace {
 
-enum class Kind : uint8_t { Bool, Signed, Unsigned, Float };
+enum class Kind : uint8_t { Bool, Signed, Unsigned, Float, Narrow };
 
 struct Description {
   std::string_view name;
-  size_t bytes;
+  int bits;
   Kind kind;
 };
 
-constexpr std::array<Description, 13> kDescriptions{{
-    {"bool", 1, Kind::Bool},
-    {"i8", 1, Kind::Signed},
-    {"i16", 2, Kind::Signed},
-    {"i32", 4, Kind::Signed},
-    {"i64", 8, Kind::Signed},
-    {"u8", 1, Kind::Unsigned},
-    {"u16", 2, Kind::Unsigned},
-    {"u32", 4, Kind::Unsigned},
-    {"u64", 8, Kind::Unsigned},
-    {"f16", 2, Kind::Float},
-    {"bf16", 2, Kind::Float},
-    {"f32", 4, Kind::Float},
-    {"f64", 8, Kind::Float},
+constexpr std::array<Description, 23> kDescriptions{{
+    {"bool", 8, Kind::Bool},         {"i8", 8, Kind::Signed},     {"i16", 16, Kind::Signed},
+    {"i32", 32, Kind::Signed},       {"i64", 64, Kind::Signed},   {"u8", 8, Kind::Unsigned},
+    {"u16", 16, Kind::Unsigned},     {"u32", 32, Kind::Unsigned}, {"u64", 64, Kind::Unsigned},
+    {"f16", 16, Kind::Float},        {"bf16", 16, Kind::Float},   {"f32", 32, Kind::Float},
+    {"f64", 64, Kind::Float},        {"i4", 4, Kind::Narrow},     {"u4", 4, Kind::Narrow},
+    {"i2", 2, Kind::Narrow},         {"u2", 2, Kind::Narrow},     {"f8e4m3fn", 8, Kind::Narrow},
+    {"f8e4m3fnuz", 8, Kind::Narrow}, {"f8e5m2", 8, Kind::Narrow}, {"f8e5m2fnuz", 8, Kind::Narrow},
+    {"f8e8m0", 8, Kind::Narrow},     {"f4e2m1", 4, Kind::Narrow},
 }};
 
 const Description& describe(DType dtype) { return kDescriptions.at(static_cast<size_t>(dtype)); }
@@ -94,7 +90,9 @@ int64_t truncate(double value) {
 
 }  // namespace
 
-size_t size_of(DType dtype) { return describe(dtype).bytes; }
+size_t size_of(DType dtype) { return (bits_of(dtype) + 7) / 8; }
+int bits_of(DType dtype) { return describe(dtype).bits; }
+bool is_narrow(DType dtype) { return describe(dtype).kind == Kind::Narrow; }
 bool is_float(DType dtype) { return describe(dtype).kind == Kind::Float; }
 bool is_signed_integer(DType dtype) { return describe(dtype).kind == Kind::Signed; }
 bool is_unsigned_integer(DType dtype) { return describe(dtype).kind == Kind::Unsigned; }
@@ -114,13 +112,18 @@ double load_number(DType dtype, const void* element) {
     case DType::F32: return read<float>(element);
     case DType::F64: return read<double>(element);
     case DType::U64: return static_cast<double>(read<uint64_t>(element));
-    default: return static_cast<double>(load_integer(dtype, element));
+    default: break;
   }
+  const int64_t value = load_integer(dtype, element);
+  const NarrowFloat* format = narrow_float(dtype);
+  return format != nullptr ? format->decode(static_cast<int>(value)) : static_cast<double>(value);
 }
 
 int64_t load_integer(DType dtype, const void* element) {
   switch (dtype) {
     case DType::Bool: return read<uint8_t>(element) != 0 ? 1 : 0;
+    case DType::I2:
+    case DType::I4:
     case DType::I8: return read<int8_t>(element);
     case DType::I16: return read<int16_t>(element);
     case DType::I32: return read<int32_t>(element);
@@ -129,7 +132,7 @@ int64_t load_integer(DType dtype, const void* element) {
     case DType::U32: return read<uint32_t>(element);
     case DType::I64:
     case DType::U64: return read<int64_t>(element);
-    default: return truncate(load_number(dtype, element));
+    default: return is_narrow(dtype) ? read<uint8_t>(element) : truncate(load_number(dtype, element));
   }
 }
 

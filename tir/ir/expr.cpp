@@ -86,6 +86,7 @@ constexpr std::array<OpInfo, kOpCount> kOps{{
 const OpInfo& info_of(Op op) { return kOps[static_cast<size_t>(op)]; }
 
 bool is_accepted(Accepts accepts, DType dtype) {
+  if (runtime::is_narrow(dtype)) return accepts == Accepts::Any;
   switch (accepts) {
     case Accepts::Any: return true;
     case Accepts::Numbers: return dtype != DType::Bool;
