@@ -1,0 +1,1 @@
+"""Checks the zoo's models, and times them beside other runtimes."""

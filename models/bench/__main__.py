@@ -1,0 +1,116 @@
+"""Compiles models of the zoo, checks them against ONNX Runtime, and times them beside other runtimes."""
+
+import argparse
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from models import zoo
+from models.bench.machine import describe_machine
+from models.bench.measure import Bench, Plan
+from models.bench.peers import PEERS
+from models.bench.report import Report, to_markdown
+from models.common import ZooError, build_folder, progress, run_main, written_whole
+from models.manifest import Case, load_manifest, with_extra_checks
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f'"{text}" is not a whole number above 0')
+    return int(text)
+
+
+def _counts(text: str) -> list[int]:
+    return sorted({_count(word) for word in text.split(",")})
+
+
+def _seconds(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f'"{text}" is not a time above 0')
+    return float(text)
+
+
+def _peers(text: str) -> list[str]:
+    names = [] if text == "none" else text.split(",")
+    if not set(names) <= set(PEERS):
+        raise argparse.ArgumentTypeError(f'choose from {", ".join(PEERS)}, or "none"')
+    return list(dict.fromkeys(names))
+
+
+def parse_arguments(words: Sequence[str] | None = None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    add = parser.add_argument
+    add("names", nargs="*", metavar="MODEL", help="default: all that the suites have")
+    add("--suite", action="extend", type=lambda text: text.split(","), default=[], help="default: benchmark")
+    add("--list", action="store_true", help="list the suites and their cases")
+    add("--check", action="store_true", help="time nothing, and check some models at more sizes")
+    add("--threads", type=_counts, default="1,2", help="default: %(default)s")
+    add("--peers", type=_peers, default=",".join(PEERS), help='default: %(default)s; or "none"')
+    add("--rounds", type=_count, default=3, help="turns that each runtime gets (default: %(default)s)")
+    add("--seconds", type=_seconds, default=1, help="least length of a turn (default: %(default)s)")
+    add("--json", type=Path, metavar="FILE", help="write every figure")
+    add("--markdown", type=Path, metavar="FILE", help="write the tables")
+    add("--chart", type=Path, metavar="FILE.svg", help="draw the speeds")
+    arguments = parser.parse_intermixed_args(words)
+    if arguments.chart and (arguments.check or not arguments.peers):
+        parser.error("--chart needs the timings of a peer")
+    if arguments.chart and arguments.chart.suffix not in (".svg", ".png"):
+        parser.error("--chart writes a .svg or .png file")
+    return arguments
+
+
+def run_cases(cases: Sequence[Case], plan: Plan, folder: Path) -> Report:
+    """A case that fails is reported, and the others still run."""
+    zoo.provide(case.model for case in cases)
+    machine = describe_machine(plan.peers) if plan.threads else None
+    bench = Bench(plan, folder)
+    results = []
+    failures = {}
+    for number, case in enumerate(cases, 1):
+        progress(f"[{number}/{len(cases)}] {case.label}")
+        try:
+            results.append(bench.measure(case))
+        except ZooError as error:
+            progress(f"  {error}")
+            failures[case.label] = str(error)
+    return Report(plan, machine, results, failures)
+
+
+def write_report(report: Report, arguments: argparse.Namespace) -> None:
+    markdown = to_markdown(report)
+    print(markdown, end="")
+    for destination, text in [
+        (arguments.markdown, markdown),
+        (arguments.json, json.dumps(asdict(report), indent=1)),
+    ]:
+        if destination:
+            with written_whole(destination) as path:
+                path.write_text(text, encoding="utf-8")
+    if arguments.chart and report.results:
+        from models.bench.chart import draw_chart  # Importing matplotlib takes a second.
+
+        with written_whole(arguments.chart) as path:
+            draw_chart(report, path)
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    manifest = load_manifest()
+    if arguments.list:
+        for name, cases in manifest.suites.items():
+            print(f"{name}:", *(case.label for case in cases), sep="\n  ")
+        return
+    cases = manifest.select(arguments.names, arguments.suite)
+    plan = Plan(arguments.threads, arguments.peers, arguments.rounds, arguments.seconds)
+    if arguments.check:
+        cases, plan = with_extra_checks(cases), Plan(threads=[], peers=[], rounds=0, seconds=0)
+    report = run_cases(cases, plan, build_folder() / "bench")
+    write_report(report, arguments)
+    if report.failures:
+        raise ZooError(f"{len(report.failures)} of {len(cases)} cases failed")
+
+
+if __name__ == "__main__":
+    run_main(main)

@@ -1,0 +1,100 @@
+"""Turns results into Markdown, which reads as well in a terminal."""
+
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from models.bench.machine import Machine
+from models.bench.measure import Plan, Result
+from models.bench.timing import INGOT
+
+TITLES = {INGOT: "Ingot", "onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
+
+
+@dataclass(frozen=True)
+class Report:
+    plan: Plan
+    machine: Machine | None  # Absent where nothing was timed.
+    results: Sequence[Result]
+    failures: Mapping[str, str]  # Messages, by the label of the case.
+
+
+def speed_ratio(result: Result, threads: int, peer: str) -> float:
+    """Above 1 where Ingot is the faster."""
+    timings = result.timings[threads]
+    return timings[peer].median_ms / timings[INGOT].median_ms
+
+
+def mean_speed_ratio(results: Sequence[Result], threads: int, peer: str) -> float:
+    return statistics.geometric_mean(speed_ratio(result, threads, peer) for result in results)
+
+
+def thread_count(threads: int) -> str:
+    return "1 thread" if threads == 1 else f"{threads} threads"
+
+
+def to_markdown(report: Report) -> str:
+    sections = []
+    if report.results and report.machine:
+        sections.append(_describe(report.machine, report.plan))
+        for threads in report.plan.threads:
+            sections += [f"### {thread_count(threads)}", _speed_table(report, report.machine, threads)]
+        sections.append(f"### Error, compiling, loading and memory ({thread_count(report.plan.threads[-1])})")
+    if report.results:
+        sections.append(_cost_table(report))
+    if report.failures:
+        sections.append("### Failed, and left out of the figures")
+        sections.append(
+            "\n".join(f"- {label}: {' '.join(why.split())}" for label, why in report.failures.items())
+        )
+    return "\n\n".join(sections) + "\n"
+
+
+def _describe(machine: Machine, plan: Plan) -> str:
+    peers = "".join(f" {TITLES[peer]} {version}." for peer, version in machine.peer_versions.items())
+    return (
+        f"{machine.processor}, FMA peak {machine.peak_gflops_per_core:.0f} GFLOP/s a core.{peers}\n"
+        f"Rounds: {plan.rounds}, of at least {plan.seconds:g} s each. Above 1x, Ingot is the faster."
+    )
+
+
+def _speed_table(report: Report, machine: Machine, threads: int) -> str:
+    header = ["model", "Ingot, ms", "of FMA peak"]
+    means = ["geometric mean", "", ""]
+    for peer in report.plan.peers:
+        header += [f"{TITLES[peer]}, ms", "speed"]
+        means += ["", f"{mean_speed_ratio(report.results, threads, peer):.2f}x"]
+    rows = []
+    for result in report.results:
+        timings = result.timings[threads]
+        gflops = result.flops / timings[INGOT].median_ms / 1e6
+        share = gflops / (threads * machine.peak_gflops_per_core)
+        row = [result.label, f"{timings[INGOT].median_ms:.2f}", f"{share:.0%}"]
+        for peer in report.plan.peers:
+            row += [f"{timings[peer].median_ms:.2f}", f"{speed_ratio(result, threads, peer):.2f}x"]
+        rows.append(row)
+    return _table([header, *rows, means] if report.plan.peers and len(rows) > 1 else [header, *rows])
+
+
+def _cost_table(report: Report) -> str:
+    runtimes = [INGOT, *report.plan.peers] if report.plan.threads else []
+    header = ["model", "relative L2 error", "GFLOP", "compile, s"]
+    header += [f"{TITLES[runtime]} load, ms" for runtime in runtimes]
+    header += [f"{TITLES[runtime]} peak, MiB" for runtime in runtimes]
+    rows = []
+    for result in report.results:
+        timings = [result.timings[report.plan.threads[-1]][runtime] for runtime in runtimes]
+        row = [result.label, f"{result.relative_error:.1e}", f"{result.flops / 1e9:.2f}"]
+        row.append(f"{result.compile_seconds:.1f}")
+        row += [f"{timing.load_ms:.1f}" for timing in timings]
+        row += [f"{timing.peak_mib:.0f}" for timing in timings]
+        rows.append(row)
+    return _table([header, *rows])
+
+
+def _table(rows: Sequence[Sequence[str]]) -> str:
+    """The first row is the header. The first column is text, and the others are numbers."""
+    first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
+    lines = [[row[0].ljust(first), *map(str.rjust, row[1:], others)] for row in rows]
+    lines.insert(1, ["-" * first, *(":".rjust(width, "-") for width in others)])
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
