@@ -31,7 +31,11 @@ constexpr std::array<Description, 23> kDescriptions{{
     {"f8e8m0", 8, Kind::Narrow},     {"f4e2m1", 4, Kind::Narrow},
 }};
 
-const Description& describe(DType dtype) { return kDescriptions.at(static_cast<size_t>(dtype)); }
+const Description& describe(DType dtype) {
+  const auto index = static_cast<size_t>(dtype);
+  if (index >= kDescriptions.size()) throw Error("there is no dtype number " + std::to_string(index));
+  return kDescriptions[index];
+}
 
 // Elements may come from a file at any alignment.
 template <typename T>

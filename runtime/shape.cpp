@@ -3,15 +3,13 @@
 #include <algorithm>
 
 #include "runtime/error.h"
+#include "runtime/text.h"
 
 namespace ingot::runtime {
 
 std::string type_name(DType dtype, std::span<const int64_t> shape) {
-  std::string text = std::string(name_of(dtype)) + "[";
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    text += (axis == 0 ? "" : ", ") + std::to_string(shape[axis]);
-  }
-  return text + "]";
+  const std::string extents = join(shape, ", ", [](int64_t extent) { return std::to_string(extent); });
+  return fmt::format("{}[{}]", name_of(dtype), extents);
 }
 
 size_t byte_size(DType dtype, std::span<const int64_t> shape) {

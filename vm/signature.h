@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
-#include "runtime/dtype.h"
+#include "vm/named_tensors.h"
 
 namespace ingot::vm {
 
@@ -27,5 +29,14 @@ struct Signature {
 
 /// Such as "f32[batch, 3, 224, 224]".
 std::string type_name(const Parameter& parameter);
+
+/// The position of the input with this name. Throws an Error, with the names that there are, if none has it.
+size_t find_input(const Signature& signature, std::string_view name);
+
+/// The inputs in the signature's order. Throws an Error for a name that is unknown or missing.
+std::vector<Tensor> order_inputs(const Signature& signature, const Inputs& inputs);
+
+/// Throws an Error unless the inputs have the signature's dtypes and shapes. Allocates nothing if they do.
+void check_inputs(const Signature& signature, std::span<const Tensor> inputs);
 
 }  // namespace ingot::vm

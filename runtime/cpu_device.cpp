@@ -1,0 +1,87 @@
+#include <chrono>
+#include <cstring>
+#include <mutex>
+
+#include "runtime/device.h"
+#include "runtime/kernel.h"
+#include "runtime/memory.h"
+#include "runtime/shared_object.h"
+#include "runtime/storage.h"
+#include "runtime/thread_pool.h"
+
+namespace ingot::runtime {
+namespace {
+
+/// Keeps the failure of the earliest tasks, so that a message does not depend on the number of threads.
+class FirstFailure {
+ public:
+  void report(int64_t task, int32_t code) {
+    const std::lock_guard lock(mutex_);
+    if (code_ == 0 || task < task_) {
+      task_ = task;
+      code_ = code;
+    }
+  }
+
+  int32_t code() const { return code_; }
+
+ private:
+  std::mutex mutex_;
+  int64_t task_ = 0;
+  int32_t code_ = 0;
+};
+
+/// Every call has finished its work when it returns.
+class CpuDevice final : public Device {
+ public:
+  explicit CpuDevice(int threads) : pool_(threads), scratch_(pool_.size()) {}
+
+  std::shared_ptr<std::byte> allocate(size_t bytes) override { return allocate_host(bytes); }
+
+  void copy(void* destination, const void* source, size_t bytes, CopyDirection) override {
+    std::memmove(destination, source, bytes);
+  }
+
+  std::unique_ptr<Module> load_code(std::string_view machine_code) override {
+    return load_shared_object(machine_code);
+  }
+
+  int32_t launch(const KernelCall& call) override {
+    for (Storage& scratch : scratch_) scratch.reserve(*this, call.scratch_bytes);
+    FirstFailure failure;
+    // Captured by value, so that a worker finds it all in one cache line.
+    const auto body = [kernel = reinterpret_cast<KernelFunction>(call.kernel), buffers = call.buffers.data(),
+                       scalars = call.scalars.data(), scratch = scratch_.data(),
+                       &failure](int thread, int64_t begin, int64_t end) {
+      const int32_t code = kernel(buffers, scalars, scratch[thread].block().get(), begin, end);
+      if (code != 0) failure.report(begin, code);
+    };
+    pool_.parallel_for(call.tasks, body);
+    return failure.code();
+  }
+
+  void synchronize() override {}
+
+  void record_time() override { times_.push_back(std::chrono::steady_clock::now()); }
+
+  std::vector<double> take_times() override {
+    std::vector<double> seconds;
+    seconds.reserve(times_.size());
+    for (const auto time : times_) seconds.push_back(std::chrono::duration<double>(time - times_[0]).count());
+    times_.clear();
+    return seconds;
+  }
+
+  int threads() const override { return pool_.size(); }
+
+ private:
+  ThreadPool pool_;
+  std::vector<Storage> scratch_;  // One for each thread.
+  std::vector<std::chrono::steady_clock::time_point> times_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> make_cpu_device(int threads) { return std::make_unique<CpuDevice>(threads); }
+
+}  // namespace ingot::runtime

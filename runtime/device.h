@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ingot::runtime {
+
+/// Machine code that has been loaded. It may outlive the Device that loaded it, and serves all of its kind.
+class Module {
+ public:
+  virtual ~Module() = default;
+
+  /// What `KernelCall::kernel` takes. Throws an Error if the code has no such symbol.
+  virtual void* find_kernel(const std::string& symbol) const = 0;
+};
+
+/// See runtime/kernel.h for what a kernel makes of these.
+struct KernelCall {
+  void* kernel;
+  int64_t tasks;
+  size_t scratch_bytes;
+  std::span<void* const> buffers;
+  std::span<const int64_t> scalars;
+};
+
+enum class CopyDirection : uint8_t { ToDevice, ToHost, WithinDevice };
+
+/// A queue of work on one processor, for one caller at a time. Work runs in the order given, but may still be
+/// running when a call returns.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  /// Uninitialised, aligned to 64 bytes and readable for at least as many. It may outlive the device.
+  virtual std::shared_ptr<std::byte> allocate(size_t bytes) = 0;
+  /// The host's side of a copy is done with on return. The ranges may overlap.
+  virtual void copy(void* destination, const void* source, size_t bytes, CopyDirection direction) = 0;
+
+  virtual std::unique_ptr<Module> load_code(std::string_view machine_code) = 0;
+  /// Returns 0, or the failure of the first task that failed.
+  virtual int32_t launch(const KernelCall& call) = 0;
+  /// Waits for all work so far.
+  virtual void synchronize() = 0;
+
+  /// Notes the time at which the queue gets here.
+  virtual void record_time() = 0;
+  /// Waits for the times noted since the last call, and returns them in seconds from the first.
+  virtual std::vector<double> take_times() = 0;
+
+  /// The host threads that it uses.
+  virtual int threads() const = 0;
+};
+
+/// `threads` counts the caller; 0 means `available_cpus()`.
+std::unique_ptr<Device> make_cpu_device(int threads);
+
+}  // namespace ingot::runtime

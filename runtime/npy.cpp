@@ -1,0 +1,209 @@
+#include "runtime/npy.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+#include <optional>
+
+#include "runtime/atomic_file.h"
+#include "runtime/mapped_file.h"
+#include "runtime/memory.h"
+#include "runtime/shape.h"
+#include "runtime/text.h"
+
+namespace ingot::runtime {
+namespace {
+
+constexpr std::string_view kMagic = "\x93NUMPY";
+
+/// NumPy's code for a type, without the byte order: "f4", "b1".
+std::string type_code(DType dtype) {
+  char kind = is_float(dtype) ? 'f' : is_signed_integer(dtype) ? 'i' : 'u';
+  if (dtype == DType::Bool) kind = 'b';
+  if (dtype == DType::BF16) kind = 'V';
+  return kind + std::to_string(size_of(dtype));
+}
+
+struct Header {
+  DType dtype;
+  bool is_big_endian;
+  bool is_fortran_order;
+  std::vector<int64_t> shape;
+};
+
+/// Reads a Python dictionary such as {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }.
+class HeaderParser {
+ public:
+  explicit HeaderParser(std::string_view text) : rest_(text) {}
+
+  Header parse() {
+    std::optional<std::string_view> description;
+    std::optional<bool> is_fortran_order;
+    std::optional<std::vector<int64_t>> shape;
+    expect("{");
+    while (!accept("}")) {
+      const std::string_view key = parse_string();
+      expect(":");
+      if (key == "descr") {
+        if (accept("[")) throw Error("arrays of records are not supported");
+        description = parse_string();
+      } else if (key == "fortran_order") {
+        is_fortran_order = accept("True");
+        if (!*is_fortran_order) expect("False");
+      } else if (key == "shape") {
+        shape = parse_shape();
+      } else {
+        fail();
+      }
+      accept(",");
+    }
+    if (!description || !is_fortran_order || !shape) fail();
+    return {find_dtype(*description), description->starts_with('>'), *is_fortran_order, *shape};
+  }
+
+ private:
+  [[noreturn]] static void fail() { throw Error("the .npy header is malformed"); }
+
+  static DType find_dtype(std::string_view description) {
+    const std::string_view code = description.substr(description.find_first_of("<>|=") == 0 ? 1 : 0);
+    for (int number = 0; number <= static_cast<int>(DType::F64); ++number) {
+      if (type_code(static_cast<DType>(number)) == code) return static_cast<DType>(number);
+    }
+    throw Error("the NumPy dtype '{}' is not supported; save bools, integers or floats", description);
+  }
+
+  void skip_spaces() { rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size())); }
+
+  bool accept(std::string_view token) {
+    skip_spaces();
+    if (!rest_.starts_with(token)) return false;
+    rest_.remove_prefix(token.size());
+    return true;
+  }
+
+  void expect(std::string_view token) {
+    if (!accept(token)) fail();
+  }
+
+  std::string_view parse_string() {
+    const char quote = accept("'") ? '\'' : '"';
+    if (quote == '"') expect("\"");
+    const size_t length = rest_.find(quote);
+    if (length == std::string_view::npos) fail();
+    const std::string_view text = rest_.substr(0, length);
+    rest_.remove_prefix(length + 1);
+    return text;
+  }
+
+  std::vector<int64_t> parse_shape() {
+    std::vector<int64_t> shape;
+    expect("(");
+    while (!accept(")")) {
+      const auto [end, error] =
+          std::from_chars(rest_.data(), rest_.data() + rest_.size(), shape.emplace_back());
+      if (error != std::errc()) fail();
+      rest_.remove_prefix(end - rest_.data());
+      accept("L");  // Python 2 marked long integers so.
+      accept(",");
+    }
+    return shape;
+  }
+
+  std::string_view rest_;
+};
+
+/// Removes everything before the elements from `contents`.
+Header take_header(std::string_view& contents) {
+  const auto take = [&](size_t bytes) {
+    if (contents.size() < bytes) throw Error("the .npy file ends within its header");
+    const std::string_view taken = contents.substr(0, bytes);
+    contents.remove_prefix(bytes);
+    return taken;
+  };
+  take(kMagic.size());
+  const int version = static_cast<uint8_t>(take(2)[0]);
+  if (version < 1 || version > 3) throw Error("version {} of the .npy format is not supported", version);
+  const DType length_type = version == 1 ? DType::U16 : DType::U32;
+  return HeaderParser(take(load_integer(length_type, take(size_of(length_type)).data()))).parse();
+}
+
+/// Fills `tensor` from elements whose first axis varies fastest.
+void copy_from_fortran_order(const Tensor& tensor, const char* source) {
+  const std::vector<int64_t>& shape = tensor.shape();
+  const size_t element_bytes = size_of(tensor.dtype());
+  const int64_t count = tensor.size();
+  for (int64_t from = 0; from < count; ++from) {
+    int64_t rest = from;
+    int64_t to = 0;
+    for (const int64_t extent : shape) {
+      to = to * extent + rest % extent;
+      rest /= extent;
+    }
+    std::memcpy(static_cast<char*>(tensor.data()) + to * element_bytes, source + from * element_bytes,
+                element_bytes);
+  }
+}
+
+}  // namespace
+
+bool is_npy(std::string_view contents) { return contents.starts_with(kMagic); }
+
+Tensor parse_npy(std::string_view contents) {
+  if (!is_npy(contents)) throw Error("it is not a .npy file");
+  const Header header = take_header(contents);
+  const size_t bytes = byte_size(header.dtype, header.shape);
+  if (contents.size() < bytes) {
+    throw Error("the .npy file is cut short: {} takes {} bytes, and it has {}",
+                type_name(header.dtype, header.shape), bytes, contents.size());
+  }
+
+  Tensor tensor = Tensor::empty(header.dtype, header.shape);
+  const std::span elements(static_cast<uint8_t*>(tensor.data()), bytes);
+  if (header.is_fortran_order) {
+    copy_from_fortran_order(tensor, contents.data());
+  } else {
+    std::memcpy(elements.data(), contents.data(), bytes);
+  }
+  if (header.is_big_endian) {
+    const size_t step = size_of(header.dtype);
+    for (auto element = elements.begin(); element != elements.end(); element += step) {
+      std::reverse(element, element + step);
+    }
+  }
+  if (header.dtype == DType::Bool) {
+    for (uint8_t& element : elements) element = element != 0 ? 1 : 0;
+  }
+  return tensor;
+}
+
+Tensor read_npy(const std::string& path) {
+  const MappedFile file(path);
+  try {
+    return parse_npy(file.text());
+  } catch (const Error& error) {
+    throw Error("cannot read \"{}\": {}", path, error.what());
+  }
+}
+
+void write_npy(const std::string& path, const Tensor& tensor) {
+  std::string header =
+      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                  size_of(tensor.dtype()) == 1 ? '|' : '<', type_code(tensor.dtype()),
+                  join(tensor.shape(), ", ", [](int64_t extent) { return std::to_string(extent); }),
+                  tensor.shape().size() == 1 ? "," : "");
+  // Spaces and a newline bring the elements to a multiple of 64 bytes.
+  const size_t prefix_bytes = kMagic.size() + 4;
+  header.resize(round_up(prefix_bytes + header.size() + 1, 64) - prefix_bytes, ' ');
+  header.back() = '\n';
+  if (header.size() > UINT16_MAX)
+    throw Error("cannot write \"{}\": the tensor has too many dimensions", path);
+
+  AtomicFile file(path);
+  file.write(kMagic);
+  file.write(std::string{1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)});
+  file.write(header);
+  file.write({static_cast<const std::byte*>(tensor.data()), tensor.bytes()});
+  file.commit();
+}
+
+}  // namespace ingot::runtime

@@ -1,0 +1,90 @@
+#include "runtime/shared_object.h"
+
+#include <dlfcn.h>
+#include <elf.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstring>
+
+#include "runtime/error.h"
+#include "runtime/file_descriptor.h"
+
+namespace ingot::runtime {
+namespace {
+
+#if defined(__x86_64__)
+constexpr Elf64_Half kHostMachine = EM_X86_64;
+#else
+constexpr Elf64_Half kHostMachine = EM_AARCH64;
+#endif
+
+class SharedObject final : public Module {
+ public:
+  explicit SharedObject(void* handle) : handle_(handle, dlclose) {}
+
+  void* find_kernel(const std::string& symbol) const override {
+    void* address = dlsym(handle_.get(), symbol.c_str());
+    if (address == nullptr) throw Error("the machine code has no kernel \"{}\"", symbol);
+    return address;
+  }
+
+ private:
+  std::unique_ptr<void, int (*)(void*)> handle_;
+};
+
+std::string_view machine_name(Elf64_Half machine) {
+  return machine == EM_X86_64 ? "x86-64" : machine == EM_AARCH64 ? "aarch64" : "an unknown architecture";
+}
+
+/// dlopen would report foreign code as a file that does not exist.
+void check_header(std::string_view image) {
+  Elf64_Ehdr header;
+  if (image.size() < sizeof header || !image.starts_with(ELFMAG)) {
+    throw Error("the machine code is not an ELF shared object");
+  }
+  std::memcpy(&header, image.data(), sizeof header);
+  if (header.e_machine != kHostMachine) {
+    throw Error("the machine code is for {}, and this machine is {}", machine_name(header.e_machine),
+                machine_name(kHostMachine));
+  }
+}
+
+/// dlopen hands back the library that it already has under a path, and descriptor numbers get reused. So the
+/// path spells out the file's inode number, in steps that lead nowhere. That is unique while the file is
+/// mapped.
+std::string unique_path(const FileDescriptor& file, ino_t inode) {
+  // The process's number, since to a debugger "self" would be the debugger.
+  std::array<char, 32> process{};
+  if (readlink("/proc/self", process.data(), process.size() - 1) < 0) {
+    throw Error("cannot load the machine code: /proc is not mounted");
+  }
+  std::string path = fmt::format("/proc/{}/fd/", process.data());
+  for (; inode != 0; inode >>= 1) path += (inode & 1) != 0 ? "./" : "/";
+  return path + std::to_string(file.number());
+}
+
+}  // namespace
+
+std::unique_ptr<Module> load_shared_object(std::string_view image) {
+  check_header(image);
+  const FileDescriptor file(memfd_create("ingot-kernels", MFD_CLOEXEC));
+  struct stat status{};
+  if (!file.is_open() || !file.write_all(std::as_bytes(std::span(image))) ||
+      fstat(file.number(), &status) != 0) {
+    throw Error("cannot load the machine code: {}", std::strerror(errno));
+  }
+  const std::string path = unique_path(file, status.st_ino);
+  void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (handle == nullptr) {
+    std::string_view cause = dlerror();
+    if (cause.starts_with(path + ": ")) cause.remove_prefix(path.size() + 2);
+    throw Error("cannot load the machine code: {}", cause);
+  }
+  return std::make_unique<SharedObject>(handle);
+}
+
+}  // namespace ingot::runtime

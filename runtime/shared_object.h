@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "runtime/device.h"
+
+namespace ingot::runtime {
+
+/// Loads an ELF shared object from memory, with no temporary file. Throws an Error if it is not one, is for
+/// another architecture, or imports a symbol that is missing.
+std::unique_ptr<Module> load_shared_object(std::string_view image);
+
+}  // namespace ingot::runtime

@@ -1,0 +1,75 @@
+#include "runtime/table.h"
+
+#include <algorithm>
+#include <numeric>
+#include <string_view>
+
+namespace ingot::runtime {
+namespace {
+
+constexpr std::string_view kGap = "  ";
+constexpr std::string_view kEllipsis = "...";
+constexpr size_t kNarrowest = 8;
+
+bool starts_character(char byte) { return (byte & 0xc0) != 0x80; }
+size_t count_characters(std::string_view text) { return std::ranges::count_if(text, starts_character); }
+
+/// Where the character after the first `count` starts, in UTF-8 text.
+size_t offset_after(std::string_view text, size_t count) {
+  for (size_t offset = 0; offset < text.size(); ++offset) {
+    if (starts_character(text[offset]) && count-- == 0) return offset;
+  }
+  return text.size();
+}
+
+std::string fit(std::string text, Column::Kind kind, size_t width) {
+  std::ranges::replace_if(text, [](unsigned char byte) { return byte < ' ' || byte == 0x7f; }, '?');
+  const size_t length = count_characters(text);
+  if (length <= width) return text.insert(kind == Column::Number ? 0 : text.size(), width - length, ' ');
+  const size_t kept = width - kEllipsis.size();
+  if (kind == Column::Path) return text.replace(0, offset_after(text, length - kept), kEllipsis);
+  return text.replace(offset_after(text, kept), std::string::npos, kEllipsis);
+}
+
+std::vector<size_t> choose_widths(const std::vector<Column>& columns, const std::vector<Row>& rows,
+                                  size_t width) {
+  std::vector<size_t> widths;
+  for (size_t index = 0; index < columns.size(); ++index) {
+    size_t widest = count_characters(columns[index].title);
+    for (const Row& row : rows) widest = std::max(widest, count_characters(row.at(index)));
+    widths.push_back(widest);
+  }
+  for (size_t total = std::accumulate(widths.begin(), widths.end(), kGap.size() * (widths.size() - 1));
+       total > width; --total) {
+    size_t* widest = nullptr;
+    for (size_t index = 0; index < columns.size(); ++index) {
+      if (columns[index].kind != Column::Number &&
+          widths[index] > (widest != nullptr ? *widest : kNarrowest)) {
+        widest = &widths[index];
+      }
+    }
+    if (widest == nullptr) break;
+    --*widest;
+  }
+  return widths;
+}
+
+}  // namespace
+
+std::string format_table(const std::vector<Column>& columns, const std::vector<Row>& rows, size_t width) {
+  const std::vector<size_t> widths = choose_widths(columns, rows, width);
+  const auto format_row = [&](const Row& row) {
+    std::string line;
+    for (size_t index = 0; index < columns.size(); ++index) {
+      line.append(fit(row[index], columns[index].kind, widths[index])).append(kGap);
+    }
+    return line.erase(line.find_last_not_of(' ') + 1) + '\n';
+  };
+  Row titles;
+  for (const Column& column : columns) titles.push_back(column.title);
+  std::string text = format_row(titles);
+  for (const Row& row : rows) text += format_row(row);
+  return text;
+}
+
+}  // namespace ingot::runtime

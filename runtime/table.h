@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace ingot::runtime {
+
+struct Column {
+  /// A Number is set to the right and never cut. Text that is too long loses its end, and a Path its start.
+  enum Kind : uint8_t { Text, Path, Number };
+
+  std::string title;
+  Kind kind = Text;
+};
+
+/// A cell for each column. Further cells are ignored.
+using Row = std::vector<std::string>;
+
+/// Lines of aligned columns, titles first. The widest columns are cut until the lines fit in `width`
+/// characters, or cannot be cut further. Control characters, which could command a terminal, are shown as
+/// "?".
+std::string format_table(const std::vector<Column>& columns, const std::vector<Row>& rows, size_t width);
+
+}  // namespace ingot::runtime

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+
+namespace ingot::runtime {
+
+/// Shares out loops that may last only microseconds. One caller at a time, who works as thread 0.
+///
+/// Thread t starts on the t-th contiguous share of the tasks, so what one loop wrote tends to be in the cache
+/// of the core that reads it in the next. It takes that share in a few shrinking chunks, and then steals
+/// from the far end of the others'. A loop waits only for chunks that were taken: a worker that is asleep,
+/// descheduled or lost in a fork merely has its share stolen. Idle workers spin for a while, then sleep.
+class ThreadPool {
+ public:
+  static constexpr int kMaxThreads = 1024;
+
+  /// `threads` counts the caller. 0 means `available_cpus()`.
+  explicit ThreadPool(int threads);
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+  ~ThreadPool();
+
+  int size() const { return size_; }
+
+  /// Calls `body(thread, begin, end)` on ranges that are not empty and together cover [0, tasks) once.
+  /// `body` must not throw.
+  template <typename Body>
+  void parallel_for(int64_t tasks, const Body& body) {
+    if (tasks <= 0) return;
+    if (tasks == 1 || size_ == 1) return body(0, int64_t{0}, tasks);
+    share_out(tasks, &body, [](const void* context, int thread, int64_t begin, int64_t end) noexcept {
+      (*static_cast<const Body*>(context))(thread, begin, end);
+    });
+  }
+
+ private:
+  using Callback = void (*)(const void* context, int thread, int64_t begin, int64_t end) noexcept;
+  struct Worker;
+
+  // Two cache lines, since CPUs fetch lines in pairs.
+  static constexpr size_t kApart = 128;
+
+  void share_out(int64_t tasks, const void* context, Callback callback);
+  void work(int thread);
+  bool wait_for_work(int thread);
+  void serve(int thread);
+  void stop_workers();
+
+  // Workers read these all the time and they hardly ever change, so they have their lines to themselves.
+  alignas(kApart) std::atomic<uint32_t> state_;
+  int size_;
+  std::unique_ptr<Worker[]> workers_;
+
+  alignas(kApart) uint64_t units_launched_ = 0;
+  int started_ = 1;
+  pid_t process_;
+};
+
+}  // namespace ingot::runtime

@@ -1,0 +1,41 @@
+#include "vm/checksum.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "runtime/cpu_count.h"
+#include "runtime/thread_pool.h"
+
+namespace ingot::vm {
+namespace {
+
+/// Starting a thread costs about as much as hashing a chunk, and a few threads use up the memory's bandwidth.
+int threads_for(size_t chunks) {
+  const size_t useful = std::min<size_t>(chunks / 4, 8);
+  return useful <= 1 ? 1 : std::min(static_cast<int>(useful), runtime::available_cpus());
+}
+
+}  // namespace
+
+uint64_t hash_chunk(std::span<const std::byte> chunk) { return XXH3_64bits(chunk.data(), chunk.size()); }
+
+uint64_t combine_hashes(std::span<const uint64_t> chunk_hashes) {
+  return hash_chunk(std::as_bytes(chunk_hashes));
+}
+
+uint64_t checksum(std::span<const std::byte> bytes) {
+  std::vector<uint64_t> hashes((bytes.size() + kChunkBytes - 1) / kChunkBytes);
+  runtime::ThreadPool pool(threads_for(hashes.size()));
+  pool.parallel_for(std::ssize(hashes), [&](int, int64_t begin, int64_t end) {
+    for (int64_t index = begin; index < end; ++index) {
+      const std::span rest = bytes.subspan(index * kChunkBytes);
+      hashes[index] = hash_chunk(rest.first(std::min(rest.size(), kChunkBytes)));
+    }
+  });
+  return combine_hashes(hashes);
+}
+
+}  // namespace ingot::vm

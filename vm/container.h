@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// The outside of an artifact: a header, and named sections with checksums. See docs/artifact.md.
+
+namespace ingot::vm {
+
+using Bytes = std::span<const std::byte>;
+
+inline constexpr uint32_t kFormatVersion = 1;
+
+/// Whether a file that starts with these bytes claims to be an artifact.
+bool is_artifact(Bytes file);
+
+/// A section to write. It is put together from pieces, so that the weights need no second copy in memory.
+class SectionSource {
+ public:
+  struct Piece {
+    size_t offset;
+    Bytes bytes;
+  };
+
+  /// `name` has at most 16 characters.
+  explicit SectionSource(std::string_view name) : name_(name) {}
+
+  /// Adds bytes, which must outlive this, at the next multiple of 64. Returns their offset in the section.
+  size_t add(Bytes bytes);
+
+  std::string_view name() const { return name_; }
+  const std::vector<Piece>& pieces() const { return pieces_; }
+  size_t size() const { return pieces_.empty() ? 0 : pieces_.back().offset + pieces_.back().bytes.size(); }
+
+ private:
+  std::string_view name_;
+  std::vector<Piece> pieces_;
+};
+
+/// Writes the file whole or not at all.
+void write_container(const std::string& path, const std::vector<SectionSource>& sections);
+
+/// The sections of a file in memory.
+class Container {
+ public:
+  /// Checks every byte of the file. Throws an Error that says what is wrong with it.
+  explicit Container(Bytes file);
+
+  /// Starts a multiple of 64 bytes into the file, and at least 64 more bytes of the file follow it.
+  /// Throws an Error if there is no such section.
+  Bytes section(std::string_view name) const;
+
+ private:
+  std::vector<std::pair<std::string, Bytes>> sections_;
+};
+
+}  // namespace ingot::vm

@@ -1,0 +1,259 @@
+#include "vm/interpreter.h"
+
+#include <algorithm>
+
+namespace ingot::vm {
+namespace {
+
+using runtime::CopyDirection;
+
+std::string fill_holes(std::string message, std::span<const int64_t> values) {
+  for (const int64_t value : values) {
+    const size_t hole = message.find("{}");
+    if (hole == std::string::npos) break;
+    message.replace(hole, 2, std::to_string(value));
+  }
+  return message;
+}
+
+}  // namespace
+
+Interpreter::Interpreter(Executable executable, std::unique_ptr<runtime::Device> device)
+    : executable_(std::move(executable)),
+      program_(executable_.program()),
+      device_(std::move(device)),
+      empty_block_(device_->allocate(0)) {
+  for (const Kernel& kernel : program_.kernels) {
+    kernels_.push_back(executable_.module(*device_).find_kernel(kernel.symbol));
+  }
+  for (const Tensor& constant : program_.constants)
+    constants_.push_back(make_buffer(constant.data(), constant.bytes()));
+  for (const Function& function : program_.functions) {
+    const size_t outputs = function.signature.outputs.size();
+    results_by_function_.push_back({std::vector<OutputPool>(outputs), std::vector<Tensor>(outputs)});
+    slots_.resize(std::max<size_t>(slots_.size(), function.slots));
+  }
+}
+
+std::span<const Tensor> Interpreter::run(const Function& function, std::span<const Tensor> inputs) {
+  results_ = &results_by_function_[&function - program_.functions.data()];
+  // The last run's results are about to be replaced, so inputs that are those very tensors need copying.
+  std::vector<Tensor> fed_back;
+  if (std::ranges::any_of(results_->tensors,
+                          [&](const Tensor& result) { return &result == inputs.data(); })) {
+    fed_back.assign(inputs.begin(), inputs.end());
+    inputs = fed_back;
+  }
+
+  enter(function, inputs);
+  try {
+    while (next_ < function.code.size()) {
+      std::visit([this](const auto& instruction) { execute(instruction); }, function.code[next_++]);
+    }
+  } catch (...) {
+    collect_timings();  // Or the next run would find this one's times on the device.
+    throw;
+  }
+  device_->synchronize();
+  collect_timings();
+  return results_->tensors;
+}
+
+void Interpreter::enter(const Function& function, std::span<const Tensor> inputs) {
+  function_ = &function;
+  inputs_ = inputs;
+  next_ = 0;
+  integers_.assign(function.integer_registers, 0);
+  buffers_.assign(function.buffer_registers, make_buffer(nullptr, 0));
+  timings_.clear();
+  // Assigning a copy lets go of the elements but keeps the memory of the shape.
+  static const Tensor unmade;
+  std::ranges::fill(results_->tensors, unmade);
+}
+
+void Interpreter::collect_timings() {
+  if (!is_timing_) return;
+  const std::vector<double> times = device_->take_times();
+  timings_.resize(times.size() / 2);
+  for (size_t index = 0; index < timings_.size(); ++index) {
+    timings_[index].start_seconds = times[2 * index];
+    timings_[index].seconds = times[2 * index + 1] - times[2 * index];
+  }
+}
+
+// Integers
+
+void Interpreter::execute(const op::LoadInteger& load) { at(load.result) = load.value; }
+
+void Interpreter::execute(const op::Compute& compute) {
+  at(compute.result) = apply(compute.operation, at(compute.left), at(compute.right));
+}
+
+void Interpreter::execute(const op::Select& select) {
+  at(select.result) = at(at(select.condition) != 0 ? select.if_nonzero : select.if_zero);
+}
+
+void Interpreter::execute(const op::MoveInteger& move) { at(move.result) = at(move.source); }
+
+void Interpreter::execute(const op::InputDim& dim) { at(dim.result) = inputs_[dim.input].shape()[dim.axis]; }
+
+void Interpreter::execute(const op::Require& require) {
+  if (at(require.condition) == 0)
+    throw Error(fill_holes(program_.messages[require.message], gather(require.values)));
+}
+
+int64_t Interpreter::apply(IntegerOp operation, int64_t left, int64_t right) const {
+  // C++ rounds a quotient toward zero, which is one too high when this holds.
+  const auto was_rounded_up = [&] { return left % right != 0 && (left < 0) != (right < 0); };
+  int64_t result = 0;
+  bool overflows = false;
+  switch (operation) {
+    case IntegerOp::Add: overflows = __builtin_add_overflow(left, right, &result); break;
+    case IntegerOp::Sub: overflows = __builtin_sub_overflow(left, right, &result); break;
+    case IntegerOp::Mul: overflows = __builtin_mul_overflow(left, right, &result); break;
+    case IntegerOp::FloorDiv:
+      if (right != 0 && right != -1) return left / right - (was_rounded_up() ? 1 : 0);
+      overflows = __builtin_mul_overflow(left, right, &result);  // By 0 and by -1, dividing is multiplying.
+      break;
+    case IntegerOp::FloorMod:
+      return right == 0 || right == -1 ? 0 : left % right + (was_rounded_up() ? right : 0);
+    case IntegerOp::Min: return std::min(left, right);
+    case IntegerOp::Max: return std::max(left, right);
+    case IntegerOp::Eq: return left == right ? 1 : 0;
+    case IntegerOp::Lt: return left < right ? 1 : 0;
+    case IntegerOp::And: return left & right;
+    case IntegerOp::Or: return left | right;
+    case IntegerOp::Xor: return left ^ right;
+  }
+  if (overflows)
+    fail(fmt::format("a size is too large: {}({}, {}) overflows 64 bits", name_of(operation), left, right));
+  return result;
+}
+
+// Memory
+
+void Interpreter::execute(const op::Input& read) {
+  at(read.result) = make_buffer(inputs_[read.input].data(), inputs_[read.input].bytes());
+}
+
+void Interpreter::execute(const op::Constant& read) { at(read.result) = constants_[read.constant]; }
+
+void Interpreter::execute(const op::Reserve& reserve) {
+  const int64_t bytes = size_in(reserve.bytes);
+  at(reserve.result) = make_buffer(slots_[reserve.slot].reserve(*device_, bytes), bytes);
+}
+
+void Interpreter::execute(const op::View& view) {
+  at(view.result) = slice(at(view.source), at(view.offset), at(view.bytes));
+}
+
+void Interpreter::execute(const op::MoveBuffer& move) { at(move.result) = at(move.source); }
+
+void Interpreter::execute(const op::Output& output) {
+  const Parameter& parameter = function_->signature.outputs[output.output];
+  Tensor& tensor = results_->tensors[output.output];
+  try {
+    tensor = results_->pools[output.output].make(*device_, parameter.dtype, gather(output.shape));
+  } catch (const Error& error) {
+    throw Error("output \"{}\": {}", parameter.name, error.what());
+  }
+  at(output.result) = make_buffer(tensor.data(), tensor.bytes());
+}
+
+void Interpreter::execute(const op::Copy& copy) {
+  const int64_t bytes = at(copy.bytes);
+  device_->copy(slice(at(copy.destination), 0, bytes).data, slice(at(copy.source), 0, bytes).data, bytes,
+                CopyDirection::WithinDevice);
+}
+
+void Interpreter::execute(const op::ReadInteger& read) {
+  const Buffer element = element_of(read.buffer, read.element, read.dtype);
+  int64_t bits = 0;
+  device_->copy(&bits, element.data, element.bytes, CopyDirection::ToHost);
+  at(read.result) = load_integer(read.dtype, &bits);
+}
+
+void Interpreter::execute(const op::WriteInteger& write) {
+  const Buffer element = element_of(write.buffer, write.element, write.dtype);
+  int64_t bits = 0;
+  store_integer(write.dtype, &bits, at(write.value));
+  device_->copy(element.data, &bits, element.bytes, CopyDirection::ToDevice);
+}
+
+// Kernels and control
+
+void Interpreter::execute(const op::Launch& launch) {
+  const int64_t tasks = size_in(launch.tasks);
+  if (tasks == 0) return;
+  const CallSite& site = program_.call_sites[launch.call_site];
+  gathered_addresses_.clear();
+  for (const BufferRegister source : launch.buffers) gathered_addresses_.push_back(at(source).data);
+  const runtime::KernelCall call{kernels_[site.kernel], tasks,
+                                 static_cast<size_t>(size_in(launch.scratch_bytes)), gathered_addresses_,
+                                 gather(launch.scalars)};
+
+  if (is_timing_) {
+    timings_.push_back({launch.call_site});
+    device_->record_time();
+  }
+  const int32_t failure = device_->launch(call);
+  if (is_timing_) device_->record_time();
+
+  if (failure == 0) return;
+  INGOT_ASSERT(failure > 0 && failure <= std::ssize(site.failures),
+               "kernel \"{}\" returned the unknown failure {}", site.name, failure);
+  throw Error(site.failures[failure - 1]);
+}
+
+void Interpreter::execute(const op::Jump& jump) { next_ = jump.target; }
+
+void Interpreter::execute(const op::JumpIf& jump) {
+  if (at(jump.condition) != 0) next_ = jump.target;
+}
+
+void Interpreter::execute(const op::Return&) {
+  for (size_t index = 0; index < results_->tensors.size(); ++index) {
+    if (results_->tensors[index].data() == nullptr) {
+      fail(fmt::format("output \"{}\" was never made", function_->signature.outputs[index].name));
+    }
+  }
+  next_ = function_->code.size();
+}
+
+// Operands
+
+std::span<const int64_t> Interpreter::gather(const std::vector<IntegerRegister>& sources) {
+  gathered_integers_.clear();
+  for (const IntegerRegister source : sources) gathered_integers_.push_back(at(source));
+  return gathered_integers_;
+}
+
+int64_t Interpreter::size_in(IntegerRegister source) {
+  if (at(source) < 0) fail(fmt::format("a size is negative: {}", at(source)));
+  return at(source);
+}
+
+Interpreter::Buffer Interpreter::make_buffer(void* data, size_t bytes) const {
+  return {bytes == 0 ? empty_block_.get() : static_cast<std::byte*>(data), static_cast<int64_t>(bytes)};
+}
+
+Interpreter::Buffer Interpreter::slice(Buffer whole, int64_t offset, int64_t bytes) const {
+  if (offset < 0 || bytes < 0 || bytes > whole.bytes - offset) {
+    fail(fmt::format("{} bytes at offset {} do not lie within a buffer of {} bytes", bytes, offset,
+                     whole.bytes));
+  }
+  return make_buffer(whole.data + offset, bytes);
+}
+
+Interpreter::Buffer Interpreter::element_of(BufferRegister buffer, IntegerRegister element, DType dtype) {
+  const auto bytes = static_cast<int64_t>(size_of(dtype));
+  return slice(at(buffer), apply(IntegerOp::Mul, at(element), bytes), bytes);
+}
+
+void Interpreter::fail(const std::string& cause) const {
+  const size_t position = next_ - 1;
+  throw Error("{} (function \"{}\", instruction {}: {})", cause, function_->name, position,
+              name_of(function_->code[position]));
+}
+
+}  // namespace ingot::vm

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/device.h"
+#include "runtime/storage.h"
+#include "vm/output_pool.h"
+#include "vm/virtual_machine.h"
+
+namespace ingot::vm {
+
+/// The inside of a VirtualMachine: its memory, and what each instruction does. It checks what depends on
+/// values, and leaves the rest to the verifier.
+class Interpreter {
+ public:
+  Interpreter(Executable executable, std::unique_ptr<runtime::Device> device);
+
+  /// `function` is one of the executable's, and the inputs fit its signature.
+  std::span<const Tensor> run(const Function& function, std::span<const Tensor> inputs);
+
+  void set_timing(bool enabled) { is_timing_ = enabled; }
+  std::span<const LaunchTiming> timings() const { return timings_; }
+  const Executable& executable() const { return executable_; }
+  const runtime::Device& device() const { return *device_; }
+
+ private:
+  struct Buffer {
+    std::byte* data;
+    int64_t bytes;
+  };
+
+  /// What one function hands back.
+  struct Results {
+    std::vector<OutputPool> pools;
+    std::vector<Tensor> tensors;
+  };
+
+  void enter(const Function& function, std::span<const Tensor> inputs);
+  void collect_timings();
+
+  void execute(const op::LoadInteger& load);
+  void execute(const op::Compute& compute);
+  void execute(const op::Select& select);
+  void execute(const op::MoveInteger& move);
+  void execute(const op::InputDim& dim);
+  void execute(const op::Require& require);
+  void execute(const op::Input& read);
+  void execute(const op::Constant& read);
+  void execute(const op::Reserve& reserve);
+  void execute(const op::View& view);
+  void execute(const op::MoveBuffer& move);
+  void execute(const op::Output& output);
+  void execute(const op::Launch& launch);
+  void execute(const op::Copy& copy);
+  void execute(const op::ReadInteger& read);
+  void execute(const op::WriteInteger& write);
+  void execute(const op::Jump& jump);
+  void execute(const op::JumpIf& jump);
+  void execute(const op::Return& end);
+
+  int64_t& at(IntegerRegister source) { return integers_[source.index]; }
+  Buffer& at(BufferRegister source) { return buffers_[source.index]; }
+  /// The values of registers, valid until the next call.
+  std::span<const int64_t> gather(const std::vector<IntegerRegister>& sources);
+  int64_t size_in(IntegerRegister source);
+  Buffer make_buffer(void* data, size_t bytes) const;
+  Buffer slice(Buffer whole, int64_t offset, int64_t bytes) const;
+  Buffer element_of(BufferRegister buffer, IntegerRegister element, DType dtype);
+  int64_t apply(IntegerOp operation, int64_t left, int64_t right) const;
+  [[noreturn]] void fail(const std::string& cause) const;
+
+  // Kept from run to run.
+  Executable executable_;
+  const Program& program_;
+  std::unique_ptr<runtime::Device> device_;
+  std::shared_ptr<std::byte> empty_block_;  // What every empty buffer points at.
+  std::vector<void*> kernels_;
+  std::vector<Buffer> constants_;
+  std::vector<runtime::Storage> slots_;
+  std::vector<Results> results_by_function_;
+  bool is_timing_ = false;
+
+  // The current run. The vectors are members so that their capacity is reused.
+  const Function* function_ = nullptr;
+  Results* results_ = nullptr;
+  std::span<const Tensor> inputs_;
+  size_t next_ = 0;
+  std::vector<int64_t> integers_;
+  std::vector<Buffer> buffers_;
+  std::vector<int64_t> gathered_integers_;
+  std::vector<void*> gathered_addresses_;
+  std::vector<LaunchTiming> timings_;
+};
+
+}  // namespace ingot::vm

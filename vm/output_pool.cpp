@@ -1,0 +1,29 @@
+#include "vm/output_pool.h"
+
+#include <algorithm>
+
+#include "runtime/shape.h"
+
+namespace ingot::vm {
+
+bool OutputPool::Entry::is_held() const {
+  // Reading the count through a copy orders this after the last use on whichever thread dropped the tensor.
+  const std::shared_ptr<std::byte> probe =
+      storage.block();                // NOLINT(performance-unnecessary-copy-initialization)
+  constexpr long kOwnReferences = 3;  // The storage, the tensor and the probe.
+  return probe.use_count() > kOwnReferences;
+}
+
+const Tensor& OutputPool::make(runtime::Device& device, DType dtype, std::span<const int64_t> shape) {
+  if (entries_[latest_].is_held()) latest_ = 1 - latest_;
+  Entry& entry = entries_[latest_];
+  if (entry.is_held()) entry = {};
+  if (entry.tensor.data() == nullptr || !std::ranges::equal(entry.tensor.shape(), shape)) {
+    entry.tensor = {};
+    std::byte* data = entry.storage.reserve(device, runtime::byte_size(dtype, shape));
+    entry.tensor = Tensor(dtype, {shape.begin(), shape.end()}, data, entry.storage.block());
+  }
+  return entry.tensor;
+}
+
+}  // namespace ingot::vm

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+#include "runtime/storage.h"
+#include "runtime/tensor.h"
+
+namespace ingot::vm {
+
+/// Makes the tensors of one output, reusing memory that the caller has dropped. It keeps two blocks, since a
+/// caller often holds one result, or feeds it back in, while the next is computed.
+class OutputPool {
+ public:
+  /// Allocates nothing if a dropped tensor has this shape. `dtype` must be the same in every call.
+  const Tensor& make(runtime::Device& device, DType dtype, std::span<const int64_t> shape);
+
+ private:
+  struct Entry {
+    runtime::Storage storage;
+    Tensor tensor;
+
+    bool is_held() const;
+  };
+
+  std::array<Entry, 2> entries_;
+  size_t latest_ = 0;
+};
+
+}  // namespace ingot::vm

@@ -1,0 +1,41 @@
+#include "vm/virtual_machine.h"
+
+#include "runtime/cpu_features.h"
+#include "vm/interpreter.h"
+
+namespace ingot::vm {
+
+VirtualMachine::VirtualMachine(Executable executable, VirtualMachineOptions options) {
+  runtime::require_cpu_features(executable.program().cpu_features, executable.program().target);
+  interpreter_ =
+      std::make_unique<Interpreter>(std::move(executable), runtime::make_cpu_device(options.threads));
+}
+
+VirtualMachine::VirtualMachine(VirtualMachine&&) noexcept = default;
+VirtualMachine& VirtualMachine::operator=(VirtualMachine&&) noexcept = default;
+VirtualMachine::~VirtualMachine() = default;
+
+Outputs VirtualMachine::run(const Inputs& inputs, std::string_view function) {
+  const Signature& signature = executable().signature(function);
+  const std::span<const Tensor> results = run_positional(order_inputs(signature, inputs), function);
+  std::vector<Outputs::Entry> entries;
+  entries.reserve(results.size());
+  for (size_t index = 0; index < results.size(); ++index) {
+    entries.emplace_back(signature.outputs[index].name, results[index]);
+  }
+  return Outputs(std::move(entries));
+}
+
+std::span<const Tensor> VirtualMachine::run_positional(std::span<const Tensor> inputs,
+                                                       std::string_view function) {
+  const Function& entry = executable().function(function);
+  check_inputs(entry.signature, inputs);
+  return interpreter_->run(entry, inputs);
+}
+
+void VirtualMachine::set_timing(bool enabled) { interpreter_->set_timing(enabled); }
+std::span<const LaunchTiming> VirtualMachine::timings() const { return interpreter_->timings(); }
+const Executable& VirtualMachine::executable() const { return interpreter_->executable(); }
+int VirtualMachine::threads() const { return interpreter_->device().threads(); }
+
+}  // namespace ingot::vm
