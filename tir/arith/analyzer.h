@@ -2,7 +2,6 @@
 
 #include <limits>
 #include <optional>
-#include <unordered_map>
 #include <vector>
 
 #include "tir/arith/polynomial.h"
@@ -54,6 +53,7 @@ class Analyzer {
   Bounds bounds(const Expr& expr) const;
 
  private:
+  friend class Prover;
   friend class Simplifier;
 
   struct Range {
@@ -65,10 +65,6 @@ class Analyzer {
   const Range* range_of(const Expr& variable) const;
   Bounds atom_bounds(const Expr& atom) const;
   Bounds bounds(const Polynomial& polynomial) const;
-  /// Tries to show that `polynomial` >= 0, in at most `steps` steps of reasoning.
-  bool is_non_negative(const Polynomial& polynomial, int steps = 4) const;
-  /// Polynomials without `atom` that bound it from above, or from below.
-  std::vector<Polynomial> limits_of(const Expr& atom, bool upper) const;
 
   std::vector<Range> ranges_;
   /// Each is known to be >= 0.

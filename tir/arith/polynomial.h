@@ -59,6 +59,9 @@ struct Polynomial::Division {
   Polynomial remainder;
 };
 
+/// The largest term with a positive coefficient that divides both.
+Polynomial::Term common_factor(const Polynomial::Term& left, const Polynomial::Term& right);
+
 /// `base + stride * variable`, where neither part uses the variable.
 struct Linear {
   Expr base;
