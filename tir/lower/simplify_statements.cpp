@@ -1,0 +1,93 @@
+#include "tir/ir/traverse.h"
+#include "tir/lower/passes.h"
+
+namespace ingot::tir {
+namespace {
+
+/// An If with no other branch, whose condition no store can change.
+const If* as_guard(const Stmt& statement) {
+  const auto* branch = statement.as<If>();
+  return branch && !branch->otherwise && !branch->condition->touches_data ? branch : nullptr;
+}
+
+/// Joins directly nested guards.
+Stmt guard(const Expr& condition, const Stmt& body) {
+  if (!body || condition.is_integer(1)) return body;
+  const If* inner = condition->touches_data ? nullptr : as_guard(body);
+  return inner ? If{condition & inner->condition, inner->then} : If{condition, body};
+}
+
+class StatementSimplifier {
+ public:
+  Stmt simplify(const Stmt& statement) {
+    if (const auto* loop = statement.as<For>()) return simplify_loop(*loop);
+    if (const auto* branch = statement.as<If>()) return simplify_branch(*branch);
+    const Stmt result = map_children(
+        statement, [&](const Stmt& child) { return simplify(child); },
+        [&](const Expr& expr) { return analyzer_.simplify(expr); });
+    return result.as<Sequence>() ? merge_guards(statements_of(result)) : result;
+  }
+
+ private:
+  Stmt simplify_loop(For loop) {
+    loop.extent = analyzer_.simplify(loop.extent);
+    const int64_t most = analyzer_.bounds(loop.extent).max;
+    if (most <= 0) return {};
+    if (most == 1 && loop.kind != LoopKind::Bound) {
+      return simplify(If{loop.extent > 0, substitute(loop.body, {{loop.var, 0}})});
+    }
+    const Analyzer::Scope scope(analyzer_);
+    analyzer_.bind(loop.var, loop.extent);
+    loop.body = simplify(loop.body);
+    if (!loop.body) return {};
+    const If* inner =
+        loop.kind == LoopKind::Bound || loop.kind == LoopKind::Parallel ? nullptr : as_guard(loop.body);
+    if (inner == nullptr) return loop;
+
+    std::vector<Expr> outside;
+    std::vector<Expr> inside;
+    for (const Expr& part : conjuncts(inner->condition))
+      (uses(part, loop.var) ? inside : outside).push_back(part);
+    loop.body = guard(all_of(inside), inner->then);
+    return guard(all_of(outside), loop);
+  }
+
+  Stmt simplify_branch(const If& branch) {
+    const Expr condition = analyzer_.simplify(branch.condition);
+    if (condition.is_integer()) return simplify(condition.integer() != 0 ? branch.then : branch.otherwise);
+    const Stmt then = simplify_assuming(branch.then, condition);
+    const Stmt otherwise = simplify_assuming(branch.otherwise, ~condition);
+    return otherwise ? If{condition, then, otherwise} : guard(condition, then);
+  }
+
+  Stmt simplify_assuming(const Stmt& statement, const Expr& condition) {
+    if (!statement) return {};
+    const Analyzer::Scope scope(analyzer_);
+    analyzer_.assume(condition);
+    return simplify(statement);
+  }
+
+  static Stmt merge_guards(const std::vector<Stmt>& statements) {
+    std::vector<Stmt> merged;
+    for (const Stmt& statement : statements) {
+      const If* previous = merged.empty() ? nullptr : as_guard(merged.back());
+      const If* current = as_guard(statement);
+      if (previous && current && previous->condition == current->condition) {
+        merged.back() = If{current->condition, sequence({previous->then, current->then})};
+      } else {
+        merged.push_back(statement);
+      }
+    }
+    return sequence(merged);
+  }
+
+  Analyzer analyzer_;
+};
+
+}  // namespace
+
+Function simplify_statements(const Function& function) {
+  return with_body(function, StatementSimplifier().simplify(function.body));
+}
+
+}  // namespace ingot::tir
