@@ -18,6 +18,10 @@ struct Scalar {
 /// precision and rounded to `result`.
 Scalar evaluate(Op op, DType result, std::span<const Scalar> operands);
 
+/// Reads and writes an element in memory.
+Scalar load_scalar(DType dtype, const void* element);
+void store_scalar(const Scalar& scalar, void* element);
+
 /// Converts to and from Integer and Float expressions.
 Scalar scalar_of(const Expr& constant);
 Expr constant(const Scalar& scalar);
