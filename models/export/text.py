@@ -69,7 +69,8 @@ def decoder_with_cache(model: Model) -> Program:
 
 
 def encoder_decoder(model: Model) -> Program:
-    module = transformers.AutoModelForSeq2SeqLM.from_pretrained(model.repository)
+    # The newer exporter fails on the strides that torch's fused attention leaves in T5.
+    module = transformers.AutoModelForSeq2SeqLM.from_pretrained(model.repository, attn_implementation="eager")
     tokens, mask = example_tokens(9)
     inputs = {"input_ids": tokens, "attention_mask": mask, "decoder_input_ids": example_tokens(5)[0]}
 
