@@ -9,8 +9,6 @@ namespace {
 using runtime::is_float;
 using runtime::is_signed_integer;
 
-int bits_of(DType dtype) { return static_cast<int>(runtime::size_of(dtype)) * 8; }
-
 Scalar wrapped(DType dtype, uint64_t value) {
   if (dtype == DType::I64) return {dtype, static_cast<int64_t>(value)};
   int64_t element = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "tir/ir/traverse.h"
 #include "tir/text/expr_printer.h"

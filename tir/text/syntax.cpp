@@ -1,6 +1,7 @@
 #include "tir/text/syntax.h"
 
 #include <algorithm>
+#include <charconv>
 
 namespace ingot::tir {
 
@@ -42,9 +43,9 @@ std::string_view name_of(LoopKind kind) {
 
 bool is_keyword(std::string_view word) {
   static constexpr std::string_view kKeywords[] = {
-      "alloc", "and",      "barrier", "block",   "call", "else", "false", "for",
-      "func",  "if",       "in",      "inf",     "init", "let",  "nan",   "not",
-      "or",    "prefetch", "reduce",  "strides", "temp", "true", "where"};
+      "alloc",    "and",    "barrier",     "block",   "call", "cast", "else", "false", "for",
+      "func",     "if",     "in",          "inf",     "init", "let",  "nan",  "not",   "or",
+      "prefetch", "reduce", "reinterpret", "strides", "temp", "true", "where"};
   return std::ranges::binary_search(kKeywords, word);
 }
 
@@ -54,6 +55,14 @@ bool starts_word(char character) {
 
 bool continues_word(char character) {
   return starts_word(character) || (character >= '0' && character <= '9') || character == '.';
+}
+
+std::optional<uint64_t> parse_unsigned(std::string_view digits) {
+  const bool is_hexadecimal = digits.starts_with("0x");
+  if (is_hexadecimal) digits.remove_prefix(2);
+  uint64_t value = 0;
+  const auto status = std::from_chars(digits.begin(), digits.end(), value, is_hexadecimal ? 16 : 10).ec;
+  return status == std::errc() ? std::optional(value) : std::nullopt;
 }
 
 std::string in_quotes(std::string_view text) {

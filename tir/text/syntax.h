@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -34,6 +35,9 @@ std::string_view name_of(LoopKind kind);
 bool is_keyword(std::string_view word);
 bool starts_word(char character);
 bool continues_word(char character);
+
+/// The value of a decimal or `0x` integer, unless it needs more than 64 bits.
+std::optional<uint64_t> parse_unsigned(std::string_view digits);
 
 /// `text` in double quotes, with escapes.
 std::string in_quotes(std::string_view text);

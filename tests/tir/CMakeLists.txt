@@ -1,0 +1,1 @@
+ingot_tests(tir ingot::tir ingot::test_support)
