@@ -10,7 +10,7 @@ find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 
 # In dependency order: a folder uses only folders before it.
-foreach(folder runtime vm tir graph frontend codegen driver tools)
+foreach(folder runtime vm tir graph frontend codegen driver tools examples)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstring>
@@ -35,6 +36,13 @@ MappedFile::MappedFile(const std::string& path) {
     madvise(space.get(), size_, MADV_HUGEPAGE);  // Only a hint.
   }
   start_ = space;
+}
+
+void prefault([[maybe_unused]] std::span<const std::byte> bytes) {
+#ifdef MADV_POPULATE_READ
+  const size_t into_page = reinterpret_cast<uintptr_t>(bytes.data()) % getpagesize();
+  madvise(const_cast<std::byte*>(bytes.data()) - into_page, bytes.size() + into_page, MADV_POPULATE_READ);
+#endif
 }
 
 }  // namespace ingot::runtime

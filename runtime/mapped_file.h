@@ -29,4 +29,7 @@ class MappedFile {
   size_t size_ = 0;
 };
 
+/// Maps the pages of bytes that are about to be read, in one call instead of a fault for every few.
+void prefault(std::span<const std::byte> bytes);
+
 }  // namespace ingot::runtime

@@ -186,6 +186,9 @@ Tensor read_npy(const std::string& path) {
 }
 
 void write_npy(const std::string& path, const Tensor& tensor) {
+  if (is_narrow(tensor.dtype())) {
+    throw Error("cannot write \"{}\": NumPy has no type for {}", path, name_of(tensor.dtype()));
+  }
   std::string header =
       fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
                   size_of(tensor.dtype()) == 1 ? '|' : '<', type_code(tensor.dtype()),

@@ -25,7 +25,11 @@ constexpr double kSpinMilliseconds = 2;
 /// A share is taken by halves, but in no piece less than this part of it.
 constexpr uint32_t kSmallestChunkDivisor = 16;
 
-enum PoolState : uint32_t { kAllAwake, kSomeAsleep, kStopping };
+// The word that workers sleep on holds two flags and a count of wake-ups. The count stops a worker that was
+// held up on its way to sleep from missing one.
+constexpr uint32_t kSomeAsleep = 1;
+constexpr uint32_t kStopping = 2;
+constexpr uint32_t kOneWakeUp = 4;
 
 void futex(std::atomic<uint32_t>& word, int operation, uint32_t value) {
   syscall(SYS_futex, &word, operation, value, nullptr, nullptr, 0);
@@ -104,9 +108,7 @@ struct ThreadPool::Worker {
 };
 
 ThreadPool::ThreadPool(int threads)
-    : state_(kAllAwake),
-      size_(threads == 0 ? std::min(available_cpus(), kMaxThreads) : threads),
-      process_(getpid()) {
+    : size_(threads == 0 ? std::min(available_cpus(), kMaxThreads) : threads), process_(getpid()) {
   if (size_ < 1 || size_ > kMaxThreads) {
     throw Error("the number of threads must be from 1 to {}, or 0 for the default, not {}", kMaxThreads,
                 threads);
@@ -140,7 +142,7 @@ ThreadPool::~ThreadPool() { stop_workers(); }
 
 void ThreadPool::stop_workers() {
   if (getpid() != process_) return;  // A forked child has no workers to wait for.
-  state_.store(kStopping);
+  state_.fetch_or(kStopping);
   futex(state_, FUTEX_WAKE_PRIVATE, INT_MAX);
   for (int thread = 1; thread < started_; ++thread) pthread_join(workers_[thread].handle, nullptr);
 }
@@ -165,9 +167,10 @@ void ThreadPool::share_out(int64_t tasks, const void* context, Callback callback
     begin += count;
   }
 
-  // No fence: a worker that falls asleep just now misses one loop, and the next one wakes it.
-  if (state_.load(std::memory_order_relaxed) == kSomeAsleep) {
-    state_.store(kAllAwake);
+  // With the fence in `wait_for_work`: a worker on its way to sleep either sees its share or is seen here.
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  if (const uint32_t state = state_.load(std::memory_order_relaxed); (state & kSomeAsleep) != 0) {
+    state_.store(state - kSomeAsleep + kOneWakeUp);
     futex(state_, FUTEX_WAKE_PRIVATE, INT_MAX);
   }
 
@@ -197,19 +200,19 @@ void ThreadPool::work(int thread) {
 
 /// Returns false when the pool is stopping.
 bool ThreadPool::wait_for_work(int thread) {
+  const auto is_stopping = [&] { return (state_.load(std::memory_order_relaxed) & kStopping) != 0; };
   const auto is_needed = [&] {
-    return workers_[thread].unclaimed.load(std::memory_order_relaxed).size() > 0 ||
-           state_.load(std::memory_order_relaxed) == kStopping;
+    return workers_[thread].unclaimed.load(std::memory_order_relaxed).size() > 0 || is_stopping();
   };
   const Stopwatch idle;
   while (!spin_briefly(is_needed)) {
     if (idle.milliseconds() < kSpinMilliseconds) continue;
-    uint32_t expected = kAllAwake;
-    state_.compare_exchange_strong(expected, kSomeAsleep);
-    if (!is_needed()) futex(state_, FUTEX_WAIT_PRIVATE, kSomeAsleep);
-    break;
+    const uint32_t state = state_.fetch_or(kSomeAsleep) | kSomeAsleep;
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    if (!is_needed()) futex(state_, FUTEX_WAIT_PRIVATE, state);
+    break;  // Even if its own share is gone by now, it can help with the others.
   }
-  return state_.load(std::memory_order_relaxed) != kStopping;
+  return !is_stopping();
 }
 
 void ThreadPool::serve(int thread) {

@@ -51,7 +51,7 @@ class ThreadPool {
   void stop_workers();
 
   // Workers read these all the time and they hardly ever change, so they have their lines to themselves.
-  alignas(kApart) std::atomic<uint32_t> state_;
+  alignas(kApart) std::atomic<uint32_t> state_ = 0;
   int size_;
   std::unique_ptr<Worker[]> workers_;
 

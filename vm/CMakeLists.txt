@@ -4,6 +4,9 @@ ingot_folder(vm ingot::runtime)
 target_include_directories(ingot_vm_static SYSTEM PRIVATE ${INGOT_XXHASH_INCLUDE_DIR})
 target_link_libraries(ingot_vm_static PRIVATE fmt::fmt-header-only)
 target_compile_options(ingot_vm_static PRIVATE $<$<CONFIG:Release>:-O2>)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set_source_files_properties(checksum_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
+endif()
 
 # libingot_runtime.so: all that a deployed program needs.
 add_library(ingot_runtime SHARED $<TARGET_OBJECTS:ingot_runtime_static> $<TARGET_OBJECTS:ingot_vm_static>)

@@ -7,7 +7,10 @@
 #include <vector>
 
 #include "runtime/cpu_count.h"
+#include "runtime/cpu_features.h"
+#include "runtime/mapped_file.h"
 #include "runtime/thread_pool.h"
+#include "vm/checksum_avx2.h"
 
 namespace ingot::vm {
 namespace {
@@ -20,7 +23,10 @@ int threads_for(size_t chunks) {
 
 }  // namespace
 
-uint64_t hash_chunk(std::span<const std::byte> chunk) { return XXH3_64bits(chunk.data(), chunk.size()); }
+uint64_t hash_chunk(std::span<const std::byte> chunk) {
+  static const bool has_avx2 = runtime::host_has_feature("avx2");
+  return has_avx2 ? xxh3_with_avx2(chunk.data(), chunk.size()) : XXH3_64bits(chunk.data(), chunk.size());
+}
 
 uint64_t combine_hashes(std::span<const uint64_t> chunk_hashes) {
   return hash_chunk(std::as_bytes(chunk_hashes));
@@ -32,6 +38,7 @@ uint64_t checksum(std::span<const std::byte> bytes) {
   pool.parallel_for(std::ssize(hashes), [&](int, int64_t begin, int64_t end) {
     for (int64_t index = begin; index < end; ++index) {
       const std::span rest = bytes.subspan(index * kChunkBytes);
+      if (rest.size() >= kChunkBytes) runtime::prefault(rest.first(kChunkBytes));
       hashes[index] = hash_chunk(rest.first(std::min(rest.size(), kChunkBytes)));
     }
   });

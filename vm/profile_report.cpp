@@ -50,9 +50,9 @@ std::string profile_table(const Profile& profile, size_t width) {
   std::vector<Column> labels{{"kernel"}, {"ONNX nodes", Column::Path}};
   // In a narrow terminal, shapes would leave too little of the names to recognise.
   if (width >= 100) labels.push_back({"shapes"});
-  return fmt::format("{}\n{}\n{:.3f} ms an inference, {:.3f} ms in kernels (runs: {}, threads: {})\n",
-                     table(labels, kernels), table({{"operator, with what is fused into it"}}, operators),
-                     profile.total_ms, kernel_ms, profile.runs, profile.threads);
+  return fmt::format("{}\n{}\n{:.3f} ms an inference, {:.3f} ms in kernels\nruns: {}, threads: {}\n",
+                     table(labels, kernels), table({{"operator"}}, operators), profile.total_ms, kernel_ms,
+                     profile.runs, profile.threads);
 }
 
 std::string profile_csv(const Profile& profile) {

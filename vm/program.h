@@ -63,4 +63,10 @@ struct Program {
   std::vector<Function> functions;
 };
 
+inline size_t weight_bytes(const Program& program) {
+  size_t bytes = 0;
+  for (const Tensor& constant : program.constants) bytes += constant.bytes();
+  return bytes;
+}
+
 }  // namespace ingot::vm

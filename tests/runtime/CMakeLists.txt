@@ -1,0 +1,1 @@
+ingot_tests(runtime ingot::runtime fmt::fmt)

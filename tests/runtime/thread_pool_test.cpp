@@ -1,0 +1,113 @@
+#include "runtime/thread_pool.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <mutex>
+#include <random>
+#include <thread>
+
+#include "runtime/cpu_count.h"
+#include "tests/runtime/support.h"
+
+namespace ingot::runtime {
+namespace {
+
+struct Chunk {
+  int64_t begin;
+  int64_t end;
+  int thread;
+};
+
+/// Each thread's first chunk waits until all threads have one, which needs them all awake.
+std::vector<Chunk> run_on_every_thread(ThreadPool& pool, int64_t tasks) {
+  std::vector<Chunk> first(pool.size());
+  std::atomic<int> arrived = 0;
+  pool.parallel_for(tasks, [&](int thread, int64_t begin, int64_t end) {
+    if (first[thread].end != 0) return;
+    first[thread] = {begin, end, thread};
+    ++arrived;
+    while (arrived < pool.size()) std::this_thread::yield();
+  });
+  return first;
+}
+
+TEST(ThreadPool, RunsEveryTaskOnce) {
+  std::mt19937 generator;
+  for (const int threads : {1, 2, 3, 8, 64}) {
+    ThreadPool pool(threads);
+    for (int loop = 0; loop < 1000; ++loop) {
+      // Plain integers, so that a sanitizer sees whether the pool orders the accesses.
+      std::vector<int> visits(generator() % (loop % 2 == 0 ? 10 : 300));
+      pool.parallel_for(std::ssize(visits), [&](int thread, int64_t begin, int64_t end) {
+        EXPECT_TRUE(begin < end && thread >= 0 && thread < threads);
+        for (int64_t task = begin; task < end; ++task) ++visits[task];
+        if (loop % 100 == 1) std::this_thread::yield();
+      });
+      ASSERT_EQ(std::count(visits.begin(), visits.end(), 1), visits.size());
+    }
+  }
+}
+
+TEST(ThreadPool, CoversHugeRangesInAFewChunks) {
+  ThreadPool pool(3);
+  for (const int64_t tasks : {int64_t{UINT32_MAX}, int64_t{UINT32_MAX} + 1, int64_t{1} << 50, INT64_MAX}) {
+    std::mutex mutex;
+    std::vector<Chunk> chunks;
+    pool.parallel_for(tasks, [&](int thread, int64_t begin, int64_t end) {
+      const std::lock_guard lock(mutex);
+      chunks.push_back({begin, end, thread});
+    });
+    std::ranges::sort(chunks, {}, &Chunk::begin);
+    int64_t covered = 0;
+    for (const Chunk& chunk : chunks) EXPECT_EQ(chunk.begin, std::exchange(covered, chunk.end));
+    EXPECT_EQ(covered, tasks);
+    EXPECT_LE(chunks.size(), 6 * pool.size());
+  }
+}
+
+TEST(ThreadPool, SleepersWakeAndStartOnTheirOwnShare) {
+  ThreadPool pool(4);
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  for (const Chunk& chunk : run_on_every_thread(pool, 400)) EXPECT_EQ(chunk.begin, chunk.thread * 100);
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  for (const Chunk& chunk : run_on_every_thread(pool, 400)) EXPECT_LT(chunk.begin, chunk.end);
+}
+
+TEST(ThreadPool, StealsFromTheFarEndOfAStalledThread) {
+  ThreadPool pool(2);
+  std::atomic<int64_t> left = 64;
+  std::vector<int64_t> ends;
+  pool.parallel_for(left, [&](int thread, int64_t begin, int64_t end) {
+    left -= end - begin;
+    if (thread == 1 && begin < 32) ends.push_back(end);
+    while (thread == 0 && left > 0) std::this_thread::yield();
+  });
+  ASSERT_FALSE(ends.empty());
+  EXPECT_EQ(ends[0], 32);
+  EXPECT_TRUE(std::is_sorted(ends.rbegin(), ends.rend()));
+}
+
+TEST(ThreadPool, WorksWithoutItsWorkersAfterAFork) {
+  auto pool = std::make_unique<ThreadPool>(4);
+  run_on_every_thread(*pool, 4);
+  const pid_t child = fork();
+  if (child == 0) {
+    int64_t done = 0;
+    pool->parallel_for(100, [&](int, int64_t begin, int64_t end) { done += end - begin; });
+    pool.reset();
+    _exit(done == 100 ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+}
+
+TEST(ThreadPool, ChecksItsSize) {
+  EXPECT_EQ(ThreadPool(0).size(), available_cpus());
+  EXPECT_ERROR(ThreadPool(-1), "must be from 1 to 1024, or 0 for the default, not -1");
+  EXPECT_ERROR(ThreadPool(100000), "not 100000");
+}
+
+}  // namespace
+}  // namespace ingot::runtime

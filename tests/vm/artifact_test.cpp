@@ -1,0 +1,145 @@
+#include <cstring>
+
+#include "runtime/memory.h"
+#include "tests/vm/support.h"
+#include "vm/checksum.h"
+#include "vm/container.h"
+#include "vm/disassembler.h"
+#include "vm/encoding.h"
+
+namespace ingot::vm {
+namespace {
+
+using namespace std::string_literals;
+
+Bytes bytes_of(const std::string& text) { return std::as_bytes(std::span(text)); }
+
+class Artifact : public ::testing::Test {
+ protected:
+  std::string save(const Program& program) const {
+    Executable(program).save(path);
+    return contents_of(path);
+  }
+
+  /// Small enough to damage in every way.
+  static Program small_program() {
+    Program program = two_layers();
+    program.machine_code = "code";
+    return program;
+  }
+
+  const TemporaryFolder folder;
+  const std::string path = folder / "model.ingot";
+};
+
+TEST_F(Artifact, RoundTripsToTheSameBytes) {
+  Program program = two_layers();
+  program.messages = {"a message"};
+  const std::string bytes = save(program);
+  for (const Executable& loaded : {load(path), load_from_memory(bytes_of(std::string(bytes)))}) {
+    EXPECT_EQ(disassemble(loaded.program()), disassemble(program));
+    EXPECT_EQ(loaded.program().messages, program.messages);
+    EXPECT_EQ(loaded.program().call_sites[kBiasTanh].nodes.at(1).op_type, "Tanh");
+    EXPECT_EQ(loaded.program().call_sites[kFail].failures, program.call_sites[kFail].failures);
+    EXPECT_TRUE(save(loaded.program()) == bytes);
+    const Tensor x = random_floats({3, 5});
+    expect_two_layers(program, x, VirtualMachine(loaded).run({{"x", x}})[0]);
+  }
+}
+
+TEST_F(Artifact, MapsLargeWeightsInPlaceOnAHugePage) {
+  Program program = small_program();
+  const Tensor pattern = random_floats({1009});
+  for (const int64_t rows : {520, 1, 3900}) {
+    const Tensor& weight = program.constants.emplace_back(Tensor::empty(DType::F32, {rows, pattern.size()}));
+    for (int64_t row = 0; row < rows; ++row) {
+      std::memcpy(&weight.values<float>()[row * pattern.size()], pattern.data(), pattern.bytes());
+    }
+  }
+  std::string bytes = save(program);
+
+  const runtime::MappedFile file(path);
+  const Executable loaded = load_from_memory(file.bytes(), file.owner());
+  EXPECT_EQ(loaded.program().constants[0].data(), file.data() + runtime::kHugePageBytes);
+  for (size_t index = 3; index < program.constants.size(); ++index) {
+    const Tensor& weight = loaded.program().constants[index];
+    EXPECT_EQ(std::memcmp(weight.data(), program.constants[index].data(), weight.bytes()), 0);
+  }
+
+  for (size_t position = runtime::kHugePageBytes; position < bytes.size(); position += bytes.size() / 5) {
+    bytes[position] ^= 1;
+    EXPECT_ERROR(load_from_memory(bytes_of(bytes)), "the checksum of section \"weights\" is wrong");
+    bytes[position] ^= 1;
+  }
+}
+
+TEST_F(Artifact, ReplacingTheFileLeavesALoadedOneAlone) {
+  const Program program = two_layers();
+  save(program);
+  VirtualMachine machine(load(path));
+  save(two_layers(9));
+  const Tensor x = random_floats({3, 5});
+  expect_two_layers(program, x, machine.run({{"x", x}})[0]);
+}
+
+TEST_F(Artifact, NoticesDamageToAnyByte) {
+  const std::string bytes = save(small_program());
+  for (size_t position = 0; position < bytes.size(); ++position) {
+    std::string damaged = bytes;
+    damaged[position] ^= static_cast<char>(1 << position % 8);
+    const char* cause = position < 8 ? "not an Ingot artifact" : position < 12 ? "format version" : "damaged";
+    EXPECT_ERROR(load_from_memory(bytes_of(damaged)), cause);
+    EXPECT_ERROR(load_from_memory(bytes_of(bytes).first(position)), position < 8 ? cause : "damaged");
+  }
+  EXPECT_ERROR(load(folder.write("long", bytes + "x")),
+               fmt::format("long\": the artifact is damaged: it has {} bytes, and should have {}",
+                           bytes.size() + 1, bytes.size()));
+}
+
+// A faulty writer gives wrong records under right checksums.
+TEST_F(Artifact, SurvivesWrongRecords) {
+  const std::string bytes = save(small_program());
+  const Container container(bytes_of(bytes));
+  const std::string_view names[] = {"target", "functions", "kernels", "code", "constants", "weights"};
+  int refused = 0;
+  for (const std::string_view victim : {"target", "functions", "constants"}) {
+    const Bytes original = container.section(victim);
+    for (size_t position = 0; position < original.size(); ++position) {
+      std::vector<std::byte> changed(original.begin(), original.end());
+      changed[position] ^= std::byte{0xc1};
+      std::vector<SectionSource> sections;
+      for (const auto name : names)
+        sections.emplace_back(name).add(name == victim ? changed : container.section(name));
+      write_container(path, sections);
+      try {
+        EXPECT_FALSE(disassemble(load(path).program()).empty());
+      } catch (const Error& error) {
+        EXPECT_THAT(error.what(), ::testing::ContainsRegex("the artifact is malformed|invalid program"));
+        ++refused;
+      }
+    }
+  }
+  EXPECT_GT(refused, 300);
+  write_container(path, {});
+  EXPECT_ERROR(load(path), "it has no section \"target\"");
+}
+
+// If this fails, a stored struct has changed and the format needs a new version.
+TEST(Encoding, IsFixed) {
+  EXPECT_EQ(encode(Instruction(op::Output{1, {{2}}, {3}})),
+            "\x0b"
+            "\1\0\0\0"
+            "\1\0\0\0\0\0\0\0"
+            "\2\0\0\0"
+            "\3\0\0\0"s);
+  EXPECT_EQ(encode(Dimension("n"), DType::F32),
+            "\1"
+            "\1\0\0\0\0\0\0\0n"
+            "\x0b"s);
+  const Program program = two_layers();
+  EXPECT_EQ(hash_chunk(bytes_of(encode(program.functions, program.kernels, program.call_sites))),
+            2853058918773000573);
+}
+
+}  // namespace
+}  // namespace ingot::vm

@@ -1,0 +1,45 @@
+// Kernels that follow runtime/kernel.h.
+
+#include <math.h>
+#include <stdint.h>
+
+#define KERNEL(name) \
+  int32_t name(void* const* buffers, const int64_t* scalars, void* scratch, int64_t begin, int64_t end)
+
+// out[row, column] = tanh(x[row, column] + bias[column]), through scratch. A task is a row.
+KERNEL(bias_tanh) {
+  const float* x = buffers[0];
+  const float* bias = buffers[1];
+  float* out = buffers[2];
+  float* sums = scratch;
+  const int64_t columns = scalars[0];
+  if (((uintptr_t)scratch | (uintptr_t)bias | (uintptr_t)out) % 64 != 0) return 1;
+  for (int64_t row = begin; row < end; ++row) {
+    for (int64_t column = 0; column < columns; ++column)
+      sums[column] = x[row * columns + column] + bias[column];
+    for (int64_t column = 0; column < columns; ++column) out[row * columns + column] = tanhf(sums[column]);
+  }
+  return 0;
+}
+
+// Fails with the first of its codes that is not zero.
+KERNEL(fail) {
+  const int32_t* codes = buffers[0];
+  for (int64_t task = begin; task < end; ++task) {
+    if (codes[task] != 0) return codes[task];
+  }
+  return 0;
+}
+
+// Takes all that the ABI promises: 64 bytes of an empty buffer, and 256 KiB of stack.
+KERNEL(use_limits) {
+  volatile char stack[256 << 10];
+  for (int index = 0; index < sizeof stack; index += 64)
+    stack[index] = ((const volatile char*)buffers[0])[63];
+  return 0;
+}
+
+KERNEL(write_version) {
+  *(int64_t*)buffers[0] = VERSION;
+  return 0;
+}

@@ -1,0 +1,106 @@
+// Sample inputs, benchmarks and profiles.
+
+#include "tests/vm/support.h"
+#include "vm/profile_report.h"
+#include "vm/sample_inputs.h"
+
+namespace ingot::vm {
+namespace {
+
+using namespace ::testing;
+
+const Signature kSignature{{{"ids", DType::I64, {"batch", "seq"}}, {"x", DType::F32, {"seq", 3, ""}}}, {}};
+
+TEST(SampleInputs, AreValidAndRepeatable) {
+  const SampleInputs sample = make_sample_inputs(kSignature, {}, {{"x[2]", 4}});
+  EXPECT_THAT(sample.assumed, ElementsAre(Pair("batch", 1), Pair("seq", 128)));
+  EXPECT_EQ(sample.inputs.at("x").type_name(), "f32[128, 3, 4]");
+
+  const std::span<int64_t> ids = sample.inputs.at("ids").values<int64_t>();
+  EXPECT_THAT(std::ranges::count(ids, 1), AllOf(Gt(96), Lt(128)));
+  EXPECT_EQ(std::ranges::count(ids, 0) + std::ranges::count(ids, 1), 128);
+  const auto [least, most] = std::ranges::minmax(sample.inputs.at("x").values<float>());
+  EXPECT_NEAR(least, -0.99, 0.01);
+  EXPECT_NEAR(most, 0.99, 0.01);
+  EXPECT_TRUE(std::ranges::equal(ids, make_sample_inputs(kSignature, {}).inputs.at("ids").values<int64_t>()));
+}
+
+TEST(SampleInputs, FollowWhatIsGiven) {
+  const Inputs given{{"ids", Tensor::zeros(DType::I64, {2, 7})}};
+  const SampleInputs sample = make_sample_inputs(kSignature, given);
+  EXPECT_EQ(sample.inputs.at("ids").data(), given.at("ids").data());
+  EXPECT_EQ(sample.inputs.at("x").type_name(), "f32[7, 3, 128]");
+  EXPECT_ERROR(make_sample_inputs(kSignature, given, {{"seq", 8}}),
+               R"("seq" is set to 8, but input "ids" makes it 7)");
+  EXPECT_ERROR(make_sample_inputs(kSignature, {}, {{"n", 8}}), R"(dimensions: "batch", "seq", "x[2]")");
+  EXPECT_ERROR(make_sample_inputs(kSignature, {{"y", Tensor()}}), "no input \"y\"");
+}
+
+TEST(Benchmark, QuantilesInterpolate) {
+  std::vector<double> samples{40, 10, 30, 20};
+  EXPECT_DOUBLE_EQ(quantile(samples, 0.5), 25);
+  EXPECT_DOUBLE_EQ(quantile(samples, 0.9), 37);
+  EXPECT_DOUBLE_EQ(quantile(samples, 0), 10);
+  EXPECT_DOUBLE_EQ(quantile(samples, 1), 40);
+}
+
+TEST(Benchmark, MakesTheRunsAskedFor) {
+  VirtualMachine machine{Executable(two_layers())};
+  const Inputs inputs{{"x", random_floats({3, 5})}};
+  const Latency latency = benchmark(machine, inputs, {.runs = 7});
+  EXPECT_EQ(latency.runs, 7);
+  EXPECT_THAT(latency.median_ms, AllOf(Ge(latency.min_ms), Le(latency.p90_ms)));
+  EXPECT_EQ(benchmark(machine, inputs, {.min_seconds = 0}).runs, 1);
+  EXPECT_ERROR(benchmark(machine, inputs, {.runs = 0}), "at least 1");
+  EXPECT_ERROR(benchmark(machine, inputs, {.min_seconds = -1}), "-1 seconds");
+}
+
+TEST(Profile, CountsTheCallSitesThatRan) {
+  VirtualMachine machine{Executable(two_layers())};
+  const Inputs inputs{{"x", random_floats({3, 5})}};
+  const Profile result = profile(machine, inputs, {.runs = 1});
+  ASSERT_EQ(result.kernels.size(), 1);
+  EXPECT_EQ(result.kernels[0].site.name, "bias_tanh");
+  EXPECT_EQ(result.kernels[0].calls, 2);
+  EXPECT_THAT(result.kernels[0].total_ms, AllOf(Ge(0), Le(result.total_ms)));
+  EXPECT_EQ(machine.timings().size(), 2);
+  machine.run(inputs);
+  EXPECT_TRUE(machine.timings().empty());
+}
+
+const Profile kProfile{
+    10,
+    3,
+    2,
+    {{{0, "conv_relu", {{"/features/block1/Conv", "Conv"}, {"r", "Relu"}}, "f32[1]"}, 1, 4},
+     {{0, "matmul", {{"=1+\"1\"", "MatMul"}}}, 2, 3},
+     {{0, "matmul", {{"m", "MatMul"}}}, 1, 2},
+     {{0, "copy"}, 1, 0.5}}};
+
+TEST(Profile, FitsATable) {
+  EXPECT_EQ(profile_table(kProfile, 50), R"(   ms  share  calls  kernel     ONNX nodes
+4.000  40.0%      1  conv_relu  .../block1/Conv +1
+3.000  30.0%      2  matmul     =1+"1"
+2.000  20.0%      1  matmul     m
+0.500   5.0%      1  copy
+
+   ms  share  calls  operator
+5.000  50.0%      3  MatMul
+4.000  40.0%      1  Conv
+0.500   5.0%      1  (other)
+
+10.000 ms an inference, 9.500 ms in kernels
+runs: 3, threads: 2
+)");
+  EXPECT_THAT(profile_table(kProfile, 120), HasSubstr("/features/block1/Conv +1  f32[1]\n"));
+}
+
+TEST(Profile, KeepsNamesAsTextInCsv) {
+  EXPECT_THAT(profile_csv(kProfile), StartsWith(R"(name,op_type,onnx_nodes,shapes,calls,total_ms
+"conv_relu","Conv","/features/block1/Conv;r","f32[1]",1,4.000000
+"matmul","MatMul","'=1+""1""","",2,3.000000
+)"));
+}
+
+}  // namespace
+}  // namespace ingot::vm

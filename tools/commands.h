@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "vm/benchmark.h"
+#include "vm/sample_inputs.h"
+
+// Each subcommand is a struct of arguments, which main.cpp fills, and a function in a file of its own.
+
+namespace ingot::tools {
+
+struct CompileArguments {
+  std::string model;
+  std::string output;
+  std::string target = "native";
+  std::map<std::string, std::vector<int64_t>> shapes;
+  vm::SymbolSizes dims;
+  std::string dump_directory;
+};
+
+/// What every subcommand that runs a model takes.
+struct SessionArguments {
+  std::string model;
+  std::map<std::string, std::string> input_files;
+  int threads = 0;
+};
+
+struct RunArguments {
+  SessionArguments session;
+  std::string output_directory;
+  std::string output_format = "npy";
+};
+
+struct BenchArguments {
+  SessionArguments session;
+  vm::SymbolSizes dims;
+  vm::BenchmarkOptions repetition;
+  bool json = false;
+};
+
+struct ProfileArguments {
+  BenchArguments bench;
+  std::string csv_file;
+};
+
+struct InspectArguments {
+  std::string model;
+  bool json = false;
+};
+
+void compile_command(const CompileArguments& arguments);
+void run_command(const RunArguments& arguments);
+void bench_command(const BenchArguments& arguments);
+void profile_command(const ProfileArguments& arguments);
+void inspect_command(const InspectArguments& arguments);
+
+}  // namespace ingot::tools

@@ -1,0 +1,34 @@
+#include <filesystem>
+
+#include "runtime/atomic_file.h"
+#include "runtime/stopwatch.h"
+#include "tools/commands.h"
+#include "tools/model_file.h"
+
+namespace ingot::tools {
+namespace {
+
+/// A bad destination should not have to wait for the compile.
+void check_destination(const CompileArguments& arguments) {
+  std::error_code ignored;
+  if (std::filesystem::equivalent(arguments.model, arguments.output, ignored)) {
+    throw Error("the artifact would replace the model, \"{}\"", arguments.model);
+  }
+  if (!std::filesystem::is_fifo(arguments.output, ignored)) const runtime::AtomicFile trial(arguments.output);
+}
+
+}  // namespace
+
+void compile_command(const CompileArguments& arguments) {
+  if (identify_model(arguments.model) == ModelKind::Artifact) {
+    throw Error("\"{}\" is already an artifact; compile takes an ONNX model", arguments.model);
+  }
+  check_destination(arguments);
+  const runtime::Stopwatch stopwatch;
+  const Executable executable = compile_model(arguments);
+  executable.save(arguments.output);
+  fmt::print(stderr, "wrote {} for {} in {:.1f} s\n", arguments.output, executable.program().target,
+             stopwatch.seconds());
+}
+
+}  // namespace ingot::tools

@@ -1,0 +1,192 @@
+// Turns the command line into a subcommand's arguments, and exceptions into exit statuses.
+
+#include <CLI/CLI.hpp>
+
+#include <cerrno>
+#include <charconv>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+
+#include "runtime/thread_pool.h"
+#include "tools/commands.h"
+
+namespace ingot::tools {
+namespace {
+
+enum ExitStatus : int { kSuccess = 0, kBadInput = 1, kBadUsage = 2, kBug = 70 };
+
+std::optional<int64_t> parse_size(std::string_view text) {
+  int64_t size = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), size);
+  return error == std::errc() && end == text.data() + text.size() && size >= 0 ? std::optional(size)
+                                                                               : std::nullopt;
+}
+
+std::optional<std::vector<int64_t>> parse_shape(std::string_view text) {
+  std::vector<int64_t> shape;
+  for (size_t start = 0, end = 0; end < text.size(); start = end + 1) {
+    end = std::min(text.find('x', start), text.size());
+    const std::optional<int64_t> size = parse_size(text.substr(start, end - start));
+    if (!size) return std::nullopt;
+    shape.push_back(*size);
+  }
+  return shape;
+}
+
+std::optional<std::string> parse_path(std::string_view text) {
+  return text.empty() ? std::nullopt : std::optional<std::string>(text);
+}
+
+/// An option that may be repeated, each time with NAME=VALUE. `form` shows the user what it takes.
+template <typename Value>
+void add_assignments(CLI::App& command, const std::string& option, const std::string& form,
+                     std::map<std::string, Value>& values, std::optional<Value> (*parse)(std::string_view),
+                     const std::string& help) {
+  const auto assign = [=, &values](const std::vector<std::string>& assignments) {
+    for (const std::string& text : assignments) {
+      const size_t equals = text.find('=');
+      const bool has_name = equals != 0 && equals != std::string::npos;
+      const std::optional<Value> value =
+          has_name ? parse(std::string_view(text).substr(equals + 1)) : std::nullopt;
+      if (!value) throw CLI::ValidationError(option, fmt::format("expected {}, not \"{}\"", form, text));
+      if (!values.emplace(text.substr(0, equals), *value).second) {
+        throw CLI::ValidationError(option, fmt::format("\"{}\" is given twice", text.substr(0, equals)));
+      }
+    }
+  };
+  command.add_option_function<std::vector<std::string>>(option, assign, help)
+      ->allow_extra_args(false)
+      ->type_name(form);
+}
+
+/// An option that takes a number from `least` to `most`. CLI11's own check lets NaN through.
+template <typename Number, typename Target>
+void add_number(CLI::App& command, const std::string& option, const std::string& form, Target& target,
+                Number least, Number most, const std::string& help) {
+  const auto assign = [=, &target](const Number& value) {
+    if (!(value >= least && value <= most)) {
+      throw CLI::ValidationError(option,
+                                 fmt::format("expected a number from {} to {}, not {}", least, most, value));
+    }
+    target = value;
+  };
+  command.add_option_function<Number>(option, assign, help)->type_name(form);
+}
+
+void add_model(CLI::App& command, std::string& model, const std::string& help) {
+  command.add_option("MODEL", model, help)->required()->type_name("");
+}
+
+void add_json(CLI::App& command, bool& json) { command.add_flag("--json", json, "Print one JSON object"); }
+
+void add_options(CLI::App& command, CompileArguments& arguments) {
+  add_model(command, arguments.model, "An ONNX file");
+  command.add_option("-o,--output", arguments.output, "The artifact to write")->required()->type_name("FILE");
+  command
+      .add_option("--target", arguments.target,
+                  "native (the default), x86-64-v2, x86-64-v3, x86-64-v4, aarch64, or an LLVM CPU name")
+      ->type_name("TARGET");
+  add_assignments(command, "--shape", "NAME=1x3x224x224", arguments.shapes, parse_shape,
+                  "Fix an input's shape");
+  add_assignments(command, "--dim", "NAME=SIZE", arguments.dims, parse_size, "Fix a symbolic dimension");
+  command.add_option("--dump-ir", arguments.dump_directory, "Write each stage there as text")
+      ->type_name("DIR");
+}
+
+void add_options(CLI::App& command, SessionArguments& arguments) {
+  add_model(command, arguments.model, "An artifact, or an ONNX file to compile first");
+  add_assignments(command, "--input", "NAME=FILE", arguments.input_files, parse_path,
+                  "An input, as .npy or .pb");
+  add_number(command, "--threads", "N", arguments.threads, 0, runtime::ThreadPool::kMaxThreads,
+             "Threads to run on (default: one for each available CPU)");
+}
+
+void add_options(CLI::App& command, RunArguments& arguments) {
+  add_options(command, arguments.session);
+  command.add_option("--output-dir", arguments.output_directory, "Write output_0.npy and so on there")
+      ->type_name("DIR");
+  command.add_option("--output-format", arguments.output_format, "The format of those files (default: npy)")
+      ->check(CLI::IsMember({"npy", "pb"}))
+      ->type_name("");
+}
+
+void add_options(CLI::App& command, BenchArguments& arguments) {
+  add_options(command, arguments.session);
+  add_assignments(command, "--dim", "NAME=SIZE", arguments.dims, parse_size,
+                  fmt::format("A size for made-up inputs (default: {} on a first axis, else {})",
+                              vm::kDefaultBatchSize, vm::kDefaultSize));
+  add_number(command, "--runs", "N", arguments.repetition.runs, 1, 100'000'000,
+             "Time at least this many runs");
+  add_number(command, "--min-time", "SECONDS", arguments.repetition.min_seconds, 0.0, 86'400.0,
+             "Go on for at least this long (with neither option: 10 runs and 1 second)");
+  add_json(command, arguments.json);
+}
+
+void add_options(CLI::App& command, ProfileArguments& arguments) {
+  add_options(command, arguments.bench);
+  command.add_option("--csv", arguments.csv_file, "Also write a row for each kernel there")
+      ->type_name("FILE");
+}
+
+void add_options(CLI::App& command, InspectArguments& arguments) {
+  add_model(command, arguments.model, "An artifact or an ONNX file");
+  add_json(command, arguments.json);
+}
+
+template <typename Arguments>
+void add_command(CLI::App& app, const char* name, void (*run)(const Arguments&), const char* help) {
+  const auto arguments = std::make_shared<Arguments>();
+  CLI::App& command = *app.add_subcommand(name, help);
+  add_options(command, *arguments);
+  command.callback([run, arguments] { run(*arguments); });
+}
+
+int parse_and_run(int argument_count, char** arguments) {
+  CLI::App app("Ingot compiles ONNX models to native code, and runs them.", "ingot");
+  app.set_version_flag("--version", "ingot " INGOT_VERSION);
+  app.require_subcommand(0, 1);
+  add_command(app, "compile", compile_command, "Compile an ONNX model to an artifact");
+  add_command(app, "run", run_command, "Run a model once");
+  add_command(app, "bench", bench_command, "Measure a model's latency");
+  add_command(app, "profile", profile_command, "Show where a model's time goes");
+  add_command(app, "inspect", inspect_command, "Describe a model without running any of it");
+  try {
+    app.parse(argument_count, arguments);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    const std::string command =
+        app.get_subcommands().empty() ? "" : " " + app.get_subcommands()[0]->get_name();
+    fmt::print(stderr, "error: {}\nSee \"ingot{} --help\".\n", error.what(), command);
+    return kBadUsage;
+  }
+  if (!app.get_subcommands().empty()) return kSuccess;
+  fmt::print(stderr, "{}", app.help());
+  return kBadUsage;
+}
+
+}  // namespace
+}  // namespace ingot::tools
+
+int main(int argument_count, char** arguments) {
+  using namespace ingot::tools;
+  std::signal(SIGXFSZ, SIG_IGN);  // A file past the size limit is then an error to report and clean up after.
+  try {
+    const int status = parse_and_run(argument_count, arguments);
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+      throw ingot::Error("cannot write to standard output: {}", std::strerror(errno));
+    }
+    return status;
+  } catch (const ingot::Error& error) {
+    fmt::print(stderr, "error: {}\n", error.what());
+    return kBadInput;
+  } catch (const std::bad_alloc&) {
+    std::fputs("error: out of memory\n", stderr);
+    return kBadInput;
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "internal error: {}\nThis is a bug in Ingot. Please report it, with the model.\n",
+               error.what());
+    return kBug;
+  }
+}

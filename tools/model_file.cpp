@@ -1,0 +1,37 @@
+#include "tools/model_file.h"
+
+#include "driver/compile.h"
+#include "runtime/mapped_file.h"
+#include "tools/terminal.h"
+#include "vm/container.h"
+
+namespace ingot::tools {
+
+ModelKind identify_model(const std::string& path) {
+  const runtime::MappedFile file(path);
+  if (vm::is_artifact(file.bytes())) return ModelKind::Artifact;
+  // ONNX has no magic number, but writers start with the tag of the field ir_version. A file that only has
+  // the right name goes to its reader too, which can say more about what is wrong with it.
+  if (file.text().starts_with('\x08') || path.ends_with(".onnx")) return ModelKind::Onnx;
+  throw Error("\"{}\" is {}neither an Ingot artifact nor an ONNX model", path,
+              file.size() == 0 ? "empty: " : "");
+}
+
+Executable compile_model(const CompileArguments& arguments) {
+  ProgressLine line;
+  CompileOptions options;
+  options.target = arguments.target;
+  options.shapes = arguments.shapes;
+  options.dims = arguments.dims;
+  options.dump_directory = arguments.dump_directory;
+  options.progress = [&](std::string_view stage, size_t done, size_t total) {
+    line.update(stage, done, total);
+  };
+  return compile(arguments.model, options);
+}
+
+Executable open_model(const std::string& path) {
+  return identify_model(path) == ModelKind::Artifact ? load(path) : compile_model({.model = path});
+}
+
+}  // namespace ingot::tools

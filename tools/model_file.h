@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "tools/commands.h"
+#include "vm/executable.h"
+
+namespace ingot::tools {
+
+enum class ModelKind : uint8_t { Artifact, Onnx };
+
+/// What a file is meant to be, by its first bytes or else its name. Throws an Error if it is neither kind.
+ModelKind identify_model(const std::string& path);
+
+/// Compiles an ONNX file, and shows progress if that takes long.
+Executable compile_model(const CompileArguments& arguments);
+
+/// Loads an artifact, or compiles an ONNX file for this machine.
+Executable open_model(const std::string& path);
+
+}  // namespace ingot::tools

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "tools/commands.h"
+#include "vm/virtual_machine.h"
+
+namespace ingot::tools {
+
+/// A model that is ready to run, with its inputs.
+struct Session {
+  VirtualMachine machine;
+  vm::Inputs inputs;
+  /// From the model's file to a machine that is ready.
+  double load_ms;
+};
+
+Session open_session(const SessionArguments& arguments);
+
+/// Also makes up the inputs that were not given, and says on stderr which sizes it had to assume.
+Session open_session(const BenchArguments& arguments);
+
+}  // namespace ingot::tools

@@ -1,0 +1,49 @@
+#include "tools/terminal.h"
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+namespace ingot::tools {
+namespace {
+
+constexpr const char* kClearLine = "\r\x1b[K";
+
+}  // namespace
+
+void print(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }
+
+size_t output_width() {
+  if (const char* columns = std::getenv("COLUMNS")) {
+    if (const size_t width = std::strtoul(columns, nullptr, 10); width > 0) return width;
+  }
+  winsize size{};
+  return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 160;
+}
+
+std::string format_bytes(size_t bytes) {
+  if (bytes < 1000) return fmt::format("{} B", bytes);
+  const auto amount = static_cast<double>(bytes);
+  if (amount < 1e6) return fmt::format("{:.1f} kB", amount / 1e3);
+  return amount < 1e9 ? fmt::format("{:.1f} MB", amount / 1e6) : fmt::format("{:.2f} GB", amount / 1e9);
+}
+
+ProgressLine::ProgressLine() : is_terminal_(isatty(STDERR_FILENO) != 0) {}
+
+ProgressLine::~ProgressLine() {
+  if (is_terminal_ && !stage_shown_.empty()) std::fputs(kClearLine, stderr);
+}
+
+void ProgressLine::update(std::string_view stage, size_t done, size_t total) {
+  const double seconds = stopwatch_.seconds();
+  if (seconds < (is_terminal_ ? 0.3 : 2) || (!is_terminal_ && stage == stage_shown_)) return;
+  stage_shown_ = stage;
+  const std::string steps = total > 1 ? fmt::format(" {}/{}", done, total) : "";
+  const std::string line = fmt::format("[{:.1f} s] {}{}", seconds, stage, steps);
+  std::fputs((is_terminal_ ? kClearLine + line : line + "\n").c_str(), stderr);
+}
+
+}  // namespace ingot::tools

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "runtime/stopwatch.h"
+
+namespace ingot::tools {
+
+/// Writes to standard output. A failure is reported once, when the program ends.
+void print(std::string_view text);
+
+/// The columns that standard output has: $COLUMNS, else the terminal's, else 160.
+size_t output_width();
+
+/// Such as "45.2 MB".
+std::string format_bytes(size_t bytes);
+
+/// Tells the user on stderr how far a long job has got, and says nothing of a short one.
+/// On a terminal it redraws one line, and clears it at the end. Elsewhere it writes a line for each stage.
+class ProgressLine {
+ public:
+  ProgressLine();
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine();
+
+  void update(std::string_view stage, size_t done, size_t total);
+
+ private:
+  runtime::Stopwatch stopwatch_;
+  bool is_terminal_;
+  std::string stage_shown_;
+};
+
+}  // namespace ingot::tools
