@@ -1,10 +1,14 @@
 #pragma once
 
+#include <functional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "tir/ir/stmt.h"
+#include "tir/schedule/error.h"
+#include "tir/schedule/trace.h"
 
 namespace ingot::tir {
 
@@ -24,6 +28,17 @@ enum class Tail : uint8_t {
   Peel,   ///< Only the last, partial tile checks.
 };
 
+/// No tile is larger, which keeps products of factors far from overflowing.
+inline constexpr int64_t kLargestFactor = int64_t{1} << 31;
+
+/// The names of loops or blocks.
+template <typename Ref>
+std::vector<std::string> names_of(const std::vector<Ref>& refs) {
+  std::vector<std::string> names;
+  for (const Ref& ref : refs) names.push_back(ref.name);
+  return names;
+}
+
 /// Transforms a tensor program step by step without changing what it computes, and records the steps.
 /// A primitive that cannot be applied throws ScheduleError and leaves the schedule as it was.
 class Schedule {
@@ -31,6 +46,7 @@ class Schedule {
   explicit Schedule(Function function);
 
   const Function& function() const { return function_; }
+  const Trace& trace() const { return trace_; }
 
   // Queries.
 
@@ -55,12 +71,15 @@ class Schedule {
   void parallel(const LoopRef& loop);
   void vectorize(const LoopRef& loop);
   void unroll(const LoopRef& loop);
+  /// Runs the iterations on a GPU axis: "blockIdx.x", "threadIdx.y", "vthread" and so on.
+  void bind(const LoopRef& loop, const std::string& thread);
   void annotate(const LoopRef& loop, const std::string& key, const std::string& value);
   /// Starts each iteration of `loop` with a prefetch of `buffer[indices]`, in terms of the enclosing loops.
   void prefetch(const LoopRef& loop, const std::string& buffer, const std::vector<Expr>& indices);
 
   // Blocks.
 
+  void annotate(const BlockRef& block, const std::string& key, const std::string& value);
   /// Makes the block read `buffer` from a copy in `scope`, and returns the block that copies.
   BlockRef cache_read(const BlockRef& block, const std::string& buffer, const std::string& scope);
   /// Makes the block write to a buffer in `scope`, and returns the block that copies from there.
@@ -90,7 +109,15 @@ class Schedule {
   BlockRef rfactor(const LoopRef& loop);
 
  private:
+  /// Runs a primitive on a copy of the program. If that throws no Refusal, keeps the copy, records the step
+  /// and returns the names of its results.
+  std::vector<std::string> apply(Step step, const std::function<void(Function&, Step&)>& primitive);
+  /// The way to a block that may be given new loops: one that its loops were known to run in full.
+  std::vector<Stmt> find_regular(const BlockRef& block) const;
+
   Function function_;
+  Trace trace_;
+  std::set<std::string> irregular_blocks_;
 };
 
 }  // namespace ingot::tir

@@ -1,0 +1,125 @@
+#include "tir/schedule/analysis/block_shape.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace ingot::tir {
+
+Stmt Assignment::to_statement() const { return condition ? Stmt(If{condition, store}) : Stmt(store); }
+
+std::optional<Assignment> as_assignment(const Stmt& statement) {
+  if (const auto* store = statement.as<Store>()) return Assignment{{}, *store};
+  const auto* branch = statement.as<If>();
+  if (!branch || branch->otherwise || !branch->then.as<Store>()) return std::nullopt;
+  return Assignment{branch->condition, *branch->then.as<Store>()};
+}
+
+std::optional<Update> as_update(const Stmt& statement) {
+  const std::optional<Assignment> assignment = as_assignment(statement);
+  if (!assignment) return std::nullopt;
+  const Store& store = assignment->store;
+  const Op op = store.value.op();
+  if (op != Op::Add && op != Op::Mul && op != Op::Min && op != Op::Max) return std::nullopt;
+  // One read and one write: so neither the term nor the condition looks at the running value.
+  if (std::ranges::count(accesses_of(statement), store.buffer, &Access::buffer) != 2) return std::nullopt;
+  for (size_t side = 0; side < 2; ++side) {
+    if (store.value.operand(side) == store.buffer(store.indices))
+      return Update{*assignment, op, store.value.operand(1 - side)};
+  }
+  return std::nullopt;
+}
+
+Expr identity_of(Op op, DType dtype) {
+  if (op == Op::Min) return highest(dtype);
+  if (op == Op::Max) return lowest(dtype);
+  return constant(dtype, op == Op::Mul ? 1 : 0);
+}
+
+std::vector<Axis> axes_of(const Block& block, AxisKind kind) {
+  std::vector<Axis> axes = block.axes;
+  std::erase_if(axes, [&](const Axis& axis) { return axis.kind != kind; });
+  return axes;
+}
+
+std::vector<Expr> bindings_of(const Block& block, AxisKind kind) {
+  std::vector<Expr> bindings;
+  for (const Axis& axis : axes_of(block, kind)) bindings.push_back(axis.binding);
+  return bindings;
+}
+
+std::vector<Expr> variables_of(const std::vector<Axis>& axes) {
+  std::vector<Expr> variables;
+  for (const Axis& axis : axes) variables.push_back(axis.var);
+  return variables;
+}
+
+bool is_reduction(const Block& block) {
+  return std::ranges::count(block.axes, AxisKind::Reduce, &Axis::kind) != 0;
+}
+
+bool walks(const For& loop, const Block& block, AxisKind kind) {
+  return std::ranges::any_of(
+      block.axes, [&](const Axis& axis) { return axis.kind == kind && uses(axis.binding, loop.var); });
+}
+
+std::vector<Sweep> reduce_loops(const Path& path) {
+  std::vector<Sweep> loops;
+  for (const Stmt& statement : loops_on(path)) {
+    const For& loop = *statement.as<For>();
+    if (walks(loop, *path.back().as<Block>(), AxisKind::Reduce)) loops.push_back({loop.var, loop.extent});
+  }
+  return loops;
+}
+
+std::optional<size_t> dimension_of(const Block& block, const Axis& axis) {
+  std::optional<size_t> dimension;
+  for (const Access& access : accesses_of(block)) {
+    if (access.kind != Access::Kind::Write) continue;
+    const size_t position = std::ranges::find(access.indices, Expr(axis.var)) - access.indices.begin();
+    if (position == access.indices.size() || dimension.value_or(position) != position) return std::nullopt;
+    dimension = position;
+  }
+  return dimension;
+}
+
+bool is_read_in_place(const Use& use) {
+  const auto* store = use.path.back().as<Store>();
+  return use.reads() && store && store->buffer == use.buffer && store->indices == use.indices;
+}
+
+bool runs_whole_domain(const Path& path) {
+  const auto is_plain = [](const Stmt& part) { return part.as<For>() || part.as<Sequence>(); };
+  const Block& block = *path.back().as<Block>();
+  if (!std::all_of(path.begin(), path.end() - 1, is_plain)) return false;
+  if (block.predicate && block.predicate->touches_data) return false;
+
+  const std::vector<Expr> axes = variables_of(block.axes);
+  Space space = space_of(path, axes);
+  const auto is_loop = [](const Expr& value) { return value.is(Op::Variable); };
+  if (!space.conditions.empty() || !std::ranges::all_of(space.values, is_loop)) space = untangled(space, 0);
+  const Analyzer analyzer;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (space.values[i].is_integer(0) && block.axes[i].extent.is_integer(1)) continue;
+    const auto loop =
+        std::ranges::find_if(space.loops, [&](const Sweep& each) { return each.var == space.values[i]; });
+    if (loop == space.loops.end() || !analyzer.can_prove_equal(loop->extent, block.axes[i].extent))
+      return false;
+    space.loops.erase(loop);
+  }
+  const auto is_unit = [](const Sweep& loop) { return loop.extent.is_integer(1); };
+  const auto is_true = [&](const Expr& condition) { return analyzer.can_prove(condition); };
+  return std::ranges::all_of(space.conditions, is_true) && std::ranges::all_of(space.loops, is_unit);
+}
+
+Block with_fresh_axes(Block block) {
+  Substitution fresh;
+  for (Axis& axis : block.axes) {
+    const Var original = std::exchange(axis.var, Var(axis.var.name()));
+    fresh[original] = axis.var;
+  }
+  block.init = substitute(block.init, fresh);
+  block.body = substitute(block.body, fresh);
+  return block;
+}
+
+}  // namespace ingot::tir

@@ -1,0 +1,161 @@
+#include "tir/schedule/analysis/flow.h"
+
+#include <algorithm>
+
+#include "tir/schedule/analysis/block_shape.h"
+#include "tir/schedule/analysis/region.h"
+#include "tir/schedule/error.h"
+
+namespace ingot::tir {
+namespace {
+
+bool is_writer(const std::vector<Use>& uses, const Stmt& owner) {
+  return std::ranges::any_of(
+      uses, [&](const Use& use) { return use.writes() && use.owner().get() == owner.get(); });
+}
+
+/// Whether `read` needs only elements that the block which makes `write` finishes in the same iteration.
+bool is_covered(const Use& read, const Use& write, const Path& scope) {
+  const auto* block = write.owner().as<Block>();
+  // Skipping an update leaves an element finished, but skipping any other store leaves a hole.
+  const bool is_update = as_update(write.path.back()).has_value();
+  if (!block || (write.path.end()[-2].get() != write.owner().get() && !is_update)) return false;
+  const Tile tile = finished_tile(to_outer_block(write.path), scope);
+  const Space reader = space_of(read.path, read.indices);
+  Analyzer analyzer = reader.facts();
+  const std::vector<Axis> axes = axes_of(*block, AxisKind::Spatial);
+
+  Substitution point;
+  std::vector<Expr> claims;
+  for (size_t dimension = 0; dimension < write.indices.size(); ++dimension) {
+    const Expr& extent = read.buffer->shape[dimension];
+    Expr index = reader.values[dimension];
+    if (index->touches_data) index = Var("index");
+    // A program never reads out of bounds, whatever guards the read.
+    analyzer.assume((index >= 0) & (index < extent));
+    const Expr& written = write.indices[dimension];
+    const bool is_axis = std::ranges::any_of(axes, [&](const Axis& axis) { return axis.var == written; });
+    if (!is_axis || !point.emplace(written, index).second) claims.push_back(equal(index, written));
+  }
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (!point.contains(axes[i].var) && !axes[i].extent.is_integer(1)) return false;
+    point.emplace(axes[i].var, 0);
+    claims.push_back(tile.spans[i].min <= axes[i].var);
+    claims.push_back(axes[i].var < tile.spans[i].min + tile.spans[i].extent);
+  }
+  claims.insert(claims.end(), tile.conditions.begin(), tile.conditions.end());
+  return std::ranges::all_of(claims,
+                             [&](const Expr& claim) { return analyzer.can_prove(substitute(claim, point)); });
+}
+
+}  // namespace
+
+void check_written_first(const Function& function, const Buffer& buffer) {
+  const std::vector<Use> uses = uses_in(function.body, buffer);
+  const Use* read = nullptr;
+  for (const Use& use : uses) {
+    if (use.reads() && !is_writer(uses, use.owner())) read = &use;
+    if (!use.writes() || !read) continue;
+    throw Refusal{use.owner(),
+                  fmt::format("{} would write {} after {} has read it", describe(use.owner()), buffer->name,
+                              describe(read->owner())),
+                  "place blocks in the order in which data flows, and give each result a buffer of its own"};
+  }
+}
+
+void check_flow(const Function& function, const Buffer& buffer, bool may_be_partial) {
+  check_written_first(function, buffer);
+  const std::vector<Use> uses = uses_in(function.body, buffer);
+  for (const Use& read : uses) {
+    if (!read.reads() || is_writer(uses, read.owner())) continue;
+    for (const Use& write : uses) {
+      const Path scope = shared_loops(read.path, write.path);
+      if (!write.writes() || (scope.empty() && !may_be_partial)) continue;
+      check_read_within(read, scope);
+      if (is_covered(read, write, scope)) continue;
+      throw Refusal{
+          read.owner(),
+          fmt::format("{} may need elements of {} that {} has not computed by then", describe(read.owner()),
+                      buffer->name, describe(write.owner())),
+          "choose a loop further out, or place consumers first and then compute_at their producers"};
+    }
+  }
+}
+
+bool is_written_alongside(const Function& function, const Buffer& buffer, const Path& path) {
+  return std::ranges::any_of(uses_in(function.body, buffer), [&](const Use& use) {
+    return use.writes() && use.owner().get() != path.back().get() && !shared_loops(use.path, path).empty();
+  });
+}
+
+Buffer result_of(const Function& function, const Path& path) {
+  const Stmt& statement = path.back();
+  const Block& block = *statement.as<Block>();
+  std::vector<Buffer> results = buffers_of(statement, Access::Kind::Write);
+  visit(statement, [&](const Stmt& part) {
+    if (const auto* scratch = part.as<Allocate>()) std::erase(results, scratch->buffer);
+  });
+  if (results.size() != 1) {
+    throw Refusal{statement, fmt::format("{} writes {} buffers, not one", block.name, results.size()),
+                  "give each result a block of its own"};
+  }
+  const std::string& name = results[0]->name;
+  for (const Use& use : uses_in(function.body, results[0])) {
+    const bool is_own = use.owner().get() == statement.get();
+    if (use.writes() && !is_own) {
+      throw Refusal{
+          use.owner(), fmt::format("{} also writes {}", describe(use.owner()), name),
+          "use this primitive before decompose_reduction or partition, on a buffer with one writer"};
+    }
+    const bool is_running_value =
+        block.init && is_read_in_place(use) && !passes_through(use.path, block.init);
+    if (use.reads() && is_own && !is_running_value) {
+      throw Refusal{statement, fmt::format("{} reads earlier values of its own result {}", block.name, name),
+                    "only a reduction with an initialiser may read what it writes"};
+    }
+  }
+  check_written_first(function, results[0]);
+  return results[0];
+}
+
+Buffer temporary_result_of(const Function& function, const Path& path) {
+  Buffer result = result_of(function, path);
+  if (is_temporary(function, result)) return result;
+  throw Refusal{
+      path.back(),
+      fmt::format("{} writes the parameter {}, not a temporary", describe(path.back()), result->name),
+      "cache_write makes it write a temporary"};
+}
+
+std::vector<Buffer> inputs_of(const Stmt& block) {
+  std::vector<Buffer> inputs = buffers_of(block, Access::Kind::Read);
+  for (const Buffer& result : buffers_of(block, Access::Kind::Write)) std::erase(inputs, result);
+  return inputs;
+}
+
+std::vector<Use> other_reads(const Function& function, const Buffer& buffer, const Stmt& block) {
+  std::vector<Use> reads = uses_in(function.body, buffer);
+  std::erase_if(reads, [&](const Use& use) { return !use.reads() || use.owner().get() == block.get(); });
+  return reads;
+}
+
+void check_read_within(const Use& read, const Path& scope) {
+  if (scope.empty()) return;
+  const std::string reader = describe(read.owner());
+  if (!passes_through(read.path, scope.back())) {
+    throw Refusal{read.owner(),
+                  fmt::format("{} reads {} outside {}", reader, read.buffer->name, describe(scope.back())),
+                  "choose a loop that holds every reader, or move that reader into this one first"};
+  }
+  const auto* block = read.owner().as<Block>();
+  if (!block || !passes_through(read.path, block->init)) return;
+  for (const Stmt& loop : loops_on(scope)) {
+    if (!walks(*loop.as<For>(), *block, AxisKind::Reduce)) continue;
+    throw Refusal{loop,
+                  fmt::format("the initialiser of {} reads {} before {} begins", reader, read.buffer->name,
+                              describe(loop)),
+                  "choose a loop outside the reduction loops"};
+  }
+}
+
+}  // namespace ingot::tir

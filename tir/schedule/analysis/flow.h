@@ -1,0 +1,32 @@
+#pragma once
+
+#include "tir/schedule/analysis/path.h"
+
+namespace ingot::tir {
+
+// Blocks can be moved, copied and recomputed freely where every element has one value, which is complete
+// before anything reads it. These functions check that, and throw a Refusal otherwise.
+
+/// Checks that all the writes of a buffer come before the reads by other blocks.
+void check_written_first(const Function& function, const Buffer& buffer);
+
+/// Checks, too, that a reader that shares a loop with a writer needs only what that iteration has finished.
+/// `may_be_partial` says that the writers may not compute all of their domains.
+void check_flow(const Function& function, const Buffer& buffer, bool may_be_partial);
+
+/// Whether another block writes `buffer` in a loop that it shares with the block at `path`.
+bool is_written_alongside(const Function& function, const Buffer& buffer, const Path& path);
+
+/// The one buffer that the block at `path` writes, and that it alone computes from start to finish.
+Buffer result_of(const Function& function, const Path& path);
+/// The same, where it must be a temporary.
+Buffer temporary_result_of(const Function& function, const Path& path);
+/// What a block reads, apart from its own results.
+std::vector<Buffer> inputs_of(const Stmt& block);
+/// The reads of a buffer by anything but `block`.
+std::vector<Use> other_reads(const Function& function, const Buffer& buffer, const Stmt& block);
+
+/// Checks that a read lies in the loop that ends `scope`. An initialiser runs before its reduction loops.
+void check_read_within(const Use& read, const Path& scope);
+
+}  // namespace ingot::tir

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+
+#include "tir/ir/stmt.h"
+
+namespace ingot::tir {
+
+/// Why a primitive cannot be applied. Analyses throw it, and `Schedule` turns it into a ScheduleError.
+struct Refusal {
+  /// The loop or block at fault, if there is one.
+  Stmt culprit;
+  std::string reason;
+  /// What the user can do instead.
+  std::string way_out;
+};
+
+/// A primitive was refused. The message holds the reason, the program with the culprit marked, and a way out.
+class ScheduleError : public Error {
+ public:
+  ScheduleError(const std::string& step, const Refusal& refusal, const Function& function);
+
+  const std::string& reason() const { return reason_; }
+
+ private:
+  std::string reason_;
+};
+
+}  // namespace ingot::tir

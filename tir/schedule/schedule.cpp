@@ -1,0 +1,106 @@
+#include "tir/schedule/schedule.h"
+
+#include <algorithm>
+
+#include "tir/schedule/analysis/block_shape.h"
+#include "tir/schedule/names.h"
+
+namespace ingot::tir {
+namespace {
+
+/// Finds a loop or block for a query.
+Path query(const Function& function, const std::string& name, decltype(find_loop) find) {
+  try {
+    return find(function, name);
+  } catch (const Refusal& refusal) {
+    throw ScheduleError("looking up " + name, refusal, function);
+  }
+}
+
+/// The other blocks that make an access of kind `theirs` to what this block accesses as `ours`.
+std::vector<BlockRef> neighbours(const Function& function, const BlockRef& name, Access::Kind ours,
+                                 Access::Kind theirs) {
+  const Stmt block = query(function, name.name, find_block).back();
+  const std::vector<Buffer> buffers = buffers_of(block, ours);
+  std::vector<BlockRef> found;
+  for (const Use& use : uses_in(function.body)) {
+    const auto* other = use.owner().as<Block>();
+    if (!other || use.kind != theirs || passes_through(use.path, block) ||
+        std::ranges::count(buffers, use.buffer) == 0)
+      continue;
+    if (found.empty() || found.back().name != other->name) found.push_back({other->name});
+  }
+  return found;
+}
+
+}  // namespace
+
+Schedule::Schedule(Function function) : function_(with_unique_names(std::move(function))) {
+  visit_paths(function_.body, [&](const Path& path) {
+    const auto* block = path.back().as<Block>();
+    if (block && !runs_whole_domain(path)) irregular_blocks_.insert(block->name);
+  });
+}
+
+std::vector<BlockRef> Schedule::blocks() const {
+  std::vector<BlockRef> all;
+  visit(function_.body, [&](const Stmt& statement) {
+    if (const auto* block = statement.as<Block>()) all.push_back({block->name});
+  });
+  return all;
+}
+
+std::vector<LoopRef> Schedule::loops(const BlockRef& block) const {
+  std::vector<LoopRef> around;
+  for (const Stmt& loop : loops_on(query(function_, block.name, find_block)))
+    around.push_back({loop.as<For>()->var.name()});
+  return around;
+}
+
+std::vector<BlockRef> Schedule::producers(const BlockRef& block) const {
+  return neighbours(function_, block, Access::Kind::Read, Access::Kind::Write);
+}
+
+std::vector<BlockRef> Schedule::consumers(const BlockRef& block) const {
+  return neighbours(function_, block, Access::Kind::Write, Access::Kind::Read);
+}
+
+Block Schedule::get(const BlockRef& block) const {
+  return *query(function_, block.name, find_block).back().as<Block>();
+}
+
+For Schedule::get(const LoopRef& loop) const {
+  return *query(function_, loop.name, find_loop).back().as<For>();
+}
+
+std::vector<std::string> Schedule::apply(Step step, const std::function<void(Function&, Step&)>& primitive) {
+  const Step call = step;
+  Function result = function_;
+  try {
+    primitive(result, step);
+  } catch (const Refusal& refusal) {
+    throw ScheduleError(to_string(call), refusal, function_);
+  } catch (const Polynomial::TooLarge&) {
+    throw ScheduleError(to_string(call),
+                        {{}, "the indices grow too large to reason about", "use smaller factors"}, function_);
+  }
+  function_ = std::move(result);
+  trace_.push_back(std::move(step));
+  return trace_.back().results;
+}
+
+Path Schedule::find_regular(const BlockRef& block) const {
+  Path path = find_block(function_, block.name);
+  if (to_outer_block(path).size() != path.size()) {
+    throw Refusal{path.back(), fmt::format("{} lies inside another block", block.name),
+                  "use this primitive before blockize"};
+  }
+  if (irregular_blocks_.contains(block.name)) {
+    throw Refusal{path.back(),
+                  fmt::format("the loops of {} are not known to run each point of its axes once", block.name),
+                  "write the block in one loop for each axis, with any condition inside its body"};
+  }
+  return path;
+}
+
+}  // namespace ingot::tir
