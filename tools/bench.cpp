@@ -9,10 +9,10 @@ void bench_command(const BenchArguments& arguments) {
   Session session = open_session(arguments);
   const vm::Latency latency = vm::benchmark(session.machine, session.inputs, arguments.repetition);
   if (arguments.json) return print(to_json(latency, session));
-  print(
-      fmt::format("median {:.3f} ms, min {:.3f} ms, p90 {:.3f} ms (runs: {}, threads: {}, load: {:.1f} ms)\n",
-                  latency.median_ms, latency.min_ms, latency.p90_ms, latency.runs, session.machine.threads(),
-                  session.load_ms));
+  const auto show = [&](double ms) { return fmt::format("{:.{}f} ms", ms, latency.median_ms < 0.1 ? 5 : 3); };
+  print(fmt::format("median {}, min {}, p90 {} (runs: {}, threads: {}, load: {:.1f} ms)\n",
+                    show(latency.median_ms), show(latency.min_ms), show(latency.p90_ms), latency.runs,
+                    session.machine.threads(), session.load_ms));
 }
 
 }  // namespace ingot::tools

@@ -107,8 +107,8 @@ void add_options(CLI::App& command, RunArguments& arguments) {
   command.add_option("--output-dir", arguments.output_directory, "Write output_0.npy and so on there")
       ->type_name("DIR");
   command.add_option("--output-format", arguments.output_format, "The format of those files (default: npy)")
-      ->check(CLI::IsMember({"npy", "pb"}))
-      ->type_name("");
+      ->check(CLI::IsMember({"npy", "pb"}).description(""))
+      ->type_name("npy|pb");
 }
 
 void add_options(CLI::App& command, BenchArguments& arguments) {

@@ -42,7 +42,8 @@ TEST(DType, DecodesEveryShortFloat) {
 }
 
 TEST(DType, ShortFloatsRoundToNearestEven) {
-  for (const auto& [dtype, infinity] : {std::pair(DType::F16, 0x7c00), std::pair(DType::BF16, 0x7f80)}) {
+  for (const auto& [dtype, infinity] :
+       {std::pair<DType, uint16_t>(DType::F16, 0x7c00), {DType::BF16, 0x7f80}}) {
     for (uint16_t low = 0, high = 1; high < infinity; ++low, ++high) {
       const double middle = (load_number(dtype, &low) + load_number(dtype, &high)) / 2;
       ASSERT_EQ(bits_for(dtype, load_number(dtype, &low)), low);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdint.h>
 
+// The ABI fixes the parameters. NOLINTBEGIN(misc-unused-parameters)
 #define KERNEL(name) \
   int32_t name(void* const* buffers, const int64_t* scalars, void* scratch, int64_t begin, int64_t end)
 
@@ -43,3 +44,4 @@ KERNEL(write_version) {
   *(int64_t*)buffers[0] = VERSION;
   return 0;
 }
+// NOLINTEND(misc-unused-parameters)
