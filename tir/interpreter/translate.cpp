@@ -13,32 +13,18 @@ namespace {
 using Kind = Step::Kind;
 using Level = GpuAxis::Level;
 
-template <typename Statement>
-bool contains(const Stmt& root) {
-  bool found = false;
-  visit(root, [&](const Stmt& part) { found = found || part.as<Statement>() != nullptr; });
-  return found;
-}
-
 /// The blocks with an init in `statement`, leaving out those within other blocks.
 void collect_reductions(const Stmt& statement, std::vector<const Block*>& blocks) {
   if (const auto* block = statement.as<Block>()) {
     if (block->init) blocks.push_back(block);
     return;
   }
-  map_children(statement, [&](const Stmt& child) {
-    collect_reductions(child, blocks);
-    return child;
-  });
+  for_each_child(statement, [&](const Stmt& child) { collect_reductions(child, blocks); });
 }
 
-bool walks(const Block& block, AxisKind kind, const Var& loop) {
-  return std::ranges::any_of(block.axes,
-                             [&](const Axis& axis) { return axis.kind == kind && uses(axis.binding, loop); });
-}
-
-bool only_reduces(const Block& block, const Var& loop) {
-  return walks(block, AxisKind::Reduce, loop) && !walks(block, AxisKind::Spatial, loop);
+bool only_reduces(const Block& block, const Var& variable) {
+  const For loop{variable};
+  return drives(loop, block, AxisKind::Reduce) && !drives(loop, block, AxisKind::Spatial);
 }
 
 /// Whether a condition can tell apart two updates of one element.
@@ -190,7 +176,7 @@ class Translator {
     collect_reductions(loop.body, blocks);
     std::vector<const Block*> begun;
     for (const Block* block : blocks) {
-      if (!walks(*block, AxisKind::Reduce, loop.var)) continue;
+      if (!drives(loop, *block, AxisKind::Reduce)) continue;
       // A reduction begins anew each time that its outermost loop does.
       if (!visited_.contains(block)) {
         begin_reduction(*block);
@@ -279,10 +265,7 @@ class Translator {
     } else {
       if (const auto* let = statement.as<Let>()) assign(let->var, let->value);
       if (const auto* allocation = statement.as<Allocate>()) allocate(allocation->buffer);
-      map_children(statement, [&](const Stmt& child) {
-        add_init_only(child, block);
-        return child;
-      });
+      for_each_child(statement, [&](const Stmt& child) { add_init_only(child, block); });
     }
   }
 

@@ -45,18 +45,6 @@ void for_each_field(Kind& statement, Each&& each) {
   }
 }
 
-void for_each_child(const Stmt& statement, const std::function<void(const Stmt&)>& on_stmt,
-                    const std::function<void(const Expr&)>& on_expr) {
-  const auto each = [&]<typename Field>(const Field& field) {
-    if constexpr (std::is_same_v<Field, Stmt>) {
-      if (field) on_stmt(field);
-    } else if (field && on_expr) {
-      on_expr(field);
-    }
-  };
-  if (statement) std::visit([&](const auto& kind) { for_each_field(kind, each); }, statement.get()->kind);
-}
-
 template <typename Kind>
 Stmt rebuilt(Kind statement) {
   if constexpr (std::is_same_v<Kind, Sequence>) {
@@ -138,6 +126,18 @@ Stmt map_children(const Stmt& statement, const StmtRewriter& on_stmt, const Expr
       statement.get()->kind);
 }
 
+void for_each_child(const Stmt& statement, const std::function<void(const Stmt&)>& on_stmt,
+                    const std::function<void(const Expr&)>& on_expr) {
+  const auto each = [&]<typename Field>(const Field& field) {
+    if constexpr (std::is_same_v<Field, Stmt>) {
+      if (field) on_stmt(field);
+    } else if (field && on_expr) {
+      on_expr(field);
+    }
+  };
+  if (statement) std::visit([&](const auto& kind) { for_each_field(kind, each); }, statement.get()->kind);
+}
+
 void visit(const Expr& expr, const std::function<void(const Expr&)>& visitor) {
   visitor(expr);
   for (const Expr& operand : expr.operands()) visit(operand, visitor);
@@ -196,6 +196,11 @@ bool uses(const Stmt& statement, const Expr& variable) {
   const auto search = [&](const auto& child) { found = found || uses(child, variable); };
   for_each_child(statement, search, search);
   return found;
+}
+
+bool drives(const For& loop, const Block& block, AxisKind kind) {
+  return std::ranges::any_of(
+      block.axes, [&](const Axis& axis) { return axis.kind == kind && uses(axis.binding, loop.var); });
 }
 
 std::vector<Var> variables_of(const Expr& expr) {

@@ -19,6 +19,10 @@ Expr map_operands(const Expr& expr, const ExprRewriter& rewriter);
 /// be null. A loop, let or allocation whose body becomes null becomes null itself.
 Stmt map_children(const Stmt& statement, const StmtRewriter& on_stmt, const ExprRewriter& on_expr = nullptr);
 
+/// Like `map_children`, but only looks. `on_expr` may be null.
+void for_each_child(const Stmt& statement, const std::function<void(const Stmt&)>& on_stmt,
+                    const std::function<void(const Expr&)>& on_expr = nullptr);
+
 // Whole trees.
 
 /// Visits every sub-expression or statement, parents first.
@@ -26,6 +30,14 @@ void visit(const Expr& expr, const std::function<void(const Expr&)>& visitor);
 void visit(const Stmt& statement, const std::function<void(const Stmt&)>& visitor);
 /// Visits every sub-expression of every statement.
 void visit_exprs(const Stmt& statement, const std::function<void(const Expr&)>& visitor);
+
+/// Whether a statement of this kind lies anywhere in the tree.
+template <typename Kind>
+bool contains(const Stmt& statement) {
+  bool found = false;
+  visit(statement, [&](const Stmt& part) { found = found || part.as<Kind>() != nullptr; });
+  return found;
+}
 
 /// Rebuilds a tree from the leaves up, passing each node to `rewriter` after its children.
 Expr rewrite(const Expr& expr, const ExprRewriter& rewriter);
@@ -39,6 +51,8 @@ Stmt substitute(const Stmt& statement, const Substitution& values);
 
 bool uses(const Expr& expr, const Expr& variable);
 bool uses(const Stmt& statement, const Expr& variable);
+/// Whether the binding of one of the block's axes of this kind uses the loop.
+bool drives(const For& loop, const Block& block, AxisKind kind);
 /// The variables of an expression, each once, in order of appearance.
 std::vector<Var> variables_of(const Expr& expr);
 

@@ -275,11 +275,10 @@ void verify_axis_kinds(const Function& function) {
     const auto* block = statement.as<Block>();
     if (block == nullptr) return;
     // The stores of an inner block answer to its own axes. They may fill a temporary for each tile anew.
-    bool is_leaf = true;
     const Stmt contents = sequence({block->init, block->body});
-    visit(contents, [&](const Stmt& part) { is_leaf = is_leaf && part.as<Block>() == nullptr; });
+    if (contains<Block>(contents)) return;
     for (const Axis& axis : block->axes) {
-      if (is_leaf && !axis.extent.is_integer(1)) AxisChecker(*block, axis).check(contents);
+      if (!axis.extent.is_integer(1)) AxisChecker(*block, axis).check(contents);
     }
   });
 }

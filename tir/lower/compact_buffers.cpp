@@ -1,17 +1,19 @@
 #include <algorithm>
 
 #include "tir/arith/interval.h"
+#include "tir/ir/gpu_axis.h"
 #include "tir/ir/traverse.h"
 #include "tir/lower/passes.h"
 
 namespace ingot::tir {
 namespace {
 
-/// An access to a temporary, with the loops and lets around it, outermost first.
+/// An access to a temporary, with the loops, lets and guards around it, outermost first.
 struct Use {
   std::vector<Expr> indices;
   std::vector<const For*> loops;
   std::vector<Var> lets;
+  std::vector<Expr> guards;
 };
 
 class UseFinder {
@@ -25,7 +27,7 @@ class UseFinder {
  private:
   void record(const Access& access) {
     if (access.kind == Access::Kind::Address) escaped.push_back(access.buffer);
-    uses[access.buffer].push_back({access.indices, loops_, lets_});
+    uses[access.buffer].push_back({access.indices, loops_, lets_, guards_});
   }
 
   void walk(const Stmt& statement) {
@@ -39,6 +41,9 @@ class UseFinder {
     });
     const auto* loop = statement.as<For>();
     const auto* let = statement.as<Let>();
+    const auto* branch = statement.as<If>();
+    const bool is_guard = branch && !branch->otherwise && !branch->condition->touches_data;
+    if (is_guard) guards_.push_back(branch->condition);
     if (loop) loops_.push_back(loop);
     if (let) lets_.push_back(let->var);
     map_children(statement, [&](const Stmt& child) {
@@ -47,10 +52,12 @@ class UseFinder {
     });
     if (loop) loops_.pop_back();
     if (let) lets_.pop_back();
+    if (is_guard) guards_.pop_back();
   }
 
   std::vector<const For*> loops_;
   std::vector<Var> lets_;
+  std::vector<Expr> guards_;
 };
 
 /// How many of the outermost loops all uses share.
@@ -63,17 +70,41 @@ size_t shared_depth(const std::vector<Use>& uses) {
   return depth;
 }
 
-/// The indices along one dimension that an iteration of the loop at `depth` may touch.
-std::optional<Interval> touched(const std::vector<Use>& uses, size_t dimension, size_t depth,
-                                const Analyzer& outside) {
+/// Shortens the interval of an index to what the guards let through. Those that idle a GPU block's spare
+/// threads would otherwise cost shared memory.
+Interval within_guards(const Interval& interval, const Expr& index, const Use& use) {
+  Analyzer inside;
+  for (const For* loop : use.loops) inside.bind(loop->var, loop->extent);
+  const Expr reach = inside.simplify(interval.max - interval.min);
+  if (!reach.is_integer()) return interval;
+  for (const Expr& guard : use.guards) inside.assume(guard);
+  int64_t proven = reach.integer();
+  for (int64_t least = 0; least < proven;) {
+    const int64_t middle = (least + proven) / 2;
+    if (inside.can_prove(index <= interval.min + middle)) {
+      proven = middle;
+    } else {
+      least = middle + 1;
+    }
+  }
+  return {interval.min, interval.min + proven};
+}
+
+/// The indices along one dimension that an iteration of the loop at `depth` may touch: in all the threads of
+/// a GPU block, if they share the buffer.
+std::optional<Interval> touched(const Buffer& buffer, const std::vector<Use>& uses, size_t dimension,
+                                size_t depth, const Analyzer& outside) {
   std::optional<Interval> result;
   for (const Use& use : uses) {
     std::vector<Sweep> sweeps;
-    for (size_t i = depth; i < use.loops.size(); ++i)
-      sweeps.push_back({use.loops[i]->var, use.loops[i]->extent});
-    const std::optional<Interval> interval = interval_of(use.indices[dimension], sweeps, outside);
+    for (size_t i = 0; i < use.loops.size(); ++i) {
+      const bool is_shared = !is_thread_private(buffer) && is_bound_to(*use.loops[i], GpuAxis::Level::Thread);
+      if (i >= depth || is_shared) sweeps.push_back({use.loops[i]->var, use.loops[i]->extent});
+    }
+    std::optional<Interval> interval = interval_of(use.indices[dimension], sweeps, outside);
     const auto is_used = [&](const Var& let) { return tir::uses(interval->max - interval->min, let); };
     if (!interval || std::ranges::any_of(use.lets, is_used)) return std::nullopt;
+    if (buffer->scope == "shared") interval = within_guards(*interval, use.indices[dimension], use);
     result = result ? hull(*result, *interval, outside) : interval;
   }
   return result;
@@ -104,7 +135,7 @@ Compacted compact(const Buffer& buffer, const std::vector<Use>& uses, size_t dep
   BufferInfo info = *buffer;
   std::vector<Expr> origin(buffer.rank(), 0);
   for (size_t dimension = 0; dimension < buffer.rank(); ++dimension) {
-    const std::optional<Interval> interval = touched(uses, dimension, depth, outside);
+    const std::optional<Interval> interval = touched(buffer, uses, dimension, depth, outside);
     if (Expr extent = interval ? extent_for(*interval, info.shape[dimension], outside) : Expr()) {
       info.shape[dimension] = std::move(extent);
       origin[dimension] = interval->min;

@@ -1,5 +1,6 @@
 #include "tir/lower/lower.h"
 
+#include "tir/lower/gpu/passes.h"
 #include "tir/lower/passes.h"
 
 namespace ingot::tir {
@@ -11,8 +12,14 @@ struct Pass {
 };
 
 constexpr Pass kPasses[] = {
+    {"reduce_across_threads", reduce_across_threads},
+    {"localize_temporaries", localize_temporaries},
+    {"insert_barriers", insert_barriers},
     {"remove_blocks", remove_blocks},
+    {"unify_gpu_loops", unify_gpu_loops},
     {"compact_buffers", compact_buffers},
+    {"interleave_virtual_threads", interleave_virtual_threads},
+    {"hoist_shared_buffers", hoist_shared_buffers},
     {"flatten_buffers", flatten_buffers},
     {"simplify", simplify_statements},
     {"peel_loops", peel_loops},

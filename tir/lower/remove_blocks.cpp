@@ -6,11 +6,6 @@
 namespace ingot::tir {
 namespace {
 
-bool drives(const For& loop, const Block& block, AxisKind kind) {
-  return std::ranges::any_of(
-      block.axes, [&](const Axis& axis) { return axis.kind == kind && uses(axis.binding, loop.var); });
-}
-
 Stmt guarded(const std::vector<Expr>& conditions, const Stmt& body) {
   return conditions.empty() || !body ? body : If{all_of(conditions), body};
 }

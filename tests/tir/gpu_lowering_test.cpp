@@ -1,0 +1,213 @@
+#include <gmock/gmock.h>
+
+#include "tests/support/tensors.h"
+#include "tir/ir/traverse.h"
+#include "tir/lower/lower.h"
+#include "tir/text/parser.h"
+#include "tir/text/printer.h"
+
+namespace ingot::tir {
+namespace {
+
+using testing::HasSubstr;
+
+/// Lowers a program, and checks that its threads compute what its loops would if they were plain ones.
+/// Returns the lowered text.
+std::string lowered(const std::string& text, const std::vector<int64_t>& sizes = {}) {
+  const Function function = parse_function(text);
+  Function serial = function;
+  serial.body = rewrite(function.body, [](const Stmt& statement) -> Stmt {
+    const auto* loop = statement.as<For>();
+    return loop != nullptr ? For{loop->var, loop->extent, loop->body} : statement;
+  });
+  const Function result = lower(function);
+  EXPECT_TRUE(test::computes_same(result, serial, sizes)) << text;
+  EXPECT_EQ(to_string(parse_function(to_string(result))), to_string(result));
+  return to_string(result);
+}
+
+int count(const std::string& text, const std::string& word) {
+  int found = 0;
+  for (size_t at = text.find(word); at != std::string::npos; at = text.find(word, at + 1)) ++found;
+  return found;
+}
+
+TEST(GpuLowering, ThreadsFetchTilesTogether) {
+  const std::string text = lowered(R"(
+    func matmul<m>(A: f32[m, 12], B: f32[12, 16], C: f32[m, 16]) {
+      temp As: f32[m, 12] in shared
+      temp Bs: f32[12, 16] in shared
+      temp Cl: f32[m, 16] in local
+      for b in (m + 5) // 6 bound blockIdx.x, v in 2 bound vthread, y in 3 bound threadIdx.y, x in 4 bound threadIdx.x {
+        for k0 in 3 {
+          for o in 2, fy in 3 bound threadIdx.y, fx in 4 bound threadIdx.x {
+            block As(i in m = b * 6 + o * 3 + fy, k in 12 = k0 * 4 + fx) where b * 6 + o * 3 + fy < m {
+              As[i, k] = A[i, k]
+            }
+          }
+          for r in 4, fx in 4 bound threadIdx.x, lane in 4 vectorized {
+            block Bs(k in 12 = k0 * 4 + r, j in 16 = fx * 4 + lane) { Bs[k, j] = B[k, j] }
+          }
+          for k1 in 4, i1 in 2, j1 in 2 {
+            block Cl(i in m = b * 6 + y * 2 + i1, j in 16 = v * 8 + x * 2 + j1, reduce k in 12 = k0 * 4 + k1)
+                where b * 6 + y * 2 + i1 < m {
+              init Cl[i, j] = 0
+              Cl[i, j] += As[i, k] * Bs[k, j]
+            }
+          }
+        }
+        for i1 in 2, j1 in 2 {
+          block C(i in m = b * 6 + y * 2 + i1, j in 16 = v * 8 + x * 2 + j1) where b * 6 + y * 2 + i1 < m {
+            C[i, j] = Cl[i, j]
+          }
+        }
+      }
+    })",
+                                   {15});
+  EXPECT_THAT(text, HasSubstr("alloc As: f32[24] in shared"));
+  EXPECT_THAT(text, HasSubstr("alloc Bs: f32[64] in shared"));
+  EXPECT_THAT(text, HasSubstr("alloc Cl: f32[8] in local"));
+  EXPECT_EQ(count(text, "barrier"), 2) << text;
+  EXPECT_EQ(count(text, "bound"), 3);
+  EXPECT_EQ(count(text, "= A["), 1) << "virtual threads share the fetch";
+}
+
+TEST(GpuLowering, SiblingLoopsOfDifferentLengthsBecomeOne) {
+  const std::string text = lowered(R"(
+    func blur(X: f32[3, 18], Y: f32[16]) {
+      temp S: f32[3, 18] in shared
+      temp L: f32[16] in local
+      for b in 2 bound blockIdx.y {
+        for k in 3 {
+          for t in 10 bound threadIdx.x { block S(k, i in 18 = b * 8 + t) { S[k, i] = X[k, i] } }
+          for t in 8 bound threadIdx.x, r in 3 {
+            block L(i in 16 = b * 8 + t, reduce k, reduce r) { init L[i] = 0  L[i] += S[k, i + r] }
+          }
+        }
+        for t in 8 bound threadIdx.x { block Y(i in 16 = b * 8 + t) { Y[i] = L[i] } }
+      }
+    })");
+  EXPECT_THAT(text, HasSubstr("alloc S: f32[10] in shared"));
+  EXPECT_THAT(text, HasSubstr("alloc L: f32[1] in local"));
+  EXPECT_EQ(count(text, "in 10 bound threadIdx.x"), 1);
+}
+
+TEST(GpuLowering, IndependentThreadsNeedNoBarrier) {
+  const std::string text = lowered(R"(
+    func f(X: f32[9, 5], Y: f32[8]) {
+      temp T: f32[9, 5]
+      for k in 5, t in 8 bound threadIdx.x { block Y(t, reduce k) { init Y[t] = 0  Y[t] += X[t, k] } }
+      for t in 8 bound threadIdx.x {
+        for r in 2 { block T(i in 9 = t + r) { T[i, 0] = X[i, 0] * 2 } }
+        block Z(t) { Y[t] += T[t, 0] - T[t + 1, 0] }
+      }
+    })");
+  EXPECT_EQ(count(text, "barrier"), 0);
+  EXPECT_THAT(text, HasSubstr("alloc T: f32[2] in local"));
+}
+
+TEST(GpuLowering, BarriersLeaveBranchesThatOnlySomeThreadsTake) {
+  lowered(R"(
+    func f(X: f32[4, 4], Y: f32[4, 4]) {
+      temp S: f32[4, 4] in shared
+      for y in 4 bound threadIdx.y {
+        if y < 3 {
+          for x in 4 bound threadIdx.x { S[y, x] = X[y, x] }
+          for x in 4 bound threadIdx.x { Y[y, x] = S[y, 3 - x] }
+        } else {
+          Y[y, 0] = 1
+        }
+      }
+    })");
+}
+
+TEST(GpuLowering, VirtualThreadsKeepTheirOwnSharedValues) {
+  const std::string text = lowered(R"(
+    func f(X: i32[3, 2, 6], Y: i32[3, 2]) {
+      for v in 3 bound vthread.x, w in 2 bound vthread.y, k in 6 bound threadIdx.x {
+        block Y(v, w, reduce k) { init Y[v, w] = 5  Y[v, w] += X[v, w, k] }
+      }
+    })");
+  EXPECT_THAT(text, HasSubstr("i32[36] in shared"));
+}
+
+TEST(GpuLowering, ReducesAcrossGroupsOfAnySize) {
+  for (const int group : {1, 2, 3, 7, 32, 33, 48}) {
+    lowered(fmt::format(R"(
+      func f<n>(X: f32[5, 2, n], Sum: f32[5, 2], Most: f32[5, 2]) {{
+        for b in 2 bound blockIdx.x, k0 in (n + {0} - 1) // {0}, k1 in {0} bound threadIdx.y, t in 3 bound threadIdx.x, a in 2 {{
+          block both(i in 5 = b * 3 + t, a, reduce k in n = k0 * {0} + k1) where b * 3 + t < 5 and k0 * {0} + k1 < n {{
+            init {{ Sum[i, a] = 1  Most[i, a] = -2 }}
+            Sum[i, a] += X[i, a, k]
+            Most[i, a] = max(X[i, a, k] - 1, Most[i, a])
+          }}
+        }}
+      }})",
+                        group),
+            {group == 7 ? 0 : 40});
+  }
+}
+
+TEST(GpuLowering, EveryThreadGetsALocalResult) {
+  lowered(R"(
+    func softmax(X: f32[3, 12], Y: f32[3, 12]) {
+      temp Most: f32[3] in local
+      temp Sum: f32[3] in shared
+      for i in 3 bound blockIdx.x {
+        for y in 2 bound threadIdx.y, x in 6 bound threadIdx.x {
+          block Most(i, reduce k in 12 = y * 6 + x) { init Most[i] = -inf  Most[i] = max(Most[i], X[i, k]) }
+        }
+        for x in 4 bound threadIdx.x, o in 3 {
+          block Sum(i, reduce k in 12 = o * 4 + x) { init Sum[i] = 0  Sum[i] += exp(X[i, k] - Most[i]) }
+        }
+        for y in 2 bound threadIdx.y, x in 6 bound threadIdx.x {
+          block Y(i, k in 12 = y * 6 + x) { Y[i, k] = exp(X[i, k] - Most[i]) / Sum[i] }
+        }
+      }
+    })");
+}
+
+TEST(GpuLowering, KeepsHandWrittenBarriers) {
+  const Function function = parse_function(R"(
+    func reverse(X: f32[4], Y: f32[4]) {
+      temp T: f32[4]
+      for t in 4 bound threadIdx.x { T[t] = X[t]  barrier  Y[t] = T[3 - t] }
+    })");
+  EXPECT_TRUE(test::computes_same(lower(function), function));
+}
+
+TEST(GpuLowering, RefusesWhatAGpuCannotRun) {
+  const std::pair<std::string, std::string> cases[] = {
+      {"for t in n bound threadIdx.x { Y[t] = 0 }", "at most 1024 iterations, not n"},
+      {"for y in 64 bound threadIdx.y, x in 64 bound threadIdx.x { Y[y * 64 + x] = 0 }", "has 4096 threads"},
+      {"for b in 2 bound blockIdx.x { Y[b] = 0  for c in 2 bound blockIdx.y { Y[c] = 1 } }",
+       "make it the outermost"},
+      {"for b in 2 bound blockIdx.x, c in 2 bound blockIdx.x { Y[b * 2 + c] = 0 }",
+       "cannot wait for each other"},
+      {"for b in 2 bound blockIdx.x, c in b bound blockIdx.y { Y[b * 2 + c] = 0 }",
+       "may not depend on \"b\""},
+      {"for t in 2 bound threadIdx.x, u in 2 bound threadIdx.x { Y[t * 2 + u] = 0 }",
+       "may not depend on that loop"},
+      {"for v in n bound vthread { Y[v] = 0 }", "its extent must be a constant"},
+      {"for t in 4 bound threadIdx.x, k in t { Y[t] = 0  barrier }", "not the same for all of them"},
+      {"for t in 4 bound threadIdx.x { S[t] = 0 } for t in 4 bound threadIdx.x { Y[t] = S[t] }",
+       "cannot outlive"},
+      {"for b in 1 bound blockIdx.x { for i in n { S[i] = 0 } Y[0] = S[0] }", "its size must be a constant"},
+      {"for b in 1 bound blockIdx.x { for t in 4 bound threadIdx.x { L[t] = 0 }"
+       "  for t in 4 bound threadIdx.x { Y[t] = L[3 - t] } }",
+       "put it in shared memory"},
+      {"for k in 4 bound blockIdx.x { block b(reduce k) { Y[0] += 1 } }", "use rfactor first"},
+      {"for k in 4 bound threadIdx.x { block b(reduce k) { Y[0] = Y[0] * 2 + 1 } }",
+       "each statement must add"},
+      {"for f in 4 bound threadIdx.x { block b(i in 2 = f // 2, reduce k in 2 = f % 2) { Y[i] += 1 } }",
+       "walks both spatial and reduce axes"},
+  };
+  for (const auto& [body, message] : cases) {
+    const Function function = parse_function(
+        "func f<n>(Y: f32[n]) { temp S: f32[n] in shared  temp L: f32[n] in local " + body + "}");
+    EXPECT_THAT(test::error_of([&] { lower(function); }), HasSubstr(message)) << body;
+  }
+}
+
+}  // namespace
+}  // namespace ingot::tir

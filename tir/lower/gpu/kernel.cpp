@@ -1,0 +1,65 @@
+#include "tir/lower/gpu/kernel.h"
+
+#include <algorithm>
+
+#include "tir/lower/passes.h"
+
+namespace ingot::tir {
+
+Function map_kernels(const Function& function, const StmtRewriter& rewriter) {
+  const StmtRewriter search = [&](const Stmt& statement) {
+    const auto* loop = statement.as<For>();
+    return loop != nullptr && loop->kind == LoopKind::Bound ? rewriter(statement)
+                                                            : map_children(statement, search);
+  };
+  return with_body(function, search(function.body));
+}
+
+const For* as_bound(const Stmt& statement, GpuAxis::Level level) {
+  const auto* loop = statement.as<For>();
+  return loop != nullptr && is_bound_to(*loop, level) ? loop : nullptr;
+}
+
+void visit_with_threads(const Stmt& statement,
+                        const std::function<void(const Stmt&, const ThreadLoops&)>& visitor,
+                        ThreadLoops around) {
+  visitor(statement, around);
+  if (const For* loop = as_bound(statement, GpuAxis::Level::Thread)) around[dimension_of(*loop)] = loop->var;
+  for_each_child(statement, [&](const Stmt& child) { visit_with_threads(child, visitor, around); });
+}
+
+std::vector<Buffer> buffers_across_thread_loops(const Stmt& kernel) {
+  std::unordered_map<Buffer, ThreadLoops> first_seen;
+  std::vector<Buffer> result;
+  visit_with_threads(kernel, [&](const Stmt& statement, const ThreadLoops& around) {
+    for (const Access& access : own_accesses(statement)) {
+      const bool differs = first_seen.try_emplace(access.buffer, around).first->second != around;
+      if (differs && std::ranges::count(result, access.buffer) == 0) result.push_back(access.buffer);
+    }
+  });
+  return result;
+}
+
+std::vector<std::pair<Buffer, bool>> temporaries_of(const Stmt& kernel, const Function& function) {
+  const std::vector<Access> inside = accesses_of(kernel);
+  const std::vector<Access> everywhere = accesses_of(function.body);
+  std::vector<std::pair<Buffer, bool>> result;
+  for (const Buffer& buffer : function.temporaries) {
+    const auto count = std::ranges::count(inside, buffer, &Access::buffer);
+    if (count > 0)
+      result.emplace_back(buffer, count < std::ranges::count(everywhere, buffer, &Access::buffer));
+  }
+  return result;
+}
+
+std::vector<Access> own_accesses(const Stmt& statement) {
+  if (statement.as<Store>() != nullptr || statement.as<Prefetch>() != nullptr) return accesses_of(statement);
+  std::vector<Access> accesses;
+  map_children(statement, nullptr, [&](const Expr& expr) {
+    for (Access& access : accesses_of(expr)) accesses.push_back(std::move(access));
+    return expr;
+  });
+  return accesses;
+}
+
+}  // namespace ingot::tir

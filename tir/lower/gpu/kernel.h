@@ -1,0 +1,38 @@
+#pragma once
+
+#include <array>
+#include <functional>
+
+#include "tir/ir/gpu_axis.h"
+#include "tir/ir/traverse.h"
+
+namespace ingot::tir {
+
+/// Applies `rewriter` to each kernel: each bound loop that lies in no other.
+Function map_kernels(const Function& function, const StmtRewriter& rewriter);
+
+/// The statement as a loop, if it is bound at this level. Else null.
+const For* as_bound(const Stmt& statement, GpuAxis::Level level);
+
+/// For x, y and z, the variable of a threadIdx loop, or null.
+using ThreadLoops = std::array<Var, GpuAxis::kDimensions>;
+
+/// Visits each statement, parents first, with the innermost threadIdx loops around it.
+void visit_with_threads(const Stmt& statement,
+                        const std::function<void(const Stmt&, const ThreadLoops&)>& visitor,
+                        ThreadLoops around = {});
+
+/// The buffers that one threadIdx loop, or one set of nested ones, does not have to itself.
+std::vector<Buffer> buffers_across_thread_loops(const Stmt& kernel);
+
+/// The temporaries that are used in the kernel, and whether each is also used outside it.
+std::vector<std::pair<Buffer, bool>> temporaries_of(const Stmt& kernel, const Function& function);
+
+/// A statement's accesses, without those of its children.
+std::vector<Access> own_accesses(const Stmt& statement);
+
+inline bool may_write(const Access& access) {
+  return access.kind == Access::Kind::Write || access.kind == Access::Kind::Address;
+}
+
+}  // namespace ingot::tir

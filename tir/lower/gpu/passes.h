@@ -1,0 +1,42 @@
+#pragma once
+
+// The passes for programs with loops bound to GPU axes, in the order in which `lower` runs them. They leave
+// other programs alone.
+//
+// A scheduled program means what it would if its bound loops were plain ones. Each outermost bound loop is a
+// kernel, which these passes bring to the form that a GPU runs:
+//
+//   for ... bound blockIdx.* {
+//     alloc ... in shared
+//     for ... bound threadIdx.* { statements and barriers, with no bound loops }
+//   }
+//
+// The stages in between are not yet synchronised, so the interpreter may find races in them.
+
+#include "tir/ir/stmt.h"
+
+namespace ingot::tir {
+
+/// Rewrites each block that reduces over threadIdx loops. Every thread sums its own terms, and then the
+/// threads of a group combine their sums pairwise in shared memory, for any size of group.
+Function reduce_across_threads(const Function& function);
+
+/// Moves to "local" the temporaries in main memory that each thread computes for itself alone.
+Function localize_temporaries(const Function& function);
+
+/// Puts a barrier between any two accesses by which one thread could see or spoil another's work.
+Function insert_barriers(const Function& function);
+
+/// Gives each kernel one loop for each of its blockIdx and threadIdx axes, around all else. Where a loop was
+/// shorter than its axis, or a store lay outside an axis, a guard keeps the spare threads idle.
+Function unify_gpu_loops(const Function& function);
+
+/// Sinks each vthread loop to the innermost statements that depend on it, so that virtual threads share the
+/// rest of the work. A buffer that they fill differently gains a dimension.
+Function interleave_virtual_threads(const Function& function);
+
+/// Moves what the threads of a block share out of the thread loops, and checks that shared and local buffers
+/// have constant sizes.
+Function hoist_shared_buffers(const Function& function);
+
+}  // namespace ingot::tir
