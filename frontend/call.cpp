@@ -1,0 +1,144 @@
+#include "frontend/call.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace ingot::frontend {
+namespace {
+
+template <typename Kind>
+Kind read(const Call& call, std::string_view name, std::string_view kind, std::optional<Kind> fallback = {}) {
+  const auto found = call.attributes.find(name);
+  if (found == call.attributes.end()) {
+    if (!fallback) throw Error(R"(the attribute "{}" is missing)", name);
+    return *std::move(fallback);
+  }
+  const Kind* value = std::get_if<Kind>(&found->second);
+  if (value == nullptr) throw Error(R"(the attribute "{}" must be {})", name, kind);
+  return *value;
+}
+
+template <typename Item>
+std::vector<Item> read_list(const Call& call, std::string_view name, std::string_view kind) {
+  return read<std::vector<Item>>(call, name, kind, std::vector<Item>());
+}
+
+}  // namespace
+
+std::string to_string(const Datum& datum) {
+  const std::string text = datum.sequence ? fmt::format("sequence<{}>", name_of(datum.sequence->dtype))
+                                          : to_string(datum.tensor.type());
+  return datum.is_present ? "optional<" + text + ">" : text;
+}
+
+const Datum& Call::datum(size_t index) const {
+  if (!has_input(index)) throw Error("input {} is missing", index);
+  return operands[index];
+}
+
+const Value& Call::input(size_t index) const {
+  const Datum& operand = datum(index);
+  if (!operand.tensor || operand.is_present) throw Error(R"("{}" must be a tensor)", node.inputs[index]);
+  return operand.tensor;
+}
+
+const Value& Call::input(size_t index, size_t least_rank, size_t most_rank) const {
+  const Value& value = input(index);
+  if (value.rank() < least_rank || value.rank() > most_rank) {
+    const std::string range = least_rank == most_rank ? std::to_string(least_rank)
+                              : most_rank == SIZE_MAX ? fmt::format("at least {}", least_rank)
+                                                      : fmt::format("{} to {}", least_rank, most_rank);
+    throw Error(R"("{}" must have {} dimensions, but has {})", node.inputs[index], range, value.rank());
+  }
+  return value;
+}
+
+std::vector<Value> Call::inputs() const {
+  std::vector<Value> values{input(0)};
+  for (size_t i = 1; i < operands.size(); ++i) values.push_back(input(i));
+  return values;
+}
+
+int64_t Call::integer(std::string_view name, std::optional<int64_t> fallback) const {
+  return read(*this, name, "an integer", fallback);
+}
+
+int64_t Call::positive(std::string_view name, std::optional<int64_t> fallback) const {
+  const int64_t value = integer(name, fallback);
+  if (value < 1 || value > tir::kLargestSize) {
+    throw Error(R"(the attribute "{}" must be a positive size, but is {})", name, value);
+  }
+  return value;
+}
+
+double Call::number(std::string_view name, std::optional<double> fallback) const {
+  return read(*this, name, "a float", fallback);
+}
+
+std::string Call::text(std::string_view name, std::optional<std::string> fallback) const {
+  return read(*this, name, "a string", std::move(fallback));
+}
+
+std::vector<int64_t> Call::integers(std::string_view name) const {
+  return read_list<int64_t>(*this, name, "a list of integers");
+}
+
+std::vector<double> Call::numbers(std::string_view name) const {
+  return read_list<double>(*this, name, "a list of floats");
+}
+
+std::vector<std::string> Call::texts(std::string_view name) const {
+  return read_list<std::string>(*this, name, "a list of strings");
+}
+
+Tensor Call::tensor(std::string_view name) const { return read<StoredTensor>(*this, name, "a tensor")(); }
+
+const OnnxGraph& Call::subgraph(std::string_view name) const {
+  return *read<std::shared_ptr<const OnnxGraph>>(*this, name, "a graph");
+}
+
+OnnxType Call::type(std::string_view name) const { return read<OnnxType>(*this, name, "a type"); }
+
+DType Call::dtype(std::string_view name, std::optional<DType> fallback) const {
+  return fallback && integer(name, 0) == 0 ? *fallback : dtype_from_onnx(integer(name));
+}
+
+size_t Call::axis(size_t rank, std::optional<int64_t> fallback) const {
+  return normalize_axis(integer("axis", fallback), rank);
+}
+
+std::string Call::choice(std::string_view name, std::initializer_list<std::string_view> choices) const {
+  const std::string value = text(name, "");
+  if (value.empty()) return std::string(*choices.begin());
+  if (std::ranges::find(choices, value) == choices.end()) {
+    throw Error(R"(the attribute "{}" is "{}", but must be one of {})", name, value,
+                fmt::join(choices, ", "));
+  }
+  return value;
+}
+
+std::vector<Expr> Call::integers(std::string_view name, size_t input_index) const {
+  if (!has_input(input_index)) return graph::to_shape(integers(name));
+  const Value& value = input(input_index);
+  if (!is_integer(value.dtype())) throw Error(R"("{}" must hold integers)", node.inputs[input_index]);
+  if (!graph::static_shape(value.shape())) {
+    throw Error(R"(the length of "{}" must be known at compile time)", node.inputs[input_index]);
+  }
+  return builder.elements(value);
+}
+
+Expr Call::integer_input(size_t index) const {
+  input(index);
+  const std::vector<Expr> values = integers("", index);
+  if (values.size() != 1) throw Error(R"("{}" must hold one integer)", node.inputs[index]);
+  return values[0];
+}
+
+size_t normalize_axis(int64_t axis, size_t rank) {
+  const auto count = static_cast<int64_t>(rank);
+  if (axis < -count || axis >= count) throw Error("axis {} is out of range for {} dimensions", axis, rank);
+  return axis < 0 ? axis + count : axis;
+}
+
+}  // namespace ingot::frontend

@@ -1,0 +1,211 @@
+#include "frontend/importer.h"
+
+#include <fmt/format.h>
+
+#include <unordered_map>
+
+#include "frontend/call.h"
+#include "frontend/onnx/element_types.h"
+#include "frontend/onnx/schemas.h"
+#include "frontend/operators/operators.h"
+
+namespace ingot::frontend {
+namespace {
+
+// Far above real models. They stop functions that call themselves, or that double at each level.
+constexpr int kDeepestNesting = 64;
+constexpr size_t kMostNodes = 2'000'000;
+constexpr size_t kLargestRank = 32;
+
+/// An Error that already names its node.
+class NodeError : public Error {
+  using Error::Error;
+};
+
+/// What is shared by all the graphs of one function body, or of the main graph.
+struct Frame {
+  Opsets opsets;
+  /// Those of the function's call.
+  Attributes attributes;
+  /// Goes before the names of nodes, to tell one call of a local function from another.
+  std::string prefix;
+  /// In one of the standard's functions, whose nodes the user has never seen, the call takes all the blame.
+  bool is_standard = false;
+};
+
+std::string describe(const Attribute& attribute) {
+  if (const auto* integer = std::get_if<int64_t>(&attribute)) return std::to_string(*integer);
+  if (const auto* number = std::get_if<double>(&attribute))
+    return fmt::format("{}", static_cast<float>(*number));
+  if (const auto* text = std::get_if<std::string>(&attribute)) return *text;
+  const auto* integers = std::get_if<std::vector<int64_t>>(&attribute);
+  return integers != nullptr && integers->size() <= 8 ? fmt::format("[{}]", fmt::join(*integers, ", ")) : "";
+}
+
+/// The second line of an error: the types of the inputs, and the short attributes.
+std::string describe(const Call& call) {
+  std::vector<std::string> parts;
+  for (size_t i = 0; i < call.operands.size(); ++i) {
+    if (call.has_input(i)) parts.push_back(call.node.inputs[i] + ": " + to_string(call.operands[i]));
+  }
+  for (const auto& [name, attribute] : call.attributes) {
+    if (const std::string text = describe(attribute); !text.empty()) parts.push_back(name + ": " + text);
+  }
+  return parts.empty() ? "" : fmt::format("\n  {}", fmt::join(parts, "   "));
+}
+
+OnnxType onnx_type_of(const Datum& datum) {
+  if (!datum.tensor) return {};
+  OnnxType type{.element_type = element_type_of(datum.tensor.dtype())};
+  type.shape.emplace();
+  for (const Expr& extent : datum.tensor.shape()) {
+    type.shape->push_back(extent.is_integer() ? OnnxType::Dimension(extent.integer()) : "");
+  }
+  return type;
+}
+
+/// Converts one graph. Its names hide those of the graphs around it.
+class GraphImporter {
+ public:
+  struct Totals {
+    int depth = 0;
+    size_t nodes = 0;
+  };
+
+  GraphImporter(Builder& builder, const OnnxModel& model, const Frame& frame, Totals& totals,
+                const GraphImporter* outer = nullptr)
+      : builder_(builder), model_(model), frame_(frame), totals_(totals), outer_(outer) {}
+
+  std::vector<Datum> run(const OnnxGraph& graph, std::vector<Datum> inputs) {
+    if (inputs.size() != graph.inputs.size()) {
+      throw Error("its body takes {} inputs, but is given {}", graph.inputs.size(), inputs.size());
+    }
+    if (++totals_.depth > kDeepestNesting) {
+      throw Error("functions and subgraphs are nested more than {} deep", kDeepestNesting);
+    }
+    for (size_t i = 0; i < inputs.size(); ++i) names_[graph.inputs[i].name] = std::move(inputs[i]);
+    for (const auto& [name, tensor] : graph.initializers) add_initializer(name, tensor);
+    for (const OnnxNode& node : graph.nodes) add_node(node);
+    std::vector<Datum> outputs;
+    for (const OnnxParameter& output : graph.outputs) {
+      // A function need not compute the outputs that its call leaves out.
+      const bool may_lack = frame_.is_standard && outer_ == nullptr && !names_.contains(output.name);
+      outputs.push_back(may_lack ? Datum() : find(output.name));
+    }
+    --totals_.depth;
+    return outputs;
+  }
+
+ private:
+  const Datum& find(const std::string& name) const {
+    for (const GraphImporter* scope = this; scope != nullptr; scope = scope->outer_) {
+      if (const auto found = scope->names_.find(name); found != scope->names_.end()) return found->second;
+    }
+    throw Error(R"("{}" is neither an input, an initializer nor the output of a node)", name);
+  }
+
+  void add_initializer(const std::string& name, const StoredTensor& tensor) {
+    try {
+      names_[name] = graph::constant(tensor(), name);
+    } catch (const Error& error) {
+      throw Error(R"(initializer "{}": {})", name, error.what());
+    }
+  }
+
+  void add_node(const OnnxNode& node) {
+    if (++totals_.nodes > kMostNodes) throw Error("the model expands to more than {} nodes", kMostNodes);
+    Call call{builder_,
+              node,
+              opset_of(node, frame_.opsets),
+              {},
+              resolve_attributes(node),
+              [this](Builder& builder, const OnnxGraph& graph, std::vector<Datum> inputs) {
+                const graph::Origins origins = builder_.origins();
+                builder.set_origins(origins);
+                auto outputs =
+                    GraphImporter(builder, model_, frame_, totals_, this).run(graph, std::move(inputs));
+                builder.set_origins(origins);
+                return outputs;
+              }};
+    const graph::Origin origin{frame_.prefix + node.name, node.op_type, call.opset};
+    if (!frame_.is_standard) builder_.set_origins({origin});
+    try {
+      for (const std::string& name : node.inputs)
+        call.operands.push_back(name.empty() ? Datum() : find(name));
+      name_outputs(call, convert(call));
+    } catch (const NodeError&) {
+      throw;
+    } catch (const Error& error) {
+      if (frame_.is_standard) throw;
+      throw NodeError(fmt::format("{}: {}{}", to_string(origin), error.what(), describe(call)));
+    }
+  }
+
+  Attributes resolve_attributes(const OnnxNode& node) const {
+    Attributes resolved;
+    for (const auto& [name, attribute] : node.attributes) {
+      const auto* reference = std::get_if<AttributeReference>(&attribute);
+      if (reference == nullptr) {
+        resolved[name] = attribute;
+      } else if (const auto found = frame_.attributes.find(reference->name);
+                 found != frame_.attributes.end()) {
+        resolved[name] = found->second;
+      }
+    }
+    return resolved;
+  }
+
+  std::vector<Datum> convert(const Call& call) {
+    const OnnxNode& node = call.node;
+    if (const OnnxFunction* function = model_.function_for(node)) return expand(call, *function, false);
+    if (const Converter converter = find_converter(node.qualified_type())) return converter(call).data;
+    if (!has_standard_function(node, call.opset)) throw Error("{} is not supported", node.qualified_type());
+    std::vector<OnnxType> types;
+    for (const Datum& operand : call.operands) types.push_back(onnx_type_of(operand));
+    return expand(call, standard_function(node, call.opset, call.attributes, types), true);
+  }
+
+  std::vector<Datum> expand(const Call& call, const OnnxFunction& function, bool is_standard) {
+    Frame frame{function.opsets, call.attributes, frame_.prefix + call.node.name + "/",
+                is_standard || frame_.is_standard};
+    frame.opsets.insert(frame_.opsets.begin(), frame_.opsets.end());
+    frame.attributes.insert(function.defaults.begin(), function.defaults.end());
+    std::vector<Datum> inputs = call.operands;
+    inputs.resize(std::max(inputs.size(), function.body.inputs.size()));
+    return GraphImporter(builder_, model_, frame, totals_).run(function.body, std::move(inputs));
+  }
+
+  void name_outputs(const Call& call, std::vector<Datum> results) {
+    for (size_t i = 0; i < call.output_count(); ++i) {
+      if (!call.wants_output(i)) continue;
+      const std::string& name = call.node.outputs[i];
+      if (i >= results.size() || !results[i]) throw Error(R"(it has no output {} to give as "{}")", i, name);
+      if (results[i].tensor && results[i].tensor.rank() > kLargestRank) {
+        throw Error(R"("{}" has more than {} dimensions)", name, kLargestRank);
+      }
+      names_[name] = std::move(results[i]);
+    }
+  }
+
+  Builder& builder_;
+  const OnnxModel& model_;
+  const Frame& frame_;
+  Totals& totals_;
+  const GraphImporter* outer_;
+  std::unordered_map<std::string, Datum> names_;
+};
+
+}  // namespace
+
+int opset_of(const OnnxNode& node, const Opsets& opsets) {
+  const auto found = opsets.find(node.domain);
+  return found == opsets.end() ? 0 : found->second;
+}
+
+std::vector<Datum> import_nodes(Builder& builder, const OnnxModel& model, std::vector<Datum> inputs) {
+  const Frame frame{model.opsets};
+  GraphImporter::Totals totals;
+  return GraphImporter(builder, model, frame, totals).run(model.graph, std::move(inputs));
+}
+
+}  // namespace ingot::frontend

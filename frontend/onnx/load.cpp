@@ -1,0 +1,171 @@
+#include <limits>
+#include <unordered_set>
+
+#include "frontend/onnx/protos.h"
+#include "runtime/mapped_file.h"
+
+namespace ingot::frontend {
+namespace {
+
+using namespace std::string_view_literals;
+
+std::string domain_name(const std::string& domain) { return domain.empty() ? kDefaultDomain : domain; }
+
+OnnxType decode_type(const onnx::TypeProto& proto) {
+  OnnxType type;
+  const onnx::TypeProto* inner = &proto;
+  type.is_optional = inner->has_optional_type();
+  if (type.is_optional) inner = &inner->optional_type().elem_type();
+  type.is_sequence = inner->has_sequence_type();
+  if (type.is_sequence) inner = &inner->sequence_type().elem_type();
+  type.element_type = inner->tensor_type().elem_type();
+  if (!inner->tensor_type().has_shape()) return type;
+
+  type.shape.emplace();
+  for (const auto& dimension : inner->tensor_type().shape().dim()) {
+    // Exporters also write -1 and "?" for a size that they do not know.
+    if (dimension.has_dim_value() && dimension.dim_value() >= 0) {
+      type.shape->emplace_back(dimension.dim_value());
+    } else {
+      type.shape->emplace_back(dimension.dim_param() == "?" ? "" : dimension.dim_param());
+    }
+  }
+  return type;
+}
+
+template <typename Proto>
+StoredTensor stored(const Proto& proto, const Source& source) {
+  return [&proto, source] { return decode_tensor(proto, source); };
+}
+
+OnnxNode decode_node(const onnx::NodeProto& proto, const Source& source) {
+  OnnxNode node{.name = proto.name(),
+                .domain = domain_name(proto.domain()),
+                .op_type = proto.op_type(),
+                .overload = proto.overload(),
+                .inputs = {proto.input().begin(), proto.input().end()},
+                .outputs = {proto.output().begin(), proto.output().end()}};
+  for (const std::string& output : node.outputs) {
+    if (node.name.empty()) node.name = output;
+  }
+  for (const onnx::AttributeProto& attribute : proto.attribute()) {
+    node.attributes[attribute.name()] = decode_attribute(attribute, source);
+  }
+  return node;
+}
+
+OnnxGraph decode_graph(const onnx::GraphProto& proto, const Source& source) {
+  OnnxGraph graph;
+  for (const auto& tensor : proto.initializer()) {
+    graph.initializers.emplace_back(tensor.name(), stored(tensor, source));
+  }
+  for (const auto& tensor : proto.sparse_initializer()) {
+    graph.initializers.emplace_back(tensor.values().name(), stored(tensor, source));
+  }
+  std::unordered_set<std::string_view> constants;
+  for (const auto& [name, tensor] : graph.initializers) constants.insert(name);
+  for (const auto& input : proto.input()) {
+    if (!constants.contains(input.name())) graph.inputs.push_back({input.name(), decode_type(input.type())});
+  }
+  for (const auto& output : proto.output())
+    graph.outputs.push_back({output.name(), decode_type(output.type())});
+  for (const auto& node : proto.node()) graph.nodes.push_back(decode_node(node, source));
+  sort_nodes(graph);
+  return graph;
+}
+
+template <typename Imports>
+Opsets decode_opsets(const Imports& imports) {
+  Opsets opsets;
+  for (const auto& entry : imports) {
+    opsets[domain_name(entry.domain())] =
+        static_cast<int>(std::clamp<int64_t>(entry.version(), 0, std::numeric_limits<int>::max()));
+  }
+  return opsets;
+}
+
+/// Says what bytes that are no model seem to be.
+std::string diagnose(std::string_view text) {
+  if (text.empty()) return "it is empty";
+  const std::string_view printed =
+      text.substr(std::min(text.find_first_not_of(" \t\r\n\xef\xbb\xbf"), text.size()));
+  if (text.starts_with("version https://git-lfs"))
+    return "it is a Git LFS pointer: fetch it with `git lfs pull`";
+  if (printed.starts_with('<')) return "it is an HTML page, perhaps saved in place of a download";
+  if (text.starts_with("PK\x03\x04")) {
+    return "it is a zip archive, such as a PyTorch checkpoint: export that with torch.onnx.export";
+  }
+  if (text.size() > 1 && text[0] == '\x80' && text[1] >= 2 && text[1] <= 5) {
+    return "it is a Python pickle, such as a PyTorch checkpoint: export that with torch.onnx.export";
+  }
+  if (text.size() > 10 && text.substr(6, 4) == "\0\0{\""sv)
+    return "it is a safetensors file, which has only weights";
+  if (text.starts_with("\x1f\x8b")) return "it is compressed with gzip";
+  if (text.size() > std::numeric_limits<int>::max()) {
+    return "it is past Protobuf's limit of 2 GB: save it with external data";
+  }
+  // A model starts with its IR version.
+  return text[0] == '\x08' ? "it is cut short or damaged" : "it does not start as one does";
+}
+
+OnnxModel decode_model(std::span<const std::byte> bytes, const std::string* path) {
+  const auto proto = std::make_shared<onnx::ModelProto>();
+  // The opsets come after the graph, so a file that stops between two fields lacks them.
+  if (!parse(bytes, *proto) || !proto->has_graph() ||
+      (proto->opset_import().empty() && proto->ir_version() >= 3)) {
+    throw Error("{} is not an ONNX model: {}", path != nullptr ? '"' + *path + '"' : "the data",
+                diagnose({reinterpret_cast<const char*>(bytes.data()), bytes.size()}));
+  }
+  const Source source = path != nullptr ? file_source(*path, proto) : Source{proto};
+  OnnxModel model{.producer = proto->producer_name(),
+                  .opsets = decode_opsets(proto->opset_import()),
+                  .graph = decode_graph(proto->graph(), source)};
+  if (!proto->producer_version().empty()) model.producer += " " + proto->producer_version();
+  if (model.opsets.empty()) model.opsets[kDefaultDomain] = 1;
+  for (const onnx::FunctionProto& function : proto->functions()) {
+    const OnnxNode call{.domain = domain_name(function.domain()), .op_type = function.name()};
+    model.functions[{call.qualified_type(), function.overload()}] = decode_function(function, source);
+  }
+  return model;
+}
+
+}  // namespace
+
+Attribute decode_attribute(const onnx::AttributeProto& proto, const Source& source) {
+  using Proto = onnx::AttributeProto;
+  if (!proto.ref_attr_name().empty()) return AttributeReference{proto.ref_attr_name()};
+  switch (proto.type()) {
+    case Proto::INT: return proto.i();
+    case Proto::FLOAT: return double{proto.f()};
+    case Proto::STRING: return proto.s();
+    case Proto::INTS: return std::vector<int64_t>(proto.ints().begin(), proto.ints().end());
+    case Proto::FLOATS: return std::vector<double>(proto.floats().begin(), proto.floats().end());
+    case Proto::STRINGS: return std::vector<std::string>(proto.strings().begin(), proto.strings().end());
+    case Proto::TENSOR: return stored(proto.t(), source);
+    case Proto::SPARSE_TENSOR: return stored(proto.sparse_tensor(), source);
+    case Proto::GRAPH: return std::make_shared<const OnnxGraph>(decode_graph(proto.g(), source));
+    case Proto::TYPE_PROTO: return decode_type(proto.tp());
+    // No operator of ours takes the other kinds. One that reads this is told that its kind is wrong.
+    default: return OnnxType{};
+  }
+}
+
+OnnxFunction decode_function(const onnx::FunctionProto& proto, const Source& source) {
+  OnnxFunction function{.opsets = decode_opsets(proto.opset_import())};
+  for (const std::string& name : proto.input()) function.body.inputs.push_back({name});
+  for (const std::string& name : proto.output()) function.body.outputs.push_back({name});
+  for (const auto& node : proto.node()) function.body.nodes.push_back(decode_node(node, source));
+  for (const auto& attribute : proto.attribute_proto()) {
+    function.defaults[attribute.name()] = decode_attribute(attribute, source);
+  }
+  sort_nodes(function.body);
+  return function;
+}
+
+OnnxModel load_model(const std::string& path) {
+  return decode_model(runtime::MappedFile(path).bytes(), &path);
+}
+
+OnnxModel load_model(std::span<const std::byte> bytes) { return decode_model(bytes, nullptr); }
+
+}  // namespace ingot::frontend

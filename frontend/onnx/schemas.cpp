@@ -1,0 +1,102 @@
+#include "frontend/onnx/schemas.h"
+
+#include <onnx/defs/attr_proto_util.h>
+#include <onnx/defs/schema.h>
+
+#include <algorithm>
+
+#include "frontend/onnx/protos.h"
+
+namespace ingot::frontend {
+namespace {
+
+const onnx::OpSchema* find_schema(const OnnxNode& node, int opset) {
+  return onnx::OpSchemaRegistry::Schema(node.op_type, opset,
+                                        node.domain == kDefaultDomain ? "" : node.domain);
+}
+
+/// The node with its numbers and strings, which are all that shape the bodies that we ask for.
+onnx::NodeProto encode_node(const OnnxNode& node, const Attributes& attributes) {
+  onnx::NodeProto proto;
+  proto.set_op_type(node.op_type);
+  for (const std::string& name : node.inputs) proto.add_input(name);
+  for (const std::string& name : node.outputs) proto.add_output(name);
+  for (const auto& entry : attributes) {
+    const auto add = [&](const auto& value) {
+      *proto.add_attribute() = onnx::MakeAttribute(entry.first, value);
+    };
+    if (const auto* integer = std::get_if<int64_t>(&entry.second)) add(*integer);
+    if (const auto* number = std::get_if<double>(&entry.second)) add(static_cast<float>(*number));
+    if (const auto* text = std::get_if<std::string>(&entry.second)) add(*text);
+    if (const auto* integers = std::get_if<std::vector<int64_t>>(&entry.second)) add(*integers);
+  }
+  return proto;
+}
+
+onnx::TypeProto encode_type(const OnnxType& type) {
+  onnx::TypeProto proto;
+  if (type.element_type == 0) return proto;
+  proto.mutable_tensor_type()->set_elem_type(type.element_type);
+  if (!type.shape) return proto;
+  onnx::TensorShapeProto& shape = *proto.mutable_tensor_type()->mutable_shape();
+  for (const OnnxType::Dimension& dimension : *type.shape) {
+    auto* added = shape.add_dim();
+    if (const auto* size = std::get_if<int64_t>(&dimension)) added->set_dim_value(*size);
+  }
+  return proto;
+}
+
+/// A body may be written for a later opset than its operator, whose meaning it still gives.
+int body_version(const std::vector<int>& versions, int opset) { return std::max(opset, versions.front()); }
+
+onnx::FunctionProto build_body(const onnx::OpSchema& schema, const onnx::NodeProto& node, int opset,
+                               const std::vector<OnnxType>& input_types) {
+  if (schema.HasFunction()) return *schema.GetFunction(body_version(schema.function_opset_versions(), opset));
+  std::vector<onnx::TypeProto> types;
+  for (const OnnxType& type : input_types) types.push_back(encode_type(type));
+  onnx::FunctionProto body;
+  if (!schema.BuildContextDependentFunction(
+          onnx::FunctionBodyBuildContextImpl(node, types), body,
+          body_version(schema.context_dependent_function_opset_versions(), opset))) {
+    throw Error("the standard does not define it for these attributes and inputs");
+  }
+  return body;
+}
+
+}  // namespace
+
+bool has_standard_function(const OnnxNode& node, int opset) {
+  const onnx::OpSchema* schema = find_schema(node, opset);
+  return schema != nullptr && (schema->HasFunction() || schema->HasContextDependentFunction());
+}
+
+OnnxFunction standard_function(const OnnxNode& node, int opset, const Attributes& attributes,
+                               const std::vector<OnnxType>& input_types) {
+  const onnx::OpSchema& schema = *find_schema(node, opset);
+  const auto body = std::make_shared<onnx::FunctionProto>();
+  try {
+    const onnx::NodeProto proto = encode_node(node, attributes);
+    schema.Verify(proto);
+    *body = build_body(schema, proto, opset, input_types);
+  } catch (const std::runtime_error& refusal) {
+    throw Error(std::string(refusal.what()));
+  }
+  OnnxFunction function = decode_function(*body, Source{body});
+  for (const auto& [name, attribute] : schema.attributes()) {
+    if (attribute.default_value.has_type()) {
+      function.defaults[name] = decode_attribute(attribute.default_value, {});
+    }
+  }
+  return function;
+}
+
+std::map<std::string, std::vector<int>> standard_operators() {
+  std::map<std::string, std::vector<int>> versions;
+  for (const onnx::OpSchema& schema : onnx::OpSchemaRegistry::get_all_schemas_with_history()) {
+    if (schema.domain().empty()) versions[schema.Name()].push_back(schema.since_version());
+  }
+  for (auto& [name, list] : versions) std::ranges::sort(list);
+  return versions;
+}
+
+}  // namespace ingot::frontend

@@ -1,0 +1,325 @@
+// The attention operators all become matmul, scale, masks, softmax and matmul, as a plain export has them,
+// so that one pass recognises both.
+
+#include <limits>
+
+#include "frontend/operators/common.h"
+
+namespace ingot::frontend {
+namespace {
+
+constexpr double kExcluded = -std::numeric_limits<double>::infinity();
+
+/// Each is [batch, heads, length, head size].
+struct Heads {
+  Value query;
+  Value key;
+  Value value;
+};
+
+/// From [batch, length, heads * head size], unless it is split already.
+Value split_heads(const Call& call, const Value& input, const char* count_attribute) {
+  if (input.rank() == 4) return input;
+  const Shape& shape = input.shape();
+  const Expr heads = call.positive(count_attribute);
+  call.builder.require(equal(floor_mod(shape[2], heads), 0), "a width of {} does not divide into {} heads",
+                       {shape[2], heads});
+  return move_axis(call.builder,
+                   reshape(call.builder, input, {shape[0], shape[1], heads, floor_div(shape[2], heads)}), 2,
+                   1);
+}
+
+Value merge_heads(Builder& builder, const Value& input) {
+  const Shape& shape = input.shape();
+  return reshape(builder, move_axis(builder, input, 1, 2), {shape[0], shape[2], shape[1] * shape[3]});
+}
+
+/// Repeats each head of keys or values for the consecutive query heads that share it.
+Value share_heads(Builder& builder, const Value& input, const Expr& heads) {
+  const Shape& shape = input.shape();
+  if (shape[1] == heads) return widened(builder, input);
+  builder.require(equal(floor_mod(heads, shape[1]), 0), "{} query heads cannot share {} key heads",
+                  {heads, shape[1]});
+  const Shape repeated = inserted(shape, 2, simplify(floor_div(heads, shape[1])));
+  const Value spread =
+      broadcast_to(builder, reshape(builder, widened(builder, input), inserted(shape, 2, 1)), repeated);
+  return reshape(builder, spread, replaced(shape, 1, heads));
+}
+
+Value with_past(Builder& builder, const Value& past, const Value& current) {
+  return past ? concat(builder, {past, current}, 2) : current;
+}
+
+/// The scaled products of queries and keys, in f32 or f64.
+Value scores_of(const Call& call, const Heads& heads) {
+  Builder& builder = call.builder;
+  const Value keys = move_axis(builder, share_heads(builder, heads.key, heads.query.shape()[1]), 3, 2);
+  const Value products = matmul(builder, widened(builder, heads.query), keys);
+  const double given = call.number("scale", 0);
+  const Expr scale = given != 0 ? real(given) : real(1.0) / sqrt(real(heads.query.shape()[3]));
+  return multiply(builder, products, filled(builder, {}, simplify(cast(products.dtype(), scale))));
+}
+
+Value weigh_values(Builder& builder, const Value& weights, const Heads& heads) {
+  const Value values = share_heads(builder, heads.value, heads.query.shape()[1]);
+  return cast(builder, matmul(builder, cast(builder, weights, values.dtype()), values), heads.query.dtype());
+}
+
+/// Adds a mask of numbers; or for one of bools, adds `penalty` where it is false.
+Value masked(Builder& builder, const Value& scores, const Value& mask, double penalty = kExcluded) {
+  if (mask.dtype() != DType::Bool) return add(builder, scores, cast(builder, mask, scores.dtype()));
+  return add(builder, scores, map(builder, "penalty", {mask}, [&](const auto& x) {
+               return select(x[0], 0, tir::constant(scores.dtype(), penalty));
+             }));
+}
+
+/// Lets each query see the `past` earlier keys, and those up to its own.
+Value causal_mask(Builder& builder, const Value& scores, const Expr& past) {
+  return generate(builder, "causal", part(scores.shape(), 2),
+                  [=](const Indices& i) { return i[1] <= i[0] + past; });
+}
+
+/// Compares the position of each key with one limit for each batch.
+Value position_mask(Builder& builder, const Value& scores, const Value& limits, bool keeps_below) {
+  const Value positions =
+      generate(builder, "range", {scores.shape()[3]}, [](const Indices& i) { return i[0]; });
+  return map(builder, "is_kept", {positions, aligned(builder, limits, 0, 4)}, [&](const auto& x) {
+    return keeps_below ? x[0] < cast(DType::I64, x[1]) : x[0] >= cast(DType::I64, x[1]);
+  });
+}
+
+/// A mask that is shorter than the keys excludes the rest.
+Value padded_mask(Builder& builder, const Value& mask, const Expr& length) {
+  const Expr missing = simplify(length - mask.shape().back());
+  if (missing.is_integer(0)) return mask;
+  builder.require(missing >= 0, "the mask covers {} keys, but there are {}", {mask.shape().back(), length});
+  const Shape none(mask.rank(), 0);
+  return pad(builder, mask, none, replaced(none, mask.rank() - 1, missing), graph::PadMode::Constant,
+             graph::scalar(mask.dtype(), mask.dtype() == DType::Bool ? 0 : kExcluded));
+}
+
+Results convert_attention(const Call& call) {
+  Builder& builder = call.builder;
+  const size_t rank = call.input(0, 3, 4).rank();
+  const Value key = split_heads(call, call.input(1, rank, rank), "kv_num_heads");
+  const Heads heads{split_heads(call, call.input(0), "q_num_heads"),
+                    with_past(builder, call.optional_input(4), key),
+                    with_past(builder, call.optional_input(5),
+                              split_heads(call, call.input(2, rank, rank), "kv_num_heads"))};
+  const Expr& length = heads.key.shape()[2];
+
+  std::vector<Value> stages{scores_of(call, heads)};
+  Value scores = stages[0];
+  if (const double cap = call.number("softcap", 0); cap > 0) {
+    scores = map_real(builder, "soft_cap", scores,
+                      [&](const Expr& x) { return tanh(x / like(x, cap)) * like(x, cap); });
+  }
+  stages.push_back(scores);
+  if (call.has_input(3)) scores = masked(builder, scores, padded_mask(builder, call.input(3, 1, 4), length));
+  if (call.flag("is_causal"))
+    scores = masked(builder, scores, causal_mask(builder, scores, length - key.shape()[2]));
+  if (call.has_input(6))
+    scores = masked(builder, scores, position_mask(builder, scores, call.input(6, 1, 1), true));
+  stages.push_back(scores);
+  stages.push_back(softmax(
+      builder, widened(builder, cast(builder, scores, call.dtype("softmax_precision", scores.dtype()))), 3));
+
+  const Value result = weigh_values(builder, stages.back(), heads);
+  const int64_t shown = call.integer("qk_matmul_output_mode", 0);
+  if (shown < 0 || shown >= stages.size()) throw Error("qk_matmul_output_mode must be from 0 to 3");
+  return {rank == 3 ? merge_heads(builder, result) : result, heads.key, heads.value,
+          cast(builder, stages[shown], result.dtype())};
+}
+
+Results convert_flex_attention(const Call& call) {
+  Builder& builder = call.builder;
+  const Heads heads{call.input(0, 4, 4), call.input(1, 4, 4), call.input(2, 4, 4)};
+  const auto modified = [&](const char* name, const Value& input) {
+    if (!call.has(name)) return input;
+    const std::vector<Datum> outputs = call.import_subgraph(builder, call.subgraph(name), {input});
+    if (outputs.size() != 1 || !outputs[0].tensor) throw Error("{} must give one tensor", name);
+    require_shape(builder, outputs[0].tensor, input.shape(), name);
+    return outputs[0].tensor;
+  };
+  const Value scores = scores_of(call, heads);
+  const Value logits =
+      modified("score_mod", cast(builder, scores, call.dtype("softmax_precision", scores.dtype())));
+  return weigh_values(builder, modified("prob_mod", softmax(builder, logits, 3)), heads);
+}
+
+/// ONNX Runtime's masks: one length for each batch, perhaps followed by as many starts; or flags for the
+/// keys.
+Value key_mask(Builder& builder, const Value& scores, const Value& mask) {
+  const Expr& batch = scores.shape()[0];
+  if (mask.rank() > 1) {
+    const Shape shape = join({{mask.shape()[0]}, Shape(4 - mask.rank(), 1), part(mask.shape(), 1)});
+    return map(builder, "is_kept", {reshape(builder, mask, shape)}, [](const auto& x) { return x[0] > 0; });
+  }
+  const Expr& count = mask.shape()[0];
+  builder.require(equal(count, batch) | equal(count, 2 * batch),
+                  "a mask of {} entries does not fit a batch of {}", {count, batch});
+  const Value ends = position_mask(builder, scores, slice(builder, mask, 0, {0, batch}), true);
+  if (count == batch) return ends;
+  const Value starts =
+      compute(builder, "starts", {mask}, {batch}, [=](Definition& definition, const Indices& i) {
+        return if_else(count > batch, definition.input(0)({batch + i[0]}), 0);
+      });
+  return apply(builder, Op::And, {ends, position_mask(builder, scores, starts, false)});
+}
+
+/// What ONNX Runtime's two operators share. The mask is input `mask_index`, and the bias is input 5.
+Value microsoft_attention(const Call& call, const Heads& heads, size_t mask_index) {
+  Builder& builder = call.builder;
+  Value scores = scores_of(call, heads);
+  if (call.has_input(5)) scores = masked(builder, scores, call.input(5, 4, 4));
+  if (call.has_input(mask_index)) {
+    scores = masked(builder, scores, key_mask(builder, scores, call.input(mask_index, 1, 3)),
+                    call.number("mask_filter_value", -10000));
+  }
+  if (call.flag("unidirectional"))
+    scores = masked(builder, scores, causal_mask(builder, scores, scores.shape()[3] - scores.shape()[2]));
+  return merge_heads(builder, weigh_values(builder, softmax(builder, scores, 3), heads));
+}
+
+/// One of the tensors that lie side by side along an axis.
+Value unstack(Builder& builder, const Value& input, size_t axis, int index) {
+  builder.require(input.shape()[axis] > index, "a packed input has only {} parts", {input.shape()[axis]});
+  return reshape(builder, slice(builder, input, axis, {index, 1}), removed(input.shape(), axis));
+}
+
+Results convert_microsoft_attention(const Call& call) {
+  Builder& builder = call.builder;
+  for (const char* name : {"do_rotary", "past_present_share_buffer"}) {
+    if (call.flag(name)) throw Error("{} is not supported", name);
+  }
+  const Value& weights = call.input(1, 2, 2);
+  Shape widths = settle(builder, graph::to_shape(call.integers("qkv_hidden_sizes")));
+  if (widths.empty()) widths.assign(3, simplify(floor_div(weights.shape()[1], 3)));
+  if (widths.size() != 3) throw Error("qkv_hidden_sizes must have 3 entries");
+  require_shape(builder, weights, {weights.shape()[0], widths[0] + widths[1] + widths[2]}, "the weights");
+  if (call.has_input(2)) require_shape(builder, call.input(2), {weights.shape()[1]}, "the bias");
+
+  std::vector<Value> parts;
+  Expr start = 0;
+  for (const Expr& width : widths) {
+    const Value product = matmul(builder, call.input(0, 3, 3), slice(builder, weights, 1, {start, width}));
+    const Value bias = call.has_input(2) ? slice(builder, call.input(2), 0, {start, width}) : Value();
+    parts.push_back(split_heads(call, biased(builder, product, bias), "num_heads"));
+    start = simplify(start + width);
+  }
+  const auto past = [&](int index) {
+    return call.has_input(4) ? unstack(builder, call.input(4, 5, 5), 0, index) : Value();
+  };
+  const Heads heads{parts[0], with_past(builder, past(0), parts[1]), with_past(builder, past(1), parts[2])};
+  const Value result = microsoft_attention(call, heads, 3);
+  if (!call.wants_output(1)) return result;
+  const auto stacked = [&](const Value& half) {
+    return reshape(builder, half, inserted(half.shape(), 0, 1));
+  };
+  return {result, concat(builder, {stacked(heads.key), stacked(heads.value)}, 0)};
+}
+
+Results convert_multi_head_attention(const Call& call) {
+  Builder& builder = call.builder;
+  if (call.has_input(8) || call.has_input(9))
+    throw Error("a cache that is updated in place is not supported");
+  std::vector<Value> parts;
+  Expr start = 0;
+  for (int index = 0; index < 3; ++index) {
+    // An operand that is not given is packed with an earlier one: [batch, length, heads, operands, head
+    // size].
+    const int source = !call.has_input(1) ? 0 : call.has_input(2) ? index : std::min(index, 1);
+    Value operand = call.input(source, 3, 5);
+    if (operand.rank() == 5) {
+      operand = merge_heads(builder, move_axis(builder, unstack(builder, operand, 3, index - source), 2, 1));
+    } else if (source != index) {
+      throw Error("input {} is missing", index);
+    }
+    // Keys and values that are split already come from a cache, and have their bias.
+    if (call.has_input(3) && operand.rank() == 3) {
+      const Expr width = operand.shape()[2];
+      builder.require(start + width <= call.input(3, 1, 1).shape()[0], "the bias is too short");
+      operand = add(builder, operand, slice(builder, call.input(3), 0, {start, width}));
+      start = simplify(start + width);
+    }
+    parts.push_back(split_heads(call, operand, "num_heads"));
+  }
+  const Heads heads{parts[0], with_past(builder, call.optional_input(6), parts[1]),
+                    with_past(builder, call.optional_input(7), parts[2])};
+  return {microsoft_attention(call, heads, 4), heads.key, heads.value};
+}
+
+/// Turns pairs of each head's first elements, by angles whose cosines and sines are [batch, length, pairs].
+Value rotate_pairs(const Call& call, const Value& cosines, const Value& sines) {
+  Builder& builder = call.builder;
+  const Value& input = call.input(0, 3, 4);
+  if (cosines.rank() != 3)
+    throw Error("the cosines must be [batch, length, pairs], or a table with positions");
+  const Expr pairs = cosines.shape()[2];
+  Shape shape = input.shape();
+  const size_t time = input.rank() == 3 ? 1 : 2;
+  if (input.rank() == 3) {
+    const Expr heads =
+        call.integer("num_heads", 0) > 0 ? call.positive("num_heads") : floor_div(shape[2], 2 * pairs);
+    shape = tir::simplify({shape[0], shape[1], heads, floor_div(shape[2], heads)});
+  }
+  const Expr rotated =
+      call.integer("rotary_embedding_dim", 0) > 0 ? call.positive("rotary_embedding_dim") : shape[3];
+  builder.require(equal(2 * pairs, rotated) & (rotated <= shape[3]),
+                  "{} angles cannot turn {} of a head's {} elements", {pairs, rotated, shape[3]});
+
+  const Shape table =
+      broadcast_shapes(builder, {{shape[0], shape[time], pairs}, cosines.shape(), sines.shape()});
+  const bool is_interleaved = call.flag("interleaved");
+  const auto element = [=](Definition& definition, const Indices& i) {
+    const Buffer& source = definition.input(0);
+    const Expr is_second = is_interleaved ? equal(floor_mod(i[3], 2), 1) : i[3] >= pairs;
+    const Expr distance = is_interleaved ? 1 : pairs;
+    const Indices angle{i[0], i[time], is_interleaved ? floor_div(i[3], 2) : floor_mod(i[3], pairs)};
+    const Expr partner = widen(source(replaced(i, 3, select(is_second, i[3] - distance, i[3] + distance))));
+    const Expr turned = widen(source(i)) * widen(definition.input(1)(angle)) +
+                        select(is_second, partner, -partner) * widen(definition.input(2)(angle));
+    return if_else(i[3] < 2 * pairs, cast(source->dtype, turned), source(i));
+  };
+  const std::vector<Value> inputs{reshape(builder, input, shape), broadcast_to(builder, cosines, table),
+                                  broadcast_to(builder, sines, table)};
+  require_shape(builder, inputs[1], {shape[0], shape[time], pairs}, "the cosines");
+  return reshape(builder, compute(builder, "rotate", inputs, shape, element), input.shape());
+}
+
+Results convert_rotary_embedding(const Call& call) {
+  const auto angles = [&](size_t index) {
+    return call.has_input(3) ? gather(call.builder, call.input(index, 2, 2), call.input(3), 0)
+                             : call.input(index);
+  };
+  const Value cosines = angles(1);
+  return rotate_pairs(call, cosines, angles(2));
+}
+
+Results convert_microsoft_rotary_embedding(const Call& call) {
+  Builder& builder = call.builder;
+  Value positions = call.input(1, 0, 2);
+  if (positions.rank() < 2) {  // It is where the positions start.
+    const Value& input = call.input(0, 3, 4);
+    positions = add(builder, positions,
+                    generate(builder, "range", {1, input.shape()[input.rank() - 2]},
+                             [](const Indices& i) { return i[1]; }));
+  }
+  const Value cosines = gather(builder, call.input(2, 2, 2), positions, 0);
+  return rotate_pairs(call, cosines, gather(builder, call.input(3, 2, 2), positions, 0));
+}
+
+}  // namespace
+
+OperatorTable attention_operators() {
+  return {
+      {"Attention", convert_attention},
+      {"RotaryEmbedding", convert_rotary_embedding},
+      {"ai.onnx.preview.FlexAttention", convert_flex_attention},
+      {"com.microsoft.Attention", convert_microsoft_attention},
+      {"com.microsoft.MultiHeadAttention", convert_multi_head_attention},
+      {"com.microsoft.RotaryEmbedding", convert_microsoft_rotary_embedding},
+  };
+}
+
+}  // namespace ingot::frontend

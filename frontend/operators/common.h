@@ -1,0 +1,122 @@
+#pragma once
+
+// The vocabulary that converters share.
+
+#include "frontend/operators/operators.h"
+#include "graph/ops/elementwise.h"
+#include "graph/ops/matmul.h"
+#include "graph/ops/movement.h"
+#include "graph/ops/reduction.h"
+#include "tir/arith/analyzer.h"
+
+namespace ingot::frontend {
+
+using graph::Definition;
+using graph::Guarded;
+using graph::Indices;
+using graph::Reduce;
+using graph::Reducer;
+using graph::widen;
+using tir::Buffer;
+using tir::Op;
+
+// Lists of extents or indices.
+
+/// The items from `begin` up to `end`.
+Shape part(const Shape& items, size_t begin, size_t end = SIZE_MAX);
+Shape join(std::initializer_list<Shape> parts);
+Shape replaced(Shape items, size_t position, Expr item);
+Shape inserted(Shape items, size_t position, Expr item);
+Shape removed(Shape items, size_t position);
+/// The number of elements in a shape.
+Expr volume(const Shape& shape);
+/// The axes from `begin` up to `end`.
+std::vector<size_t> axis_range(size_t begin, size_t end);
+
+// Scalars.
+
+inline Expr clamp(const Expr& value, const Expr& low, const Expr& high) {
+  return minimum(maximum(value, low), high);
+}
+inline Expr within(const Expr& index, const Expr& extent) { return (index >= 0) & (index < extent); }
+inline Expr is_nan(const Expr& value) { return not_equal(value, value); }
+inline Expr real(const Expr& value) { return cast(DType::F64, value); }
+inline Expr real(double value) { return tir::constant(DType::F64, value); }
+inline Expr abs(const Expr& value) { return tir::apply(Op::Abs, {value}); }
+inline Expr exp(const Expr& value) { return tir::apply(Op::Exp, {value}); }
+inline Expr log(const Expr& value) { return tir::apply(Op::Log, {value}); }
+inline Expr sqrt(const Expr& value) { return tir::apply(Op::Sqrt, {value}); }
+inline Expr tanh(const Expr& value) { return tir::apply(Op::Tanh, {value}); }
+inline Expr floor(const Expr& value) { return tir::apply(Op::Floor, {value}); }
+inline Expr ceil(const Expr& value) { return tir::apply(Op::Ceil, {value}); }
+inline Expr round(const Expr& value) { return tir::apply(Op::Round, {value}); }
+inline Expr pow(const Expr& base, const Expr& exponent) { return tir::apply(Op::Pow, {base, exponent}); }
+/// `choices[index]`, for an index that is only known at run time.
+Expr pick(const std::vector<Expr>& choices, const Expr& index);
+/// An index from data, counted from the end if it is negative. One out of range fails the run.
+Expr wrapped_index(Definition& definition, const Expr& index, const Expr& extent);
+
+// Sizes and axes. Most arrive as tensors, and so may only be known at run time.
+
+/// Simplifies extents. One that depends on data, or on floats, becomes a new size that the VM binds; this
+/// keeps the formulas of later shapes short, and fails the run if it is negative.
+Shape settle(Builder& builder, Shape extents);
+inline Expr settle(Builder& builder, const Expr& extent) { return settle(builder, Shape{extent})[0]; }
+/// For each dimension, whether it is among `axes`. These must be distinct and in range.
+std::vector<Expr> axis_flags(Builder& builder, const std::vector<Expr>& axes, size_t rank);
+/// `defaults`, with `values[i]` in place of the item at `axes[i]`.
+std::vector<Expr> on_axes(const std::vector<Expr>& axes, const std::vector<Expr>& values,
+                          std::vector<Expr> defaults);
+/// The `count` extents whose flag is false.
+Shape unflagged(const Shape& shape, const std::vector<Expr>& flags, size_t count);
+/// A shape as three extents: all before an axis, the axis, and all after it.
+Shape around_axis(Builder& builder, const Shape& shape, const Expr& axis);
+/// The elements of a small tensor of any type, as f64 expressions.
+std::vector<Expr> numbers_of(Builder& builder, const Value& value);
+Expr number_of(Builder& builder, const Value& value);
+/// The value of a constant that has one element.
+std::optional<double> constant_number(const Value& value);
+/// An extent that `what` must have at compile time.
+int64_t static_extent(const Expr& extent, std::string_view what);
+/// Requires a shape of `what`.
+void require_shape(Builder& builder, const Value& value, const Shape& shape, std::string_view what);
+
+// Tensors.
+
+inline Value add(Builder& builder, const Value& a, const Value& b) { return apply(builder, Op::Add, {a, b}); }
+inline Value subtract(Builder& builder, const Value& a, const Value& b) {
+  return apply(builder, Op::Sub, {a, b});
+}
+inline Value multiply(Builder& builder, const Value& a, const Value& b) {
+  return apply(builder, Op::Mul, {a, b});
+}
+inline Value divide(Builder& builder, const Value& a, const Value& b) {
+  return apply(builder, Op::Div, {a, b});
+}
+/// Adds `bias` unless it is null.
+Value biased(Builder& builder, const Value& input, const Value& bias);
+Value scaled(Builder& builder, const Value& input, double factor);
+/// Casts the 16-bit floats to f32.
+Value widened(Builder& builder, const Value& input);
+Value filled(Builder& builder, const Shape& shape, const Expr& element);
+/// Appends dimensions of extent one, so that the first dimension broadcasts against `axis` of `rank`.
+Value aligned(Builder& builder, const Value& input, size_t axis, size_t rank);
+Value move_axis(Builder& builder, const Value& input, size_t from, size_t to);
+/// Reshapes to `split`, permutes, and reshapes to `shape`.
+Value rearrange(Builder& builder, const Value& input, const Shape& split,
+                const graph::Permutation& permutation, const Shape& shape);
+
+using ScalarFunction = std::function<Expr(const Expr&)>;
+/// Applies a function of one real number. It sees f32 for the 16-bit floats and f64 for integers.
+Value map_real(Builder& builder, std::string label, const Value& input, const ScalarFunction& function);
+
+/// Adds an operator whose one output is `element(definition, i)` at each index. The function is kept, so it
+/// must capture by value.
+Value compute(Builder& builder, const std::string& name, std::vector<Value> inputs, const Shape& shape,
+              std::function<Expr(Definition&, const Indices&)> element);
+/// The same for one whose element combines `term(definition, i, r)` over all `r` within `extents`.
+Value combine(Builder& builder, const std::string& name, std::vector<Value> inputs, const Shape& shape,
+              Reducer reducer, const Shape& extents,
+              std::function<Guarded(Definition&, const Indices&, const Indices&)> term);
+
+}  // namespace ingot::frontend

@@ -1,0 +1,166 @@
+// Operators that read or write at positions that come from data.
+
+#include "frontend/operators/statements.h"
+
+namespace ingot::frontend {
+namespace {
+
+Results convert_gather(const Call& call) {
+  return gather(call.builder, call.input(0), call.input(1), call.axis(call.input(0).rank(), 0));
+}
+
+/// GatherElements and ScatterElements pair each index with the element at its own position, but for one axis.
+size_t element_axis(const Call& call) {
+  const Value& data = call.input(0);
+  const Value& indices = call.input(1, data.rank(), data.rank());
+  const size_t axis = call.axis(data.rank(), 0);
+  for (size_t i = 0; i < data.rank(); ++i) {
+    if (i == axis) continue;
+    call.builder.require(indices.shape()[i] <= data.shape()[i],
+                         "the indices have a dimension of {} where the data has {}",
+                         {indices.shape()[i], data.shape()[i]});
+  }
+  return axis;
+}
+
+Indices element_position(Definition& definition, const Indices& i, size_t axis) {
+  return replaced(i, axis,
+                  wrapped_index(definition, definition.input(1)(i), definition.input(0)->shape[axis]));
+}
+
+Results convert_gather_elements(const Call& call) {
+  const size_t axis = element_axis(call);
+  return compute(call.builder, "gather_elements", {call.input(0), call.input(1)}, call.input(1).shape(),
+                 [=](Definition& definition, const Indices& i) {
+                   return definition.input(0)(element_position(definition, i, axis));
+                 });
+}
+
+/// GatherND and ScatterND take a row of indices for each slice of the data. This is the shape of all the
+/// slices.
+Shape slices_shape(const Call& call, size_t batch_rank) {
+  const Value& data = call.input(0, batch_rank);
+  const Value& indices = call.input(1, batch_rank + 1);
+  const size_t depth = static_extent(indices.shape().back(), "the last dimension of the indices");
+  if (batch_rank + depth > data.rank()) throw Error("an index has {} coordinates, which is too many", depth);
+  for (size_t i = 0; i < batch_rank; ++i) {
+    call.builder.require(equal(indices.shape()[i], data.shape()[i]), "the batch sizes {} and {} differ",
+                         {indices.shape()[i], data.shape()[i]});
+  }
+  return join({removed(indices.shape(), indices.rank() - 1), part(data.shape(), batch_rank + depth)});
+}
+
+Indices slice_position(Definition& definition, const Indices& i, size_t batch_rank) {
+  const Buffer& indices = definition.input(1);
+  const Indices row = part(i, 0, indices.rank() - 1);
+  Indices position = part(i, 0, batch_rank);
+  for (int64_t k = 0; k < indices->shape.back().integer(); ++k) {
+    position.push_back(
+        wrapped_index(definition, indices(join({row, {k}})), definition.input(0)->shape[position.size()]));
+  }
+  return join({position, part(i, row.size())});
+}
+
+Results convert_gather_nd(const Call& call) {
+  const size_t batch_rank = normalize_axis(call.integer("batch_dims", 0), call.input(1).rank());
+  return compute(call.builder, "gather_nd", {call.input(0), call.input(1)}, slices_shape(call, batch_rank),
+                 [=](Definition& definition, const Indices& i) {
+                   return definition.input(0)(slice_position(definition, i, batch_rank));
+                 });
+}
+
+using Position = std::function<Indices(Definition&, const Indices&)>;
+
+/// Copies the data, then applies the updates in order, so that the last of two to one element wins.
+Value scatter(const Call& call, const std::vector<Value>& inputs, const Position& position) {
+  if (inputs[2].dtype() != inputs[0].dtype()) throw Error("the updates and the data differ in type");
+  const std::string reduction = call.choice("reduction", {"none", "add", "mul", "min", "max"});
+  const bool is_bool = inputs[0].dtype() == DType::Bool;
+  const Op op = reduction == "add"   ? (is_bool ? Op::Or : Op::Add)
+                : reduction == "mul" ? (is_bool ? Op::And : Op::Mul)
+                : reduction == "min" ? Op::Min
+                                     : Op::Max;
+  // An index that is out of range is replaced by zero, which must itself be in range.
+  call.builder.require((volume(inputs[0].shape()) > 0) | equal(volume(inputs[2].shape()), 0),
+                       "an index is out of range");
+  return call.builder.define("scatter", inputs, [=](Definition& definition) {
+    const Buffer& data = definition.input(0);
+    const Buffer& updates = definition.input(2);
+    const Buffer result = definition.buffer("scattered", data->dtype, data->shape);
+    const auto update = [&](const Indices& i) {
+      const Indices target = position(definition, i);
+      return store(result, target,
+                   reduction == "none" ? updates(i) : tir::apply(op, {result(target), updates(i)}));
+    };
+    definition.procedure("scatter", {}, [&](const Indices&) {
+      return sequence({loops(data->shape, [&](const Indices& i) { return store(result, i, data(i)); }),
+                       loops(updates->shape, update)});
+    });
+    definition.output(result);
+  })[0];
+}
+
+Results convert_scatter_elements(const Call& call) {
+  const size_t axis = element_axis(call);
+  require_shape(call.builder, call.input(2), call.input(1).shape(), "the updates");
+  return scatter(call, call.inputs(), [=](Definition& definition, const Indices& i) {
+    return element_position(definition, i, axis);
+  });
+}
+
+Results convert_scatter_nd(const Call& call) {
+  require_shape(call.builder, call.input(2), slices_shape(call, 0), "the updates");
+  return scatter(call, call.inputs(),
+                 [](Definition& definition, const Indices& i) { return slice_position(definition, i, 0); });
+}
+
+Results convert_tensor_scatter(const Call& call) {
+  Builder& builder = call.builder;
+  const Value& cache = call.input(0, 2);
+  const Value& update = call.input(1, cache.rank(), cache.rank());
+  const size_t axis = call.axis(cache.rank(), -2);
+  if (axis == 0) throw Error("the sequence axis cannot be the batch axis");
+  require_shape(builder, update, replaced(cache.shape(), axis, update.shape()[axis]), "the update");
+  const Value starts = call.has_input(2) ? call.input(2) : filled(builder, {cache.shape()[0]}, 0);
+  require_shape(builder, starts, {cache.shape()[0]}, "write_indices");
+  const bool is_circular = call.choice("mode", {"linear", "circular"}) == "circular";
+  return scatter(call, {cache, starts, update}, [=](Definition& definition, const Indices& i) {
+    const Expr& length = definition.input(0)->shape[axis];
+    const Expr target = cast(DType::I64, definition.input(1)({i[0]})) + i[axis];
+    return replaced(i, axis,
+                    is_circular ? floor_mod(target, length)
+                                : definition.checked(target, length, "the update runs past the cache"));
+  });
+}
+
+Results convert_reverse_sequence(const Call& call) {
+  const Value& input = call.input(0, 2);
+  const size_t time = normalize_axis(call.integer("time_axis", 0), input.rank());
+  const size_t batch = normalize_axis(call.integer("batch_axis", 1), input.rank());
+  require_shape(call.builder, call.input(1), {input.shape()[batch]}, "sequence_lens");
+  return compute(call.builder, "reverse_sequence", {input, call.input(1)}, input.shape(),
+                 [=](Definition& definition, const Indices& i) {
+                   const Expr length = definition.checked(cast(DType::I64, definition.input(1)({i[batch]})),
+                                                          definition.input(0)->shape[time] + 1,
+                                                          "a sequence length is out of range");
+                   return definition.input(0)(
+                       replaced(i, time, select(i[time] < length, length - 1 - i[time], i[time])));
+                 });
+}
+
+}  // namespace
+
+OperatorTable indexing_operators() {
+  return {
+      {"Gather", convert_gather},
+      {"GatherElements", convert_gather_elements},
+      {"GatherND", convert_gather_nd},
+      {"ReverseSequence", convert_reverse_sequence},
+      {"Scatter", convert_scatter_elements},
+      {"ScatterElements", convert_scatter_elements},
+      {"ScatterND", convert_scatter_nd},
+      {"TensorScatter", convert_tensor_scatter},
+  };
+}
+
+}  // namespace ingot::frontend

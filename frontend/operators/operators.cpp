@@ -1,0 +1,30 @@
+#include "frontend/operators/operators.h"
+
+namespace ingot::frontend {
+
+const std::map<std::string, Converter>& converters() {
+  static const std::map<std::string, Converter> all = [] {
+    std::map<std::string, Converter> rows;
+    for (const auto table : {
+             activation_operators,    arithmetic_operators, attention_operators,    conversion_operators,
+             convolution_operators,   generator_operators,  indexing_operators,     linear_algebra_operators,
+             normalization_operators, pooling_operators,    quantization_operators, reduction_operators,
+             region_operators,        resize_operators,     sampling_operators,     selection_operators,
+             shape_operators,         signal_operators,     slicing_operators,
+         }) {
+      for (const OperatorRow& row : table()) {
+        INGOT_ASSERT(!rows.contains(row.name), "{} is in two tables", row.name);
+        rows[row.name] = row.converter;
+      }
+    }
+    return rows;
+  }();
+  return all;
+}
+
+Converter find_converter(const std::string& name) {
+  const auto found = converters().find(name);
+  return found == converters().end() ? nullptr : found->second;
+}
+
+}  // namespace ingot::frontend

@@ -1,0 +1,49 @@
+#pragma once
+
+// The tables of operators. To add an operator, write its converter and add a row to the table at the end of
+// that file. One that the standard defines as a function of others needs no row.
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "frontend/call.h"
+
+namespace ingot::frontend {
+
+/// Builds the graph IR for one node. It serves every opset, and throws Error for a node that is not valid.
+using Converter = Results (*)(const Call&);
+
+struct OperatorRow {
+  /// With its domain, unless that is the default one.
+  const char* name;
+  Converter converter;
+};
+using OperatorTable = std::vector<OperatorRow>;
+
+OperatorTable activation_operators();
+OperatorTable arithmetic_operators();
+OperatorTable attention_operators();
+OperatorTable conversion_operators();
+OperatorTable convolution_operators();
+OperatorTable generator_operators();
+OperatorTable indexing_operators();
+OperatorTable linear_algebra_operators();
+OperatorTable normalization_operators();
+OperatorTable pooling_operators();
+OperatorTable quantization_operators();
+OperatorTable reduction_operators();
+OperatorTable region_operators();
+OperatorTable resize_operators();
+OperatorTable sampling_operators();
+OperatorTable selection_operators();
+OperatorTable shape_operators();
+OperatorTable signal_operators();
+OperatorTable slicing_operators();
+
+/// All the tables as one.
+const std::map<std::string, Converter>& converters();
+/// Null if there is none.
+Converter find_converter(const std::string& name);
+
+}  // namespace ingot::frontend

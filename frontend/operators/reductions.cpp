@@ -1,0 +1,172 @@
+// Operators that combine the elements along some axes.
+
+#include "frontend/operators/statements.h"
+
+namespace ingot::frontend {
+namespace {
+
+/// Reduces a tensor over axes that stay in the result.
+using Reduction = Value (*)(Builder&, const Value&, const std::vector<size_t>&);
+
+template <Reduce::Kind kind>
+Value plain(Builder& builder, const Value& input, const std::vector<size_t>& axes) {
+  return axes.empty() ? input : reduce(builder, input, kind, axes, true);
+}
+
+constexpr Reduction sum = plain<Reduce::Kind::Sum>;
+
+Value sum_of_magnitudes(Builder& builder, const Value& input, const std::vector<size_t>& axes) {
+  return sum(builder, apply(builder, Op::Abs, {input}), axes);
+}
+
+Value sum_of_squares(Builder& builder, const Value& input, const std::vector<size_t>& axes) {
+  const Value wide = widened(builder, input);
+  return sum(builder, multiply(builder, wide, wide), axes);
+}
+
+Value euclidean_norm(Builder& builder, const Value& input, const std::vector<size_t>& axes) {
+  return map_real(builder, "sqrt", sum_of_squares(builder, input, axes), sqrt);
+}
+
+Value log_of_sum(Builder& builder, const Value& input, const std::vector<size_t>& axes) {
+  return map_real(builder, "log", sum(builder, widened(builder, input), axes), log);
+}
+
+Value log_sum_exp(Builder& builder, const Value& input, const std::vector<size_t>& axes) {
+  const Value wide = is_float(input.dtype()) ? widened(builder, input) : cast(builder, input, DType::F64);
+  // Taking out the largest term keeps exp from overflowing. An infinite one would give NaN.
+  const Value shift = map_real(builder, "finite", plain<Reduce::Kind::Max>(builder, wide, axes),
+                               [](const Expr& x) { return select(abs(x) < tir::highest(x.dtype()), x, 0); });
+  const Value terms = apply(builder, Op::Exp, {subtract(builder, wide, shift)});
+  return add(builder, log_of_sum(builder, terms, axes), shift);
+}
+
+template <Reduction reduction>
+Results convert_reduce(const Call& call) {
+  Builder& builder = call.builder;
+  const Value& input = call.input(0);
+  const size_t rank = input.rank();
+  std::vector<Expr> axes = call.integers("axes", 1);
+  if (axes.empty() && !call.flag("noop_with_empty_axes")) {
+    for (size_t i = 0; i < rank; ++i) axes.emplace_back(static_cast<int64_t>(i));
+  }
+  if (axes.size() > rank) throw Error("there are more axes than dimensions");
+  const std::vector<Expr> flags = axis_flags(builder, axes, rank);
+
+  // A dimension that may or may not be reduced is split in two, a kept one and a reduced one. At run time,
+  // one of them has extent one.
+  Shape split;
+  Shape kept;
+  std::vector<size_t> reduced;
+  for (size_t i = 0; i < rank; ++i) {
+    kept.push_back(settle(builder, select(flags[i], 1, input.shape()[i])));
+    if (!flags[i].is_integer(1)) split.push_back(kept[i]);
+    if (flags[i].is_integer(0)) continue;
+    reduced.push_back(split.size());
+    split.push_back(settle(builder, select(flags[i], input.shape()[i], 1)));
+  }
+  const Value result =
+      cast(builder, reduction(builder, reshape(builder, input, split), reduced), input.dtype());
+  if (call.flag("keepdims", true)) return reshape(builder, result, kept);
+  return reshape(builder, result, settle(builder, unflagged(input.shape(), flags, rank - axes.size())));
+}
+
+/// The first or last position along an axis of the extreme element, or of a NaN. The axis stays.
+Value extreme_position(Builder& builder, const Value& input, size_t axis, Reduce::Kind kind,
+                       bool takes_last) {
+  const Value extreme = reduce(builder, input, kind, {axis}, true);
+  builder.require((input.shape()[axis] > 0) | equal(volume(extreme.shape()), 0), "the axis is empty");
+  return combine(builder, "position", {input, extreme}, extreme.shape(),
+                 takes_last ? Reducer::Max : Reducer::Min, {input.shape()[axis]},
+                 [=](Definition& definition, const Indices& i, const Indices& r) {
+                   const Expr element = definition.input(0)(replaced(i, axis, r[0]));
+                   const Expr matches = equal(element, definition.input(1)(i)) | is_nan(element);
+                   return select(matches, r[0], takes_last ? 0 : tir::kLargestSize);
+                 });
+}
+
+template <Reduce::Kind kind>
+Results convert_arg(const Call& call) {
+  const size_t axis = call.axis(call.input(0).rank(), 0);
+  const Value result =
+      extreme_position(call.builder, call.input(0), axis, kind, call.flag("select_last_index"));
+  return call.flag("keepdims", true) ? result : reshape(call.builder, result, removed(result.shape(), axis));
+}
+
+/// Before opset 13, these operators worked on all the dimensions from the axis on, as one.
+Value along_axis(const Call& call, const std::function<Value(const Value&, size_t)>& operation) {
+  const Value& input = call.input(0);
+  const size_t axis = call.axis(input.rank(), call.opset >= 13 || input.rank() == 1 ? -1 : 1);
+  if (call.opset >= 13) return operation(input, axis);
+  const Shape rows = join({part(input.shape(), 0, axis), {volume(part(input.shape(), axis))}});
+  return reshape(call.builder, operation(reshape(call.builder, input, rows), axis), input.shape());
+}
+
+template <bool is_log>
+Results convert_softmax(const Call& call) {
+  return along_axis(
+      call, [&](const Value& input, size_t axis) { return softmax(call.builder, input, axis, is_log); });
+}
+
+Results convert_hardmax(const Call& call) {
+  return along_axis(call, [&](const Value& input, size_t axis) {
+    const Value position = extreme_position(call.builder, input, axis, Reduce::Kind::Max, false);
+    return compute(call.builder, "hardmax", {position}, input.shape(),
+                   [axis, dtype = input.dtype()](Definition& definition, const Indices& i) {
+                     return cast(dtype, equal(definition.input(0)(replaced(i, axis, 0)), i[axis]));
+                   });
+  });
+}
+
+template <Op op>
+Results convert_cumulative(const Call& call) {
+  Builder& builder = call.builder;
+  const Value& input = call.input(0, 1);
+  const Value lines = reshape(builder, input, around_axis(builder, input.shape(), call.integer_input(1)));
+  const bool is_reversed = call.flag("reverse");
+  const bool is_exclusive = call.flag("exclusive");
+  const auto define = [=](Definition& definition) {
+    const Buffer& source = definition.input(0);
+    const Shape& shape = source->shape;
+    const Buffer result = definition.buffer("cumulative", source->dtype, shape);
+    const Expr identity = widen(tir::constant(source->dtype, op == Op::Mul ? 1 : 0));
+    definition.procedure("accumulate", {shape[0], shape[2]}, [&](const Indices& line) {
+      return with_cell("total", identity, [&](const Cell& total) {
+        return loop("step", shape[1], [&](const Expr& step) {
+          const Indices i{line[0], is_reversed ? shape[1] - 1 - step : step, line[1]};
+          const Stmt update = total.set(tir::apply(op, {total.get(), widen(source(i))}));
+          const Stmt write = store(result, i, total.get());
+          return is_exclusive ? sequence({write, update}) : sequence({update, write});
+        });
+      });
+    });
+    definition.output(result);
+  };
+  return reshape(builder, builder.define("cumulative", {lines}, define)[0], input.shape());
+}
+
+}  // namespace
+
+OperatorTable reduction_operators() {
+  return {
+      {"ArgMax", convert_arg<Reduce::Kind::Max>},
+      {"ArgMin", convert_arg<Reduce::Kind::Min>},
+      {"CumProd", convert_cumulative<Op::Mul>},
+      {"CumSum", convert_cumulative<Op::Add>},
+      {"Hardmax", convert_hardmax},
+      {"LogSoftmax", convert_softmax<true>},
+      {"ReduceL1", convert_reduce<sum_of_magnitudes>},
+      {"ReduceL2", convert_reduce<euclidean_norm>},
+      {"ReduceLogSum", convert_reduce<log_of_sum>},
+      {"ReduceLogSumExp", convert_reduce<log_sum_exp>},
+      {"ReduceMax", convert_reduce<plain<Reduce::Kind::Max>>},
+      {"ReduceMean", convert_reduce<plain<Reduce::Kind::Mean>>},
+      {"ReduceMin", convert_reduce<plain<Reduce::Kind::Min>>},
+      {"ReduceProd", convert_reduce<plain<Reduce::Kind::Product>>},
+      {"ReduceSum", convert_reduce<sum>},
+      {"ReduceSumSquare", convert_reduce<sum_of_squares>},
+      {"Softmax", convert_softmax<false>},
+  };
+}
+
+}  // namespace ingot::frontend

@@ -1,0 +1,156 @@
+// Operators that read or change a shape, and leave the elements as they are.
+
+#include <algorithm>
+
+#include "frontend/operators/common.h"
+
+namespace ingot::frontend {
+namespace {
+
+Results convert_identity(const Call& call) { return call.datum(0); }
+
+Results convert_shape(const Call& call) {
+  const Shape& shape = call.input(0).shape();
+  const auto rank = static_cast<int64_t>(shape.size());
+  const auto position = [&](int64_t axis) {
+    return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
+  };
+  const Shape extents = part(shape, position(call.integer("start", 0)), position(call.integer("end", rank)));
+  return call.builder.from_elements(DType::I64, {static_cast<int64_t>(extents.size())}, extents);
+}
+
+Results convert_size(const Call& call) {
+  return call.builder.from_elements(DType::I64, {}, {volume(call.input(0).shape())});
+}
+
+Results convert_reshape(const Call& call) {
+  Builder& builder = call.builder;
+  const Value& input = call.input(0);
+  if (!call.has("shape")) call.input(1);
+  Shape shape = call.integers("shape", 1);
+  std::vector<Expr> is_inferred;
+  Expr inferred_count = 0;
+  Expr known = 1;
+  for (size_t i = 0; i < shape.size(); ++i) {
+    // An extent that was read from a shape means itself, even when it is zero.
+    const bool is_size = !shape[i].is_integer() && simplify(shape[i] >= 0).is_integer(1);
+    if (!is_size && !call.flag("allowzero")) {
+      if (i >= input.rank())
+        builder.require(not_equal(shape[i], 0), "a 0 in the shape has no dimension to copy");
+      if (i < input.rank()) shape[i] = simplify(select(equal(shape[i], 0), input.shape()[i], shape[i]));
+    }
+    is_inferred.push_back(simplify(equal(shape[i], -1)));
+    inferred_count = inferred_count + select(is_inferred[i], 1, 0);
+    known = known * select(is_inferred[i], 1, shape[i]);
+  }
+  builder.require(inferred_count <= 1, "the shape has more than one -1");
+  const Expr rest = floor_div(volume(input.shape()), simplify(known));
+  for (size_t i = 0; i < shape.size(); ++i) shape[i] = select(is_inferred[i], rest, shape[i]);
+  return reshape(builder, input, settle(builder, shape));
+}
+
+Results convert_flatten(const Call& call) {
+  const Value& input = call.input(0);
+  const size_t axis = call.integer("axis", 1) == input.rank() ? input.rank() : call.axis(input.rank(), 1);
+  return reshape(call.builder, input,
+                 {volume(part(input.shape(), 0, axis)), volume(part(input.shape(), axis))});
+}
+
+Results convert_squeeze(const Call& call) {
+  Builder& builder = call.builder;
+  const Value& input = call.input(0);
+  std::vector<Expr> axes = call.integers("axes", 1);
+  if (axes.empty()) {
+    for (size_t i = 0; i < input.rank(); ++i) {
+      const Expr& extent = input.shape()[i];
+      if (extent.is_integer(1)) {
+        axes.emplace_back(static_cast<int64_t>(i));
+      } else {
+        builder.require(not_equal(extent, 1),
+                        "without axes, a symbolic size of 1 would change the result's rank");
+      }
+    }
+  }
+  if (axes.size() > input.rank()) throw Error("there are more axes than dimensions");
+  const std::vector<Expr> flags = axis_flags(builder, axes, input.rank());
+  for (size_t i = 0; i < input.rank(); ++i) {
+    builder.require(~flags[i] | equal(input.shape()[i], 1), "cannot squeeze a dimension of size {}",
+                    {input.shape()[i]});
+  }
+  return reshape(builder, input,
+                 settle(builder, unflagged(input.shape(), flags, input.rank() - axes.size())));
+}
+
+Results convert_unsqueeze(const Call& call) {
+  const Value& input = call.input(0);
+  const std::vector<Expr> axes = call.integers("axes", 1);
+  Shape shape;
+  Expr source = 0;
+  for (const Expr& is_new : axis_flags(call.builder, axes, input.rank() + axes.size())) {
+    shape.push_back(input.rank() == 0 ? 1 : select(is_new, 1, pick(input.shape(), source)));
+    source = simplify(source + select(is_new, 0, 1));
+  }
+  return reshape(call.builder, input, settle(call.builder, shape));
+}
+
+Results convert_expand(const Call& call) {
+  Builder& builder = call.builder;
+  call.input(1);
+  const Shape shape =
+      broadcast_shapes(builder, {call.input(0).shape(), settle(builder, call.integers("", 1))});
+  return broadcast_to(builder, call.input(0), shape);
+}
+
+Results convert_transpose(const Call& call) {
+  const Value& input = call.input(0);
+  graph::Permutation permutation;
+  for (const int64_t axis : call.integers("perm")) permutation.push_back(normalize_axis(axis, input.rank()));
+  const graph::Permutation identity = graph::identity_permutation(input.rank());
+  if (permutation.empty()) permutation.assign(identity.rbegin(), identity.rend());
+  if (!std::ranges::is_permutation(permutation, identity)) throw Error("perm must name each axis once");
+  return transpose(call.builder, input, permutation);
+}
+
+Results convert_depth_to_space(const Call& call) {
+  const Value& input = call.input(0, 4, 4);
+  const Shape& shape = input.shape();
+  const Expr block = call.positive("blocksize");
+  const Expr channels = floor_div(shape[1], block * block);
+  const Shape result{shape[0], channels, shape[2] * block, shape[3] * block};
+  if (call.choice("mode", {"DCR", "CRD"}) == "DCR") {
+    return rearrange(call.builder, input, {shape[0], block, block, channels, shape[2], shape[3]},
+                     {0, 3, 4, 1, 5, 2}, result);
+  }
+  return rearrange(call.builder, input, {shape[0], channels, block, block, shape[2], shape[3]},
+                   {0, 1, 4, 2, 5, 3}, result);
+}
+
+Results convert_space_to_depth(const Call& call) {
+  const Value& input = call.input(0, 4, 4);
+  const Shape& shape = input.shape();
+  const Expr block = call.positive("blocksize");
+  const Expr height = floor_div(shape[2], block);
+  const Expr width = floor_div(shape[3], block);
+  return rearrange(call.builder, input, {shape[0], shape[1], height, block, width, block}, {0, 3, 5, 1, 2, 4},
+                   {shape[0], shape[1] * block * block, height, width});
+}
+
+}  // namespace
+
+OperatorTable shape_operators() {
+  return {
+      {"DepthToSpace", convert_depth_to_space},
+      {"Expand", convert_expand},
+      {"Flatten", convert_flatten},
+      {"Identity", convert_identity},
+      {"Reshape", convert_reshape},
+      {"Shape", convert_shape},
+      {"Size", convert_size},
+      {"SpaceToDepth", convert_space_to_depth},
+      {"Squeeze", convert_squeeze},
+      {"Transpose", convert_transpose},
+      {"Unsqueeze", convert_unsqueeze},
+  };
+}
+
+}  // namespace ingot::frontend

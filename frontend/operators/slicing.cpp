@@ -1,0 +1,158 @@
+// Operators that cut tensors apart, join them or extend them.
+
+#include "frontend/operators/common.h"
+
+namespace ingot::frontend {
+namespace {
+
+using graph::Slice;
+
+/// The axes that a node names, or the first `count`.
+std::vector<Expr> axes_or_leading(const Call& call, size_t input_index, size_t count, size_t rank) {
+  std::vector<Expr> axes = call.integers("axes", input_index);
+  if (axes.empty()) {
+    for (size_t i = 0; i < count; ++i) axes.emplace_back(static_cast<int64_t>(i));
+  }
+  axis_flags(call.builder, axes, rank);
+  return axes;
+}
+
+/// Exporters write "to the end" as the largest integer, which would overflow in any arithmetic.
+Expr tamed(const Expr& position) {
+  return simplify(clamp(position, -2 * tir::kLargestSize, 2 * tir::kLargestSize));
+}
+
+/// Counts a negative position from the end, then brings it within [low, high].
+Expr clamped_position(const Expr& position, const Expr& extent, const Expr& low, const Expr& high) {
+  if (position.is_integer() && position.integer() >= tir::kLargestSize) return high;
+  if (position.is_integer() && position.integer() <= -tir::kLargestSize) return minimum(low, high);
+  const Expr safe = simplify(position >= 0).is_integer(1) ? position : tamed(position);
+  return simplify(clamp(select(safe < 0, safe + extent, safe), low, high));
+}
+
+Slice::Range slice_range(Builder& builder, const Expr& extent, const Expr& start, const Expr& end,
+                         const Expr& given_step) {
+  builder.require(not_equal(given_step, 0), "a step is 0");
+  const Expr step = tamed(given_step);
+  const Expr is_forward = step > 0;
+  const Expr last = simplify(select(is_forward, extent, extent - 1));
+  const Expr first = clamped_position(start, extent, 0, last);
+  const Expr stop = clamped_position(end, extent, simplify(select(is_forward, 0, -1)), last);
+  const Expr count =
+      ceil_div(select(is_forward, stop - first, first - stop), select(is_forward, step, -step));
+  const Expr length = settle(builder, maximum(count, 0));
+  // A slice of one element never takes its step, which may be too large to multiply by a stride.
+  return {first, length, length.is_integer(1) ? 1 : step};
+}
+
+Results convert_slice(const Call& call) {
+  const Value& input = call.input(0);
+  const size_t rank = input.rank();
+  const std::vector<Expr> given_starts = call.integers("starts", 1);
+  const std::vector<Expr> axes = axes_or_leading(call, 3, given_starts.size(), rank);
+  const std::vector<Expr> given_steps = call.has_input(4) ? call.integers("", 4) : Shape(axes.size(), 1);
+  const std::vector<Expr> starts = on_axes(axes, given_starts, Shape(rank, 0));
+  const std::vector<Expr> ends = on_axes(axes, call.integers("ends", 2), Shape(rank, tir::kLargestSize));
+  const std::vector<Expr> steps = on_axes(axes, given_steps, Shape(rank, 1));
+  std::vector<Slice::Range> ranges;
+  for (size_t i = 0; i < rank; ++i) {
+    ranges.push_back(slice_range(call.builder, input.shape()[i], starts[i], ends[i], steps[i]));
+  }
+  return slice(call.builder, input, ranges);
+}
+
+Results convert_split(const Call& call) {
+  Builder& builder = call.builder;
+  const Value& input = call.input(0);
+  const size_t axis = call.axis(input.rank(), 0);
+  const Expr& extent = input.shape()[axis];
+  const auto count = static_cast<int64_t>(call.output_count());
+  Shape lengths = call.integers("split", 1);
+  if (lengths.empty() && count > 0) {
+    // Since opset 18, the last part may be shorter.
+    const Expr length = call.has("num_outputs") ? ceil_div(extent, count) : floor_div(extent, count);
+    lengths.assign(count, length);
+    if (call.has("num_outputs")) {
+      for (int64_t i = 0; i < count; ++i) lengths[i] = clamp(extent - length * i, 0, length);
+    }
+  }
+  if (lengths.size() != count || call.integer("num_outputs", count) != count) {
+    throw Error("the number of parts differs from its {} outputs", count);
+  }
+  lengths = settle(builder, lengths);
+  Expr total = 0;
+  for (const Expr& length : lengths) total = total + length;
+  builder.require(equal(total, extent), "the parts add up to {}, but the dimension has size {}",
+                  {total, extent});
+
+  std::vector<Value> parts;
+  Expr start = 0;
+  for (const Expr& length : lengths) {
+    parts.push_back(slice(builder, input, axis, {start, length}));
+    start = simplify(start + length);
+  }
+  return parts;
+}
+
+Results convert_concat(const Call& call) {
+  const auto fallback = call.opset < 4 ? std::optional<int64_t>(1) : std::nullopt;
+  return concat(call.builder, call.inputs(), call.axis(call.input(0).rank(), fallback));
+}
+
+Results convert_pad(const Call& call) {
+  Builder& builder = call.builder;
+  const Value& input = call.input(0);
+  const size_t rank = input.rank();
+  const std::vector<Expr> amounts = call.integers(call.has("paddings") ? "paddings" : "pads", 1);
+  const std::vector<Expr> axes = axes_or_leading(call, 3, rank, rank);
+  if (amounts.size() != 2 * axes.size())
+    throw Error("there are {} pads for {} axes", amounts.size(), axes.size());
+  const Shape before = on_axes(axes, part(amounts, 0, axes.size()), Shape(rank, 0));
+  const Shape after = on_axes(axes, part(amounts, axes.size()), Shape(rank, 0));
+
+  using graph::PadMode;
+  const std::string mode = call.choice("mode", {"constant", "edge", "reflect", "wrap"});
+  const PadMode kind = mode == "edge"      ? PadMode::Edge
+                       : mode == "reflect" ? PadMode::Reflect
+                       : mode == "wrap"    ? PadMode::Wrap
+                                           : PadMode::Constant;
+  const bool has_fill = call.has_input(2) && !volume(call.input(2).shape()).is_integer(0);
+  const Value fill =
+      has_fill ? reshape(builder, call.input(2), {}) : graph::scalar(input.dtype(), call.number("value", 0));
+  return pad(builder, input, before, after, kind, fill);
+}
+
+Results convert_tile(const Call& call) {
+  Builder& builder = call.builder;
+  const Value& input = call.input(0);
+  const Shape repeats = settle(builder, call.integers("", 1));
+  if (repeats.size() != input.rank())
+    throw Error("there are {} repeats for {} dimensions", repeats.size(), input.rank());
+  // Broadcasting along a new dimension before each old one needs no division.
+  Shape spread;
+  Shape repeated;
+  Shape result;
+  for (size_t i = 0; i < input.rank(); ++i) {
+    const Expr& extent = input.shape()[i];
+    if (!repeats[i].is_integer(1)) {
+      spread.emplace_back(1);
+      repeated.push_back(repeats[i]);
+    }
+    spread.push_back(extent);
+    repeated.push_back(extent);
+    result.push_back(repeats[i] * extent);
+  }
+  return reshape(builder, broadcast_to(builder, reshape(builder, input, spread), repeated),
+                 settle(builder, result));
+}
+
+}  // namespace
+
+OperatorTable slicing_operators() {
+  return {
+      {"Concat", convert_concat}, {"Pad", convert_pad},   {"Slice", convert_slice},
+      {"Split", convert_split},   {"Tile", convert_tile},
+  };
+}
+
+}  // namespace ingot::frontend

@@ -1,0 +1,106 @@
+#include "frontend/signature.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+namespace ingot::frontend {
+namespace {
+
+using Sizes = std::map<std::string, int64_t>;
+
+/// The declared dimensions, with a name for each that has neither a name nor a size.
+std::vector<OnnxType::Dimension> dimensions_of(const OnnxParameter& input) {
+  std::vector<OnnxType::Dimension> dimensions = input.type.shape.value_or(std::vector<OnnxType::Dimension>());
+  for (size_t i = 0; i < dimensions.size(); ++i) {
+    if (dimensions[i] == OnnxType::Dimension("")) dimensions[i] = fmt::format("{}_dim{}", input.name, i);
+  }
+  return dimensions;
+}
+
+Expr checked_size(int64_t size) {
+  if (size < 0 || size > tir::kLargestSize) throw Error("{} cannot be the size of a dimension", size);
+  return size;
+}
+
+/// Gives the symbols of an input the sizes that a shape implies, which then hold for the other inputs too.
+void bind_symbols(const OnnxParameter& input, const std::vector<int64_t>& shape, Sizes& sizes) {
+  if (!input.type.shape) return;
+  const auto refusal = [&](const std::string& reason) {
+    return Error(R"(input "{}" cannot have the shape [{}]: {})", input.name, fmt::join(shape, ", "), reason);
+  };
+  const std::vector<OnnxType::Dimension> dimensions = dimensions_of(input);
+  for (size_t i = 0; i < std::max(shape.size(), dimensions.size()); ++i) {
+    const auto* symbol =
+        shape.size() == dimensions.size() ? std::get_if<std::string>(&dimensions[i]) : nullptr;
+    if (symbol != nullptr) {
+      const int64_t size = sizes.emplace(*symbol, shape[i]).first->second;
+      if (size != shape[i]) throw refusal(fmt::format(R"("{}" is already {})", *symbol, size));
+    } else if (shape.size() != dimensions.size() || std::get<int64_t>(dimensions[i]) != shape[i]) {
+      throw refusal("the model declares " + to_string(input.type));
+    }
+  }
+}
+
+Sizes fixed_sizes(const OnnxGraph& graph, const ImportOptions& options) {
+  std::set<std::string> names;
+  std::set<std::string> symbols;
+  Sizes sizes = options.dims;
+  for (const OnnxParameter& input : graph.inputs) {
+    if (!names.insert(input.name).second) throw Error(R"(the model has two inputs named "{}")", input.name);
+    for (const OnnxType::Dimension& dimension : dimensions_of(input)) {
+      if (const auto* symbol = std::get_if<std::string>(&dimension)) symbols.insert(*symbol);
+    }
+    if (options.shapes.contains(input.name)) bind_symbols(input, options.shapes.at(input.name), sizes);
+  }
+  const auto require_known = [](const auto& given, const std::set<std::string>& known, const char* kind) {
+    for (const auto& [name, value] : given) {
+      if (known.contains(name)) continue;
+      throw Error(R"(the model has no {} "{}"; it has {})", kind, name,
+                  known.empty() ? "none" : fmt::format(R"("{}")", fmt::join(known, R"(", ")")));
+    }
+  };
+  require_known(options.shapes, names, "input");
+  require_known(options.dims, symbols, "symbolic dimension");
+  return sizes;
+}
+
+Shape shape_of(Builder& builder, const OnnxParameter& input, const ImportOptions& options,
+               const Sizes& sizes) {
+  Shape shape;
+  if (options.shapes.contains(input.name)) {
+    for (const int64_t size : options.shapes.at(input.name)) shape.push_back(checked_size(size));
+    return shape;
+  }
+  if (!input.type.shape) throw Error("the model does not give its rank, so fix its shape with --shape");
+  for (const OnnxType::Dimension& dimension : dimensions_of(input)) {
+    const auto* symbol = std::get_if<std::string>(&dimension);
+    shape.push_back(symbol == nullptr         ? checked_size(std::get<int64_t>(dimension))
+                    : sizes.contains(*symbol) ? checked_size(sizes.at(*symbol))
+                                              : builder.size(*symbol));
+  }
+  return shape;
+}
+
+}  // namespace
+
+std::vector<Datum> declare_inputs(Builder& builder, const OnnxGraph& graph, const ImportOptions& options) {
+  const Sizes sizes = fixed_sizes(graph, options);
+  std::vector<Datum> inputs;
+  for (const OnnxParameter& input : graph.inputs) {
+    try {
+      if (input.type.is_sequence || input.type.is_optional) throw Error("it is not a tensor");
+      inputs.emplace_back(
+          builder.parameter(input.name, {input.type.dtype(), shape_of(builder, input, options, sizes)}));
+    } catch (const Error& error) {
+      throw Error(R"(input "{}": {})", input.name, error.what());
+    }
+  }
+  return inputs;
+}
+
+void declare_outputs(Builder& builder, const OnnxGraph& graph, const std::vector<Datum>& outputs) {
+  for (size_t i = 0; i < outputs.size(); ++i) builder.result(graph.outputs[i].name, outputs[i].tensor);
+}
+
+}  // namespace ingot::frontend
