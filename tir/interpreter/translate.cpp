@@ -336,6 +336,7 @@ class Translator {
   }
 
   void add_kind(const Call& call) {
+    if (call.effect) return add(call.effect);
     emit({.kind = Kind::Call, .arguments = nodes(call.arguments), .name = call.function});
   }
   void add_kind(const Prefetch&) {}

@@ -303,6 +303,14 @@ Expr address_of(const Buffer& buffer, std::vector<Expr> indices) {
   return access(Op::Address, DType::U64, buffer, std::move(indices));
 }
 
+Expr distance(const Expr& from, const Expr& to) { return cast(DType::I64, to - from); }
+
+bool is_distance(const Expr& expr) {
+  if (!expr.is(Op::Cast) || expr.dtype() != DType::I64 || !expr.operand(0).is(Op::Sub)) return false;
+  const std::vector<Expr>& ends = expr.operand(0).operands();
+  return ends[0].is(Op::Address) && ends[1].is(Op::Address) && ends[0].buffer() == ends[1].buffer();
+}
+
 Expr cast(DType dtype, const Expr& value) {
   if (value.dtype() == dtype) return value;
   return finish({.op = Op::Cast, .type = {dtype, value.lanes()}, .operands = {value}});

@@ -158,6 +158,13 @@ constexpr int64_t kLargestSize = int64_t{1} << 48;
 
 using Shape = std::vector<Expr>;
 
+/// Asks that a dimension's stride be the least that is `offset` more than a multiple of `factor`.
+struct StrideAlignment {
+  size_t dimension;
+  int64_t factor;
+  int64_t offset;
+};
+
 struct BufferInfo {
   std::string name;
   DType dtype = DType::F32;
@@ -165,8 +172,10 @@ struct BufferInfo {
   /// "global" is main memory, "local" belongs to one thread and becomes registers where it can, and
   /// "shared" belongs to a GPU block. Other names are the user's own, and behave like "local".
   std::string scope = "global";
-  /// Row-major unless given. Set by `storage_align`.
+  /// Row-major unless given.
   std::vector<Expr> strides;
+  /// Set by `storage_align`. Lowering turns them into strides once it has shrunk the buffer.
+  std::vector<StrideAlignment> alignments;
   uint64_t serial = 0;
 };
 
@@ -234,6 +243,9 @@ Expr with_operands(const Expr& original, std::vector<Expr> operands);
 Expr load(const Buffer& buffer, std::vector<Expr> indices);
 Expr masked_load(const Buffer& buffer, Expr index, Expr mask);
 Expr address_of(const Buffer& buffer, std::vector<Expr> indices);
+/// How many elements lie between two addresses in one buffer, as an i64. Only in an argument of a Call.
+Expr distance(const Expr& from, const Expr& to);
+bool is_distance(const Expr& expr);
 /// Returns `value` itself if it already has the dtype.
 Expr cast(DType dtype, const Expr& value);
 Expr reinterpret(DType dtype, const Expr& value);

@@ -126,6 +126,9 @@ struct Call {
   static constexpr bool kIsStatement = true;
   std::string function;
   std::vector<Expr> arguments;
+  /// If not null, a statement that does to memory just what the call does. Analyses and the interpreter go by
+  /// it, and lowering drops it. With it, an argument may use `distance`: how far apart two elements end up.
+  Stmt effect;
 };
 
 /// Asks for an element to be brought into the second-level cache. It may lie outside the buffer.

@@ -40,6 +40,7 @@ void for_each_field(Kind& statement, Each&& each) {
     each(statement.body);
   } else if constexpr (std::is_same_v<Plain, Call>) {
     each_of(statement.arguments);
+    each(statement.effect);
   } else if constexpr (std::is_same_v<Plain, Prefetch>) {
     each_of(statement.indices);
   }

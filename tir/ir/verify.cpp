@@ -59,6 +59,10 @@ class Verifier {
     }
     for (const Expr& extent : buffer->shape) check_extent(extent, buffer->name);
     for (const Expr& stride : buffer->strides) check(stride, DType::I64, "a stride of", buffer->name);
+    for (const auto& [dimension, factor, offset] : buffer->alignments) {
+      if (dimension + 1 >= buffer.rank() || offset < 0 || offset >= factor || factor > kLargestSize)
+        fail("\"{}\" cannot be aligned as ({}, {}, {})", buffer->name, dimension, factor, offset);
+    }
     if (!buffers_.insert(buffer).second) fail("the buffer \"{}\" is declared twice", buffer->name);
   }
 
@@ -205,9 +209,15 @@ class Verifier {
     buffers_.erase(allocation.buffer);
   }
 
-  void check_kind(const Call& call) const {
+  void check_kind(const Call& call) {
+    check(call.effect);
+    const ExprRewriter without_distances = [&](const Expr& expr) {
+      if (!is_distance(expr)) return map_operands(expr, without_distances);
+      for (const Expr& end : expr.operand(0).operands()) check(end, true);
+      return Expr(0);
+    };
     for (const Expr& argument : call.arguments) {
-      check(argument, true);
+      check(call.effect && argument ? without_distances(argument) : argument, true);
       if (argument.lanes() != 1) fail("an argument of \"{}\" is a vector", call.function);
     }
   }

@@ -31,6 +31,7 @@ class UseFinder {
   }
 
   void walk(const Stmt& statement) {
+    if (const auto* call = statement.as<Call>(); call && call->effect) return walk(call->effect);
     if (statement.as<Store>() || statement.as<Call>() || statement.as<Prefetch>()) {
       for (const Access& access : accesses_of(statement)) record(access);
       return;

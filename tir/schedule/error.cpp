@@ -14,8 +14,10 @@ std::string marked(const Function& function, const Stmt& culprit) {
 }  // namespace
 
 ScheduleError::ScheduleError(const std::string& step, const Refusal& refusal, const Function& function)
-    : Error("{}: {}\n\n{}\nhint: {}", step, refusal.reason, marked(function, refusal.culprit),
-            refusal.way_out),
-      reason_(refusal.reason) {}
+    : ScheduleError(step + ": " + refusal.reason, refusal.reason,
+                    fmt::format("{}\nhint: {}", marked(function, refusal.culprit), refusal.way_out)) {}
+
+ScheduleError::ScheduleError(const std::string& heading, std::string reason, std::string details)
+    : Error("{}\n\n{}", heading, details), reason_(std::move(reason)), details_(std::move(details)) {}
 
 }  // namespace ingot::tir

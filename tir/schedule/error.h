@@ -21,9 +21,15 @@ class ScheduleError : public Error {
   ScheduleError(const std::string& step, const Refusal& refusal, const Function& function);
 
   const std::string& reason() const { return reason_; }
+  /// The same error with another heading, which says where in a file the step is.
+  ScheduleError located(const std::string& heading) const { return {heading, reason_, details_}; }
 
  private:
+  ScheduleError(const std::string& heading, std::string reason, std::string details);
+
   std::string reason_;
+  /// The program and the way out.
+  std::string details_;
 };
 
 }  // namespace ingot::tir

@@ -1,7 +1,5 @@
 #include "tir/schedule/names.h"
 
-#include <utility>
-
 #include "tir/ir/traverse.h"
 #include "tir/text/syntax.h"
 
@@ -30,23 +28,6 @@ std::string first_block_name(const Stmt& statement) {
   return name;
 }
 
-Stmt renamed(const Stmt& statement, Names& names) {
-  Stmt result = statement;
-  if (const auto* original = statement.as<For>()) {
-    For loop = *original;
-    loop.var = names.loop(loop.var.name(), first_block_name(loop.body));
-    if (loop.var.name() != original->var.name()) {
-      loop.body = substitute(loop.body, {{original->var, loop.var}});
-      result = std::move(loop);
-    }
-  } else if (statement.as<Block>()) {
-    Block block = *statement.as<Block>();
-    block.name = names.block(block.name);
-    result = std::move(block);
-  }
-  return map_children(result, [&](const Stmt& child) { return renamed(child, names); });
-}
-
 }  // namespace
 
 Names::Names(const Function& function) {
@@ -65,13 +46,23 @@ Var Names::loop(const std::string& name, const std::string& owner) {
 }
 
 std::string Names::block(const std::string& name) { return claim(blocks_, name); }
-std::string Names::buffer(const std::string& name) { return claim(values_, name); }
+std::string Names::value(const std::string& name) { return claim(values_, name); }
 
-Function with_unique_names(Function function) {
-  const Stmt body = std::exchange(function.body, {});
-  Names names(function);
-  function.body = renamed(body, names);
-  return function;
+Stmt Names::renamed(const Stmt& statement) {
+  Stmt result = statement;
+  if (const auto* original = statement.as<For>()) {
+    For loop = *original;
+    loop.var = this->loop(loop.var.name(), first_block_name(loop.body));
+    if (loop.var.name() != original->var.name()) {
+      loop.body = substitute(loop.body, {{original->var, loop.var}});
+      result = std::move(loop);
+    }
+  } else if (statement.as<Block>()) {
+    Block block = *statement.as<Block>();
+    block.name = this->block(block.name);
+    result = std::move(block);
+  }
+  return map_children(result, [&](const Stmt& child) { return renamed(child); });
 }
 
 }  // namespace ingot::tir

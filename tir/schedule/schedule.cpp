@@ -1,6 +1,7 @@
 #include "tir/schedule/schedule.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "tir/schedule/analysis/block_shape.h"
 #include "tir/schedule/names.h"
@@ -35,7 +36,9 @@ std::vector<BlockRef> neighbours(const Function& function, const BlockRef& name,
 
 }  // namespace
 
-Schedule::Schedule(Function function) : function_(with_unique_names(std::move(function))) {
+Schedule::Schedule(Function function, uint64_t seed) : function_(std::move(function)), random_state_(seed) {
+  const Stmt body = std::exchange(function_.body, {});
+  function_.body = Names(function_).renamed(body);
   visit_paths(function_.body, [&](const Path& path) {
     const auto* block = path.back().as<Block>();
     if (block && !runs_whole_domain(path)) irregular_blocks_.insert(block->name);
@@ -73,6 +76,22 @@ For Schedule::get(const LoopRef& loop) const {
   return *query(function_, loop.name, find_loop).back().as<For>();
 }
 
+Expr Schedule::variable(const std::string& name) const {
+  for (const Var& size : function_.sizes) {
+    if (size.name() == name) return size;
+  }
+  for (const auto& [sample, value] : samples_) {
+    if (sample->name == name) return sample;
+  }
+  Expr found;
+  visit(function_.body, [&](const Stmt& statement) {
+    if (statement.as<For>() && statement.as<For>()->var.name() == name) found = statement.as<For>()->var;
+  });
+  return found;
+}
+
+Expr Schedule::value_of(const Expr& expr) const { return substitute(expr, samples_); }
+
 std::vector<std::string> Schedule::apply(Step step, const std::function<void(Function&, Step&)>& primitive) {
   const Step call = step;
   Function result = function_;
@@ -89,6 +108,12 @@ std::vector<std::string> Schedule::apply(Step step, const std::function<void(Fun
   return trace_.back().results;
 }
 
+void Schedule::mark_irregular(const Stmt& statement) {
+  visit(statement, [&](const Stmt& part) {
+    if (const auto* block = part.as<Block>()) irregular_blocks_.insert(block->name);
+  });
+}
+
 Path Schedule::find_regular(const BlockRef& block) const {
   Path path = find_block(function_, block.name);
   if (to_outer_block(path).size() != path.size()) {
@@ -98,7 +123,8 @@ Path Schedule::find_regular(const BlockRef& block) const {
   if (irregular_blocks_.contains(block.name)) {
     throw Refusal{path.back(),
                   fmt::format("the loops of {} are not known to run each point of its axes once", block.name),
-                  "write the block in one loop for each axis, with any condition inside its body"};
+                  "write the block in one loop for each axis, and move it before using partition, blockize "
+                  "or tensorize"};
   }
   return path;
 }

@@ -6,8 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include "tir/ir/stmt.h"
+#include "tir/ir/traverse.h"
 #include "tir/schedule/error.h"
+#include "tir/schedule/intrinsic.h"
 #include "tir/schedule/trace.h"
 
 namespace ingot::tir {
@@ -43,7 +44,8 @@ std::vector<std::string> names_of(const std::vector<Ref>& refs) {
 /// A primitive that cannot be applied throws ScheduleError and leaves the schedule as it was.
 class Schedule {
  public:
-  explicit Schedule(Function function);
+  /// `seed` is for the sampling primitives.
+  explicit Schedule(Function function, uint64_t seed = 0);
 
   const Function& function() const { return function_; }
   const Trace& trace() const { return trace_; }
@@ -59,6 +61,10 @@ class Schedule {
   std::vector<BlockRef> consumers(const BlockRef& block) const;
   Block get(const BlockRef& block) const;
   For get(const LoopRef& loop) const;
+  /// The size, loop variable or sampled value of that name, or null.
+  Expr variable(const std::string& name) const;
+  /// Puts in the numbers that sampled values stand for.
+  Expr value_of(const Expr& expr) const;
 
   // Loops.
 
@@ -68,6 +74,9 @@ class Schedule {
   LoopRef fuse(const std::vector<LoopRef>& loops);
   /// Puts loops of one nest in this order, within the places that they held.
   void reorder(const std::vector<LoopRef>& loops);
+  /// Runs the iterations before `point` and the rest in two loops, each with its own copy of the blocks, and
+  /// drops the guards that each does not need. The first copy keeps the names.
+  std::pair<LoopRef, LoopRef> partition(const LoopRef& loop, const Expr& point);
   void parallel(const LoopRef& loop);
   void vectorize(const LoopRef& loop);
   void unroll(const LoopRef& loop);
@@ -86,6 +95,12 @@ class Schedule {
   BlockRef cache_write(const BlockRef& block, const std::string& scope);
   /// Moves the temporary that the block writes to another scope.
   void set_scope(const BlockRef& block, const std::string& scope);
+  /// Pads a dimension of the temporary that the block writes, so that its stride is `offset` more than a
+  /// multiple of `factor`.
+  void storage_align(const BlockRef& block, size_t dimension, int64_t factor, int64_t offset);
+  /// Stores the element `indices` of a temporary at `positions`, which are expressions of those variables.
+  void transform_layout(const std::string& buffer, const std::vector<Var>& indices,
+                        const std::vector<Expr>& positions);
   /// Moves a producer under a loop of its consumers, to compute there what each iteration needs. It gets one
   /// new loop for each of its axes, in their order, even where the extent is one.
   void compute_at(const BlockRef& block, const LoopRef& loop);
@@ -108,6 +123,30 @@ class Schedule {
   /// original block follows in new loops, and combines them.
   BlockRef rfactor(const LoopRef& loop);
 
+  // Tiles as single operations.
+
+  /// Wraps a loop in a new block, whose axes are the loops outside that it uses.
+  BlockRef blockize(const LoopRef& loop);
+  /// Replaces the nest that starts at `loop` with the implementation of an intrinsic that describes it.
+  BlockRef tensorize(const LoopRef& loop, const Intrinsic& intrinsic);
+
+  // Sampling. The results stand for numbers in later primitives, so that a trace can be replayed with other
+  // decisions. An empty decision is drawn at random.
+
+  /// Factors whose product is the loop's extent, outermost first, with the last at most `largest_innermost`.
+  /// The decision is the factors.
+  std::vector<Var> sample_tiles(const LoopRef& loop, int64_t count, int64_t largest_innermost,
+                                std::vector<int64_t> decision = {});
+  /// One of the candidates. The decision is the one chosen.
+  Var sample_choice(const std::vector<int64_t>& candidates, std::vector<int64_t> decision = {});
+
+  // Names.
+
+  /// Gives other names to what the last step returned.
+  void name_results(const std::vector<std::string>& names);
+  /// Gives other names to the innermost loops around a block.
+  std::vector<LoopRef> name_loops(const BlockRef& block, const std::vector<std::string>& names);
+
  private:
   /// Runs a primitive on a copy of the program. If that throws no Refusal, keeps the copy, records the step
   /// and returns the names of its results.
@@ -115,9 +154,18 @@ class Schedule {
   /// The way to a block that may be given new loops: one that its loops were known to run in full.
   std::vector<Stmt> find_regular(const BlockRef& block) const;
 
+  /// Notes that the blocks in a statement no longer run their domains in loops that could be made anew.
+  void mark_irregular(const Stmt& statement);
+  /// A number in [0, count), the same on every platform.
+  size_t draw(size_t count);
+  /// Makes variables for the decision of a sampling step.
+  std::vector<Var> add_samples(Step& step, const std::string& stem);
+
   Function function_;
   Trace trace_;
   std::set<std::string> irregular_blocks_;
+  Substitution samples_;
+  uint64_t random_state_;
 };
 
 }  // namespace ingot::tir

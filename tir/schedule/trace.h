@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,10 @@ struct Step {
   std::vector<std::string> arguments;
   /// The names of the loops or blocks that it made.
   std::vector<std::string> results;
+  /// What a sampling primitive drew. Replaying draws the same, or afresh if this is cleared.
+  std::vector<int64_t> decision;
+  /// The text of the intrinsic that it uses.
+  std::string declaration;
 };
 
 /// A schedule as data.
@@ -21,7 +26,7 @@ using Trace = std::vector<Step>;
 
 /// Such as `j0, j1 = split(j, 8)`.
 std::string to_string(const Step& step);
-/// One step a line.
+/// One step a line, after the intrinsics that they use. `parse_trace` reads it back.
 std::string to_string(const Trace& trace);
 
 }  // namespace ingot::tir

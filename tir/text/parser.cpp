@@ -103,6 +103,13 @@ class Parser {
         .name = name.text, .dtype = parse_dtype(lexer_), .shape = parse_expr_list(lexer_, scope_)};
     if (lexer_.accept("in")) info.scope = lexer_.expect_name("a memory scope").text;
     if (lexer_.accept("strides")) info.strides = parse_expr_list(lexer_, scope_);
+    while (!lexer_.peek().starts_line && lexer_.accept("align")) {
+      std::vector<int64_t> numbers;
+      const Token start = lexer_.expect("(");
+      lexer_.list_until(")", [&] { numbers.push_back(lexer_.expect_integer("a number")); });
+      if (numbers.size() != 3) lexer_.fail(start, "`align` takes a dimension, a factor and an offset");
+      info.alignments.push_back({static_cast<size_t>(numbers[0]), numbers[1], numbers[2]});
+    }
     return buffers_.emplace_back(std::move(info));
   }
 
@@ -276,6 +283,7 @@ class Parser {
     Call call{lexer_.expect_name("the name of a C function").text};
     lexer_.expect("(");
     lexer_.list_until(")", [&] { call.arguments.push_back(expr()); });
+    if (!lexer_.peek().starts_line && lexer_.accept("does")) call.effect = parse_braces();
     return call;
   }
 

@@ -85,6 +85,9 @@ class Printer {
     text += fmt::format(": {}[{}]", runtime::name_of(buffer->dtype), exprs_.print(buffer->shape));
     if (buffer->scope != "global") text += " in " + spelled(buffer->scope);
     if (!buffer->strides.empty()) text += " strides [" + exprs_.print(buffer->strides) + "]";
+    for (const auto& [dimension, factor, offset] : buffer->alignments) {
+      text += fmt::format(" align({}, {}, {})", dimension, factor, offset);
+    }
     return text;
   }
 
@@ -247,7 +250,10 @@ class Printer {
   }
 
   void print_kind(const Call& call) {
-    line(fmt::format("call {}({})", spelled(call.function), exprs_.print(call.arguments)));
+    std::vector<std::string> arguments;
+    for (const Expr& argument : call.arguments) arguments.push_back(exprs_.print(argument));
+    line(with_list("call " + spelled(call.function), arguments) + (call.effect ? " does {" : ""));
+    if (call.effect) finish_braces(call.effect);
   }
   void print_kind(const Prefetch& hint) {
     line("prefetch " + exprs_.print_element(hint.buffer, hint.indices));

@@ -14,25 +14,13 @@ std::optional<Assignment> as_assignment(const Stmt& statement) {
   return Assignment{branch->condition, *branch->then.as<Store>()};
 }
 
-std::optional<Update> as_update(const Stmt& statement) {
+std::optional<Update> as_guarded_update(const Stmt& statement) {
   const std::optional<Assignment> assignment = as_assignment(statement);
-  if (!assignment) return std::nullopt;
-  const Store& store = assignment->store;
-  const Op op = store.value.op();
-  if (op != Op::Add && op != Op::Mul && op != Op::Min && op != Op::Max) return std::nullopt;
-  // One read and one write: so neither the term nor the condition looks at the running value.
-  if (std::ranges::count(accesses_of(statement), store.buffer, &Access::buffer) != 2) return std::nullopt;
-  for (size_t side = 0; side < 2; ++side) {
-    if (store.value.operand(side) == store.buffer(store.indices))
-      return Update{*assignment, op, store.value.operand(1 - side)};
-  }
-  return std::nullopt;
-}
-
-Expr identity_of(Op op, DType dtype) {
-  if (op == Op::Min) return highest(dtype);
-  if (op == Op::Max) return lowest(dtype);
-  return constant(dtype, op == Op::Mul ? 1 : 0);
+  // An update has one read and one write.
+  if (!assignment ||
+      std::ranges::count(accesses_of(statement), assignment->store.buffer, &Access::buffer) != 2)
+    return std::nullopt;
+  return as_update(assignment->store);
 }
 
 std::vector<Axis> axes_of(const Block& block, AxisKind kind) {
@@ -88,9 +76,8 @@ bool is_read_in_place(const Use& use) {
 }
 
 bool runs_whole_domain(const Path& path) {
-  const auto is_plain = [](const Stmt& part) { return part.as<For>() || part.as<Sequence>(); };
   const Block& block = *path.back().as<Block>();
-  if (!std::all_of(path.begin(), path.end() - 1, is_plain)) return false;
+  if (!std::all_of(path.begin(), path.end() - 1, is_loop_or_sequence)) return false;
   if (block.predicate && block.predicate->touches_data) return false;
 
   const std::vector<Expr> axes = variables_of(block.axes);

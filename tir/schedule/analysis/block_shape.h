@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "tir/ir/update.h"
 #include "tir/schedule/analysis/space.h"
 
 namespace ingot::tir {
@@ -17,15 +18,8 @@ struct Assignment {
 };
 std::optional<Assignment> as_assignment(const Stmt& statement);
 
-/// An assignment `b[i] = b[i] op term`, where `op` is associative and commutative.
-struct Update {
-  Assignment assignment;
-  Op op;
-  Expr term;
-};
-std::optional<Update> as_update(const Stmt& statement);
-/// The value that `op` leaves others unchanged with.
-Expr identity_of(Op op, DType dtype);
+/// The same, if the store is an update and the condition does not look at the running value.
+std::optional<Update> as_guarded_update(const Stmt& statement);
 
 std::vector<Axis> axes_of(const Block& block, AxisKind kind);
 std::vector<Expr> bindings_of(const Block& block, AxisKind kind);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "tir/ir/gpu_axis.h"
 #include "tir/schedule/analysis/block_shape.h"
 #include "tir/schedule/analysis/determination.h"
 #include "tir/schedule/analysis/region.h"
@@ -31,7 +32,7 @@ std::vector<Traffic> traffic_within(const Function& function, const Stmt& loop) 
       if (use.buffer != buffer) continue;
       const bool is_inside = passes_through(use.path, loop);
       traffic.is_private &= is_inside;
-      if (is_inside && use.kind != Access::Kind::Prefetch) traffic.uses.push_back(use);
+      if (is_inside && (use.reads() || use.writes())) traffic.uses.push_back(use);
     }
     result.push_back(std::move(traffic));
   }
@@ -96,16 +97,12 @@ Dependence dependence_of(const std::vector<Use>& uses, const Path& loop) {
   return dependence;
 }
 
-bool is_reduced_along(const Dependence& dependence, const For& loop) {
-  const auto* block = dependence.reduction.as<Block>();
-  return block && walks(loop, *block, AxisKind::Reduce) && !walks(loop, *block, AxisKind::Spatial);
-}
-
 /// Whether lowering combines the iterations of a reduction loop of this kind by itself.
 bool can_combine(const Dependence& dependence, const For& loop) {
-  if (!is_reduced_along(dependence, loop) || !as_update(dependence.reduction.as<Block>()->body)) return false;
+  if (!dependence.is_reduction_along(loop) || !as_guarded_update(dependence.reduction.as<Block>()->body))
+    return false;
   if (loop.kind == LoopKind::Vectorized) return loop.body.get() == dependence.reduction.get();
-  return loop.kind == LoopKind::Bound && loop.thread.starts_with("threadIdx");
+  return is_bound_to(loop, GpuAxis::Level::Thread);
 }
 
 void check_independent(const Function& function, const Path& path) {
@@ -113,7 +110,7 @@ void check_independent(const Function& function, const Path& path) {
   for (const Dependence& dependence : dependences_within(function, path)) {
     if (!dependence.is_carried_by(loop) || can_combine(dependence, loop)) continue;
     const std::string& name = loop.var.name();
-    if (is_reduced_along(dependence, loop)) {
+    if (dependence.is_reduction_along(loop)) {
       throw Refusal{path.back(),
                     fmt::format("{} is a reduction loop of {}: its iterations update the same elements of {}",
                                 name, describe(dependence.reduction), dependence.buffer->name),
@@ -151,7 +148,19 @@ void check_vector_body(const Function& function, const Stmt& statement) {
 
 bool Dependence::is_carried_by(const For& loop) const { return std::ranges::count(loops, loop.var) != 0; }
 
+bool Dependence::is_reduction_along(const For& loop) const {
+  const auto* block = reduction.as<Block>();
+  return block && walks(loop, *block, AxisKind::Reduce) && !walks(loop, *block, AxisKind::Spatial);
+}
+
 std::vector<Dependence> dependences_within(const Function& function, const Path& path) {
+  visit(path.back(), [&](const Stmt& part) {
+    if (!part.as<Call>() || part.as<Call>()->effect) return;
+    throw Refusal{
+        path.back(),
+        fmt::format("nothing is known of what the call to {} reads and writes", part.as<Call>()->function),
+        "say what it does, with `call f(...) does { ... }`"};
+  });
   std::vector<Dependence> dependences;
   for (const Traffic& traffic : traffic_within(function, path.back())) {
     if (!traffic.is_private) dependences.push_back(dependence_of(traffic.uses, path));

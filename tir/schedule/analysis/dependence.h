@@ -15,6 +15,7 @@ struct Dependence {
   Stmt reduction;
 
   bool is_carried_by(const For& loop) const;
+  bool is_reduction_along(const For& loop) const;
 };
 
 /// The dependences within one run of the loop that ends `path`. A temporary whose accesses all lie inside the

@@ -18,7 +18,7 @@ bool is_writer(const std::vector<Use>& uses, const Stmt& owner) {
 bool is_covered(const Use& read, const Use& write, const Path& scope) {
   const auto* block = write.owner().as<Block>();
   // Skipping an update leaves an element finished, but skipping any other store leaves a hole.
-  const bool is_update = as_update(write.path.back()).has_value();
+  const bool is_update = as_guarded_update(write.path.back()).has_value();
   if (!block || (write.path.end()[-2].get() != write.owner().get() && !is_update)) return false;
   const Tile tile = finished_tile(to_outer_block(write.path), scope);
   const Space reader = space_of(read.path, read.indices);
@@ -54,6 +54,13 @@ void check_written_first(const Function& function, const Buffer& buffer) {
   const std::vector<Use> uses = uses_in(function.body, buffer);
   const Use* read = nullptr;
   for (const Use& use : uses) {
+    const auto* call = use.path.back().as<Call>();
+    if (use.kind == Access::Kind::Address && !call->effect) {
+      throw Refusal{
+          use.owner(),
+          fmt::format("nothing is known of what the call to {} does with {}", call->function, buffer->name),
+          "say what it does, with `call f(...) does { ... }`"};
+    }
     if (use.reads() && !is_writer(uses, use.owner())) read = &use;
     if (!use.writes() || !read) continue;
     throw Refusal{use.owner(),
@@ -79,6 +86,16 @@ void check_flow(const Function& function, const Buffer& buffer, bool may_be_part
                       buffer->name, describe(write.owner())),
           "choose a loop further out, or place consumers first and then compute_at their producers"};
     }
+  }
+}
+
+void check_layout_is_free(const Function& function, const Buffer& buffer) {
+  for (const Use& use : uses_in(function.body, buffer)) {
+    if (use.kind != Access::Kind::Address) continue;
+    throw Refusal{
+        use.owner(),
+        fmt::format("{} passes the address of {} to a function", describe(use.owner()), buffer->name),
+        "use this primitive before tensorize"};
   }
 }
 

@@ -14,6 +14,9 @@ void check_written_first(const Function& function, const Buffer& buffer);
 /// `may_be_partial` says that the writers may not compute all of their domains.
 void check_flow(const Function& function, const Buffer& buffer, bool may_be_partial);
 
+/// Checks that no call relies on where the elements of a buffer lie.
+void check_layout_is_free(const Function& function, const Buffer& buffer);
+
 /// Whether another block writes `buffer` in a loop that it shares with the block at `path`.
 bool is_written_alongside(const Function& function, const Buffer& buffer, const Path& path);
 

@@ -76,6 +76,8 @@ std::vector<Stmt> loops_on(const Path& path) {
   return loops;
 }
 
+bool is_loop_or_sequence(const Stmt& statement) { return statement.as<For>() || statement.as<Sequence>(); }
+
 bool passes_through(const Path& path, const Stmt& statement) {
   return std::ranges::find(path, statement.get(), &Stmt::get) != path.end();
 }

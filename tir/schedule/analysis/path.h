@@ -18,6 +18,7 @@ Path find_block(const Function& function, const std::string& name);
 void visit_paths(const Stmt& root, const std::function<void(const Path&)>& visitor);
 /// The loops on a path, outermost first.
 std::vector<Stmt> loops_on(const Path& path);
+bool is_loop_or_sequence(const Stmt& statement);
 bool passes_through(const Path& path, const Stmt& statement);
 /// The way to the innermost loop that two paths share. It is empty if they share none.
 Path shared_loops(const Path& left, const Path& right);

@@ -53,7 +53,7 @@ BlockRef Schedule::cache_read(const BlockRef& block, const std::string& buffer, 
                   std::erase_if(writes, [](const Use& use) { return !use.writes(); });
 
                   Names names(function);
-                  const Buffer cache(names.buffer(buffer + "_" + scope), source->dtype, source->shape, scope);
+                  const Buffer cache(names.value(buffer + "_" + scope), source->dtype, source->shape, scope);
                   const Block copy = copy_of(source, cache, names);
                   function.temporaries.push_back(cache);
                   function.body = replace(path, rewrite_accesses(path.back(), [&](Access& access) {
@@ -82,7 +82,7 @@ BlockRef Schedule::cache_write(const BlockRef& block, const std::string& scope) 
     Names names(function);
     Block copy{"", axes_of(producer, AxisKind::Spatial)};
     const Buffer cache =
-        add_temporary(function, names.buffer(result->name + "_" + scope), result->dtype, copy.axes, scope);
+        add_temporary(function, names.value(result->name + "_" + scope), result->dtype, copy.axes, scope);
     const auto redirect = [&](Access& access) {
       if (access.buffer == result) access = {cache, variables_of(copy.axes), access.kind};
     };

@@ -58,6 +58,7 @@ Expr value_at(const Block& block, const std::vector<Expr>& indices) {
 
 /// Replaces the loads of a buffer, and drops it from the program.
 void dissolve(Function& function, const Buffer& buffer, const ExprRewriter& replacement) {
+  check_layout_is_free(function, buffer);
   function.body = rewrite_exprs(function.body, [&](const Expr& expr) {
     return expr.is(Op::Load) && expr.buffer() == buffer ? replacement(expr) : expr;
   });

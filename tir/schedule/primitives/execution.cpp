@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tir/ir/gpu_axis.h"
 #include "tir/schedule/analysis/dependence.h"
 #include "tir/schedule/analysis/space.h"
 #include "tir/schedule/schedule.h"
@@ -82,17 +83,15 @@ void Schedule::unroll(const LoopRef& loop) {
 void Schedule::bind(const LoopRef& loop, const std::string& thread) {
   apply({"bind", {loop.name, in_quotes(thread)}}, [&](Function& function, Step&) {
     const Path path = find_loop(function, loop.name);
-    const auto is_called = [&](const std::string& grid) {
-      return thread == grid + ".x" || thread == grid + ".y" || thread == grid + ".z";
-    };
-    if (thread != "vthread" && !is_called("blockIdx") && !is_called("threadIdx")) {
+    const std::optional<GpuAxis> axis = parse_gpu_axis(thread);
+    if (!axis) {
       throw Refusal{path.back(), fmt::format("there is no GPU axis called \"{}\"", thread),
                     "use blockIdx.x, .y or .z, threadIdx.x, .y or .z, or vthread"};
     }
     const Space space = space_of(path);
     const Expr& extent = space.loops.back().extent;
     if (uses_any(extent, space.loops) || extent->touches_data ||
-        (!is_called("blockIdx") && !extent.is_integer())) {
+        (axis->level != GpuAxis::Level::Block && !extent.is_integer())) {
       throw Refusal{path.back(),
                     fmt::format("the extent {} cannot be the size of {}", to_string(extent), thread),
                     "split it by a constant factor, and bind the inner loop"};
@@ -123,15 +122,16 @@ void Schedule::prefetch(const LoopRef& loop, const std::string& buffer, const st
   apply({"prefetch", {loop.name, spelled(buffer), to_string(indices)}}, [&](Function& function, Step&) {
     const Path path = find_loop(function, loop.name);
     const Buffer source = prefetched_buffer(function, path.back(), buffer);
+    const std::vector<Expr> element = substitute(indices, samples_);
     const auto is_valid = [&](const Expr& index) { return is_visible(index, function, path); };
-    if (indices.size() != source.rank() || !std::ranges::all_of(indices, is_valid)) {
+    if (indices.size() != source.rank() || !std::ranges::all_of(element, is_valid)) {
       throw Refusal{
           path.back(),
           fmt::format("{} is not an element of {} that is known here", to_string(indices), buffer),
           fmt::format("give {} indices, in terms of sizes, this loop and those around it", source.rank())};
     }
     For fetching = *path.back().as<For>();
-    fetching.body = sequence({Prefetch{source, indices}, fetching.body});
+    fetching.body = sequence({Prefetch{source, element}, fetching.body});
     function.body = replace(path, fetching);
     check_vectorized_loops(function, loop);
   });

@@ -5,34 +5,12 @@
 #include "tir/schedule/analysis/block_shape.h"
 #include "tir/schedule/analysis/dependence.h"
 #include "tir/schedule/names.h"
-#include "tir/schedule/primitives/placement.h"
+#include "tir/schedule/primitives/loop_editing.h"
 #include "tir/schedule/schedule.h"
 #include "tir/text/printer.h"
 
 namespace ingot::tir {
 namespace {
-
-const For& serial_loop(const Stmt& statement) {
-  const For& loop = *statement.as<For>();
-  if (loop.kind == LoopKind::Serial) return loop;
-  throw Refusal{statement, describe(statement) + " is already parallel, vectorized, unrolled or bound",
-                "reshape loops first, and choose how they run afterwards"};
-}
-
-/// Replaces loop variables, and tidies the bindings that use them.
-Stmt rebind(const Stmt& statement, const Substitution& values, Analyzer& analyzer) {
-  const Analyzer::Scope scope(analyzer);
-  const auto update = [&](const Expr& expr) {
-    const Expr result = substitute(expr, values);
-    return result.get() == expr.get() ? expr : tidy(result, analyzer);
-  };
-  // A block's body does not see the loops.
-  if (statement.as<Block>()) return map_children(statement, nullptr, update);
-  const Stmt result = map_children(statement, nullptr, update);
-  if (const auto* loop = result.as<For>(); loop && loop->extent.is_integer())
-    analyzer.bind(loop->var, loop->extent);
-  return map_children(result, [&](const Stmt& child) { return rebind(child, values, analyzer); });
-}
 
 /// Makes a statement do nothing unless `condition` holds.
 Stmt guarded(const Stmt& statement, const Expr& condition) {
@@ -49,10 +27,7 @@ Stmt guarded(const Stmt& statement, const Expr& condition) {
 }
 
 void check_factor(const Function& function, const Stmt& loop, const Expr& factor) {
-  const bool uses_only_sizes = std::ranges::all_of(variables_of(factor), [&](const Var& variable) {
-    return std::ranges::count(function.sizes, variable) != 0;
-  });
-  if (factor.type() == DType::I64 && !factor->touches_data && uses_only_sizes) {
+  if (is_formula_of_sizes(factor, function)) {
     Analyzer analyzer;
     analyzer.assume(loop.as<For>()->extent > 0);
     if (analyzer.can_prove(factor > 0) && !analyzer.can_prove(factor > kLargestFactor)) return;
@@ -61,13 +36,7 @@ void check_factor(const Function& function, const Stmt& loop, const Expr& factor
                 "use a positive constant, or a formula of the sizes such as max(n / 4, 1)"};
 }
 
-void check_extent_is_known(const Stmt& statement) {
-  if (!statement.as<For>()->extent->touches_data) return;
-  throw Refusal{statement, fmt::format("the extent of {} is read from memory", describe(statement)),
-                "name the extent with a let outside the loop"};
-}
-
-/// Checks that `inner` is all that `outer` holds, and that it could run outside it.
+/// Checks that `inner` is all that `outer` holds.
 void check_directly_nested(const Stmt& outer, const Stmt& inner) {
   if (outer.as<For>()->body.get() == inner.get()) return;
   throw Refusal{
@@ -99,6 +68,11 @@ void check_unmixed(const std::vector<Stmt>& loops) {
   });
 }
 
+/// Two negative extents would multiply to a positive one.
+Expr trip_count(const For& loop) {
+  return Analyzer().can_prove(loop.extent >= 0) ? loop.extent : maximum(loop.extent, 0);
+}
+
 /// The value of each of a nest's loops, given one loop over all its iterations.
 Substitution unfused(const std::vector<Stmt>& nest, const Var& fused) {
   Substitution values;
@@ -106,7 +80,7 @@ Substitution unfused(const std::vector<Stmt>& nest, const Var& fused) {
   for (const Stmt& statement : nest) {
     const For& loop = *statement.as<For>();
     values[loop.var] = 0;
-    if (!loop.extent.is_integer(1)) loops.push_back({loop.var, loop.extent});
+    if (!loop.extent.is_integer(1)) loops.push_back({loop.var, trip_count(loop)});
   }
   if (loops.empty()) values[nest.front().as<For>()->var] = fused;
   Expr rest = fused;
@@ -152,10 +126,10 @@ std::pair<LoopRef, LoopRef> Schedule::split(const LoopRef& loop, const Expr& fac
     const Path path = find_loop(function, loop.name);
     For whole = serial_loop(path.back());
     check_extent_is_known(path.back());
-    check_factor(function, path.back(), factor);
+    check_factor(function, path.back(), value_of(factor));
 
     Names names(function);
-    const Expr size = simplify(factor);
+    const Expr size = simplify(value_of(factor));
     const Sweep outer{names.loop(loop.name + "0"), simplify(ceil_div(whole.extent, size))};
     const Sweep inner{names.loop(loop.name + "1"), size};
     Analyzer analyzer = space_of(path).ranges();
@@ -189,9 +163,7 @@ LoopRef Schedule::fuse(const std::vector<LoopRef>& loops) {
       for (const Stmt& outer : nest) check_extent_ignores(statement, *outer.as<For>());
       nest.push_back(statement);
       name += (name.empty() ? "" : "_") + each.name;
-      // Two negative extents would multiply to a positive one.
-      fused.extent =
-          fused.extent * (Analyzer().can_prove(loop.extent >= 0) ? loop.extent : maximum(loop.extent, 0));
+      fused.extent = fused.extent * trip_count(loop);
       fused.annotations.insert(loop.annotations.begin(), loop.annotations.end());
     }
     step.results = {name};

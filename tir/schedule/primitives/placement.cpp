@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tir/ir/gpu_axis.h"
 #include "tir/schedule/analysis/block_shape.h"
 #include "tir/schedule/analysis/flow.h"
 #include "tir/schedule/analysis/region.h"
@@ -15,7 +16,7 @@ Path scope_of(const Function& function, const std::string& loop) {
   if (loop.empty()) return {};
   Path scope = find_loop(function, loop);
   for (const Stmt& statement : scope) {
-    if (statement.as<For>() || statement.as<Sequence>()) continue;
+    if (is_loop_or_sequence(statement)) continue;
     throw Refusal{scope.back(), fmt::format("the loop {} lies inside a block, branch or definition", loop),
                   "choose a loop that has only loops around it"};
   }
@@ -76,7 +77,7 @@ std::vector<Use> with_threads_inside(std::vector<Use> reads, const Path& scope) 
   if (reads.front().buffer->scope != "shared") return reads;
   for (const Stmt& statement : loops_on(scope)) {
     const For& loop = *statement.as<For>();
-    if (loop.kind != LoopKind::Bound || loop.thread.starts_with("blockIdx")) continue;
+    if (loop.kind != LoopKind::Bound || is_bound_to(loop, GpuAxis::Level::Block)) continue;
     const Var thread(loop.var.name());
     for (Use& read : reads) {
       const Path inside{For{thread, loop.extent}, Let{loop.var, thread}};

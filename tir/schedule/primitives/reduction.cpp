@@ -1,79 +1,26 @@
 // Primitives that take a reduction apart.
 
 #include <algorithm>
-#include <utility>
 
 #include "tir/schedule/analysis/block_shape.h"
 #include "tir/schedule/analysis/dependence.h"
-#include "tir/schedule/analysis/determination.h"
 #include "tir/schedule/analysis/flow.h"
 #include "tir/schedule/names.h"
+#include "tir/schedule/primitives/initializer.h"
 #include "tir/schedule/primitives/placement.h"
 #include "tir/schedule/schedule.h"
 
 namespace ingot::tir {
 namespace {
 
-/// Checks that running a block's initialiser for all of `loop` ahead of it changes nothing.
-void check_hoisting(const Function& function, const Path& path, const Path& loop) {
-  const Block& block = *path.back().as<Block>();
-  if (!block.init)
-    throw Refusal{path.back(), block.name + " has no initialiser", "a reduction is decomposed only once"};
-  const auto is_plain = [](const Stmt& part) { return part.as<For>() || part.as<Sequence>(); };
-  if (!passes_through(path, loop.back()) ||
-      !std::all_of(path.begin() + std::ssize(loop), path.end() - 1, is_plain)) {
-    throw Refusal{loop.back(),
-                  fmt::format("{} is not one of the loops of {}", describe(loop.back()), block.name),
-                  "choose a loop around the block"};
-  }
+void check_outside_reduction(const Path& block, const Path& loop) {
   for (const Stmt& outer : loops_on(Path(loop.begin(), loop.end() - 1))) {
-    if (!walks(*outer.as<For>(), block, AxisKind::Reduce)) continue;
+    if (!walks(*outer.as<For>(), *block.back().as<Block>(), AxisKind::Reduce)) continue;
     throw Refusal{outer,
-                  fmt::format("the initialiser would run again in every iteration of the reduction loop {}",
-                              outer.as<For>()->var.name()),
+                  fmt::format("the initialiser would run again in every iteration of {}, which reduces",
+                              describe(outer)),
                   "decompose at that loop, or further out"};
   }
-  const std::vector<Buffer> results = buffers_of(block.init, Access::Kind::Write);
-  const std::vector<Buffer> inputs = inputs_of(block.init);
-  for (const Use& use : uses_in(function.body)) {
-    if (!passes_through(use.path, loop.back()) || passes_through(use.path, path.back())) continue;
-    if (std::ranges::count(results, use.buffer) == 0 &&
-        !(use.writes() && std::ranges::count(inputs, use.buffer) != 0))
-      continue;
-    throw Refusal{
-        use.owner(),
-        fmt::format("{} uses {} inside {}", describe(use.owner()), use.buffer->name, describe(loop.back())),
-        "decompose at a loop further in"};
-  }
-  std::vector<Expr> axes = variables_of(axes_of(block, AxisKind::Spatial));
-  const std::vector<Sweep> reducing = reduce_loops(path);
-  for (const Var& repeating : undetermined_loops(space_of(path, axes), loops_on(loop).size() - 1)) {
-    if (uses_any(repeating, reducing)) continue;
-    throw Refusal{find_loop(function, repeating.name()).back(),
-                  fmt::format("different iterations of {} may compute the same element of {} afresh",
-                              repeating.name(), block.name),
-                  "decompose at a loop further in"};
-  }
-}
-
-/// The initialiser of the block at `path` as a block, in copies of the spatial loops from `depth` inward.
-Stmt init_nest(const Path& path, size_t depth, const std::string& name, Names& names) {
-  const Block& block = *path.back().as<Block>();
-  const std::vector<Sweep> reducing = reduce_loops(path);
-  std::vector<Expr> guards = conjuncts(block.predicate);
-  std::erase_if(guards, [&](const Expr& guard) { return uses_any(guard, reducing); });
-  Stmt nest =
-      with_fresh_axes({name, axes_of(block, AxisKind::Spatial), predicate_of(guards), {}, block.init});
-
-  const std::vector<Stmt> loops = loops_on(path);
-  for (size_t i = loops.size(); i-- > depth;) {
-    For loop = *loops[i].as<For>();
-    if (!uses(nest, loop.var)) continue;
-    const Var original = std::exchange(loop.var, names.loop(loop.var.name() + "_init"));
-    loop.body = substitute(nest, {{original, loop.var}});
-    nest = std::move(loop);
-  }
-  return nest;
 }
 
 BlockRef reduction_along(const Stmt& loop) {
@@ -89,7 +36,7 @@ BlockRef reduction_along(const Stmt& loop) {
 
 /// Gives a reduction one axis for each of its reduction loops, with `factored` a spatial one. Their guards
 /// move into the body, so that every partial result is initialised even if nothing is added to it.
-Block with_loops_as_axes(const Path& path, const For& factored, Update& update) {
+Block with_loops_as_axes(const Path& path, const For& factored, Expr& condition, Expr& term) {
   const Block& block = *path.back().as<Block>();
   const std::vector<Sweep> reducing = reduce_loops(path);
   const Space space = space_of(path);
@@ -120,14 +67,13 @@ Block with_loops_as_axes(const Path& path, const For& factored, Update& update) 
   for (const Expr& guard : conjuncts(block.predicate)) {
     (uses_any(guard, reducing) ? inside : outside).push_back(substitute(guard, loop_axes));
   }
-  Expr& condition = update.assignment.condition;
   if (condition && condition->touches_data && !inside.empty()) {
     condition = if_else(all_of(inside), substitute(condition, old_axes), boolean(false));
   } else {
     if (condition) inside.push_back(substitute(condition, old_axes));
     condition = predicate_of(inside);
   }
-  update.term = substitute(update.term, old_axes);
+  term = substitute(term, old_axes);
   partial.predicate = predicate_of(outside);
   return partial;
 }
@@ -150,13 +96,10 @@ BlockRef Schedule::decompose_reduction(const BlockRef& block, const LoopRef& loo
   return {apply({"decompose_reduction", {block.name, loop.name}}, [&](Function& function, Step& step) {
     const Path path = find_block(function, block.name);
     const Path loop_path = find_loop(function, loop.name);
-    check_hoisting(function, path, loop_path);
+    check_outside_reduction(path, loop_path);
     Names names(function);
-    step.results = {names.block(block.name + "_init")};
-    const Stmt init = init_nest(path, loops_on(loop_path).size() - 1, step.results[0], names);
-    Block update = *path.back().as<Block>();
-    update.init = {};
-    const Stmt updates = replace(Path(path.begin() + std::ssize(loop_path) - 1, path.end()), update);
+    const auto [init, updates, name] = separate_initializer(function, path, loop_path, names);
+    step.results = {name};
     // The loops outside keep their instances, and those inside only lose some, so all keep their kinds.
     function.body = replace(loop_path, sequence({init, updates}));
   })[0]};
@@ -168,7 +111,7 @@ BlockRef Schedule::rfactor(const LoopRef& loop) {
     const Path path = find_regular(reduction_along(factored));
     const Buffer result = result_of(function, path);
     Block total = *path.back().as<Block>();
-    std::optional<Update> update = as_update(total.body);
+    std::optional<Update> update = as_guarded_update(total.body);
     std::optional<Assignment> combination = as_assignment(total.init);
     if (!update || !combination) {
       throw Refusal{path.back(), total.name + " is not a plain sum, product, minimum or maximum",
@@ -176,15 +119,16 @@ BlockRef Schedule::rfactor(const LoopRef& loop) {
     }
 
     Names names(function);
-    Block partial = with_loops_as_axes(path, *factored.as<For>(), *update);
+    Assignment accumulation = *as_assignment(total.body);
+    Block partial = with_loops_as_axes(path, *factored.as<For>(), accumulation.condition, update->term);
     partial.name = names.block(total.name + "_partial");
     total.axes = axes_of(partial, AxisKind::Spatial);
     const Buffer parts =
-        add_temporary(function, names.buffer(result->name + "_partial"), result->dtype, total.axes, "global");
+        add_temporary(function, names.value(result->name + "_partial"), result->dtype, total.axes, "global");
     const std::vector<Expr> part = variables_of(total.axes);
-    partial.init = Store{parts, part, identity_of(update->op, result->dtype)};
-    update->assignment.store = {parts, part, tir::apply(update->op, {parts(part), update->term})};
-    partial.body = update->assignment.to_statement();
+    partial.init = Store{parts, part, update->identity};
+    accumulation.store = {parts, part, tir::apply(update->op, {parts(part), update->term})};
+    partial.body = accumulation.to_statement();
 
     total.axes.back().kind = AxisKind::Reduce;
     combination->store.value = tir::apply(update->op, {result(combination->store.indices), parts(part)});

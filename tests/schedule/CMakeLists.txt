@@ -1,0 +1,1 @@
+ingot_tests(schedule ingot::tir ingot::test_support)
