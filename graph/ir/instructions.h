@@ -4,6 +4,9 @@
 
 namespace ingot::graph {
 
+/// Puts the name of the node that it is about before a message.
+std::string blame(const Origins& origins, const std::string& message);
+
 /// An operator that the VM carries out itself.
 class Instruction : public Operator {
  public:

@@ -37,6 +37,8 @@ Value broadcast_to(Builder& builder, const Value& input, const Shape& shape);
 /// Repeats `input` only along those dimensions whose symbolic extent differs from that of `shape`, which
 /// leaves the rest of the broadcast to `broadcast_indices`.
 Value resolve_broadcast(Builder& builder, const Value& input, const Shape& shape);
+/// The shape to which these broadcast, once each extent is either the result's or the constant 1.
+Shape aligned_shape(const std::vector<Shape>& shapes);
 /// The indices of the element of `input` that lands at `indices` when it is broadcast.
 Indices broadcast_indices(const Shape& input, const Indices& indices);
 

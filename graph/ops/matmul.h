@@ -4,6 +4,11 @@
 
 namespace ingot::graph {
 
+/// All but the last `own` extents or indices.
+Shape batch_of(const Shape& shape, size_t own = 2);
+/// Loads from a buffer whose leading dimensions broadcast to `batch`.
+Expr batched(const Buffer& buffer, const Indices& batch, const Indices& own);
+
 /// [batch..., M, K] times [batch..., K, N]. The batch dimensions broadcast as in Elementwise.
 struct MatMul final : Operator {
   std::string name() const override { return "matmul"; }

@@ -22,6 +22,15 @@ std::vector<T> permute(const std::vector<T>& items, const Permutation& permutati
   return result;
 }
 
+/// One list of extents or indices after another.
+inline Shape joined(Shape front, const Shape& back) {
+  front.insert(front.end(), back.begin(), back.end());
+  return front;
+}
+
+/// Where the element at `indices` of shape `from` lies under shape `to`.
+Indices reshape_indices(const Indices& indices, const Shape& from, const Shape& to);
+
 struct Reshape final : Operator {
   explicit Reshape(Shape shape) : shape(std::move(shape)) {}
   std::string name() const override { return "reshape"; }

@@ -30,6 +30,13 @@ std::string to_string(const Window& window);
 /// unless it would start past the input.
 Shape window_extents(Definition& definition, const Shape& input, const Window& window, bool round_up = false);
 
+/// The extents of the window itself.
+Shape kernel_shape(const Window& window);
+/// The element of `input` under one cell of the window at `position`, [N, spatial...], and the condition that
+/// it is no padding.
+Guarded under_window(const Buffer& input, const Window& window, const Indices& position, const Indices& cell,
+                     const Expr& channel);
+
 /// The weight is [output channels, input channels / groups, kernel...], as in ONNX. A bias is a separate
 /// node.
 struct Conv final : Operator {

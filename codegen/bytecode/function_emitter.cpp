@@ -1,0 +1,217 @@
+#include "codegen/bytecode/function_emitter.h"
+
+#include <algorithm>
+
+#include "tir/arith/analyzer.h"
+#include "tir/text/printer.h"
+
+namespace ingot::codegen {
+namespace {
+
+using graph::Value;
+using tir::Expr;
+
+vm::Parameter to_parameter(const std::string& name, const Value& value) {
+  vm::Parameter parameter{name, value.dtype()};
+  for (const Expr& extent : value.shape()) {
+    if (extent.is_integer()) {
+      parameter.shape.emplace_back(extent.integer());
+    } else {
+      parameter.shape.emplace_back(extent.is(tir::Op::Variable) ? extent->name : tir::to_string(extent));
+    }
+  }
+  return parameter;
+}
+
+vm::Signature signature_of(const graph::Function& function) {
+  vm::Signature signature;
+  for (const Value& input : function.parameters) signature.inputs.push_back(to_parameter(input->name, input));
+  for (const graph::Result& result : function.results)
+    signature.outputs.push_back(to_parameter(result.name, result.value));
+  return signature;
+}
+
+}  // namespace
+
+FunctionEmitter::FunctionEmitter(ProgramEmitter& program, const graph::Function& function)
+    : program_(program),
+      function_(function),
+      builder_(signature_of(function), function.name),
+      sizes_(builder_),
+      memory_(builder_, sizes_) {}
+
+vm::Function FunctionEmitter::emit() {
+  count_readers();
+  bind_parameters();
+  for (const graph::Node& node : function_.nodes) emit_node(node);
+  emit_results();
+  vm::Function result = builder_.finish();
+  memory_.finish(result);
+  return result;
+}
+
+FunctionEmitter::Storage& FunctionEmitter::storage_of(const Value& value) {
+  const auto found = viewed_.find(value);
+  return storage_[found == viewed_.end() ? value : found->second];
+}
+
+vm::BufferRegister FunctionEmitter::buffer_of(const Value& value) {
+  if (const auto buffer = storage_of(value).buffer) return *buffer;
+  const Value& source = viewed_.contains(value) ? viewed_.at(value) : value;
+  INGOT_ASSERT(source->data, "a value of type {} is used before it is computed", to_string(value.type()));
+  return builder_.define(vm::op::Constant{program_.constant(*source->data)});
+}
+
+void FunctionEmitter::count_readers() {
+  for (const graph::Node& node : function_.nodes) {
+    if (node.as<graph::View>()) {
+      const Value source = viewed_.contains(node.inputs[0]) ? viewed_.at(node.inputs[0]) : node.inputs[0];
+      viewed_[node.outputs[0]] = source;
+    }
+    for (const Value& input : node.inputs) ++storage_of(input).readers;
+  }
+  for (uint32_t i = 0; i < function_.results.size(); ++i) {
+    Storage& storage = storage_of(function_.results[i].value);
+    ++storage.readers;
+    storage.result = i;
+  }
+}
+
+void FunctionEmitter::bind_parameters() {
+  for (uint32_t i = 0; i < function_.parameters.size(); ++i) {
+    const Value& parameter = function_.parameters[i];
+    Storage& storage = storage_of(parameter);
+    storage.buffer = builder_.define(vm::op::Input{i});
+    storage.result.reset();
+    for (uint32_t axis = 0; axis < parameter.rank(); ++axis) {
+      const Expr& extent = parameter.shape()[axis];
+      if (!sizes_.can_emit(extent)) sizes_.bind(extent, builder_.define(vm::op::InputDim{i, axis}));
+    }
+  }
+}
+
+void FunctionEmitter::place(const Value& output) {
+  Storage& storage = storage_of(output);
+  if (storage.result) {
+    // A view of it may have a shape that is not known yet. Then it is copied at the end.
+    const tir::Shape& shape = function_.results[*storage.result].value.shape();
+    if (std::ranges::all_of(shape, [&](const Expr& extent) { return sizes_.can_emit(extent); })) {
+      storage.buffer = builder_.define(vm::op::Output{*storage.result, sizes_.emit(shape)});
+      return;
+    }
+    storage.result.reset();
+  }
+  storage.block = memory_.allocate(padded_bytes(output.dtype(), output.shape()));
+  storage.buffer = storage.block->buffer;
+}
+
+bool FunctionEmitter::reuse_input(const graph::Node& node, const graph::CallKernel& call) {
+  for (const size_t index : call.reusable_inputs) {
+    Storage& input = storage_of(node.inputs[index]);
+    Storage& output = storage_of(node.outputs[0]);
+    if (input.readers != 1 || !input.block || output.result) continue;
+    output.buffer = input.buffer;
+    output.block = std::exchange(input.block, std::nullopt);
+    return true;
+  }
+  return false;
+}
+
+void FunctionEmitter::release_if_unread(const Value& value) {
+  Storage& storage = storage_of(value);
+  if (storage.readers == 0 && storage.block) memory_.release(*std::exchange(storage.block, std::nullopt));
+}
+
+void FunctionEmitter::emit_node(const graph::Node& node) {
+  if (const auto* call = node.as<graph::CallKernel>()) {
+    emit_call(node, *call);
+  } else if (const auto* require = node.as<graph::Require>()) {
+    emit_require(require->requirement, node.origins);
+  } else if (const auto* bind = node.as<graph::BindSizes>()) {
+    emit_bind_sizes(node, *bind);
+  } else {
+    INGOT_ASSERT(node.as<graph::View>(), "{} was not legalized", node.op->name());
+  }
+  for (const Value& input : node.inputs) {
+    --storage_of(input).readers;
+    release_if_unread(input);
+  }
+  for (const Value& output : node.outputs) release_if_unread(output);
+}
+
+void FunctionEmitter::emit_require(const graph::Requirement& requirement, const graph::Origins& origins) {
+  builder_.emit(vm::op::Require{sizes_.emit(requirement.condition),
+                                program_.message(blame(origins, requirement.message)),
+                                sizes_.emit(requirement.values)});
+}
+
+void FunctionEmitter::emit_bind_sizes(const graph::Node& node, const graph::BindSizes& bind) {
+  const vm::BufferRegister buffer = buffer_of(node.inputs[0]);
+  int64_t position = 0;
+  for (const tir::Var& variable : bind.variables) {
+    sizes_.bind(variable, builder_.define(
+                              vm::op::ReadInteger{buffer, sizes_.emit(position++), node.inputs[0].dtype()}));
+    if (!variable.is_size()) continue;
+    emit_require({(variable >= 0) & (variable <= tir::kLargestSize), "{} is not a possible size", {variable}},
+                 node.origins);
+  }
+}
+
+void FunctionEmitter::emit_call(const graph::Node& node, const graph::CallKernel& call) {
+  const LaunchPlan& plan = program_.kernel_of(call).plan;
+  tir::Substitution sizes;
+  for (size_t i = 0; i < plan.sizes.size(); ++i) sizes[plan.sizes[i]] = call.sizes[i];
+
+  std::vector<vm::BufferRegister> buffers;
+  for (const Value& input : node.inputs) buffers.push_back(buffer_of(input));
+  for (const Value& output : node.outputs) {
+    if (output != node.outputs[0] || !reuse_input(node, call)) place(output);
+    buffers.push_back(buffer_of(output));
+  }
+  std::vector<MemoryPlanner::Block> workspace;
+  for (const tir::Buffer& buffer : plan.workspace) {
+    workspace.push_back(memory_.allocate(padded_bytes(buffer->dtype, tir::substitute(buffer->shape, sizes))));
+    buffers.push_back(workspace.back().buffer);
+  }
+  emit_steps(plan.steps, node, sizes, buffers);
+  for (const MemoryPlanner::Block& block : workspace) memory_.release(block);
+}
+
+void FunctionEmitter::emit_steps(const std::vector<Step>& steps, const graph::Node& node,
+                                 const tir::Substitution& sizes,
+                                 const std::vector<vm::BufferRegister>& buffers) {
+  const CompiledKernel& kernel = program_.kernel_of(*node.as<graph::CallKernel>());
+  const auto emit_size = [&](const Expr& expr) { return sizes_.emit(tir::substitute(expr, sizes)); };
+  for (const Step& step : steps) {
+    if (!step.counter) {
+      const Phase& phase = kernel.plan.phases[step.phase];
+      vm::op::Launch launch{program_.call_site(node, kernel.symbols[step.phase]), emit_size(phase.tasks),
+                            emit_size(phase.scratch_bytes), buffers};
+      for (const tir::Var& scalar : phase.scalars) launch.scalars.push_back(emit_size(scalar));
+      builder_.emit(std::move(launch));
+      continue;
+    }
+    const SizeEmitter before = sizes_;
+    const vm::IntegerRegister counter = builder_.integer(0);
+    sizes_.bind(step.counter, counter);
+    const uint32_t top = builder_.here();
+    const uint32_t exit = builder_.emit(vm::op::JumpIf{emit_size(step.counter >= step.extent)});
+    emit_steps(step.body, node, sizes, buffers);
+    builder_.emit(vm::op::Compute{vm::IntegerOp::Add, counter, sizes_.emit(1), counter});
+    builder_.emit(vm::op::Jump{top});
+    builder_.land(exit);
+    sizes_ = before;
+  }
+}
+
+void FunctionEmitter::emit_results() {
+  for (uint32_t i = 0; i < function_.results.size(); ++i) {
+    const Value& value = function_.results[i].value;
+    if (storage_of(value).buffer && storage_of(value).result == i) continue;
+    const Expr bytes = tir::product(value.shape()) * static_cast<int64_t>(runtime::size_of(value.dtype()));
+    const vm::BufferRegister output = builder_.define(vm::op::Output{i, sizes_.emit(value.shape())});
+    builder_.emit(vm::op::Copy{output, buffer_of(value), sizes_.emit(tir::simplify(bytes))});
+  }
+}
+
+}  // namespace ingot::codegen

@@ -1,0 +1,52 @@
+#include "codegen/bytecode/program_emitter.h"
+
+#include <fmt/format.h>
+
+#include "codegen/bytecode/function_emitter.h"
+
+namespace ingot::codegen {
+namespace {
+
+template <typename Index, typename Entry>
+uint32_t position_in(std::vector<Entry>& table, Index& index, const typename Index::key_type& key,
+                     const Entry& entry) {
+  const auto [found, is_new] = index.try_emplace(key, table.size());
+  if (is_new) table.push_back(entry);
+  return found->second;
+}
+
+std::string types_of(const std::vector<graph::Value>& values) {
+  std::vector<std::string> types;
+  for (const graph::Value& value : values) types.push_back(to_string(value.type()));
+  return fmt::format("{}", fmt::join(types, ", "));
+}
+
+}  // namespace
+
+ProgramEmitter::ProgramEmitter(const tir::Target& target, std::string machine_code, KernelLookup kernel_of)
+    : program_{target.name == "native" ? target.cpu : target.name, target.features, std::move(machine_code)},
+      kernel_of_(std::move(kernel_of)) {}
+
+void ProgramEmitter::add_function(const graph::Function& function) {
+  program_.functions.push_back(FunctionEmitter(*this, function).emit());
+}
+
+uint32_t ProgramEmitter::constant(const Tensor& data) {
+  return position_in(program_.constants, constants_, {data.data(), data.bytes()}, data);
+}
+
+uint32_t ProgramEmitter::message(const std::string& text) {
+  return position_in(program_.messages, messages_, text, text);
+}
+
+uint32_t ProgramEmitter::call_site(const graph::Node& node, const std::string& symbol) {
+  vm::CallSite site{.kernel = position_in(program_.kernels, kernels_, symbol, vm::Kernel{symbol}),
+                    .name = symbol,
+                    .shapes = types_of(node.inputs) + " -> " + types_of(node.outputs),
+                    .failures = node.as<graph::CallKernel>()->failures};
+  for (const graph::Origin& origin : node.origins) site.nodes.push_back({origin.name, origin.op_type});
+  program_.call_sites.push_back(std::move(site));
+  return program_.call_sites.size() - 1;
+}
+
+}  // namespace ingot::codegen

@@ -1,0 +1,143 @@
+#include "codegen/expansions.h"
+
+#include <algorithm>
+#include <numbers>
+
+#include "tir/ir/traverse.h"
+
+namespace ingot::codegen {
+namespace {
+
+using tir::Expr;
+using tir::Op;
+
+Expr f32(double value) { return tir::constant(DType::F32, value); }
+Expr bits(const Expr& value) { return tir::reinterpret(DType::U32, value); }
+Expr from_bits(const Expr& value) { return tir::reinterpret(DType::F32, value); }
+Expr shift_left(const Expr& value, int count) { return tir::apply(Op::ShiftLeft, {value, count}); }
+Expr shift_right(const Expr& value, int count) { return tir::apply(Op::ShiftRight, {value, count}); }
+Expr clamp(const Expr& value, double low, double high) {
+  return tir::minimum(tir::maximum(value, f32(low)), f32(high));
+}
+
+/// Horner's rule. The constant term comes first.
+Expr polynomial(const Expr& x, std::initializer_list<double> coefficients, double scale = 1) {
+  Expr sum;
+  for (auto term = std::rbegin(coefficients); term != std::rend(coefficients); ++term) {
+    sum = sum ? sum * x + f32(*term * scale) : f32(*term * scale);
+  }
+  return sum;
+}
+
+// The coefficients below are minimax fits for relative error, found by iteratively reweighted least squares.
+
+/// exp(x) = 2^n * exp(r), with n the nearest integer to x / ln 2.
+Expr exponential(const Expr& input) {
+  const Expr x = clamp(input, -87.3, 89);
+  // Adding 1.5 * 2^23 rounds to an integer and leaves it in the low bits, here with an exponent's bias less
+  // one.
+  const Expr rounder = f32(0x1.8p23 + 126);
+  const Expr biased = x * f32(std::numbers::log2e) + rounder;
+  const Expr n = biased - rounder;
+  // ln 2 in two parts, the first short enough that n times it is exact.
+  constexpr double kHigh = 0x1.63p-1;
+  const Expr r = x - n * f32(kHigh) - n * f32(std::numbers::ln2 - kHigh);
+  // 2^(n - 1) is zero at the low end and still finite at the high end, so the polynomial is doubled.
+  return polynomial(r, {1, 0.999999702, 0.499991477, 0.166676372, 0.0418980978, 0.00829028338}, 2) *
+         from_bits(shift_left(bits(biased), 23));
+}
+
+/// An odd function that is 1, to the precision of f32, from `limit` on.
+Expr saturating(const Expr& input, double limit, std::initializer_list<double> numerator,
+                std::initializer_list<double> denominator) {
+  const Expr x = clamp(input, -limit, limit);
+  const Expr square = x * x;
+  return clamp(x * polynomial(square, numerator) / polynomial(square, denominator), -1, 1);
+}
+
+// Each limit lies a little past the fitted range, where the fit has risen above 1, so that large inputs give
+// exactly 1. A GELU multiplies what is left of 1 by its input.
+Expr error_function(const Expr& x) {
+  return saturating(x, 4.5,
+                    {1.12837911, 0.193545625, 0.0531018265, 0.0038833702, 0.000284566835, 1.98678208e-06},
+                    {1, 0.504857898, 0.115350239, 0.0152073028, 0.00118557818, 3.74202209e-05});
+}
+
+Expr hyperbolic_tangent(const Expr& x) {
+  return saturating(x, 12, {1, 0.133810267, 0.00349558913, 2.06090972e-05, 1.33546791e-08},
+                    {1, 0.467143416, 0.0258769859, 0.000328563619, 7.77656567e-07});
+}
+
+Expr widen_short_float(const Expr& value) {
+  const Expr code = tir::cast(DType::U32, tir::reinterpret(DType::U16, value));
+  if (value.dtype() == DType::BF16) return from_bits(shift_left(code, 16));
+  // Multiplying corrects the exponent's bias, and normalises a subnormal.
+  const Expr magnitude = shift_left(code & 0x7fff, 13);
+  const Expr finite = bits(from_bits(magnitude) * f32(0x1p112));
+  return from_bits(tir::select(magnitude < (0x7c00 << 13), finite, magnitude | 0x7f800000) |
+                   shift_left(code & 0x8000, 16));
+}
+
+/// Drops low bits, rounding to nearest even.
+Expr round_off(const Expr& code, int count) {
+  return shift_right(code + ((1 << (count - 1)) - 1) + (shift_right(code, count) & 1), count);
+}
+
+Expr narrow_to_short_float(DType dtype, const Expr& value) {
+  const Expr code = bits(value);
+  const Expr magnitude = code & 0x7fffffff;
+  const Expr is_nan = magnitude > 0x7f800000;
+  Expr result = tir::select(is_nan, shift_right(code, 16) | 0x40, round_off(code, 16));
+  if (dtype == DType::F16) {
+    // Adding 0.5 lines a subnormal's bits up with the end of the mantissa, and rounds them.
+    const Expr subnormal = bits(from_bits(magnitude) + f32(0.5)) - 0x3f000000;
+    const Expr normal = tir::minimum(round_off(magnitude - (112 << 23), 13), 0x7c00);
+    result = tir::select(is_nan, 0x7e00, tir::select(magnitude < (113 << 23), subnormal, normal)) |
+             (shift_right(code, 16) & 0x8000);
+  }
+  return tir::reinterpret(dtype, tir::cast(DType::U16, result));
+}
+
+bool is_short_float(const Expr& expr) { return expr.dtype() == DType::F16 || expr.dtype() == DType::BF16; }
+
+Expr expand_short_floats(const Expr& expr, bool converts_half) {
+  if (expr.is(Op::Cast)) {
+    const Expr& source = expr.operand(0);
+    if (source.dtype() != DType::F32 && expr.dtype() != DType::F32) {
+      return tir::cast(expr.dtype(), tir::cast(DType::F32, source));
+    }
+    if (converts_half && (source.dtype() == DType::F16 || expr.dtype() == DType::F16)) return {};
+    return is_short_float(source) ? widen_short_float(source) : narrow_to_short_float(expr.dtype(), source);
+  }
+  const Op op = expr.op();
+  if (op < Op::Add || op == Op::Select || op == Op::IfElse || op == Op::Broadcast) return {};
+  return tir::cast(expr.dtype(), tir::map_operands(expr, [](const Expr& operand) {
+                     return tir::cast(DType::F32, operand);
+                   }));
+}
+
+Expr expand_power(const Expr& base, Expr exponent) {
+  if (exponent.is(Op::Broadcast)) exponent = exponent.operand(0);
+  if (!exponent.is(Op::Float)) return {};
+  if (exponent->number == 1) return base;
+  if (exponent->number == 2) return base * base;
+  return exponent->number == 3 ? base * base * base : Expr();
+}
+
+}  // namespace
+
+Expr expand(const Expr& expr, bool converts_half) {
+  if (is_short_float(expr) || std::ranges::any_of(expr.operands(), is_short_float)) {
+    return expand_short_floats(expr, converts_half);
+  }
+  if (expr.is(Op::Pow)) return expand_power(expr.operand(0), expr.operand(1));
+  if (expr.dtype() != DType::F32) return {};
+  switch (expr.op()) {
+    case Op::Exp: return exponential(expr.operand(0));
+    case Op::Erf: return error_function(expr.operand(0));
+    case Op::Tanh: return hyperbolic_tangent(expr.operand(0));
+    default: return {};
+  }
+}
+
+}  // namespace ingot::codegen

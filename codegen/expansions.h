@@ -1,0 +1,18 @@
+#pragma once
+
+#include "tir/ir/expr.h"
+
+namespace ingot::codegen {
+
+/// Rewrites an operation that processors lack in terms of those that they have, or returns null.
+///
+/// - exp, erf and tanh of f32 become branch-free approximations that vectorise. They are within 4e-7 of the
+///   true value, relatively, and treat NaN and the infinities as the true functions do. exp gives zero for
+///   results below 2e-38.
+/// - Arithmetic on 16-bit floats is done in f32 and rounded back. With `converts_half`, casts between f16 and
+///   f32 are left to the processor.
+///
+/// The result uses its sub-expressions many times, so it must be emitted as a graph and not as a tree.
+tir::Expr expand(const tir::Expr& expr, bool converts_half);
+
+}  // namespace ingot::codegen

@@ -1,0 +1,279 @@
+// Arithmetic, conversions and choices.
+
+#include <llvm/IR/Module.h>
+
+#include <cmath>
+
+#include "codegen/expansions.h"
+#include "codegen/llvm/emitter.h"
+
+namespace ingot::codegen {
+namespace {
+
+using tir::Expr;
+using tir::Op;
+namespace Intrinsic = llvm::Intrinsic;
+
+/// The 16-bit floats are held as their bits, and `expand` does their arithmetic.
+bool is_native_float(DType dtype) { return dtype == DType::F32 || dtype == DType::F64; }
+
+const Expr& scalar_part(const Expr& expr) { return expr.is(Op::Broadcast) ? expr.operand(0) : expr; }
+
+bool is_number(const Expr& expr) {
+  return scalar_part(expr).is(Op::Float) && !std::isnan(scalar_part(expr)->number);
+}
+
+}  // namespace
+
+llvm::Type* Emitter::type_of(tir::Type type) {
+  llvm::Type* element = builder_.getIntNTy(type.dtype == DType::Bool ? 1 : runtime::size_of(type.dtype) * 8);
+  if (is_native_float(type.dtype))
+    element = type.dtype == DType::F32 ? builder_.getFloatTy() : builder_.getDoubleTy();
+  return type.lanes == 1 ? element : llvm::FixedVectorType::get(element, type.lanes);
+}
+
+llvm::Value* Emitter::value_of(const Expr& expr) {
+  emitted_.clear();
+  return emit(expr);
+}
+
+llvm::Value* Emitter::emit(const Expr& expr) {
+  if (const auto found = emitted_.find(expr.get()); found != emitted_.end()) return found->second.second;
+  const Expr expansion = expand(expr, converts_half_);
+  llvm::Value* value = expansion ? emit(expansion) : emit_node(expr);
+  emitted_[expr.get()] = {expr, value};
+  return value;
+}
+
+llvm::Value* Emitter::emit_node(const Expr& expr) {
+  switch (expr.op()) {
+    case Op::Integer:
+    case Op::Float: return emit_constant(expr);
+    case Op::Variable: return variables_.at(expr);
+    case Op::Load: return emit_load(expr, {});
+    case Op::MaskedLoad: return emit_load(expr, expr.operand(1));
+    case Op::IfElse: return emit_if_else(expr);
+    default: break;
+  }
+  if (llvm::Value* mask = emit_lane_mask(expr)) return mask;
+  Values operands;
+  for (const Expr& operand : expr.operands()) operands.push_back(emit(operand));
+  const auto splat = [&](llvm::Value* value) { return builder_.CreateVectorSplat(expr.lanes(), value); };
+  switch (expr.op()) {
+    case Op::Address: return address_of(expr.buffer(), operands[0]);
+    case Op::Cast: return emit_cast(expr, operands[0]);
+    case Op::Reinterpret: return builder_.CreateBitCast(operands[0], type_of(expr.type()));
+    case Op::Select: return builder_.CreateSelect(operands[0], operands[1], operands[2]);
+    case Op::CheckedIndex: return emit_check(expr, operands[0], operands[1]);
+    case Op::Broadcast: return splat(operands[0]);
+    case Op::Ramp:
+      return builder_.CreateAdd(
+          splat(operands[0]),
+          builder_.CreateMul(builder_.CreateStepVector(type_of(expr.type())), splat(operands[1])));
+    default:
+      return is_native_float(expr.operand(0).dtype()) ? emit_float(expr, operands)
+                                                      : emit_integer(expr, operands);
+  }
+}
+
+llvm::Value* Emitter::emit_constant(const Expr& expr) {
+  if (is_native_float(expr.dtype())) return llvm::ConstantFP::get(type_of(expr.type()), expr->number);
+  int64_t bits = expr.integer();
+  if (expr.is(Op::Float)) runtime::store_number(expr.dtype(), &bits, expr->number);
+  return llvm::ConstantInt::get(type_of(expr.type()), bits, bits < 0);
+}
+
+llvm::Value* Emitter::emit_cast(const Expr& expr, llvm::Value* value) {
+  const DType from = expr.operand(0).dtype();
+  const DType to = expr.dtype();
+  llvm::Type* type = type_of(expr.type());
+  llvm::Type* half = type->getWithNewType(builder_.getHalfTy());
+  if (from == DType::F16) return builder_.CreateFPExt(builder_.CreateBitCast(value, half), type);
+  if (to == DType::F16) return builder_.CreateBitCast(builder_.CreateFPTrunc(value, half), type);
+  const bool is_signed = runtime::is_signed_integer(from);
+  if (!is_native_float(from)) {
+    if (to == DType::Bool) return builder_.CreateIsNotNull(value);
+    if (!is_native_float(to)) return builder_.CreateIntCast(value, type, is_signed);
+    return is_signed ? builder_.CreateSIToFP(value, type) : builder_.CreateUIToFP(value, type);
+  }
+  if (to == DType::Bool) return builder_.CreateFCmpUNE(value, llvm::Constant::getNullValue(value->getType()));
+  if (is_native_float(to)) return builder_.CreateFPCast(value, type);
+  return builder_.CreateIntrinsic(
+      runtime::is_signed_integer(to) ? Intrinsic::fptosi_sat : Intrinsic::fptoui_sat,
+      {type, value->getType()}, {value});
+}
+
+llvm::Value* Emitter::emit_if_else(const Expr& expr) {
+  const Expr& condition = expr.operand(0);
+  const Expr& then = expr.operand(1);
+  INGOT_ASSERT(condition.lanes() == 1, "a lazy choice between lanes was not turned into masks");
+  const bool is_padded_load = then.is(Op::Load) && !then.operand(0)->touches_data &&
+                              is_contiguous(then.operand(0)) && scalar_part(expr.operand(2)).is(Op::Float);
+  if (is_padded_load) return emit_load(then, condition, llvm::cast<llvm::Constant>(emit(expr.operand(2))));
+
+  llvm::Value* taken = emit(condition);
+  llvm::BasicBlock* sides[] = {new_block("then"), new_block("otherwise")};
+  llvm::BasicBlock* after = new_block("after");
+  builder_.CreateCondBr(taken, sides[0], sides[1]);
+  llvm::PHINode* result = llvm::IRBuilder<>(after).CreatePHI(type_of(expr.type()), 2);
+  const auto before = emitted_;
+  for (const size_t side : {0, 1}) {
+    builder_.SetInsertPoint(sides[side]);
+    llvm::Value* value = emit(expr.operand(side + 1));
+    result->addIncoming(value, builder_.GetInsertBlock());
+    builder_.CreateBr(after);
+    emitted_ = before;
+  }
+  builder_.SetInsertPoint(after);
+  return result;
+}
+
+/// The guard of a tail, `ramp(base, 1) < limit`, compared in 32 bits: that takes one vector, and not two.
+llvm::Value* Emitter::emit_lane_mask(const Expr& comparison) {
+  if (!comparison.is(Op::Less) || comparison->touches_data) return nullptr;
+  const Expr& lanes = comparison.operand(0);
+  const Expr& limit = comparison.operand(1);
+  if (lanes.dtype() != DType::I64 || !lanes.is(Op::Ramp) || !is_contiguous(lanes) || !limit.is(Op::Broadcast))
+    return nullptr;
+  const Expr count = tir::minimum(tir::maximum(limit.operand(0) - lanes.operand(0), 0), lanes.lanes());
+  return emit(tir::ramp(tir::constant(DType::I32, 0), tir::constant(DType::I32, 1), lanes.lanes()) <
+              tir::cast(DType::I32, count));
+}
+
+llvm::Value* Emitter::emit_float(const Expr& expr, const Values& operands) {
+  llvm::Value* a = operands.front();
+  llvm::Value* b = operands.back();
+  const auto any_order = [](llvm::CallInst* reduction) {
+    reduction->setHasAllowReassoc(true);
+    return reduction;
+  };
+  switch (expr.op()) {
+    case Op::Add: return builder_.CreateFAdd(a, b);
+    case Op::Sub: return builder_.CreateFSub(a, b);
+    case Op::Mul: return builder_.CreateFMul(a, b);
+    case Op::Div: return builder_.CreateFDiv(a, b);
+    case Op::Rem: return builder_.CreateFRem(a, b);
+    case Op::Neg: return builder_.CreateFNeg(a);
+    case Op::Min:
+    case Op::Max: {
+      // The first choice is one instruction, and keeps a NaN in `a`. A constant `b` needs no second look.
+      const bool is_constant = is_number(expr.operand(0)) || is_number(expr.operand(1));
+      if (is_number(expr.operand(0))) std::swap(a, b);
+      llvm::Value* takes_b = expr.is(Op::Min) ? builder_.CreateFCmpOLT(b, a) : builder_.CreateFCmpOGT(b, a);
+      llvm::Value* result = builder_.CreateSelect(takes_b, b, a);
+      return is_constant ? result : builder_.CreateSelect(builder_.CreateFCmpUNO(b, b), b, result);
+    }
+    case Op::Equal: return builder_.CreateFCmpOEQ(a, b);
+    case Op::NotEqual: return builder_.CreateFCmpUNE(a, b);
+    case Op::Less: return builder_.CreateFCmpOLT(a, b);
+    case Op::LessEqual: return builder_.CreateFCmpOLE(a, b);
+    case Op::Abs: return builder_.CreateUnaryIntrinsic(Intrinsic::fabs, a);
+    case Op::Sqrt: return builder_.CreateUnaryIntrinsic(Intrinsic::sqrt, a);
+    case Op::Floor: return builder_.CreateUnaryIntrinsic(Intrinsic::floor, a);
+    case Op::Ceil: return builder_.CreateUnaryIntrinsic(Intrinsic::ceil, a);
+    case Op::Round: return builder_.CreateUnaryIntrinsic(Intrinsic::nearbyint, a);
+    case Op::ReduceAdd: return any_order(builder_.CreateFAddReduce(emit(tir::like(expr, -0.0)), a));
+    case Op::ReduceMul: return any_order(builder_.CreateFMulReduce(emit(tir::like(expr, 1)), a));
+    case Op::ReduceMin:
+    case Op::ReduceMax: {
+      // Looking for a NaN once is cheaper than carrying it through every step.
+      llvm::CallInst* extreme =
+          expr.is(Op::ReduceMin) ? builder_.CreateFPMinReduce(a) : builder_.CreateFPMaxReduce(a);
+      extreme->setHasNoNaNs(true);
+      return builder_.CreateSelect(builder_.CreateOrReduce(builder_.CreateFCmpUNO(a, a)),
+                                   llvm::ConstantFP::getNaN(extreme->getType()), extreme);
+    }
+    default: return call_math_library(expr, operands);
+  }
+}
+
+llvm::Value* Emitter::call_math_library(const Expr& expr, const Values& operands) {
+  llvm::Type* element = type_of(expr.dtype());
+  const std::string name = std::string(tir::name_of(expr.op())) + (expr.dtype() == DType::F32 ? "f" : "");
+  auto* type = llvm::FunctionType::get(element, std::vector(operands.size(), element), false);
+  const auto call = [&](const Values& arguments) {
+    llvm::CallInst* result = builder_.CreateCall(module_.getOrInsertFunction(name, type), arguments);
+    result->setDoesNotAccessMemory();
+    return result;
+  };
+  if (expr.lanes() == 1) return call(operands);
+  llvm::Value* result = operands[0];
+  for (int lane = 0; lane < expr.lanes(); ++lane) {
+    Values arguments;
+    for (llvm::Value* operand : operands) arguments.push_back(builder_.CreateExtractElement(operand, lane));
+    result = builder_.CreateInsertElement(result, call(arguments), lane);
+  }
+  return result;
+}
+
+llvm::Value* Emitter::emit_integer(const Expr& expr, const Values& operands) {
+  llvm::Value* a = operands.front();
+  llvm::Value* b = operands.back();
+  const bool is_signed = runtime::is_signed_integer(expr.operand(0).dtype());
+  switch (expr.op()) {
+    case Op::Add: return builder_.CreateAdd(a, b);
+    case Op::Sub: return builder_.CreateSub(a, b);
+    case Op::Mul: return builder_.CreateMul(a, b);
+    case Op::Neg: return builder_.CreateNeg(a);
+    case Op::Abs:
+      return is_signed ? builder_.CreateBinaryIntrinsic(Intrinsic::abs, a, builder_.getFalse()) : a;
+    case Op::Min: return builder_.CreateBinaryIntrinsic(is_signed ? Intrinsic::smin : Intrinsic::umin, a, b);
+    case Op::Max: return builder_.CreateBinaryIntrinsic(is_signed ? Intrinsic::smax : Intrinsic::umax, a, b);
+    case Op::Equal: return builder_.CreateICmpEQ(a, b);
+    case Op::NotEqual: return builder_.CreateICmpNE(a, b);
+    case Op::Less: return is_signed ? builder_.CreateICmpSLT(a, b) : builder_.CreateICmpULT(a, b);
+    case Op::LessEqual: return is_signed ? builder_.CreateICmpSLE(a, b) : builder_.CreateICmpULE(a, b);
+    case Op::And: return builder_.CreateAnd(a, b);
+    case Op::Or: return builder_.CreateOr(a, b);
+    case Op::Xor: return builder_.CreateXor(a, b);
+    case Op::Not: return builder_.CreateNot(a);
+    case Op::ShiftLeft:
+    case Op::ShiftRight: {
+      llvm::Value* last = llvm::ConstantInt::get(a->getType(), a->getType()->getScalarSizeInBits() - 1);
+      llvm::Value* fits = builder_.CreateICmpULE(b, last);
+      if (is_signed && expr.is(Op::ShiftRight))
+        return builder_.CreateAShr(a, builder_.CreateSelect(fits, b, last));
+      return builder_.CreateSelect(
+          fits, expr.is(Op::ShiftLeft) ? builder_.CreateShl(a, b) : builder_.CreateLShr(a, b),
+          llvm::Constant::getNullValue(a->getType()));
+    }
+    case Op::ReduceAdd: return builder_.CreateAddReduce(a);
+    case Op::ReduceMul: return builder_.CreateMulReduce(a);
+    case Op::ReduceMin: return builder_.CreateIntMinReduce(a, is_signed);
+    case Op::ReduceMax: return builder_.CreateIntMaxReduce(a, is_signed);
+    default: return emit_division(expr, a, b);
+  }
+}
+
+llvm::Value* Emitter::emit_division(const Expr& expr, llvm::Value* dividend, llvm::Value* divisor) {
+  const bool is_signed = runtime::is_signed_integer(expr.dtype());
+  const bool wants_quotient = expr.is(Op::Div) || expr.is(Op::FloorDiv);
+  const auto constant = [&](int64_t value) {
+    return llvm::ConstantInt::get(divisor->getType(), value, true);
+  };
+  // Dividing by zero traps, and so does dividing the smallest integer by -1. Both multiply instead.
+  llvm::Value* traps = builder_.CreateIsNull(divisor);
+  if (is_signed) traps = builder_.CreateOr(traps, builder_.CreateICmpEQ(divisor, constant(-1)));
+  llvm::Value* safe = builder_.CreateSelect(traps, constant(1), divisor);
+  llvm::Value* quotient =
+      is_signed ? builder_.CreateSDiv(dividend, safe) : builder_.CreateUDiv(dividend, safe);
+  llvm::Value* remainder = builder_.CreateSub(dividend, builder_.CreateMul(quotient, safe));
+  if (is_signed && (expr.is(Op::FloorDiv) || expr.is(Op::FloorMod))) {
+    llvm::Value* rounded_up = builder_.CreateAnd(builder_.CreateIsNotNull(remainder),
+                                                 builder_.CreateIsNeg(builder_.CreateXor(remainder, safe)));
+    quotient = builder_.CreateSub(quotient, builder_.CreateZExt(rounded_up, quotient->getType()));
+    remainder = builder_.CreateAdd(remainder, builder_.CreateSelect(rounded_up, safe, constant(0)));
+  }
+  return wants_quotient ? builder_.CreateSelect(traps, builder_.CreateMul(dividend, divisor), quotient)
+                        : remainder;
+}
+
+llvm::Value* Emitter::emit_check(const Expr& expr, llvm::Value* index, llvm::Value* extent) {
+  llvm::Value* is_outside = builder_.CreateICmpUGE(index, extent);
+  llvm::Value* fails = expr.lanes() == 1 ? is_outside : builder_.CreateOrReduce(is_outside);
+  llvm::Value* status = builder_.CreateLoad(builder_.getInt32Ty(), status_);
+  builder_.CreateStore(builder_.CreateSelect(fails, builder_.getInt32(expr->integer), status), status_);
+  return builder_.CreateSelect(is_outside, llvm::Constant::getNullValue(index->getType()), index);
+}
+
+}  // namespace ingot::codegen

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <llvm/IR/IRBuilder.h>
+
+#include <unordered_map>
+
+#include "codegen/launch_plan.h"
+#include "tir/target.h"
+
+namespace ingot::codegen {
+
+/// Writes one phase of a kernel as an LLVM function with the signature of `runtime::KernelFunction`.
+class Emitter {
+ public:
+  Emitter(llvm::Module& module, const tir::Target& target);
+
+  void emit_phase(const std::string& symbol, const LaunchPlan& plan, const Phase& phase);
+
+ private:
+  using Values = std::vector<llvm::Value*>;
+
+  // emit_statements.cpp
+  llvm::Function* declare(const std::string& name, llvm::ArrayRef<llvm::Type*> parameters);
+  void emit_entry(const std::string& symbol, llvm::Function* body, size_t buffers, size_t scalars);
+  void emit(const tir::Stmt& statement);
+  void emit_loop(const tir::Var& variable, llvm::Value* begin, llvm::Value* end, const tir::Stmt& body);
+  void emit_branch(const tir::If& branch);
+  void emit_call(const tir::Call& call);
+  llvm::BasicBlock* new_block(const llvm::Twine& name);
+
+  // emit_expressions.cpp
+  /// Emits a whole expression. Its shared parts are emitted once.
+  llvm::Value* value_of(const tir::Expr& expr);
+  llvm::Value* emit(const tir::Expr& expr);
+  llvm::Value* emit_node(const tir::Expr& expr);
+  llvm::Value* emit_constant(const tir::Expr& expr);
+  llvm::Value* emit_cast(const tir::Expr& expr, llvm::Value* value);
+  llvm::Value* emit_if_else(const tir::Expr& expr);
+  llvm::Value* emit_lane_mask(const tir::Expr& comparison);
+  llvm::Value* emit_float(const tir::Expr& expr, const Values& operands);
+  llvm::Value* emit_integer(const tir::Expr& expr, const Values& operands);
+  llvm::Value* emit_division(const tir::Expr& expr, llvm::Value* dividend, llvm::Value* divisor);
+  llvm::Value* emit_check(const tir::Expr& expr, llvm::Value* index, llvm::Value* extent);
+  llvm::Value* call_math_library(const tir::Expr& expr, const Values& operands);
+  llvm::Type* type_of(tir::Type type);
+
+  // emit_memory.cpp
+  static bool is_contiguous(const tir::Expr& index);
+  /// As `type_of`, but a bool takes a byte.
+  llvm::Type* stored_type(tir::Type type);
+  llvm::Value* address_of(const tir::Buffer& buffer, llvm::Value* index);
+  llvm::Value* emit_lane(const tir::Expr& index, int lane);
+  /// The address of a constant, to load in place of padding.
+  llvm::Value* stand_in(llvm::Constant* value);
+  /// The mask may be null. Where it is a scalar, `otherwise` is the constant to give if it is false.
+  llvm::Value* emit_load(const tir::Expr& load, const tir::Expr& mask, llvm::Constant* otherwise = nullptr);
+  void emit_store(const tir::Store& store);
+  void emit_allocate(const tir::Allocate& allocate);
+
+  llvm::Module& module_;
+  const tir::Target& target_;
+  llvm::IRBuilder<> builder_;
+  bool converts_half_;
+  std::unordered_map<llvm::Constant*, llvm::Value*> stand_ins_;
+
+  const Phase* phase_ = nullptr;
+  llvm::Value* scratch_ = nullptr;
+  /// Holds what the kernel will return.
+  llvm::Value* status_ = nullptr;
+  std::unordered_map<tir::Expr, llvm::Value*> variables_;
+  std::unordered_map<tir::Buffer, llvm::Value*> buffers_;
+  /// Keyed by address, since comparing the structure of a graph could take exponential time. The Expr keeps
+  /// that address in use.
+  std::unordered_map<const tir::ExprNode*, std::pair<tir::Expr, llvm::Value*>> emitted_;
+};
+
+}  // namespace ingot::codegen

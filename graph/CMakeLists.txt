@@ -1,0 +1,1 @@
+ingot_folder(graph ingot::tir)

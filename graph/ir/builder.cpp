@@ -1,0 +1,152 @@
+#include "graph/ir/builder.h"
+
+#include <algorithm>
+
+#include "graph/ir/evaluate.h"
+#include "graph/ir/instructions.h"
+#include "graph/ir/program.h"
+#include "graph/ir/requirement.h"
+#include "tir/arith/analyzer.h"
+
+namespace ingot::graph {
+namespace {
+
+struct Lambda final : Operator {
+  Lambda(std::string label, std::function<void(Definition&)> body)
+      : label(std::move(label)), body(std::move(body)) {}
+  std::string name() const override { return label; }
+  void define(Definition& definition) const override { body(definition); }
+
+  std::string label;
+  std::function<void(Definition&)> body;
+};
+
+Tensor to_tensor(DType dtype, const std::vector<int64_t>& shape, const std::vector<Expr>& elements) {
+  Tensor tensor = Tensor::empty(dtype, shape);
+  auto* bytes = static_cast<std::byte*>(tensor.data());
+  for (size_t i = 0; i < elements.size(); ++i) {
+    runtime::store_integer(dtype, bytes + i * runtime::size_of(dtype), elements[i].integer());
+  }
+  return tensor;
+}
+
+}  // namespace
+
+Builder::Builder(std::string name) { function_.name = std::move(name); }
+
+tir::Var Builder::size(const std::string& name) {
+  tir::Var& variable = sizes_[name];
+  if (!variable) variable = tir::Var::size(name);
+  return variable;
+}
+
+Value Builder::parameter(std::string name, TensorType type) {
+  for (const Value& other : function_.parameters) {
+    if (other->name == name) throw Error("there are two inputs named \"{}\"", name);
+  }
+  for (const Expr& extent : type.shape) {
+    if (extent.is_integer() ? extent.integer() < 0 : !extent.is(tir::Op::Variable)) {
+      throw Error("input \"{}\" is {}, but each extent must be a size or a constant that is not negative",
+                  name, to_string(type));
+    }
+  }
+  return function_.parameters.emplace_back(ValueInfo{.type = std::move(type), .name = std::move(name)});
+}
+
+void Builder::result(std::string name, Value value) {
+  function_.results.push_back({std::move(name), std::move(value)});
+}
+
+Function Builder::finish() { return std::move(function_); }
+
+std::vector<Value> Builder::add(std::shared_ptr<const Operator> op, std::vector<Value> inputs) {
+  const Definition definition = graph::define(*op, inputs);
+  for (const Requirement& open : definition.requirements())
+    require(open.condition, open.message, open.values);
+
+  bool is_constant = std::ranges::all_of(inputs, [](const Value& input) { return input->is_constant; });
+  std::vector<Value> outputs;
+  if (is_constant) {
+    const tir::Function program = to_program(op->name(), definition);
+    is_constant = program.sizes.empty();
+    if (auto tensors = is_constant ? evaluate_constants(program, inputs) : std::nullopt) {
+      for (Tensor& tensor : *tensors) outputs.push_back(constant(std::move(tensor)));
+      return outputs;
+    }
+  }
+  if (auto elements = evaluate_symbolically(definition, inputs)) {
+    const Buffer& output = definition.outputs()[0];
+    return {from_elements(output->dtype, *static_shape(output->shape), std::move(*elements))};
+  }
+  for (const Buffer& output : definition.outputs()) {
+    outputs.emplace_back(ValueInfo{.type = {output->dtype, output->shape}, .is_constant = is_constant});
+  }
+  append({std::move(op), std::move(inputs), outputs, origins_});
+  return outputs;
+}
+
+std::vector<Value> Builder::define(std::string name, std::vector<Value> inputs,
+                                   std::function<void(Definition&)> body) {
+  return add(std::make_shared<const Lambda>(std::move(name), std::move(body)), std::move(inputs));
+}
+
+void Builder::append(Node node) {
+  for (const Value& output : node.outputs) producers_[output] = function_.nodes.size();
+  if (const auto* check = node.as<Require>(); check && !required_.insert(check->requirement.condition).second)
+    return;
+  function_.nodes.push_back(std::move(node));
+}
+
+Value Builder::from_elements(DType dtype, const std::vector<int64_t>& shape, std::vector<Expr> elements) {
+  for (Expr& element : elements)
+    element = tir::simplify(tir::cast(dtype == DType::Bool ? dtype : DType::I64, element));
+  if (std::ranges::all_of(elements, [](const Expr& element) { return element.is_integer(); })) {
+    return constant(to_tensor(dtype, shape, elements));
+  }
+  const auto write_out = [=](Definition& definition) {
+    definition.output(definition.compute("sizes", to_shape(shape), [&](const Indices& at) {
+      const Expr position = tir::flatten_index(at, to_shape(shape));
+      Expr chosen = elements.back();
+      for (auto i = static_cast<int64_t>(elements.size()) - 1; i-- > 0;) {
+        chosen = tir::select(tir::equal(position, i), elements[i], chosen);
+      }
+      return tir::cast(dtype, chosen);
+    }));
+  };
+  Value output({.type = {dtype, to_shape(shape)}, .elements = elements});
+  append({std::make_shared<const Lambda>("sizes", write_out), {}, {output}, origins_});
+  return output;
+}
+
+std::vector<Expr> Builder::elements(const Value& value, bool are_sizes) {
+  const Expr count = tir::simplify(tir::product(value.shape()));
+  if (runtime::is_float(value.dtype()) || !count.is_integer()) {
+    throw Error("a tensor of type {} is used where a fixed number of integers is needed",
+                to_string(value.type()));
+  }
+  std::vector<Expr> result;
+  if (const auto known = known_elements(value)) {
+    for (const Expr& element : *known) result.push_back(tir::simplify(tir::cast(DType::I64, element)));
+    return result;
+  }
+  std::vector<tir::Var> variables;
+  for (int64_t i = 0; i < count.integer(); ++i) {
+    const std::string name = fmt::format("n{}_{}", function_.nodes.size(), i);
+    result.push_back(variables.emplace_back(are_sizes ? tir::Var::size(name) : tir::Var(name)));
+  }
+  append({std::make_shared<const BindSizes>(std::move(variables)), {value}, {}, origins_});
+  return result;
+}
+
+void Builder::require(const Expr& condition, std::string message, std::vector<Expr> values) {
+  if (auto open = settle({condition, std::move(message), std::move(values)})) {
+    append({std::make_shared<const Require>(std::move(*open)), {}, {}, origins_});
+  }
+}
+
+const Node* Builder::producer(const Value& value) const {
+  const auto found = producers_.find(value);
+  return found == producers_.end() ? nullptr : &function_.nodes[found->second];
+}
+
+}  // namespace ingot::graph

@@ -1,0 +1,140 @@
+#include "graph/ir/evaluate.h"
+
+#include <algorithm>
+
+#include "graph/ir/program.h"
+#include "tir/arith/analyzer.h"
+#include "tir/interpreter/interpreter.h"
+#include "tir/ir/traverse.h"
+
+namespace ingot::graph {
+namespace {
+
+using tir::Op;
+
+/// About a millisecond in the interpreter, and much less than compiling a kernel takes.
+constexpr double kMostInterpretedSteps = 1 << 13;
+/// Enough for the shapes and pads of any rank.
+constexpr int64_t kMostSymbolicElements = 64;
+
+double steps_of(const tir::Stmt& statement) {
+  double steps = 0;
+  tir::map_children(statement, [&](const tir::Stmt& child) {
+    steps += steps_of(child);
+    return child;
+  });
+  const auto* loop = statement.as<tir::For>();
+  const bool is_counted = loop && loop->extent.is_integer();
+  return std::max(steps, 1.0) * (is_counted ? static_cast<double>(loop->extent.integer()) : 1);
+}
+
+/// The points of a small static box, in row-major order.
+std::optional<std::vector<Indices>> points_of(const Shape& shape) {
+  const Expr count = tir::simplify(tir::product(shape));
+  if (!static_shape(shape) || !count.is_integer() || count.integer() > kMostSymbolicElements)
+    return std::nullopt;
+  std::vector<Indices> points;
+  for (int64_t i = 0; i < count.integer(); ++i)
+    points.push_back(tir::simplify(tir::unflatten_index(i, shape)));
+  return points;
+}
+
+bool is_symbolic_dtype(DType dtype) {
+  return dtype == DType::I64 || dtype == DType::I32 || dtype == DType::Bool;
+}
+
+/// Evaluates with every integer as an i64, which is right for sizes that fit their type.
+class SymbolicEvaluator {
+ public:
+  /// Thrown at anything that the VM cannot compute.
+  struct Unknown {};
+
+  std::unordered_map<Buffer, std::vector<Expr>> contents;
+
+  void run(const Stage& stage) {
+    Shape reduced;
+    for (size_t i = stage.indices.size(); i < stage.axes.size(); ++i) reduced.push_back(stage.axes[i].extent);
+    if (!stage.output || stage.condition || !(stage.reducer || is_map(stage))) throw Unknown();
+    const auto points = points_of(stage.output->shape);
+    const auto terms = points_of(reduced);
+    if (!points || !terms || terms->empty()) throw Unknown();
+    std::vector<Expr> elements;
+    for (const Indices& point : *points) {
+      Expr element;
+      for (const Indices& term : *terms) {
+        Indices at = point;
+        at.insert(at.end(), term.begin(), term.end());
+        const Expr value = evaluate(value_at(stage, at));
+        element = element ? tir::simplify(combine(*stage.reducer, element, value)) : value;
+      }
+      elements.push_back(element);
+    }
+    contents[stage.output] = std::move(elements);
+  }
+
+ private:
+  Expr evaluate(const Expr& expr) const {
+    if (!is_symbolic_dtype(expr.dtype())) throw Unknown();
+    if (expr.is_integer()) return expr.dtype() == DType::Bool ? expr : Expr(expr.integer());
+    if (expr.is(Op::Select) || expr.is(Op::IfElse)) {
+      const Expr condition = evaluate(expr.operand(0));
+      if (condition.is_integer()) return evaluate(expr.operand(condition.integer() != 0 ? 1 : 2));
+      return tir::simplify(tir::select(condition, evaluate(expr.operand(1)), evaluate(expr.operand(2))));
+    }
+    if (expr.is(Op::Cast)) {
+      return tir::simplify(
+          tir::cast(expr.dtype() == DType::Bool ? DType::Bool : DType::I64, evaluate(expr.operand(0))));
+    }
+    const Expr node = tir::map_operands(expr, [&](const Expr& operand) { return evaluate(operand); });
+    if (node.is(Op::Load)) {
+      const Expr position = tir::simplify(tir::flatten_index(node.operands(), node.buffer()->shape));
+      const std::vector<Expr>& elements = contents.at(node.buffer());
+      if (!position.is_integer() || static_cast<size_t>(position.integer()) >= elements.size())
+        throw Unknown();
+      return elements[position.integer()];
+    }
+    Expr result = tir::simplify(node);
+    const bool is_computable = node.is(Op::Variable) || (node.op() >= Op::Add && node.op() <= Op::Not);
+    if (!is_computable && !result.is_integer()) throw Unknown();
+    return result;
+  }
+};
+
+}  // namespace
+
+std::optional<std::vector<Tensor>> evaluate_constants(const tir::Function& program,
+                                                      const std::vector<Value>& inputs) {
+  if (steps_of(program.body) > kMostInterpretedSteps) return std::nullopt;
+  std::vector<Tensor> arguments;
+  for (const Value& input : inputs) {
+    if (!input->data) return std::nullopt;
+    arguments.push_back(*input->data);
+  }
+  for (size_t i = inputs.size(); i < program.parameters.size(); ++i) {
+    arguments.push_back(
+        Tensor::zeros(program.parameters[i]->dtype, *static_shape(program.parameters[i]->shape)));
+  }
+  if (tir::interpret(program, arguments) != 0) return std::nullopt;
+  return std::vector(arguments.begin() + static_cast<ptrdiff_t>(inputs.size()), arguments.end());
+}
+
+std::optional<std::vector<Expr>> evaluate_symbolically(const Definition& definition,
+                                                       const std::vector<Value>& inputs) {
+  if (definition.outputs().size() != 1 || !is_symbolic_dtype(definition.outputs()[0]->dtype))
+    return std::nullopt;
+  SymbolicEvaluator evaluator;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const bool is_small =
+        inputs[i]->data ? inputs[i]->data->size() <= kMostSymbolicElements : inputs[i]->elements.has_value();
+    if (!is_small) return std::nullopt;
+    evaluator.contents[definition.input(i)] = *known_elements(inputs[i]);
+  }
+  try {
+    for (const Stage& stage : definition.stages()) evaluator.run(stage);
+    return evaluator.contents.at(definition.outputs()[0]);
+  } catch (const SymbolicEvaluator::Unknown&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace ingot::graph

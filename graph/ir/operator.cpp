@@ -1,0 +1,99 @@
+#include "graph/ir/operator.h"
+
+#include "graph/ir/requirement.h"
+#include "tir/arith/analyzer.h"
+#include "tir/rules/hints.h"
+
+namespace ingot::graph {
+
+Definition::Definition(std::vector<Buffer> inputs, std::function<Expr(const Expr&)> name_size)
+    : inputs_(std::move(inputs)), name_size_(std::move(name_size)) {}
+
+Expr Definition::size(const Expr& extent) const {
+  if (extent.is_integer()) return extent;
+  return name_size_ ? name_size_(extent) : tir::simplify(extent);
+}
+
+Indices Definition::add_axes(Stage& stage, const Shape& extents, tir::AxisKind kind) const {
+  Indices variables;
+  for (const Expr& extent : extents) {
+    const tir::Var variable(
+        fmt::format("{}{}", kind == tir::AxisKind::Spatial ? "i" : "k", variables.size()));
+    stage.axes.push_back({variable, size(extent), kind});
+    variables.push_back(variable);
+  }
+  return variables;
+}
+
+Buffer Definition::buffer(std::string name, DType dtype, const Shape& shape) {
+  Shape extents;
+  for (const Expr& extent : shape) extents.push_back(size(extent));
+  return buffers_.emplace_back(std::move(name), dtype, std::move(extents));
+}
+
+Buffer Definition::compute(std::string name, const Shape& shape,
+                           const std::function<Expr(const Indices&)>& element) {
+  return scatter(std::move(name), shape, shape, [&](const Indices& at) { return Placed{at, element(at)}; });
+}
+
+Buffer Definition::reduce(std::string name, const Shape& shape, Reducer reducer, const Shape& extents,
+                          const std::function<Guarded(const Indices&, const Indices&)>& term) {
+  Stage stage{.reducer = reducer};
+  stage.indices = add_axes(stage, shape, tir::AxisKind::Spatial);
+  const Guarded guarded =
+      term(stage.indices, add_axes(stage, extents.empty() ? Shape{1} : extents, tir::AxisKind::Reduce));
+  stage.value = guarded.value;
+  stage.condition = guarded.condition;
+  stage.output = buffer(std::move(name), stage.value.dtype(), shape);
+  return stages_.emplace_back(std::move(stage)).output;
+}
+
+Buffer Definition::scatter(std::string name, const Shape& shape, const Shape& domain,
+                           const std::function<Placed(const Indices&)>& element) {
+  Stage stage;
+  Placed placed = element(add_axes(stage, domain, tir::AxisKind::Spatial));
+  stage.indices = std::move(placed.indices);
+  stage.value = placed.value;
+  stage.condition = placed.condition;
+  stage.output = buffer(std::move(name), stage.value.dtype(), shape);
+  return stages_.emplace_back(std::move(stage)).output;
+}
+
+void Definition::procedure(std::string name, const Shape& domain,
+                           const std::function<tir::Stmt(const Indices&)>& body) {
+  Stage stage{.annotations = {{tir::hint::kProcedure, std::move(name)}}};
+  stage.procedure = body(add_axes(stage, domain, tir::AxisKind::Spatial));
+  if (stage.procedure) stages_.push_back(std::move(stage));
+}
+
+void Definition::annotate(const std::string& key, std::string value) {
+  stages_.back().annotations[key] = std::move(value);
+}
+
+void Definition::output(const Buffer& buffer) { outputs_.push_back(buffer); }
+
+void Definition::require(const Expr& condition, std::string message, std::vector<Expr> values) {
+  // Behind their short names, extents have lost the formulas that the conditions speak of.
+  if (name_size_) return;
+  if (auto open = settle({condition, std::move(message), std::move(values)}))
+    requirements_.push_back(std::move(*open));
+}
+
+Expr Definition::checked(const Expr& index, const Expr& extent, std::string message) {
+  failures_.push_back(std::move(message));
+  return tir::checked_index(index, extent, static_cast<int>(failures_.size()));
+}
+
+Definition define(const Operator& op, const std::vector<Value>& inputs) {
+  std::vector<Buffer> buffers;
+  for (const Value& input : inputs)
+    buffers.emplace_back(fmt::format("in{}", buffers.size()), input.dtype(), input.shape());
+  Definition definition(std::move(buffers));
+  op.define(definition);
+  return definition;
+}
+
+DType accumulator_of(DType dtype) { return dtype == DType::F16 || dtype == DType::BF16 ? DType::F32 : dtype; }
+Expr widen(const Expr& value) { return tir::cast(accumulator_of(value.dtype()), value); }
+
+}  // namespace ingot::graph

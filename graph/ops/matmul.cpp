@@ -1,0 +1,55 @@
+#include "graph/ops/matmul.h"
+
+#include "graph/ops/elementwise.h"
+#include "graph/ops/movement.h"
+
+namespace ingot::graph {
+
+Shape batch_of(const Shape& shape, size_t own) {
+  return {shape.begin(), shape.end() - static_cast<ptrdiff_t>(own)};
+}
+
+Expr batched(const Buffer& buffer, const Indices& batch, const Indices& own) {
+  return buffer(joined(broadcast_indices(batch_of(buffer->shape, own.size()), batch), own));
+}
+
+void MatMul::define(Definition& definition) const {
+  const Buffer& left = definition.input(0);
+  const Buffer& right = definition.input(1);
+  const Expr depth = left->shape.back();
+  definition.require(tir::equal(depth, right->shape.end()[-2]),
+                     "the left operand has {} columns, but the right one has {} rows",
+                     {depth, right->shape.end()[-2]});
+  const Shape shape = joined(aligned_shape({batch_of(left->shape), batch_of(right->shape)}),
+                             {left->shape.end()[-2], right->shape.back()});
+  const Buffer sum =
+      definition.reduce("sum", shape, Reducer::Sum, {depth}, [&](const Indices& at, const Indices& k) {
+        return widen(batched(left, batch_of(at), {at.end()[-2], k[0]})) *
+               widen(batched(right, batch_of(at), {k[0], at.back()}));
+      });
+  definition.output(definition.compute("matmul", shape,
+                                       [&](const Indices& at) { return tir::cast(left->dtype, sum(at)); }));
+}
+
+Value matmul(Builder& builder, const Value& left, const Value& right) {
+  if (left.rank() == 0 || right.rank() == 0 || left.dtype() != right.dtype()) {
+    throw Error("{} and {} cannot be multiplied as matrices", to_string(left.type()),
+                to_string(right.type()));
+  }
+  if (left.rank() == 1 || right.rank() == 1) {
+    const bool is_row = left.rank() == 1;
+    const Value product = is_row ? matmul(builder, reshape(builder, left, {1, left.shape()[0]}), right)
+                                 : matmul(builder, left, reshape(builder, right, {right.shape()[0], 1}));
+    Shape shape = product.shape();
+    shape.erase(shape.end() - (is_row && right.rank() > 1 ? 2 : 1));
+    return reshape(builder, product, shape);
+  }
+  const Shape batch = broadcast_shapes(builder, {batch_of(left.shape()), batch_of(right.shape())});
+  const auto resolved = [&](const Value& operand) {
+    return resolve_broadcast(builder, operand,
+                             joined(batch, {operand.shape().end()[-2], operand.shape().back()}));
+  };
+  return builder.emit(MatMul(), {resolved(left), resolved(right)});
+}
+
+}  // namespace ingot::graph

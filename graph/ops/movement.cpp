@@ -1,0 +1,258 @@
+#include "graph/ops/movement.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "tir/arith/analyzer.h"
+#include "tir/text/printer.h"
+
+namespace ingot::graph {
+namespace {
+
+void require_axis(size_t axis, size_t rank) {
+  if (axis >= rank) throw Error("axis {} is out of range for a tensor of rank {}", axis, rank);
+}
+
+/// The position within [0, extent) that fills a cell of the padding.
+Expr pad_source(PadMode mode, const Expr& position, const Expr& extent) {
+  if (mode == PadMode::Edge) return tir::minimum(tir::maximum(position, 0), extent - 1);
+  if (mode == PadMode::Wrap) return tir::floor_mod(position, extent);
+  const Expr period = tir::maximum(extent * 2 - 2, 1);
+  const Expr phase = tir::floor_mod(position, period);
+  return tir::minimum(phase, period - phase);
+}
+
+}  // namespace
+
+Permutation identity_permutation(size_t rank) {
+  Permutation permutation(rank);
+  std::iota(permutation.begin(), permutation.end(), 0);
+  return permutation;
+}
+
+Permutation inverse(const Permutation& permutation) {
+  Permutation result(permutation.size());
+  for (size_t i = 0; i < permutation.size(); ++i) result[permutation[i]] = i;
+  return result;
+}
+
+Permutation channels_last(size_t rank) {
+  Permutation permutation = identity_permutation(rank);
+  if (rank > 2) std::rotate(permutation.begin() + 1, permutation.begin() + 2, permutation.end());
+  return permutation;
+}
+
+Indices reshape_indices(const Indices& indices, const Shape& from, const Shape& to) {
+  // Dimensions that the shapes share at either end keep their indices, which spares the simplifier.
+  size_t front = 0;
+  size_t back = 0;
+  const size_t shorter = std::min(from.size(), to.size());
+  while (front < shorter && from[front] == to[front]) ++front;
+  while (front + back < shorter && from[from.size() - 1 - back] == to[to.size() - 1 - back]) ++back;
+  const auto middle = [&](const std::vector<Expr>& all) {
+    return std::span(all).subspan(front, all.size() - front - back);
+  };
+  Indices result = tir::unflatten_index(tir::flatten_index(middle(indices), middle(from)), middle(to));
+  result.insert(result.begin(), indices.begin(), indices.begin() + static_cast<ptrdiff_t>(front));
+  result.insert(result.end(), indices.end() - static_cast<ptrdiff_t>(back), indices.end());
+  return result;
+}
+
+void Reshape::define(Definition& definition) const {
+  const Buffer& input = definition.input(0);
+  Shape extents;
+  for (const Expr& extent : shape) {
+    definition.require(extent >= 0, "the new shape has an extent of {}", {extent});
+    extents.push_back(definition.size(extent));
+  }
+  const Expr before = tir::product(input->shape);
+  const Expr after = tir::product(shape);
+  definition.require(tir::equal(before, after), "a tensor of {} elements cannot take a shape of {}",
+                     {before, after});
+  definition.output(definition.compute("reshape", extents, [&](const Indices& at) {
+    return input(reshape_indices(at, extents, input->shape));
+  }));
+}
+
+std::string Transpose::attributes() const {
+  return fmt::format("permutation=[{}]", fmt::join(permutation, ", "));
+}
+
+void Transpose::define(Definition& definition) const {
+  const Buffer& input = definition.input(0);
+  definition.output(
+      definition.compute("transpose", permute(input->shape, permutation),
+                         [&](const Indices& at) { return input(permute(at, inverse(permutation))); }));
+}
+
+std::string Slice::attributes() const {
+  Shape starts;
+  Shape steps;
+  for (const Range& range : ranges) {
+    starts.push_back(range.start);
+    steps.push_back(range.step);
+  }
+  return fmt::format("starts={}, steps={}", tir::to_string(starts), tir::to_string(steps));
+}
+
+void Slice::define(Definition& definition) const {
+  Shape shape;
+  for (const Range& range : ranges) shape.push_back(range.extent);
+  definition.output(definition.compute("slice", shape, [&](Indices at) {
+    for (size_t i = 0; i < at.size(); ++i) at[i] = ranges[i].start + at[i] * ranges[i].step;
+    return definition.input(0)(at);
+  }));
+}
+
+std::string Concat::attributes() const { return fmt::format("axis={}", axis); }
+
+void Concat::define(Definition& definition) const {
+  const std::vector<Buffer>& inputs = definition.inputs();
+  Shape shape = inputs.at(0)->shape;
+  require_axis(axis, shape.size());
+  std::vector<Expr> starts{0};
+  for (const Buffer& input : inputs) {
+    if (input.rank() != shape.size() || input->dtype != inputs[0]->dtype) {
+      throw Error("{} and {} cannot be joined", to_string(TensorType{inputs[0]->dtype, shape}),
+                  to_string(TensorType{input->dtype, input->shape}));
+    }
+    for (size_t i = 0; i < shape.size(); ++i) {
+      if (i == axis) continue;
+      definition.require(tir::equal(shape[i], input->shape[i]),
+                         "the operands differ on axis {}, which is not the one joined: {} and {}",
+                         {static_cast<int64_t>(i), shape[i], input->shape[i]});
+    }
+    starts.push_back(tir::simplify(starts.back() + input->shape[axis]));
+  }
+  shape[axis] = starts.back();
+  definition.output(definition.compute("concat", shape, [&](const Indices& at) {
+    // A binary search over the operands.
+    const auto choose = [&](const auto& self, size_t begin, size_t end) -> Expr {
+      const size_t middle = (begin + end) / 2;
+      if (middle > begin)
+        return tir::if_else(at[axis] < starts[middle], self(self, begin, middle), self(self, middle, end));
+      Indices from = at;
+      from[axis] = at[axis] - starts[begin];
+      return inputs[begin](from);
+    };
+    return choose(choose, 0, inputs.size());
+  }));
+}
+
+std::string Pad::attributes() const {
+  constexpr const char* kModes[] = {"constant", "edge", "reflect", "wrap"};
+  return fmt::format("before={}, after={}, mode={}", tir::to_string(before), tir::to_string(after),
+                     kModes[static_cast<size_t>(mode)]);
+}
+
+void Pad::define(Definition& definition) const {
+  const Buffer& input = definition.input(0);
+  if (before.size() != input.rank() || after.size() != input.rank()) {
+    throw Error("there are pads for {} dimensions, but the input has {}", before.size(), input.rank());
+  }
+  Shape shape;
+  for (size_t i = 0; i < input.rank(); ++i) {
+    shape.push_back(before[i] + input->shape[i] + after[i]);
+    definition.require(shape[i] >= 0, "the pads leave an extent of {}", {shape[i]});
+    if (mode == PadMode::Constant) continue;
+    definition.require((input->shape[i] > 0) | tir::equal(shape[i], 0),
+                       "an empty axis has nothing to pad with");
+  }
+  definition.output(definition.compute("pad", shape, [&](Indices at) {
+    std::vector<Expr> inside;
+    for (size_t i = 0; i < at.size(); ++i) {
+      if (before[i].is_integer(0) && after[i].is_integer(0)) continue;
+      at[i] = at[i] - before[i];
+      if (mode != PadMode::Constant) at[i] = pad_source(mode, at[i], input->shape[i]);
+      inside.push_back((at[i] >= 0) & (at[i] < input->shape[i]));
+    }
+    if (mode != PadMode::Constant) return input(at);
+    const Buffer& fill = definition.input(1);
+    return tir::if_else(tir::all_of(inside), input(at), fill(Indices(fill.rank(), 0)));
+  }));
+}
+
+Value reshape(Builder& builder, const Value& input, const Shape& shape) {
+  const Reshape op(tir::simplify(shape));
+  if (op.shape == input.shape()) return input;
+  if (const auto extents = static_shape(op.shape); extents && input->data) {
+    define(op, {input});  // For its checks.
+    return constant(input->data->reshaped(*extents));
+  }
+  const Node* producer = builder.producer(input);
+  if (producer && producer->as<Reshape>()) return reshape(builder, Value(producer->inputs[0]), shape);
+  return builder.emit(op, {input});
+}
+
+Value transpose(Builder& builder, const Value& input, const Permutation& permutation) {
+  if (!std::ranges::is_permutation(permutation, identity_permutation(input.rank()))) {
+    throw Error("[{}] is no permutation of the axes of {}", fmt::join(permutation, ", "),
+                to_string(input.type()));
+  }
+  Permutation moved = permutation;
+  std::erase_if(moved, [&](size_t axis) { return input.shape()[axis].is_integer(1); });
+  if (std::ranges::is_sorted(moved)) return reshape(builder, input, permute(input.shape(), permutation));
+  return builder.emit(Transpose(permutation), {input});
+}
+
+Value slice(Builder& builder, const Value& input, std::vector<Slice::Range> ranges) {
+  if (ranges.size() != input.rank())
+    throw Error("{} ranges cannot slice {}", ranges.size(), to_string(input.type()));
+  bool is_whole = true;
+  for (size_t i = 0; i < ranges.size(); ++i) {
+    Slice::Range& range = ranges[i];
+    range = {tir::simplify(range.start), tir::simplify(range.extent), tir::simplify(range.step)};
+    is_whole &= range.start.is_integer(0) && range.step.is_integer(1) && range.extent == input.shape()[i];
+  }
+  return is_whole ? input : builder.emit(Slice(std::move(ranges)), {input});
+}
+
+Value slice(Builder& builder, const Value& input, size_t axis, const Slice::Range& range) {
+  require_axis(axis, input.rank());
+  std::vector<Slice::Range> ranges;
+  for (const Expr& extent : input.shape()) ranges.push_back({0, extent});
+  ranges[axis] = range;
+  return slice(builder, input, std::move(ranges));
+}
+
+Value concat(Builder& builder, const std::vector<Value>& inputs, size_t axis) {
+  if (inputs.empty()) throw Error("there is nothing to join");
+  return inputs.size() == 1 ? inputs[0] : builder.emit(Concat(axis), inputs);
+}
+
+Value pad(Builder& builder, const Value& input, Shape before, Shape after, PadMode mode, const Value& fill) {
+  before = tir::simplify(before);
+  after = tir::simplify(after);
+  if (before == Shape(input.rank(), 0) && after == before) return input;
+  return builder.emit(Pad(std::move(before), std::move(after), mode),
+                      {input, fill ? fill : scalar(input.dtype(), 0)});
+}
+
+Value gather(Builder& builder, const Value& input, const Value& indices, size_t axis) {
+  require_axis(axis, input.rank());
+  if (!runtime::is_integer(indices.dtype()))
+    throw Error("the indices are {}, not integers", to_string(indices.type()));
+  const auto at_axis = [axis](auto& list) { return list.begin() + static_cast<ptrdiff_t>(axis); };
+  return builder.define("gather", {input, indices}, [=](Definition& definition) {
+    const Buffer& table = definition.input(0);
+    const Buffer& chosen = definition.input(1);
+    const Expr extent = table->shape[axis];
+    definition.require((extent > 0) | tir::equal(tir::product(chosen->shape), 0),
+                       "an empty axis has no elements to gather");
+    Shape shape = table->shape;
+    shape.insert(shape.erase(at_axis(shape)), chosen->shape.begin(), chosen->shape.end());
+    definition.output(definition.compute("gather", shape, [&](Indices at) {
+      const auto end = at_axis(at) + static_cast<ptrdiff_t>(chosen.rank());
+      const Expr index = tir::cast(DType::I64, chosen({at_axis(at), end}));
+      const std::string range =
+          extent.is_integer() ? fmt::format(" for an axis of extent {}", extent.integer()) : "";
+      at.insert(at.erase(at_axis(at), end), definition.checked(tir::select(index < 0, index + extent, index),
+                                                               extent, "an index is out of range" + range));
+      return table(at);
+    }));
+  })[0];
+}
+
+}  // namespace ingot::graph

@@ -1,0 +1,21 @@
+#pragma once
+
+// The annotations that a compute definition may leave on a block, to tell the schedule rules what they
+// could not see, or only with difficulty. A program means the same without them.
+
+namespace ingot::tir::hint {
+
+/// The body is loop-level code, so only the block's own loops may be touched.
+inline constexpr const char* kProcedure = "procedure";
+
+/// The block exists to be stored, as a packed or padded operand is. It is never inlined.
+inline constexpr const char* kStored = "stored";
+
+/// The block is `sum[batch..., row, column] += left[..., row, ...] * right[..., column / n, ..., column %
+/// n]`, a product whose right operand is packed in panels. The value is n.
+inline constexpr const char* kPanel = "panel";
+
+/// The block's part in an algorithm that has a rule of its own, such as "winograd.product".
+inline constexpr const char* kRole = "role";
+
+}  // namespace ingot::tir::hint
