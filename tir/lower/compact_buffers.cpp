@@ -103,7 +103,7 @@ std::optional<Interval> touched(const Buffer& buffer, const std::vector<Use>& us
       if (i >= depth || is_shared) sweeps.push_back({use.loops[i]->var, use.loops[i]->extent});
     }
     std::optional<Interval> interval = interval_of(use.indices[dimension], sweeps, outside);
-    const auto is_used = [&](const Var& let) { return tir::uses(interval->max - interval->min, let); };
+    const auto is_used = [&](const Var& let) { return tir::uses(use.indices[dimension], let); };
     if (!interval || std::ranges::any_of(use.lets, is_used)) return std::nullopt;
     if (buffer->scope == "shared") interval = within_guards(*interval, use.indices[dimension], use);
     result = result ? hull(*result, *interval, outside) : interval;
