@@ -1,5 +1,3 @@
-if(TARGET ingot::graph)
-  include(${PROJECT_SOURCE_DIR}/cmake/Onnx.cmake)
-  ingot_folder(frontend ingot::graph)
-  target_link_libraries(ingot_frontend_static PRIVATE ingot::onnx)
-endif()
+include(${PROJECT_SOURCE_DIR}/cmake/Onnx.cmake)
+ingot_folder(frontend ingot::graph)
+target_link_libraries(ingot_frontend_static PRIVATE ingot::onnx)

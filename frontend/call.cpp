@@ -26,12 +26,6 @@ std::vector<Item> read_list(const Call& call, std::string_view name, std::string
 
 }  // namespace
 
-std::string to_string(const Datum& datum) {
-  const std::string text = datum.sequence ? fmt::format("sequence<{}>", name_of(datum.sequence->dtype))
-                                          : to_string(datum.tensor.type());
-  return datum.is_present ? "optional<" + text + ">" : text;
-}
-
 const Datum& Call::datum(size_t index) const {
   if (!has_input(index)) throw Error("input {} is missing", index);
   return operands[index];

@@ -7,6 +7,9 @@
 namespace ingot::frontend {
 namespace {
 
+constexpr const char* kShapes = ".shapes";
+constexpr const char* kIsPresent = ".is_present";
+
 using Sizes = std::map<std::string, int64_t>;
 
 /// The declared dimensions, with a name for each that has neither a name nor a size.
@@ -82,6 +85,26 @@ Shape shape_of(Builder& builder, const OnnxParameter& input, const ImportOptions
   return shape;
 }
 
+/// A sequence's shapes and an optional's presence are further parameters, named after the input.
+Datum declare_input(Builder& builder, const OnnxParameter& input, const ImportOptions& options,
+                    const Sizes& sizes) {
+  const DType dtype = input.type.dtype();
+  Datum datum;
+  if (input.type.is_sequence) {
+    datum = Sequence{
+        .dtype = dtype,
+        .elements = builder.parameter(input.name, {dtype, {builder.size(input.name + "_elements")}}),
+        .shapes = builder.parameter(input.name + kShapes,
+                                    {DType::I64, {builder.size(input.name + "_length"), Sequence::kWidth}})};
+    if (input.type.shape) datum.sequence->rank = input.type.shape->size();
+  } else {
+    datum = builder.parameter(input.name, {dtype, shape_of(builder, input, options, sizes)});
+  }
+  if (input.type.is_optional)
+    datum.is_present = builder.parameter(input.name + kIsPresent, {DType::Bool, {}});
+  return datum;
+}
+
 }  // namespace
 
 std::vector<Datum> declare_inputs(Builder& builder, const OnnxGraph& graph, const ImportOptions& options) {
@@ -89,9 +112,7 @@ std::vector<Datum> declare_inputs(Builder& builder, const OnnxGraph& graph, cons
   std::vector<Datum> inputs;
   for (const OnnxParameter& input : graph.inputs) {
     try {
-      if (input.type.is_sequence || input.type.is_optional) throw Error("it is not a tensor");
-      inputs.emplace_back(
-          builder.parameter(input.name, {input.type.dtype(), shape_of(builder, input, options, sizes)}));
+      inputs.push_back(declare_input(builder, input, options, sizes));
     } catch (const Error& error) {
       throw Error(R"(input "{}": {})", input.name, error.what());
     }
@@ -100,7 +121,13 @@ std::vector<Datum> declare_inputs(Builder& builder, const OnnxGraph& graph, cons
 }
 
 void declare_outputs(Builder& builder, const OnnxGraph& graph, const std::vector<Datum>& outputs) {
-  for (size_t i = 0; i < outputs.size(); ++i) builder.result(graph.outputs[i].name, outputs[i].tensor);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const std::string& name = graph.outputs[i].name;
+    const std::vector<Value> tensors = flatten(builder, {outputs[i]});
+    builder.result(name, tensors[0]);
+    if (outputs[i].sequence) builder.result(name + kShapes, tensors[1]);
+    if (outputs[i].is_present) builder.result(name + kIsPresent, tensors.back());
+  }
 }
 
 }  // namespace ingot::frontend

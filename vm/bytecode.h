@@ -159,12 +159,17 @@ struct JumpIf {
 
 struct Return {};
 
+/// How many Draws this VM has run before, in this run and earlier ones: a key for random numbers.
+struct Draw {
+  IntegerRegister result;
+};
+
 }  // namespace op
 
 using Instruction =
     std::variant<op::LoadInteger, op::Compute, op::Select, op::MoveInteger, op::InputDim, op::Require,
                  op::Input, op::Constant, op::Reserve, op::View, op::MoveBuffer, op::Output, op::Launch,
-                 op::Copy, op::ReadInteger, op::WriteInteger, op::Jump, op::JumpIf, op::Return>;
+                 op::Copy, op::ReadInteger, op::WriteInteger, op::Jump, op::JumpIf, op::Return, op::Draw>;
 
 /// "load_integer", "floordiv" and so on, as the disassembler writes them.
 std::string_view name_of(const Instruction& instruction);

@@ -60,6 +60,7 @@ class Interpreter {
   void execute(const op::Jump& jump);
   void execute(const op::JumpIf& jump);
   void execute(const op::Return& end);
+  void execute(const op::Draw& draw) { at(draw.result) = draws_++; }
 
   int64_t& at(IntegerRegister source) { return integers_[source.index]; }
   Buffer& at(BufferRegister source) { return buffers_[source.index]; }
@@ -82,6 +83,7 @@ class Interpreter {
   std::vector<runtime::Storage> slots_;
   std::vector<Results> results_by_function_;
   bool is_timing_ = false;
+  int64_t draws_ = 0;
 
   // The current run. The vectors are members so that their capacity is reused.
   const Function* function_ = nullptr;

@@ -184,7 +184,7 @@ Value microsoft_attention(const Call& call, const Heads& heads, size_t mask_inde
 /// One of the tensors that lie side by side along an axis.
 Value unstack(Builder& builder, const Value& input, size_t axis, int index) {
   builder.require(input.shape()[axis] > index, "a packed input has only {} parts", {input.shape()[axis]});
-  return reshape(builder, slice(builder, input, axis, {index, 1}), removed(input.shape(), axis));
+  return take(builder, input, axis, index);
 }
 
 Results convert_microsoft_attention(const Call& call) {

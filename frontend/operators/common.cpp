@@ -224,6 +224,36 @@ Value move_axis(Builder& builder, const Value& input, size_t from, size_t to) {
   return transpose(builder, input, permutation);
 }
 
+Value take(Builder& builder, const Value& input, size_t axis, const Expr& position) {
+  return reshape(builder, slice(builder, input, axis, {position, 1}), removed(input.shape(), axis));
+}
+
+std::vector<Value> split(Builder& builder, const Value& input, size_t axis, const Shape& lengths) {
+  const Shape sizes = settle(builder, lengths);
+  Shape starts{0};
+  for (const Expr& size : sizes) starts.push_back(simplify(starts.back() + size));
+  builder.require(equal(starts.back(), input.shape()[axis]),
+                  "the parts add up to {}, but the dimension has size {}",
+                  {starts.back(), input.shape()[axis]});
+  std::vector<Value> parts;
+  for (size_t i = 0; i < sizes.size(); ++i)
+    parts.push_back(slice(builder, input, axis, {starts[i], sizes[i]}));
+  return parts;
+}
+
+Value extreme_position(Builder& builder, const Value& input, size_t axis, Reduce::Kind kind,
+                       bool takes_last) {
+  const Value extreme = reduce(builder, input, kind, {axis}, true);
+  builder.require((input.shape()[axis] > 0) | equal(volume(extreme.shape()), 0), "the axis is empty");
+  return combine(builder, "position", {input, extreme}, extreme.shape(),
+                 takes_last ? Reducer::Max : Reducer::Min, {input.shape()[axis]},
+                 [=](Definition& definition, const Indices& i, const Indices& r) {
+                   const Expr element = definition.input(0)(replaced(i, axis, r[0]));
+                   const Expr matches = equal(element, definition.input(1)(i)) | is_nan(element);
+                   return select(matches, r[0], takes_last ? 0 : tir::kLargestSize);
+                 });
+}
+
 Value rearrange(Builder& builder, const Value& input, const Shape& split,
                 const graph::Permutation& permutation, const Shape& shape) {
   return reshape(builder, transpose(builder, reshape(builder, input, split), permutation), shape);

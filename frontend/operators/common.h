@@ -102,6 +102,13 @@ Value filled(Builder& builder, const Shape& shape, const Expr& element);
 /// Appends dimensions of extent one, so that the first dimension broadcasts against `axis` of `rank`.
 Value aligned(Builder& builder, const Value& input, size_t axis, size_t rank);
 Value move_axis(Builder& builder, const Value& input, size_t from, size_t to);
+/// The slice at one position of an axis, without that axis.
+Value take(Builder& builder, const Value& input, size_t axis, const Expr& position);
+/// Cuts an axis into parts, whose lengths must add up to it.
+std::vector<Value> split(Builder& builder, const Value& input, size_t axis, const Shape& lengths);
+/// The first or last position along an axis of the extreme element, or of a NaN. The axis stays.
+Value extreme_position(Builder& builder, const Value& input, size_t axis, Reduce::Kind kind,
+                       bool takes_last = false);
 /// Reshapes to `split`, permutes, and reshapes to `shape`.
 Value rearrange(Builder& builder, const Value& input, const Shape& split,
                 const graph::Permutation& permutation, const Shape& shape);

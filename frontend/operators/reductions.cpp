@@ -71,20 +71,6 @@ Results convert_reduce(const Call& call) {
   return reshape(builder, result, settle(builder, unflagged(input.shape(), flags, rank - axes.size())));
 }
 
-/// The first or last position along an axis of the extreme element, or of a NaN. The axis stays.
-Value extreme_position(Builder& builder, const Value& input, size_t axis, Reduce::Kind kind,
-                       bool takes_last) {
-  const Value extreme = reduce(builder, input, kind, {axis}, true);
-  builder.require((input.shape()[axis] > 0) | equal(volume(extreme.shape()), 0), "the axis is empty");
-  return combine(builder, "position", {input, extreme}, extreme.shape(),
-                 takes_last ? Reducer::Max : Reducer::Min, {input.shape()[axis]},
-                 [=](Definition& definition, const Indices& i, const Indices& r) {
-                   const Expr element = definition.input(0)(replaced(i, axis, r[0]));
-                   const Expr matches = equal(element, definition.input(1)(i)) | is_nan(element);
-                   return select(matches, r[0], takes_last ? 0 : tir::kLargestSize);
-                 });
-}
-
 template <Reduce::Kind kind>
 Results convert_arg(const Call& call) {
   const size_t axis = call.axis(call.input(0).rank(), 0);
@@ -110,7 +96,7 @@ Results convert_softmax(const Call& call) {
 
 Results convert_hardmax(const Call& call) {
   return along_axis(call, [&](const Value& input, size_t axis) {
-    const Value position = extreme_position(call.builder, input, axis, Reduce::Kind::Max, false);
+    const Value position = extreme_position(call.builder, input, axis, Reduce::Kind::Max);
     return compute(call.builder, "hardmax", {position}, input.shape(),
                    [axis, dtype = input.dtype()](Definition& definition, const Indices& i) {
                      return cast(dtype, equal(definition.input(0)(replaced(i, axis, 0)), i[axis]));

@@ -104,6 +104,29 @@ Results convert_grid_sample(const Call& call) {
   return reshape(builder, samples, join({part(image.shape(), 0, 2), extents}));
 }
 
+/// The standard's own body gives a value a rank that depends on the size.
+Results convert_affine_grid(const Call& call) {
+  const Shape size = settle(call.builder, call.integers("", 1));
+  if (size.size() != 4 && size.size() != 5) throw Error("size must have 4 or 5 entries");
+  const Shape extents = part(size, 2);
+  const auto count = static_cast<int64_t>(extents.size());
+  require_shape(call.builder, call.input(0), {size[0], count, count + 1}, "theta");
+  const int inset = call.flag("align_corners") ? 0 : 1;
+  return compute(call.builder, "affine_grid", {call.input(0)}, join({{size[0]}, extents, {count}}),
+                 [=](Definition& definition, const Indices& i) {
+                   const auto theta = [&](int64_t column) {
+                     return real(definition.input(0)({i[0], i.back(), column}));
+                   };
+                   Expr sum = theta(count);
+                   for (int64_t d = 0; d < count; ++d) {
+                     const Expr coordinate =
+                         real(2 * i[1 + d] + inset) / real(maximum(extents[d] - 1 + inset, 1)) - 1;
+                     sum = sum + theta(count - 1 - d) * coordinate;
+                   }
+                   return cast(definition.input(0)->dtype, sum);
+                 });
+}
+
 /// Samples the input under each displaced cell of each window, which leaves a matmul.
 Results convert_deform_conv(const Call& call) {
   Builder& builder = call.builder;
@@ -151,7 +174,9 @@ Results convert_deform_conv(const Call& call) {
 }  // namespace
 
 OperatorTable sampling_operators() {
-  return {{"DeformConv", convert_deform_conv}, {"GridSample", convert_grid_sample}};
+  return {{"AffineGrid", convert_affine_grid},
+          {"DeformConv", convert_deform_conv},
+          {"GridSample", convert_grid_sample}};
 }
 
 }  // namespace ingot::frontend

@@ -79,19 +79,7 @@ Results convert_split(const Call& call) {
   if (lengths.size() != count || call.integer("num_outputs", count) != count) {
     throw Error("the number of parts differs from its {} outputs", count);
   }
-  lengths = settle(builder, lengths);
-  Expr total = 0;
-  for (const Expr& length : lengths) total = total + length;
-  builder.require(equal(total, extent), "the parts add up to {}, but the dimension has size {}",
-                  {total, extent});
-
-  std::vector<Value> parts;
-  Expr start = 0;
-  for (const Expr& length : lengths) {
-    parts.push_back(slice(builder, input, axis, {start, length}));
-    start = simplify(start + length);
-  }
-  return parts;
+  return split(builder, input, axis, lengths);
 }
 
 Results convert_concat(const Call& call) {

@@ -32,7 +32,10 @@ Tensor to_tensor(DType dtype, const std::vector<int64_t>& shape, const std::vect
 
 }  // namespace
 
-Builder::Builder(std::string name) { function_.name = std::move(name); }
+Builder::Builder(std::string name, const Builder* outer) : outer_(outer) {
+  function_.name = std::move(name);
+  if (outer) origins_ = outer->origins_;
+}
 
 tir::Var Builder::size(const std::string& name) {
   tir::Var& variable = sizes_[name];

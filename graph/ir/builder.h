@@ -15,7 +15,9 @@ namespace ingot::graph {
 /// known: constants, and arithmetic on shapes. The functions in graph/ops add the operators.
 class Builder {
  public:
-  explicit Builder(std::string name = "main");
+  /// The builder of a branch's or a loop's body has an outer one, whose values it may use.
+  explicit Builder(std::string name = "main", const Builder* outer = nullptr);
+  const Builder* outer() const { return outer_; }
 
   /// The symbolic extent of this name, made on first use.
   tir::Var size(const std::string& name);
@@ -55,6 +57,7 @@ class Builder {
   const Node* producer(const Value& value) const;
 
  private:
+  const Builder* outer_;
   Function function_;
   Origins origins_;
   std::unordered_map<std::string, tir::Var> sizes_;

@@ -6,10 +6,19 @@
 
 #include <unordered_map>
 
-#include "graph/ir/instructions.h"
+#include "graph/ir/control_flow.h"
 
 namespace ingot::graph {
 namespace {
+
+std::string indented(const std::string& lines) {
+  std::string text;
+  for (const char letter : lines) {
+    if (text.empty() || text.back() == '\n') text += "    ";
+    text += letter;
+  }
+  return text;
+}
 
 class Printer {
  public:
@@ -32,7 +41,11 @@ class Printer {
     line += fmt::format("{}({})", node.op->name(), fmt::join(arguments, ", "));
     for (const Origin& origin : node.origins)
       line += (&origin == node.origins.data() ? "  # " : " ") + origin.name;
-    return line + "\n";
+    line += "\n";
+    if (const auto* flow = node.as<ControlFlow>()) {
+      for (const Function& body : flow->bodies) line += indented(print(body));
+    }
+    return line;
   }
 
   std::string declare(const std::vector<Value>& values) {

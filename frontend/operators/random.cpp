@@ -1,0 +1,115 @@
+// Random numbers are a hash of an element's position and a key, so they need no state in kernels and do not
+// depend on the number of threads. The VM draws a new key each time a node runs.
+
+#include <bit>
+#include <numbers>
+
+#include "frontend/operators/common.h"
+#include "graph/ir/control_flow.h"
+
+namespace ingot::frontend {
+namespace {
+
+/// The finaliser of SplitMix64, applied to a step along its sequence.
+Expr hash(const Expr& state, const Expr& steps) {
+  const auto word = [](uint64_t bits) {
+    return tir::integer_constant(DType::U64, static_cast<int64_t>(bits));
+  };
+  const auto fold = [](const Expr& x, int shift) {
+    return tir::apply(Op::Xor, {x, tir::apply(Op::ShiftRight, {x, shift})});
+  };
+  const Expr start = state + cast(DType::U64, steps) * word(0x9e3779b97f4a7c15);
+  return fold(fold(fold(start, 30) * word(0xbf58476d1ce4e5b9), 27) * word(0x94d049bb133111eb), 31);
+}
+
+/// f64 numbers in [0, 1), with no more digits than `dtype` has, so that none rounds up to 1.
+Value uniform(const Call& call, const Shape& shape, DType dtype = DType::F64) {
+  Builder& builder = call.builder;
+  const tir::Var key("key");
+  builder.append({std::make_shared<const graph::Draw>(key), {}, {}, builder.origins()});
+  const int64_t seed = call.node.op_type == "Dropout" ? call.integer("seed", 0)
+                                                      : std::bit_cast<int64_t>(call.number("seed", 0));
+  const int digits = dtype == DType::BF16 ? 8 : dtype == DType::F16 ? 11 : dtype == DType::F32 ? 24 : 53;
+  return generate(builder, "uniform", shape, [=](const Indices& i) {
+    const Expr bits = hash(hash(tir::integer_constant(DType::U64, seed), key), tir::flatten_index(i, shape));
+    return real(cast(DType::I64, tir::apply(Op::ShiftRight, {bits, 64 - digits}))) /
+           real(int64_t{1} << digits);
+  });
+}
+
+graph::TensorType requested_type(const Call& call) {
+  if (call.node.op_type.ends_with("Like"))
+    return {call.dtype("dtype", call.input(0).dtype()), call.input(0).shape()};
+  return {call.dtype("dtype", DType::F32), settle(call.builder, graph::to_shape(call.integers("shape")))};
+}
+
+Results convert_random_uniform(const Call& call) {
+  const graph::TensorType type = requested_type(call);
+  const double low = call.number("low", 0);
+  return map(call.builder, "stretch", {uniform(call, type.shape, type.dtype)}, [&](const auto& x) {
+    return cast(type.dtype, x[0] * real(call.number("high", 1) - low) + real(low));
+  });
+}
+
+/// By the method of Box and Muller.
+Results convert_random_normal(const Call& call) {
+  const graph::TensorType type = requested_type(call);
+  return map(
+      call.builder, "normal", {uniform(call, type.shape), uniform(call, type.shape)}, [&](const auto& x) {
+        const Expr standard =
+            sqrt(log(1 - x[0]) * -2) * tir::apply(Op::Cos, {x[1] * real(2 * std::numbers::pi)});
+        return cast(type.dtype, standard * real(call.number("scale", 1)) + real(call.number("mean", 0)));
+      });
+}
+
+Results convert_bernoulli(const Call& call) {
+  const Value& input = call.input(0);
+  return map(call.builder, "bernoulli", {uniform(call, input.shape()), input},
+             [&](const auto& x) { return cast(call.dtype("dtype", input.dtype()), x[0] < real(x[1])); });
+}
+
+/// The class whose logit is largest after adding Gumbel noise has the distribution of the logits' softmax.
+Results convert_multinomial(const Call& call) {
+  Builder& builder = call.builder;
+  const Shape shape = inserted(call.input(0, 2, 2).shape(), 1, call.positive("sample_size", 1));
+  const Value noisy =
+      map(builder, "gumbel", {reshape(builder, call.input(0), replaced(shape, 1, 1)), uniform(call, shape)},
+          [](const auto& x) { return real(x[0]) - log(-log(x[1])); });
+  return cast(builder,
+              reshape(builder, extreme_position(builder, noisy, 2, Reduce::Kind::Max), part(shape, 0, 2)),
+              call.dtype("dtype", DType::I32));
+}
+
+Results convert_dropout(const Call& call) {
+  Builder& builder = call.builder;
+  const Value& input = call.input(0);
+  if (!call.has_input(2) || constant_number(call.input(2)) == 0) {
+    if (!call.wants_output(1)) return input;
+    return {input,
+            filled(builder, input.shape(), tir::constant(call.opset < 10 ? input.dtype() : DType::Bool, 1))};
+  }
+  const Value given = call.has_input(1) ? call.input(1) : graph::scalar(DType::F32, 0.5);
+  const Value ratio =
+      map(builder, "ratio", {reshape(builder, call.input(2), {}), reshape(builder, given, {})},
+          [](const auto& x) { return select(x[0], real(x[1]), 0); });
+  const Value is_kept = apply(builder, Op::LessEqual, {ratio, uniform(call, input.shape())});
+  return {map(builder, "dropout", {input, is_kept, ratio},
+              [&](const auto& x) { return cast(input.dtype(), select(x[1], real(x[0]) / (1 - x[2]), 0)); }),
+          is_kept};
+}
+
+}  // namespace
+
+OperatorTable random_operators() {
+  return {
+      {"Bernoulli", convert_bernoulli},
+      {"Dropout", convert_dropout},
+      {"Multinomial", convert_multinomial},
+      {"RandomNormal", convert_random_normal},
+      {"RandomNormalLike", convert_random_normal},
+      {"RandomUniform", convert_random_uniform},
+      {"RandomUniformLike", convert_random_uniform},
+  };
+}
+
+}  // namespace ingot::frontend

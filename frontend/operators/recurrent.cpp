@@ -1,0 +1,228 @@
+// RNN, GRU and LSTM. One matmul projects the inputs of all steps, and a loop in the VM does the rest.
+
+#include <algorithm>
+#include <cctype>
+
+#include "frontend/operators/activations.h"
+#include "graph/ir/control_flow.h"
+
+namespace ingot::frontend {
+namespace {
+
+/// Reads the activations in order. Those that have parameters take them from the front of two shared lists.
+std::vector<ScalarFunction> read_activations(const Call& call, const std::vector<std::string>& defaults,
+                                             size_t directions) {
+  std::vector<std::string> names = call.texts("activations");
+  for (size_t i = 0; names.size() < defaults.size() * directions && call.texts("activations").empty(); ++i)
+    names.push_back(defaults[i % defaults.size()]);
+  if (names.size() < defaults.size() * directions) throw Error("there are too few activations");
+  const auto reader = [](std::vector<double> values) {
+    return [values = std::move(values), next = size_t{0}](double fallback) mutable {
+      return next < values.size() ? values[next++] : fallback;
+    };
+  };
+  auto alpha = reader(call.numbers("activation_alpha"));
+  auto beta = reader(call.numbers("activation_beta"));
+  const auto function = [&](std::string name) -> ScalarFunction {
+    for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    if (name == "relu") return relu;
+    if (name == "tanh") return tanh;
+    if (name == "sigmoid") return sigmoid;
+    if (name == "softsign") return softsign;
+    if (name == "softplus") return softplus;
+    if (name == "leakyrelu") return [a = alpha(0.01)](const Expr& x) { return leaky_relu(x, a); };
+    if (name == "thresholdedrelu") return [a = alpha(1)](const Expr& x) { return thresholded_relu(x, a); };
+    if (name == "elu") return [a = alpha(1)](const Expr& x) { return elu(x, a); };
+    if (name == "hardsigmoid")
+      return [a = alpha(0.2), b = beta(0.5)](const Expr& x) { return hard_sigmoid(x, a, b); };
+    if (name == "affine")
+      return [a = alpha(1), b = beta(0)](const Expr& x) { return x * like(x, a) + like(x, b); };
+    if (name == "scaledtanh")
+      return [a = alpha(1), b = beta(1)](const Expr& x) { return like(x, a) * tanh(x * like(x, b)); };
+    throw Error(R"(there is no activation "{}")", name);
+  };
+  std::vector<ScalarFunction> functions;
+  for (const std::string& name : names) functions.push_back(function(name));
+  return functions;
+}
+
+/// One step in one direction. The weights, biases and projections hold their gates side by side.
+struct Step {
+  /// `count` gates from the last dimension of a tensor.
+  Value gates(const Value& all, int first, int count = 1) const {
+    return slice(builder, all, all.rank() - 1, {hidden * first, hidden * count});
+  }
+  /// What a state adds to some gates.
+  Value recur(const Value& state, int first, int count) const {
+    return biased(builder, matmul(builder, state, gates(weights, first, count)),
+                  bias ? gates(bias, first, count) : Value());
+  }
+  Value activate(size_t which, const Value& input) const {
+    const double limit = call.number("clip", 0);
+    return map_real(builder, "gate", input, [&](const Expr& x) {
+      return activations[which](limit > 0 ? clamp(x, like(x, -limit), like(x, limit)) : x);
+    });
+  }
+
+  const Call& call;
+  Builder& builder;
+  Expr hidden;
+  std::span<const ScalarFunction> activations;
+  Value projected;
+  Value weights;
+  Value bias;
+  Value peepholes;
+};
+
+using States = std::vector<Value>;
+
+States plain_cell(const Step& step, const States& states) {
+  return {step.activate(0, add(step.builder, step.recur(states[0], 0, 1), step.projected))};
+}
+
+States gru_cell(const Step& step, const States& states) {
+  Builder& builder = step.builder;
+  const bool resets_last = step.call.flag("linear_before_reset");
+  const Value recurred = step.recur(states[0], 0, resets_last ? 3 : 2);
+  const auto gate = [&](int index) {
+    return step.activate(0, add(builder, step.gates(recurred, index), step.gates(step.projected, index)));
+  };
+  const Value past = resets_last ? multiply(builder, gate(1), step.gates(recurred, 2))
+                                 : step.recur(multiply(builder, gate(1), states[0]), 2, 1);
+  const Value candidate = step.activate(1, add(builder, past, step.gates(step.projected, 2)));
+  return {map(builder, "update", {gate(0), candidate, states[0]},
+              [](const auto& x) { return (1 - x[0]) * x[1] + x[0] * x[2]; })};
+}
+
+States lstm_cell(const Step& step, const States& states) {
+  enum Gate { kInput, kOutput, kForget, kCandidate };
+  Builder& builder = step.builder;
+  const Value sums = add(builder, step.recur(states[0], 0, 4), step.projected);
+  const auto gate = [&](Gate index, const Value& cell) {
+    const Value peeped =
+        step.peepholes ? multiply(builder, step.gates(step.peepholes, index), cell) : Value();
+    return step.activate(0, biased(builder, step.gates(sums, index), peeped));
+  };
+  const Value input = gate(kInput, states[1]);
+  const Value forget = step.call.flag("input_forget")
+                           ? subtract(builder, graph::scalar(input.dtype(), 1), input)
+                           : gate(kForget, states[1]);
+  const Value cell = add(builder, multiply(builder, forget, states[1]),
+                         multiply(builder, input, step.activate(1, step.gates(sums, kCandidate))));
+  return {multiply(builder, gate(kOutput, cell), map_real(builder, "squash", cell, step.activations[2])),
+          cell};
+}
+
+struct CellKind {
+  States (*advance)(const Step&, const States&);
+  int gates;
+  size_t states;
+  std::vector<std::string> activations;
+};
+
+/// Runs one direction over [time, batch, features]. Returns every step's output, then the last states.
+std::vector<Value> run_direction(const Call& call, const CellKind& kind, const Value& input, int direction,
+                                 bool is_reversed, std::span<const ScalarFunction> activations) {
+  Builder& builder = call.builder;
+  const auto own = [&](size_t index, size_t axis = 0) {
+    return call.has_input(index) ? widened(builder, take(builder, call.input(index), axis, direction))
+                                 : Value();
+  };
+  const Value weights = transpose(builder, own(2), {1, 0});
+  const Expr& hidden = weights.shape()[0];
+  const Expr& length = input.shape()[0];
+  const Expr width = simplify(hidden * kind.gates);
+  const auto bias = [&](int half) {
+    return call.has_input(3) ? slice(builder, own(3), 0, {width * half, width}) : Value();
+  };
+  const Value projected =
+      biased(builder, matmul(builder, input, transpose(builder, own(1), {1, 0})), bias(0));
+  const Value recurrent_bias = bias(1);
+  const Value peepholes = own(7);
+  const Value zero = graph::scalar(input.dtype(), 0);
+  States initial;
+  for (size_t i = 0; i < kind.states; ++i) {
+    initial.push_back(call.has_input(5 + i) ? own(5 + i, call.flag("layout") ? 1 : 0)
+                                            : broadcast_to(builder, zero, {input.shape()[1], hidden}));
+  }
+
+  std::vector<Value> outputs =
+      repeat(builder, length, initial, [&](Builder& inner, const Expr& index, const States& states) {
+        const Expr time = is_reversed ? length - 1 - index : index;
+        States next = kind.advance({call, inner, hidden, activations, take(inner, projected, 0, time),
+                                    weights, recurrent_bias, peepholes},
+                                   states);
+        if (!call.has_input(4)) return graph::Iteration{next, {next[0]}};
+        // Past its own length, a sequence keeps its states and gives zeros.
+        const Value is_running =
+            map(inner, "is_running",
+                {aligned(inner, call.input(4), 0, 2), inner.from_elements(DType::I64, {}, {time})},
+                [](const auto& x) { return x[1] < cast(DType::I64, x[0]); });
+        const Value output = apply(inner, Op::Select, {is_running, next[0], zero});
+        for (size_t i = 0; i < next.size(); ++i)
+          next[i] = apply(inner, Op::Select, {is_running, next[i], states[i]});
+        return graph::Iteration{next, {output}};
+      });
+  std::rotate(outputs.begin(), outputs.end() - 1, outputs.end());
+  if (is_reversed) outputs[0] = slice(builder, outputs[0], 0, {length - 1, length, -1});
+  return outputs;
+}
+
+void require_operand_shapes(const Call& call, const CellKind& kind, const Shape& input, int64_t directions) {
+  const Expr hidden = call.has("hidden_size") ? call.positive("hidden_size") : call.input(2, 3, 3).shape()[2];
+  const Expr width = hidden * kind.gates;
+  const Shape state =
+      call.flag("layout") ? Shape{input[1], directions, hidden} : Shape{directions, input[1], hidden};
+  const std::vector<Shape> shapes{{directions, width, input[2]},
+                                  {directions, width, hidden},
+                                  {directions, width * 2},
+                                  {input[1]},
+                                  state,
+                                  state,
+                                  {directions, hidden * 3}};
+  for (size_t i = 1; i <= shapes.size(); ++i) {
+    if (i > 2 && !call.has_input(i)) continue;
+    const Value& operand = call.input(i);
+    require_shape(call.builder, operand, shapes[i - 1], '"' + call.node.inputs[i] + '"');
+  }
+}
+
+Results recurrent(const Call& call, const CellKind& kind) {
+  Builder& builder = call.builder;
+  const bool is_batch_first = call.flag("layout");
+  const Value input = move_axis(builder, widened(builder, call.input(0, 3, 3)), is_batch_first ? 1 : 0, 0);
+  const std::string way = call.choice("direction", {"forward", "reverse", "bidirectional"});
+  const int directions = way == "bidirectional" ? 2 : 1;
+  require_operand_shapes(call, kind, input.shape(), directions);
+  const std::vector<ScalarFunction> activations = read_activations(call, kind.activations, directions);
+
+  // The direction is the dimension before the hidden one; or with the time first, before the batch.
+  std::vector<std::vector<Value>> parts(1 + kind.states);
+  const auto direction_axis = [&](size_t output) { return (output == 0 ? 1 : 0) + (is_batch_first ? 1 : 0); };
+  for (int direction = 0; direction < directions; ++direction) {
+    std::vector<Value> outputs =
+        run_direction(call, kind, input, direction, way == "reverse" || direction == 1,
+                      std::span(activations).subspan(direction * kind.activations.size()));
+    if (is_batch_first) outputs[0] = move_axis(builder, outputs[0], 0, 1);
+    for (size_t i = 0; i < parts.size(); ++i)
+      parts[i].push_back(reshape(builder, outputs[i], inserted(outputs[i].shape(), direction_axis(i), 1)));
+  }
+  std::vector<Value> results;
+  for (size_t i = 0; i < parts.size(); ++i)
+    results.push_back(cast(builder, concat(builder, parts[i], direction_axis(i)), call.input(0).dtype()));
+  return results;
+}
+
+Results convert_rnn(const Call& call) { return recurrent(call, {plain_cell, 1, 1, {"Tanh"}}); }
+Results convert_gru(const Call& call) { return recurrent(call, {gru_cell, 3, 1, {"Sigmoid", "Tanh"}}); }
+Results convert_lstm(const Call& call) {
+  return recurrent(call, {lstm_cell, 4, 2, {"Sigmoid", "Tanh", "Tanh"}});
+}
+
+}  // namespace
+
+OperatorTable recurrent_operators() {
+  return {{"GRU", convert_gru}, {"LSTM", convert_lstm}, {"RNN", convert_rnn}};
+}
+
+}  // namespace ingot::frontend

@@ -1,0 +1,277 @@
+// Sequences and optionals. A sequence stays a list of tensors for as long as its length and the positions
+// used are constants.
+
+#include "frontend/operators/sequences.h"
+
+#include "frontend/operators/statements.h"
+
+namespace ingot::frontend {
+namespace {
+
+Expr item_size(const Buffer& shapes, const Expr& item) {
+  Expr size = 1;
+  for (int64_t d = 0; d < Sequence::kWidth; ++d) size = size * abs(shapes({item, d}));
+  return size;
+}
+
+/// Where the item at a position starts among the elements of a packed sequence.
+Expr start_of(Builder& builder, const Sequence& packed, const Expr& position) {
+  const Expr& total = packed.elements.shape()[0];
+  if (simplify(position) == packed.length()) return total;
+  const Value sum = combine(builder, "start", {packed.shapes}, {}, Reducer::Sum, {packed.length()},
+                            [=](Definition& definition, const Indices&, const Indices& r) {
+                              return select(r[0] < position, item_size(definition.input(0), r[0]), 0);
+                            });
+  const Expr start = builder.elements(sum, true)[0];
+  builder.require(start <= total, "the shapes of a sequence need more than its {} elements", {total});
+  return start;
+}
+
+/// Replaces the rows from `begin` up to `end` with `middle`, which may be null.
+Value splice(Builder& builder, const Value& rows, const Expr& begin, const Expr& end, const Value& middle) {
+  std::vector<Value> parts{slice(builder, rows, 0, {0, begin})};
+  if (middle) parts.push_back(middle);
+  const Expr rest = settle(builder, rows.shape()[0] - end);
+  if (!rest.is_integer(0)) parts.push_back(slice(builder, rows, 0, {end, rest}));
+  return concat(builder, parts, 0);
+}
+
+/// An input that must be within [-length, length + extra), counted from the front. The last, if it is
+/// omitted.
+Expr position_input(const Call& call, size_t index, int extra) {
+  const Expr length = sequence_input(call, 0).length();
+  const Expr given = call.has_input(index) ? call.integer_input(index) : length + (extra - 1);
+  call.builder.require((given >= -length) & (given < length + extra),
+                       "position {} is outside a sequence of {}", {given, length});
+  return settle(call.builder, call.has_input(index) ? select(given < 0, given + length, given) : given);
+}
+
+/// The shape of an item of a packed sequence.
+Shape shape_at(Builder& builder, const Sequence& packed, const Expr& position) {
+  if (!packed.rank) throw Error("the rank of the sequence's items must be known at compile time");
+  const Shape row = builder.elements(take(builder, packed.shapes, 0, position));
+  const auto rank = static_cast<int64_t>(*packed.rank);
+  for (int64_t d = 0; d < Sequence::kWidth; ++d) {
+    builder.require(d < rank ? row[d] >= 0 : equal(row[d], -1),
+                    "an item of the sequence does not have {} dimensions", {rank});
+  }
+  return settle(builder, part(row, 0, rank));
+}
+
+Results convert_sequence_empty(const Call& call) { return Sequence{call.dtype("dtype", DType::F32)}; }
+
+Results convert_sequence_construct(const Call& call) {
+  Sequence sequence{call.input(0).dtype()};
+  for (const Value& item : call.inputs())
+    sequence = insert_item(call.builder, sequence, item, sequence.length());
+  return sequence;
+}
+
+Results convert_sequence_length(const Call& call) {
+  return call.builder.from_elements(DType::I64, {}, {sequence_input(call, 0).length()});
+}
+
+Results convert_sequence_at(const Call& call) {
+  call.input(1);
+  return item_at(call.builder, sequence_input(call, 0), position_input(call, 1, 0));
+}
+
+Results convert_sequence_insert(const Call& call) {
+  return insert_item(call.builder, sequence_input(call, 0), call.input(1), position_input(call, 2, 1));
+}
+
+Results convert_sequence_erase(const Call& call) {
+  Builder& builder = call.builder;
+  Sequence sequence = sequence_input(call, 0);
+  const Expr position = position_input(call, 1, 0);
+  if (!sequence.is_packed() && position.is_integer()) {
+    sequence.items.erase(sequence.items.begin() + position.integer());
+    return sequence;
+  }
+  sequence = pack(builder, sequence);
+  const Expr start = start_of(builder, sequence, position);
+  sequence.elements =
+      splice(builder, sequence.elements, start, start_of(builder, sequence, position + 1), {});
+  sequence.shapes = splice(builder, sequence.shapes, position, position + 1, {});
+  return sequence;
+}
+
+/// Copies between a tensor [outer, total, inner] and the packed elements of its parts along the middle
+/// dimension, which have the given lengths.
+Value copy_parts(Builder& builder, const Value& source, const Value& lengths, const Shape& whole,
+                 bool is_joining) {
+  const Value sum = reduce(builder, lengths, Reduce::Kind::Sum, {0}, false);
+  builder.require(equal(builder.elements(sum)[0], whole[1]), "the parts do not add up to {}", {whole[1]});
+  const Value input = reshape(builder, source, is_joining ? Shape{volume(whole)} : whole);
+  return builder.define("copy_parts", {input, lengths}, [=](Definition& definition) {
+    const Buffer& from = definition.input(0);
+    const Buffer to = definition.buffer("parts", from->dtype, is_joining ? whole : Shape{volume(whole)});
+    definition.procedure("copy_parts", {}, [&](const Indices&) {
+      return with_cell("start", 0, [&](const Cell& start) {
+        return loop("part", definition.input(1)->shape[0], [&](const Expr& part) {
+          const Expr checked = definition.checked(definition.input(1)({part}), whole[1] - start.get() + 1,
+                                                  "a part's length is out of range");
+          return let("length", checked, [&](const Expr& length) {
+            const Shape shape = replaced(whole, 1, length);
+            return sequence({loops(shape,
+                                   [&](const Indices& i) {
+                                     const Indices packed{start.get() * whole[0] * whole[2] +
+                                                          tir::flatten_index(i, shape)};
+                                     const Indices placed = replaced(i, 1, start.get() + i[1]);
+                                     return is_joining ? store(to, placed, from(packed))
+                                                       : store(to, packed, from(placed));
+                                   }),
+                             start.set(start.get() + length)});
+          });
+        });
+      });
+    });
+    definition.output(to);
+  })[0];
+}
+
+Results convert_concat_from_sequence(const Call& call) {
+  Builder& builder = call.builder;
+  const Sequence& sequence = sequence_input(call, 0);
+  builder.require(sequence.length() > 0, "the sequence is empty");
+  const bool is_new = call.flag("new_axis");
+  if (!sequence.is_packed()) {
+    const size_t axis = call.axis(sequence.items[0].rank() + is_new);
+    std::vector<Value> items = sequence.items;
+    for (Value& item : items) {
+      if (is_new) item = reshape(builder, item, inserted(item.shape(), std::min(axis, item.rank()), 1));
+    }
+    return concat(builder, items, axis);
+  }
+
+  Shape shape = shape_at(builder, sequence, 0);
+  const auto axis = static_cast<int64_t>(call.axis(shape.size() + is_new));
+  const Value mismatches =
+      combine(builder, "mismatches", {sequence.shapes}, {}, Reducer::Sum, sequence.shapes.shape(),
+              [=](Definition& definition, const Indices&, const Indices& r) {
+                const Expr differs = not_equal(definition.input(0)(r), definition.input(0)({0, r[1]}));
+                return cast(DType::I64, differs & not_equal(r[1], is_new ? -1 : axis));
+              });
+  builder.require(equal(builder.elements(mismatches)[0], 0), "the items' shapes do not fit together");
+  if (is_new)
+    return move_axis(builder, reshape(builder, sequence.elements, inserted(shape, 0, sequence.length())), 0,
+                     axis);
+  const Value lengths = take(builder, sequence.shapes, 1, axis);
+  shape[axis] = builder.elements(reduce(builder, lengths, Reduce::Kind::Sum, {0}, false), true)[0];
+  return reshape(builder,
+                 copy_parts(builder, sequence.elements, lengths, around_axis(builder, shape, axis), true),
+                 shape);
+}
+
+Results convert_split_to_sequence(const Call& call) {
+  Builder& builder = call.builder;
+  const Value& input = call.input(0, 1, Sequence::kWidth);
+  const size_t axis = call.axis(input.rank(), 0);
+  const Expr& extent = input.shape()[axis];
+  const bool keeps_axis = call.has_input(1) || call.flag("keepdims", true);
+  Value lengths =
+      call.has_input(1) ? cast(builder, call.input(1, 0, 1), DType::I64) : graph::scalar(DType::I64, 1);
+  if (lengths.rank() == 0) {
+    const Expr length = settle(builder, builder.elements(lengths)[0]);
+    builder.require(length > 0, "the parts must not be empty");
+    lengths = generate(builder, "lengths", {settle(builder, ceil_div(extent, length))},
+                       [=](const Indices& i) { return minimum(length, extent - i[0] * length); });
+  }
+
+  Sequence result{.dtype = input.dtype(), .rank = input.rank() - !keeps_axis};
+  if (lengths.shape()[0].is_integer()) {
+    for (const Value& item : split(builder, input, axis, builder.elements(lengths))) {
+      result.items.push_back(keeps_axis ? item : reshape(builder, item, removed(item.shape(), axis)));
+    }
+    return result;
+  }
+  const Shape row = join({keeps_axis ? input.shape() : removed(input.shape(), axis),
+                          Shape(Sequence::kWidth - *result.rank, -1)});
+  result.elements = copy_parts(builder, input, lengths,
+                               around_axis(builder, input.shape(), static_cast<int64_t>(axis)), false);
+  result.shapes =
+      compute(builder, "shapes", {lengths}, {lengths.shape()[0], Sequence::kWidth},
+              [=](Definition& definition, const Indices& i) {
+                return pick(keeps_axis ? replaced(row, axis, definition.input(0)({i[0]})) : row, i[1]);
+              });
+  return result;
+}
+
+Results convert_optional(const Call& call) {
+  Datum datum;
+  if (call.has_input(0)) {
+    datum = call.datum(0);
+  } else if (const OnnxType type = call.type("type"); type.is_sequence) {
+    datum = Sequence{type.dtype()};
+  } else {
+    datum = graph::constant(
+        Tensor::zeros(type.dtype(), std::vector<int64_t>(type.shape ? type.shape->size() : 0, 0)));
+  }
+  datum.is_present = graph::scalar(DType::Bool, call.has_input(0));
+  return datum;
+}
+
+Results convert_optional_has_element(const Call& call) {
+  if (call.has_input(0) && call.datum(0).is_present) return call.datum(0).is_present;
+  return graph::scalar(DType::Bool, call.has_input(0));
+}
+
+Results convert_optional_get_element(const Call& call) {
+  Datum datum = call.datum(0);
+  if (datum.is_present)
+    call.builder.require(not_equal(call.builder.elements(datum.is_present)[0], 0), "the optional is empty");
+  datum.is_present = {};
+  return datum;
+}
+
+}  // namespace
+
+const Sequence& sequence_input(const Call& call, size_t index) {
+  const Datum& datum = call.datum(index);
+  if (!datum.sequence || datum.is_present) throw Error(R"("{}" must be a sequence)", call.node.inputs[index]);
+  return *datum.sequence;
+}
+
+Value item_at(Builder& builder, const Sequence& sequence, const Expr& position) {
+  if (!sequence.is_packed() && position.is_integer()) return sequence.items[position.integer()];
+  const Sequence packed = pack(builder, sequence);
+  const Shape shape = shape_at(builder, packed, position);
+  const Expr start = start_of(builder, packed, position);
+  builder.require(start + volume(shape) <= packed.elements.shape()[0],
+                  "the shapes of a sequence need more than its {} elements", {packed.elements.shape()[0]});
+  return reshape(builder, slice(builder, packed.elements, 0, {start, volume(shape)}), shape);
+}
+
+Sequence insert_item(Builder& builder, const Sequence& sequence, const Value& item, const Expr& position) {
+  if (item.dtype() != sequence.dtype)
+    throw Error("a sequence of {} cannot hold {}", name_of(sequence.dtype), to_string(item.type()));
+  if (!sequence.is_packed() && position.is_integer()) {
+    Sequence result = sequence;
+    result.items.insert(result.items.begin() + position.integer(), item);
+    return result;
+  }
+  const Sequence packed = pack(builder, sequence);
+  Sequence result = pack(builder, {item.dtype(), {item}});
+  const Expr start = start_of(builder, packed, position);
+  result.elements = splice(builder, packed.elements, start, start, result.elements);
+  result.shapes = splice(builder, packed.shapes, position, position, result.shapes);
+  return result;
+}
+
+OperatorTable sequence_operators() {
+  return {
+      {"ConcatFromSequence", convert_concat_from_sequence},
+      {"Optional", convert_optional},
+      {"OptionalGetElement", convert_optional_get_element},
+      {"OptionalHasElement", convert_optional_has_element},
+      {"SequenceAt", convert_sequence_at},
+      {"SequenceConstruct", convert_sequence_construct},
+      {"SequenceEmpty", convert_sequence_empty},
+      {"SequenceErase", convert_sequence_erase},
+      {"SequenceInsert", convert_sequence_insert},
+      {"SequenceLength", convert_sequence_length},
+      {"SplitToSequence", convert_split_to_sequence},
+  };
+}
+
+}  // namespace ingot::frontend
