@@ -25,11 +25,14 @@ int64_t setting(const char* name, int64_t otherwise) {
 /// One program on one set of arguments, with the results that it should give.
 class Trial {
  public:
-  Trial(const Function& function, Dice& dice) : sizes_{dice.between(1, 9), dice.between(1, 13), dice.between(0, 3)} {
+  Trial(const Function& function, Dice& dice)
+      : sizes_{dice.between(1, 9), dice.between(1, 13), dice.between(0, 3)} {
     // Small whole numbers make sums exact in any order.
     inputs_ = random_arguments(function, sizes_, 0);
     for (const Tensor& input : inputs_) {
-      const auto fill = [&](auto elements) { std::ranges::generate(elements, [&] { return dice.between(-3, 3); }); };
+      const auto fill = [&](auto elements) {
+        std::ranges::generate(elements, [&] { return dice.between(-3, 3); });
+      };
       input.dtype() == DType::F32 ? fill(input.values<float>()) : fill(input.values<int32_t>());
     }
     expected_ = arguments();
@@ -41,8 +44,10 @@ class Trial {
     const std::vector<Tensor> actual = arguments();
     std::string fault = error_of([&] { run(actual, sizes_); });
     if (fault == "no error") fault.clear();
-    for (size_t i = 0; fault.empty() && i < actual.size(); ++i) fault = find_difference(actual[i], expected_[i], 1e-6).value_or("");
-    return fault.empty() ? "" : fmt::format("with M={}, N={}, Z={}: {}", sizes_[0], sizes_[1], sizes_[2], fault);
+    for (size_t i = 0; fault.empty() && i < actual.size(); ++i)
+      fault = find_difference(actual[i], expected_[i], 1e-6).value_or("");
+    return fault.empty() ? ""
+                         : fmt::format("with M={}, N={}, Z={}: {}", sizes_[0], sizes_[1], sizes_[2], fault);
   }
 
  private:
@@ -58,7 +63,8 @@ class Trial {
 };
 
 std::string fault_of(const Function& scheduled, const Trial& trial) {
-  std::string fault = trial.check([&](auto arguments, auto sizes) { interpret(scheduled, arguments, sizes); });
+  std::string fault =
+      trial.check([&](auto arguments, auto sizes) { interpret(scheduled, arguments, sizes); });
   if (!fault.empty()) return "interpreted " + fault;
   fault = trial.check([&](auto arguments, auto sizes) { interpret(lower(scheduled), arguments, sizes); });
   return fault.empty() ? "" : "lowered " + fault;
@@ -71,7 +77,8 @@ std::string smallest_case(const Function& program, Trace trace, const Trial& tri
     Schedule schedule(program);
     if (error_of([&] { replay(schedule, steps); }) != "no error") return false;
     const std::string fault = fault_of(schedule.function(), trial);
-    if (!fault.empty()) report = fmt::format("{}\n{}\n{}", fault, to_string(steps), to_string(schedule.function()));
+    if (!fault.empty())
+      report = fmt::format("{}\n{}\n{}", fault, to_string(steps), to_string(schedule.function()));
     return !fault.empty();
   };
   fails(trace);

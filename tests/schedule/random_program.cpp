@@ -9,7 +9,9 @@ namespace {
 
 using Strings = std::vector<std::string>;
 
-std::string joined(const Strings& parts, const char* separator = ", ") { return fmt::format("{}", fmt::join(parts, separator)); }
+std::string joined(const Strings& parts, const char* separator = ", ") {
+  return fmt::format("{}", fmt::join(parts, separator));
+}
 
 /// The value of an extent, or zero for a symbolic one.
 int number(const std::string& extent) { return std::atoi(extent.c_str()); }
@@ -42,8 +44,12 @@ class Generator {
   }
 
  private:
-  std::string extent() { return dice_.pick<std::string>({"1", "2", "3", "4", "4", "5", "6", "7", "8", "8", "12", "M", "N", "N"}); }
-  std::string declaration(const Array& array) const { return fmt::format("{}: {}[{}]", array.name, dtype_, joined(array.shape)); }
+  std::string extent() {
+    return dice_.pick<std::string>({"1", "2", "3", "4", "4", "5", "6", "7", "8", "8", "12", "M", "N", "N"});
+  }
+  std::string declaration(const Array& array) const {
+    return fmt::format("{}: {}[{}]", array.name, dtype_, joined(array.shape));
+  }
 
   Array input(const Strings& shape) {
     Array array{fmt::format("x{}", parameters_.size()), shape};
@@ -56,11 +62,13 @@ class Generator {
     const std::string& name = axis.name;
     const int room = number(size) != 0 && number(axis.extent) != 0 ? number(size) - number(axis.extent) : -1;
     const RandomAxis other = dice_.pick(axes_);
-    if (room > 0 && number(other.extent) != 0 && number(other.extent) <= room + 1 && !dice_.one_in(3)) return name + " + " + other.name;
+    if (room > 0 && number(other.extent) != 0 && number(other.extent) <= room + 1 && !dice_.one_in(3))
+      return name + " + " + other.name;
     if (room >= number(axis.extent) && dice_.one_in(2)) return name + " * 2";
     if (room > 0) return fmt::format("{} + {}", name, dice_.between(0, room));
     if (axis.extent == size && !dice_.one_in(5)) return name;
-    if (axis.extent == size && dice_.one_in(2)) return dice_.one_in(2) ? size + " - 1 - " + name : name + " // 2";
+    if (axis.extent == size && dice_.one_in(2))
+      return dice_.one_in(2) ? size + " - 1 - " + name : name + " // 2";
     switch (dice_.between(0, 4)) {
       case 0: return name + " % " + size;
       case 1: return fmt::format("min({}, {} - 1)", name, size);
@@ -77,7 +85,9 @@ class Generator {
     Strings indices;
     for (size_t i = 0; i < array.shape.size(); ++i) {
       const auto same = std::ranges::find(axes_, array.shape[i], &RandomAxis::extent);
-      const RandomAxis axis = i < followed.size() ? followed[i] : same != axes_.end() ? *same : dice_.pick(axes_);
+      const RandomAxis axis = i < followed.size()   ? followed[i]
+                              : same != axes_.end() ? *same
+                                                    : dice_.pick(axes_);
       indices.push_back(index(array.shape[i], axis, conditions));
     }
     return fmt::format("{}[{}]", array.name, joined(indices));
@@ -94,7 +104,8 @@ class Generator {
     for (const RandomAxis& axis : some) shape.push_back(axis.extent);
     if (dice_.one_in(2)) return first + " * " + load(input(shape), some, conditions);
     const Array earlier = dice_.pick(arrays_);
-    const std::string second = load(earlier, earlier.name == arrays_.back().name ? followed : std::vector<RandomAxis>{}, conditions);
+    const std::string second =
+        load(earlier, earlier.name == arrays_.back().name ? followed : std::vector<RandomAxis>{}, conditions);
     return dice_.one_in(2) ? first + " - " + second : fmt::format("max({}, {})", first, second);
   }
 
@@ -103,7 +114,8 @@ class Generator {
     axes_.clear();
     for (const std::string& size : arrays_.back().shape) {
       const std::string shorter = std::to_string(std::max(number(size) - dice_.between(1, 3), 1));
-      axes_.push_back({std::string(1, "ijkl"[axes_.size()]), number(size) > 2 && dice_.one_in(4) ? shorter : size});
+      axes_.push_back(
+          {std::string(1, "ijkl"[axes_.size()]), number(size) > 2 && dice_.one_in(4) ? shorter : size});
     }
     std::vector<RandomAxis> followed = axes_;
     if (axes_.size() < 3 && dice_.one_in(2)) axes_.push_back({"p", extent()});
@@ -116,7 +128,8 @@ class Generator {
     if (dice_.one_in(6)) dice_.shuffle(spatial);
     Strings indices;
     for (const RandomAxis& axis : spatial) {
-      const bool joins = !indices.empty() && number(axis.extent) != 0 && number(result.shape.back()) != 0 && dice_.one_in(12);
+      const bool joins = !indices.empty() && number(axis.extent) != 0 && number(result.shape.back()) != 0 &&
+                         dice_.one_in(12);
       if (joins) {
         indices.back() = fmt::format("({}) * {} + {}", indices.back(), axis.extent, axis.name);
         result.shape.back() = std::to_string(number(result.shape.back()) * number(axis.extent));
@@ -129,7 +142,8 @@ class Generator {
     return fmt::format("{}[{}]", result.name, spatial.empty() ? "0" : joined(indices));
   }
 
-  std::string reduction(const std::string& element, const std::vector<RandomAxis>& spatial, const std::string& term, const Strings& conditions) {
+  std::string reduction(const std::string& element, const std::vector<RandomAxis>& spatial,
+                        const std::string& term, const Strings& conditions) {
     std::string start = std::to_string(dice_.between(0, 2));
     if (!spatial.empty() && dice_.one_in(4)) {
       const Array& latest = arrays_.back();
@@ -137,15 +151,18 @@ class Generator {
       start = fmt::format("{}[{}]", source.name, spatial[0].name);
     }
     const std::string op = dice_.pick<std::string>({"", "", "max", "min"});
-    const std::string update = op.empty() ? element + " += " + term : fmt::format("{0} = {1}({0}, {2})", element, op, term);
-    return fmt::format("init {} = {}\n    {}", element, start,
-                       conditions.empty() ? update : fmt::format("if {} {{ {} }}", joined(conditions, " and "), update));
+    const std::string update =
+        op.empty() ? element + " += " + term : fmt::format("{0} = {1}({0}, {2})", element, op, term);
+    return fmt::format(
+        "init {} = {}\n    {}", element, start,
+        conditions.empty() ? update : fmt::format("if {} {{ {} }}", joined(conditions, " and "), update));
   }
 
   void add_stage(const std::string& name, bool is_output) {
     const std::vector<RandomAxis> followed = choose_axes();
     const int count = static_cast<int>(axes_.size());
-    const std::vector<RandomAxis> spatial(axes_.begin(), axes_.end() - (dice_.one_in(2) ? dice_.between(1, std::min(count, 2)) : 0));
+    const std::vector<RandomAxis> spatial(
+        axes_.begin(), axes_.end() - (dice_.one_in(2) ? dice_.between(1, std::min(count, 2)) : 0));
     Strings conditions;
     std::string term = value(followed, conditions);
     if (axes_.size() < 4 && dice_.one_in(8)) {
@@ -153,7 +170,9 @@ class Generator {
       term += fmt::format(" + {}[z]", input({"Z"}).name);
     }
     Strings header;
-    for (const RandomAxis& axis : axes_) header.push_back(fmt::format("{}{} in {}", header.size() < spatial.size() ? "" : "reduce ", axis.name, axis.extent));
+    for (const RandomAxis& axis : axes_)
+      header.push_back(
+          fmt::format("{}{} in {}", header.size() < spatial.size() ? "" : "reduce ", axis.name, axis.extent));
 
     Array result{name};
     const std::string element = target(result, spatial);
@@ -179,10 +198,12 @@ class Generator {
     for (const std::string& size : array.shape) {
       own.emplace_back(1, "abcd"[own.size()]);
       axes.push_back(own.back() + " in " + size);
-      neighbour.push_back(dice_.pick<std::string>({own.back(), own.back(), fmt::format("max({} - 1, 0)", own.back()),
-                                                   fmt::format("min({} + 1, {} - 1)", own.back(), size)}));
+      neighbour.push_back(
+          dice_.pick<std::string>({own.back(), own.back(), fmt::format("max({} - 1, 0)", own.back()),
+                                   fmt::format("min({} + 1, {} - 1)", own.back(), size)}));
     }
-    const std::string store = fmt::format("{0}[{1}] = {0}[{2}] + 1", array.name, joined(own), joined(neighbour));
+    const std::string store =
+        fmt::format("{0}[{1}] = {0}[{2}] + 1", array.name, joined(own), joined(neighbour));
     body_ += dice_.one_in(2) ? fmt::format("  block {}({}) {{ {} }}\n", name, joined(axes), store)
                              : fmt::format("  for {} {{ {} }}\n", joined(axes), store);
   }

@@ -37,7 +37,8 @@ std::vector<Intrinsic> parse_intrinsics() {
 /// Makes one attempt, on a block and some loops that it picks first.
 class Attempt {
  public:
-  Attempt(Schedule& schedule, Dice& dice) : schedule_(schedule), dice_(dice), block_(dice.pick(schedule.blocks())) {
+  Attempt(Schedule& schedule, Dice& dice)
+      : schedule_(schedule), dice_(dice), block_(dice.pick(schedule.blocks())) {
     // Starting from any statement reaches the loops that hold no block, too.
     std::vector<LoopRef> all;
     visit(schedule.function().body, [&](const Stmt& part) {
@@ -145,7 +146,8 @@ class Attempt {
     if (kind < 12) return schedule_.unroll(loop_);
     if (kind == 12) {
       const Buffer buffer = any_buffer();
-      return schedule_.prefetch(loop_, buffer->name, std::vector<Expr>(buffer.rank(), schedule_.get(loop_).var + 1));
+      return schedule_.prefetch(loop_, buffer->name,
+                                std::vector<Expr>(buffer.rank(), schedule_.get(loop_).var + 1));
     }
     if (kind == 13) schedule_.blockize(loop_);
     if (kind > 13) schedule_.tensorize(nest_.back(), dice_.pick(kAll));

@@ -52,7 +52,8 @@ const Refused kRefused[] = {
     {"matmul", "", "compute_at(C, i)", "writes the parameter C"},
     {"blur", "", "compute_at(twice, i)", "holds nothing but the block twice"},
     {"softmax", "", "compute_at(power, out_r)", "the block total reads power outside the loop out_r"},
-    {"blur", "compute_at(twice, rows_i); split(rows_j, 2)", "compute_at(rows, out_i)", "is not known to be a dense box"},
+    {"blur", "compute_at(twice, rows_i); split(rows_j, 2)", "compute_at(rows, out_i)",
+     "is not known to be a dense box"},
     {"dense", "decompose_reduction(acc, k)", "compute_at(acc, out_m)", "the block acc_init also writes acc"},
     {"overwrite", "", "compute_at(kept, out_i)", "would write x after the block kept has read it"},
     {"overwrite", "", "compute_inline(kept)", "would write x after"},
@@ -76,7 +77,8 @@ const Refused kRefused[] = {
     {"blur", "", "transform_layout(twice, [p, q], [p + q])", "may get the same position"},
     {"blur", "", "transform_layout(twice, [p, q], [p - 1, q])", "not known to be an index from zero"},
     {"blur", "", "transform_layout(x, [p, q], [q, p])", "there is no temporary called x"},
-    {"matmul", "reorder(k, j)", "decompose_reduction(C, j)", "would run again in every iteration of the loop k"},
+    {"matmul", "reorder(k, j)", "decompose_reduction(C, j)",
+     "would run again in every iteration of the loop k"},
     {"matmul", "decompose_reduction(C, k)", "decompose_reduction(C, k)", "C has no initialiser"},
     {"dense", "compute_at(acc, out_m)", "decompose_reduction(acc, out_m)", "the block out uses acc inside"},
     {"matmul", "", "rfactor(i)", "0 blocks reduce along the loop i"},
@@ -135,7 +137,8 @@ TEST(Queries, FollowTheFlowOfData) {
   EXPECT_EQ(names_of(schedule.loops({"total"})), (Names{"total_r", "total_k"}));
   EXPECT_EQ(names_of(schedule.producers({"out"})), (Names{"power", "total"}));
   EXPECT_EQ(names_of(schedule.consumers({"power"})), (Names{"total", "out"}));
-  EXPECT_THAT(error_of([&] { schedule.loops({"mean"}); }), HasSubstr("the blocks are top, power, total, out"));
+  EXPECT_THAT(error_of([&] { schedule.loops({"mean"}); }),
+              HasSubstr("the blocks are top, power, total, out"));
 }
 
 TEST(Sampling, ReplaysWithOtherDecisions) {

@@ -76,6 +76,7 @@ Space element_footprint(const std::vector<Use>& uses) {
   Path scope = uses.front().path;
   for (const Use& use : uses) scope = shared_loops(scope, use.path);
   Space space = space_of(scope);
+  space.inner_branches.clear();
   space.conditions = shared_conditions(uses, scope);
   for (size_t dimension = 0; dimension < uses.front().buffer.rank(); ++dimension) {
     const std::optional<Span> span = touched_span(uses, dimension, scope);

@@ -156,6 +156,7 @@ Analyzer Space::ranges() const {
 Analyzer Space::facts() const {
   Analyzer analyzer = ranges();
   for (const Expr& condition : conditions) analyzer.assume(condition);
+  for (const Expr& condition : inner_branches) analyzer.assume(condition);
   return analyzer;
 }
 
@@ -166,22 +167,25 @@ std::vector<Sweep> Space::inner(size_t depth) const {
 Space space_of(const Path& path, const std::vector<Expr>& values) {
   Space space;
   Substitution meanings;
-  const auto require = [&](const Expr& condition) {
+  bool is_in_block = false;
+  const auto require = [&](const Expr& condition, std::vector<Expr>& list) {
     for (const Expr& conjunct : conjuncts(condition)) {
       const Expr meaning = substitute(conjunct, meanings);
-      if (!meaning->touches_data) space.conditions.push_back(meaning);
+      if (!meaning->touches_data) list.push_back(meaning);
     }
   };
   for (size_t i = 0; i < path.size(); ++i) {
     if (const auto* loop = path[i].as<For>()) {
       space.loops.push_back({loop->var, substitute(loop->extent, meanings)});
     } else if (const auto* block = path[i].as<Block>()) {
-      require(block->predicate);
+      require(block->predicate, space.conditions);
+      is_in_block = true;
       for (const Axis& axis : block->axes) meanings[axis.var] = substitute(axis.binding, meanings);
     } else if (const auto* let = path[i].as<Let>()) {
       meanings[let->var] = substitute(let->value, meanings);
     } else if (const auto* branch = path[i].as<If>(); branch && i + 1 < path.size()) {
-      if (path[i + 1].get() != branch->otherwise.get()) require(branch->condition);
+      if (path[i + 1].get() != branch->otherwise.get())
+        require(branch->condition, is_in_block ? space.inner_branches : space.conditions);
     }
   }
   space.values = substitute(values, meanings);
@@ -194,6 +198,7 @@ Space untangled(Space space, size_t depth) {
     return loop.extent->touches_data || uses_any(loop.extent, inner);
   };
   if (std::ranges::any_of(inner, is_ragged)) return space;
+  space.inner_branches.clear();
   // Every step keeps the meaning, so it is safe to stop early should two rules undo each other.
   constexpr int kMostSteps = 100;
   for (int step = 0; step < kMostSteps && untangle_once(space, depth);) ++step;

@@ -14,6 +14,8 @@ struct Space {
   std::vector<Sweep> loops;
   /// What predicates and branches require of an iteration, apart from anything that depends on data.
   std::vector<Expr> conditions;
+  /// The same for the branches inside blocks. They skip a statement, but the block's instance still runs.
+  std::vector<Expr> inner_branches;
   std::vector<Expr> values;
 
   /// Knows the ranges of the loops.

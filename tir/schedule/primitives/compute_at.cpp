@@ -32,6 +32,23 @@ void take_out(Function& function, const Path& path, const LoopRef& target) {
                 "choose a loop of the block that it should be computed with"};
 }
 
+/// Checks that a block that leaves `origin` for the loops of `scope` is not lost in an empty one.
+void check_loops_run(const Path& origin, const Path& scope) {
+  const Block& block = *origin.back().as<Block>();
+  Analyzer analyzer;
+  for (const Axis& axis : axes_of(block, AxisKind::Spatial)) analyzer.bind(axis.var, axis.extent);
+  for (const Stmt& statement : loops_on(scope)) {
+    const For& loop = *statement.as<For>();
+    const bool was_needed = passes_through(origin, statement) && !walks(loop, block, AxisKind::Reduce);
+    if (!was_needed && !analyzer.can_prove(loop.extent > 0)) {
+      throw Refusal{statement,
+                    fmt::format("{} may be empty when {} has work to do", describe(statement), block.name),
+                    "choose a loop further out"};
+    }
+    if (!loop.extent->touches_data) analyzer.bind(loop.var, loop.extent);
+  }
+}
+
 /// The store of a block that is `result[axes] = value` and nothing more.
 Store definition_of(const Stmt& statement) {
   const Block& block = *statement.as<Block>();
@@ -132,6 +149,7 @@ void Schedule::reverse_compute_at(const BlockRef& block, const LoopRef& loop) {
     const Buffer result = result_of(function, path);
     take_out(function, path, loop);
     place_consumer(function, *path.back().as<Block>(), loop.name);
+    check_loops_run(path, find_loop(function_, loop.name));
     check_move(function_, function, path);
     check_flow(function, result, false);
   });

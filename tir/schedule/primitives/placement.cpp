@@ -71,8 +71,8 @@ std::vector<Span> whole_domain(const Block& block) {
   return spans;
 }
 
-/// The scope of the reads that one copy of a buffer serves. Shared memory serves all threads of a GPU block,
-/// so there the loops over threads count as lying inside.
+/// Shared memory serves all threads of a GPU block, so for its reads the loops over threads count as inner
+/// ones.
 std::vector<Use> with_threads_inside(std::vector<Use> reads, const Path& scope) {
   if (reads.front().buffer->scope != "shared") return reads;
   for (const Stmt& statement : loops_on(scope)) {
@@ -87,8 +87,8 @@ std::vector<Use> with_threads_inside(std::vector<Use> reads, const Path& scope) 
   return reads;
 }
 
-/// Narrows a consumer's spans to the tile that `write` finishes. Returns false, having changed nothing, if
-/// the consumer does not read that buffer at any of its own axes.
+/// Narrows a consumer's spans and conditions to the tile that `write` finishes. Returns whether the consumer
+/// reads that buffer at any of its own axes; if not, the spans stay as they are.
 bool follow(const Use& write, const Path& scope, const Block& consumer, std::vector<Span>& spans,
             std::vector<Expr>& conditions) {
   const auto* producer = write.owner().as<Block>();
@@ -112,11 +112,11 @@ bool follow(const Use& write, const Path& scope, const Block& consumer, std::vec
       matches[produced[i].var] = axis->var;
     }
   }
-  if (matches.empty()) return false;
+  conditions.clear();
   for (const Expr& condition : tile.conditions) {
     if (!uses_any(condition, unmatched)) conditions.push_back(substitute(condition, matches));
   }
-  return true;
+  return !matches.empty();
 }
 
 }  // namespace

@@ -92,7 +92,7 @@ Block blockized(const Function& function, const Path& path, bool always_separate
 
   for (Path outer(path.begin(), path.end() - 1); !outer.empty(); outer.pop_back()) {
     const auto* loop = outer.back().as<For>();
-    if (!loop || !uses(path.back(), loop->var)) continue;
+    if (!loop || !(uses(tile.body, loop->var) || uses(tile.init, loop->var))) continue;
     if (uses_any(loop->extent, outside)) {
       throw Refusal{outer.back(),
                     fmt::format("the extent of {} varies, so it cannot be an axis", describe(outer.back())),
