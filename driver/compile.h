@@ -23,6 +23,8 @@ struct CompileOptions {
   std::string dump_directory;
   /// With false, the program is the plain one: no rewriting, layout change, fusion or schedules.
   bool optimize = true;
+  /// Object files that hold the C functions which hand-written programs call. They go into the artifact.
+  std::vector<std::string> objects;
   /// Told the stage, and how many of its steps are done out of how many. Never called by two threads at once.
   std::function<void(std::string_view stage, size_t done, size_t total)> progress;
 };

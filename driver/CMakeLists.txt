@@ -1,0 +1,1 @@
+ingot_folder(driver ingot::codegen ingot::frontend)

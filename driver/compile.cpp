@@ -1,0 +1,175 @@
+// The whole pipeline, from the top of the file to the bottom: graph passes, legalization, schedules,
+// lowering, machine code, bytecode.
+
+#include "driver/compile.h"
+
+#include <atomic>
+#include <exception>
+
+#include "codegen/bytecode/program_emitter.h"
+#include "codegen/target.h"
+#include "driver/kernel_set.h"
+#include "driver/reporter.h"
+#include "frontend/import.h"
+#include "graph/legalize/legalize.h"
+#include "graph/passes/passes.h"
+#include "runtime/cpu_count.h"
+#include "runtime/mapped_file.h"
+#include "runtime/thread_pool.h"
+#include "tir/lower/lower.h"
+#include "tir/rules/rules.h"
+#include "tir/text/printer.h"
+#include "vm/disassembler.h"
+#include "vm/virtual_machine.h"
+
+namespace ingot::driver {
+namespace {
+
+std::vector<Tensor> evaluate_on_host(const graph::Function& function);
+
+class Compiler {
+ public:
+  explicit Compiler(const CompileOptions& options)
+      : options_(options), target_(codegen::find_target(options.target)), reporter_(options) {}
+
+  graph::Function import(const std::string& path) {
+    reporter_.begin("importing", 1);
+    return frontend::import_onnx(path, {options_.shapes, options_.dims});
+  }
+
+  graph::Function optimize(graph::Function function) {
+    using Pass = std::function<graph::Function(const graph::Function&)>;
+    const auto for_target = [&](auto pass) -> Pass {
+      return [this, pass](const auto& input) { return pass(input, target_); };
+    };
+    std::vector<std::pair<std::string_view, Pass>> passes{
+        {"eliminate_dead_code", graph::eliminate_dead_code}};
+    if (options_.optimize) {
+      passes.insert(passes.end(),
+                    {
+                        {"eliminate_common_subexpressions", graph::eliminate_common_subexpressions},
+                        {"propagate_layouts", graph::propagate_layouts},
+                        {"recognize_normalizations", graph::recognize_normalizations},
+                        {"absorb_padding", graph::absorb_padding},
+                        {"fold_scales", graph::fold_scales},
+                        {"select_algorithms", for_target(graph::select_algorithms)},
+                        {"eliminate_common_subexpressions", graph::eliminate_common_subexpressions},
+                        {"fold_constants",
+                         [](const auto& input) { return graph::fold_constants(input, evaluate_on_host); }},
+                    });
+    }
+    reporter_.begin("optimizing", passes.size());
+    dump_graph(function, "input");
+    for (const auto& [name, pass] : passes) {
+      function = pass(function);
+      dump_graph(function, name);
+      reporter_.step();
+    }
+    graph::verify(function);
+    return function;
+  }
+
+  vm::Executable generate(std::vector<graph::Function> functions) {
+    KernelSet kernels;
+    for (graph::Function& function : functions) {
+      function = graph::legalize(function, options_.optimize);
+      dump_graph(function, "legalize");
+      kernels.add(function);
+    }
+    const std::vector<codegen::CompiledKernel> compiled = compile_all(kernels);
+    codegen::ProgramEmitter emitter(target_, link(compiled), [&](const graph::CallKernel& call) -> auto& {
+      return compiled[kernels.index_of(call)];
+    });
+    for (const graph::Function& function : functions) emitter.add_function(function);
+    vm::Program program = emitter.finish();
+    reporter_.dump("bytecode.txt", [&] { return vm::disassemble(program); });
+    return vm::Executable(std::move(program));
+  }
+
+ private:
+  codegen::CompiledKernel compile_one(const KernelSet::Kernel& kernel) const {
+    tir::Function program = kernel.program;
+    const auto dump = [&](const char* suffix) {
+      reporter_.dump(program.name + suffix, [&] { return tir::to_string(program); });
+    };
+    dump(".tir");
+    if (options_.optimize && !kernel.is_scheduled) {
+      const tir::Schedule schedule = tir::schedule_by_rule(program, target_);
+      reporter_.dump(program.name + ".schedule", [&] { return tir::to_string(schedule.trace()); });
+      program = schedule.function();
+    }
+    dump(".scheduled.tir");
+    program = tir::lower(program);
+    dump(".lowered.tir");
+    codegen::CompiledKernel result = codegen::compile_kernel(program, target_, reporter_.dumps());
+    reporter_.dump(program.name + ".ll", [&] { return result.llvm_text; });
+    reporter_.dump(program.name + ".s", [&] { return result.assembly; });
+    return result;
+  }
+
+  std::vector<codegen::CompiledKernel> compile_all(const KernelSet& kernels) {
+    const size_t count = kernels.kernels().size();
+    reporter_.begin("compiling kernels", count);
+    std::vector<codegen::CompiledKernel> compiled(count);
+    std::vector<std::exception_ptr> errors(count);
+    // Kernels differ too much in cost to be shared out in ranges, so each thread takes the next that is left.
+    std::atomic<size_t> next = 0;
+    runtime::ThreadPool pool(static_cast<int>(std::clamp<size_t>(count, 1, runtime::available_cpus())));
+    pool.parallel_for(pool.size(), [&](int, int64_t, int64_t) {
+      for (size_t i = next++; i < count; i = next++) {
+        try {
+          compiled[i] = compile_one(kernels.kernels()[i]);
+          reporter_.step();
+        } catch (...) {
+          errors[i] = std::current_exception();
+        }
+      }
+    });
+    for (const std::exception_ptr& error : errors) {
+      if (error) std::rethrow_exception(error);
+    }
+    return compiled;
+  }
+
+  std::string link(const std::vector<codegen::CompiledKernel>& kernels) const {
+    if (kernels.empty()) return "";
+    std::vector<std::string> objects;
+    for (const codegen::CompiledKernel& kernel : kernels) objects.push_back(kernel.object);
+    for (const std::string& path : options_.objects) objects.emplace_back(runtime::MappedFile(path).text());
+    return codegen::link(objects);
+  }
+
+  void dump_graph(const graph::Function& function, std::string_view stage) {
+    reporter_.dump(fmt::format("{:02}_{}.graph", graphs_dumped_++, stage),
+                   [&] { return graph::to_string(function); });
+  }
+
+  const CompileOptions& options_;
+  tir::Target target_;
+  Reporter reporter_;
+  int graphs_dumped_ = 0;
+};
+
+/// Large constants are folded by the back half of this same compiler.
+std::vector<Tensor> evaluate_on_host(const graph::Function& function) {
+  const CompileOptions options;
+  vm::VirtualMachine machine(Compiler(options).generate({function}));
+  const std::span<const Tensor> results = machine.run_positional({});
+  return {results.begin(), results.end()};
+}
+
+}  // namespace
+
+vm::Executable compile(const std::string& onnx_path, const CompileOptions& options) {
+  Compiler compiler(options);
+  return compiler.generate({compiler.optimize(compiler.import(onnx_path))});
+}
+
+vm::Executable compile(const std::vector<graph::Function>& functions, const CompileOptions& options) {
+  Compiler compiler(options);
+  std::vector<graph::Function> optimized;
+  for (const graph::Function& function : functions) optimized.push_back(compiler.optimize(function));
+  return compiler.generate(std::move(optimized));
+}
+
+}  // namespace ingot::driver

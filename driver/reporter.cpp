@@ -1,0 +1,32 @@
+#include "driver/reporter.h"
+
+#include <filesystem>
+
+#include "runtime/atomic_file.h"
+
+namespace ingot::driver {
+
+Reporter::Reporter(const CompileOptions& options) : options_(options) {
+  std::error_code error;
+  if (dumps()) std::filesystem::create_directories(options.dump_directory, error);
+  if (error) throw Error("cannot make the folder \"{}\": {}", options.dump_directory, error.message());
+}
+
+void Reporter::begin(std::string_view stage, size_t steps) {
+  const std::scoped_lock lock(mutex_);
+  stage_ = stage;
+  done_ = 0;
+  steps_ = steps;
+  if (options_.progress) options_.progress(stage_, done_, steps_);
+}
+
+void Reporter::step() {
+  const std::scoped_lock lock(mutex_);
+  if (options_.progress) options_.progress(stage_, ++done_, steps_);
+}
+
+void Reporter::dump(const std::string& file, const std::function<std::string()>& text) const {
+  if (dumps()) runtime::write_file(options_.dump_directory + "/" + file, text());
+}
+
+}  // namespace ingot::driver

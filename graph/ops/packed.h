@@ -1,0 +1,33 @@
+#pragma once
+
+// Products and convolutions in the forms that run fast on a CPU. `select_algorithms` puts these in place of
+// MatMul and Conv. Their right operand is cut into panels of a few columns, each contiguous in memory, so
+// that the inner loop reads it straight through. Packing is an ordinary operator, and folds if the operand is
+// constant.
+
+#include "graph/ops/window.h"
+#include "tir/target.h"
+
+namespace ingot::graph {
+
+/// From [batch..., depth..., columns] to [batch..., panels, depth..., panel]. The last panel is filled up
+/// with copies of the last column.
+Buffer pack_panels(Definition& definition, const Buffer& matrix, size_t batch_rank, int64_t panel);
+Value pack_panels(Builder& builder, const Value& matrix, size_t batch_rank, int64_t panel);
+
+/// Makes the stage `sum[batch..., row, column]` of a product. `left` is given the batch and row indices, and
+/// those within `depth`; `right` is given the batch indices, the panel, and the indices within the panel.
+Buffer panel_product(
+    Definition& definition, const Shape& shape, const Shape& depth, int64_t panel,
+    const std::function<Expr(const Indices& row, const Indices& k)>& left,
+    const std::function<Expr(const Indices& batch, const Expr& panel, const Indices& within)>& right);
+/// The same for `left[batch..., row, k]` and what `pack_panels` gave.
+Buffer panel_product(Definition& definition, const Buffer& left, const Buffer& packed, const Expr& columns);
+
+/// These take the operands of MatMul and Conv.
+Value packed_matmul(Builder& builder, const Value& left, const Value& right, const tir::Target& target);
+Value packed_conv(Builder& builder, const Conv& conv, const Value& input, const Value& weight, int64_t panel);
+/// For one output channel to each input channel. It vectorises across channels, and needs no panels.
+Value depthwise_conv(Builder& builder, const Window& window, const Value& input, const Value& weight);
+
+}  // namespace ingot::graph

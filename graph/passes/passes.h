@@ -1,0 +1,51 @@
+#pragma once
+
+// The graph passes. `driver/compile.cpp` lists them in order.
+
+#include <functional>
+
+#include "graph/ir/graph.h"
+#include "tir/target.h"
+
+namespace ingot::graph {
+
+/// Removes the nodes that neither the results nor any effect depend on.
+Function eliminate_dead_code(const Function& function);
+
+/// Merges nodes that compute the same from the same inputs.
+Function eliminate_common_subexpressions(const Function& function);
+
+/// Runs a function with no parameters, and returns its results.
+using Evaluator = std::function<std::vector<Tensor>(const Function&)>;
+
+/// Replaces all that depends on constants alone with its value. The builder has done the small cases; these
+/// are the weights, so they are gathered in one function for `evaluate` to compile and run.
+Function fold_constants(const Function& function, const Evaluator& evaluate);
+
+/// Moves transposes down through the operators that do not care about the order of dimensions, until they
+/// cancel. This is what keeps data channels-last from one convolution to the next.
+Function propagate_layouts(const Function& function);
+
+/// Moves a constant per-channel scale into the weight of the convolution or product before it, and joins
+/// constant shifts. A batch norm is such a scale and shift.
+Function fold_scales(const Function& function);
+
+/// Replaces each Pad of zeros that only feeds a convolution with that convolution's own padding.
+/// Pools are left alone: they treat padded cells differently from zeros.
+Function absorb_padding(const Function& function);
+
+/// Recognises layer and root-mean-square norms that an exporter has spelt out in arithmetic.
+Function recognize_normalizations(const Function& function);
+
+/// Recognises softmax(Q Kᵀ ...) V, with any elementwise scaling and masking of the scores, as one operator
+/// that never holds all the scores at once.
+Function recognize_attention(const Function& function, const tir::Target& target);
+
+/// Makes one wide product of several that multiply the same value by constant weights, as the query, key and
+/// value projections do.
+Function merge_parallel_products(const Function& function);
+
+/// Chooses how each convolution and matrix product is computed on the target, and packs its weights to suit.
+Function select_algorithms(const Function& function, const tir::Target& target);
+
+}  // namespace ingot::graph

@@ -1,0 +1,80 @@
+#include "graph/ops/reduction.h"
+#include "graph/passes/passes.h"
+#include "graph/passes/rewriter.h"
+
+namespace ingot::graph {
+namespace {
+
+using tir::Op;
+
+/// Looks back from a node for `c / sqrt(mean(c * c) + epsilon)`, where `c` may be `x - mean(x)`.
+class NormalizationMatcher {
+ public:
+  explicit NormalizationMatcher(Rewriter& rewriter) : rewriter_(rewriter) {}
+
+  Value replace(const Node& node) {
+    if (is(node, Op::Div)) return replace(node.inputs[0], node.inputs[1]);
+    if (!is(node, Op::Mul)) return {};
+    for (const size_t side : {0, 1}) {
+      matched_.clear();
+      const Value deviation = reciprocal_of(node.inputs[side]);
+      if (Value result = deviation ? replace(node.inputs[1 - side], deviation) : Value()) return result;
+    }
+    return {};
+  }
+
+ private:
+  /// The operands of the node, which is noted as part of the pattern; or none.
+  std::vector<Value> operands(const std::optional<Node>& node) {
+    return node ? matched_.emplace_back(*node).inputs : std::vector<Value>();
+  }
+
+  Value reciprocal_of(const Value& value) {
+    const std::optional<Node> node = rewriter_.match<Elementwise>(value);
+    if (!node) return {};
+    const Elementwise& op = *node->as<Elementwise>();
+    const bool is_reciprocal =
+        op.arguments.size() == 1 && op.body == tir::like(op.arguments[0], 1) / op.arguments[0];
+    return is_reciprocal || (op.is(Op::Div) && scalar_value(node->inputs[0]) == 1.0) ? operands(node).back()
+                                                                                     : Value();
+  }
+
+  /// The input, if the value is its mean over the last dimension.
+  Value averaged(const Value& value) {
+    const std::optional<Node> node = rewriter_.match<Reduce>(value);
+    const bool is_row_mean = node && node->as<Reduce>()->kind == Reduce::Kind::Mean &&
+                             node->as<Reduce>()->axes == std::vector{value.rank() - 1};
+    return is_row_mean ? operands(node)[0] : Value();
+  }
+
+  Value replace(const Value& centred, const Value& deviation) {
+    const std::vector<Value> root = operands(rewriter_.match(Op::Sqrt, deviation));
+    const std::optional<Node> sum = root.empty() ? std::nullopt : rewriter_.match(Op::Add, root[0]);
+    const std::optional<WithConstant> shifted =
+        sum ? split_constant(matched_.emplace_back(*sum)) : std::nullopt;
+    const std::optional<double> epsilon = shifted ? scalar_value(shifted->constant) : std::nullopt;
+    const Value squares =
+        epsilon && deviation.rank() == centred.rank() ? averaged(shifted->variable) : Value();
+    if (!squares || operands(rewriter_.match(Op::Mul, squares)) != std::vector{centred, centred}) return {};
+
+    constexpr int kUsesInPattern = 3;
+    const std::optional<Node> difference = rewriter_.match(Op::Sub, centred, kUsesInPattern);
+    const bool is_centred = difference && averaged(difference->inputs[1]) == difference->inputs[0];
+    const Value input = is_centred ? operands(difference)[0] : centred;
+    for (const Node& node : matched_) rewriter_.absorb(node);
+    return rewriter_.builder.emit(Normalize(*epsilon, is_centred), {input});
+  }
+
+  Rewriter& rewriter_;
+  std::vector<Node> matched_;
+};
+
+}  // namespace
+
+Function recognize_normalizations(const Function& function) {
+  return Rewriter::run(function, [](Rewriter& rewriter, const Node& node) {
+    return NormalizationMatcher(rewriter).replace(node);
+  });
+}
+
+}  // namespace ingot::graph

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <optional>
+#include <set>
+
+#include "tir/schedule/schedule.h"
+#include "tir/target.h"
+
+namespace ingot::tir {
+
+using Loops = std::vector<LoopRef>;
+
+/// A schedule in the making, with the questions and steps that the CPU rules share.
+///
+/// Every rule works the same way. It tiles the loops of a root block, and moves the blocks that feed the root
+/// under those loops, so that what they compute stays in registers or in cache.
+class Planner : public Schedule {
+ public:
+  Planner(const Function& function, const Target& target) : Schedule(function), target_(&target) {}
+
+  const Target& target() const { return *target_; }
+
+  /// The innermost loops around a block, one for each axis. Valid until those are split or fused.
+  Loops own_loops(const BlockRef& block) const;
+  Expr extent(const LoopRef& loop) const { return get(loop).extent; }
+  /// The block whose role, in the sense of `hint::kRole`, is this one.
+  std::optional<BlockRef> with_role(const std::string& role) const;
+  /// How many elements of the block fit in a vector.
+  int64_t lanes(const BlockRef& block) const;
+
+  /// Moves a producer under a loop, where no other rule will take it for a root.
+  void attach(const BlockRef& block, const LoopRef& loop);
+  bool is_attached(const BlockRef& block) const { return attached_.contains(block.name); }
+  /// Notes that a rule has scheduled a block where it stands.
+  void mark_done(const BlockRef& block) { attached_.insert(block.name); }
+
+  /// Fuses loops, of which there may be just one.
+  LoopRef join(const Loops& loops);
+  /// Splits off a vector's worth of a loop and vectorises that. Returns the loop over the vectors.
+  LoopRef vectorize_by(const LoopRef& loop, int64_t lanes, Tail tail);
+  void unroll_all(const Loops& loops);
+
+  /// Makes tasks of the outer part of a nest, each large enough to be worth handing to a thread. `work` is
+  /// the number of vector operations that one iteration of the innermost of these loops takes.
+  void parallelize(Loops loops, double work);
+
+ private:
+  const Target* target_;
+  std::set<std::string> attached_;
+};
+
+/// The buffer that a block writes.
+Buffer output_of(const Block& block);
+size_t spatial_rank(const Block& block);
+/// How far the access moves in memory when an axis of the block goes up by one, if that is always the same.
+std::optional<Expr> stride_of(const Access& access, const Block& block, size_t axis);
+/// Whether every access stays put or moves to the next element when the axis goes up by one.
+bool is_contiguous_along(const Block& block, size_t axis);
+/// Whether the axes in [begin, end) could be one, with every access still stepping evenly.
+bool are_collapsible(const Block& block, size_t begin, size_t end);
+/// Whether `reader` reads the buffer only at its own first `count` axes, followed by anything.
+bool reads_at_own_axes(const Block& reader, const Buffer& buffer, size_t count);
+/// Roughly how many instructions an instance takes.
+double work_of(const Block& block);
+
+}  // namespace ingot::tir

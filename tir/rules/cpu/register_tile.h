@@ -1,0 +1,24 @@
+#pragma once
+
+// A model of a product's inner loop. Each step of it loads one row of a panel of the right operand into
+// vectors, and multiplies those by one broadcast element from each of a few rows of the left operand.
+
+#include "tir/ir/expr.h"
+#include "tir/target.h"
+
+namespace ingot::tir {
+
+struct RegisterTile {
+  int64_t rows = 1;
+  /// The width of a panel.
+  int64_t columns = 1;
+  /// For the whole product, counting what its partial tiles waste.
+  double cycles = 0;
+};
+
+/// The best tile for a product of [rows, depth] and [depth, columns].
+RegisterTile choose_tile(const Target& target, DType dtype, const Expr& rows, const Expr& depth, const Expr& columns);
+/// The same once the right operand is packed.
+RegisterTile choose_tile_for_panel(const Target& target, DType dtype, const Expr& rows, int64_t panel);
+
+}  // namespace ingot::tir

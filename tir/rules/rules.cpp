@@ -1,0 +1,57 @@
+#include "tir/rules/rules.h"
+
+#include <algorithm>
+
+#include "tir/rules/cpu/cpu_rules.h"
+
+namespace ingot::tir {
+namespace {
+
+/// The most specific first.
+constexpr bool (*kCpuRules[])(Planner&, const BlockRef&) = {product_rule, window_rule, row_rule, map_rule,
+                                                            fallback_rule};
+
+/// Whether the block sits in a nest of its own, with one whole serial loop for each axis.
+bool is_plain_nest(Stmt statement) {
+  std::vector<const For*> loops;
+  for (; statement.as<For>(); statement = loops.back()->body) loops.push_back(statement.as<For>());
+  const auto* block = statement.as<Block>();
+  const auto walks = [](const For* loop, const Axis& axis) {
+    return axis.binding == loop->var && axis.extent == loop->extent && loop->kind == LoopKind::Serial;
+  };
+  return block && output_of(*block) && std::ranges::equal(loops, block->axes, walks) &&
+         std::ranges::is_sorted(block->axes, {}, &Axis::kind);
+}
+
+bool is_empty(const Block& block) {
+  return std::ranges::any_of(block.axes, [](const Axis& axis) { return axis.extent.is_integer(0); });
+}
+
+}  // namespace
+
+Schedule schedule_by_rule(const Function& function, const Target& target) {
+  Planner planner(function, target);
+  if (!std::ranges::all_of(statements_of(function.body), is_plain_nest)) return std::move(planner);
+  std::vector<BlockRef> blocks = planner.blocks();
+  if (std::ranges::any_of(blocks, [&](const BlockRef& block) { return is_empty(planner.get(block)); }))
+    return std::move(planner);
+  std::ranges::reverse(blocks);
+  for (const BlockRef& root : blocks) {
+    if (planner.is_attached(root)) continue;
+    for (const auto rule : kCpuRules) {
+      Planner attempt = planner;
+      try {
+        if (!rule(attempt, root)) continue;
+      } catch (const ScheduleError& refusal) {
+        // A rule sees only the outline of a program. Where a primitive finds more, a plainer rule takes over.
+        if (getenv("INGOT_DEBUG_RULES")) fmt::print(stderr, "{}: {}\n", function.name, refusal.what());
+        continue;
+      }
+      planner = std::move(attempt);
+      break;
+    }
+  }
+  return std::move(planner);
+}
+
+}  // namespace ingot::tir
