@@ -35,7 +35,7 @@ std::optional<Placement> placement_of(const Node& node, const Definition& defini
     return std::nullopt;
   }
 
-  Placement placement{.sources = {stage.axes.size(), std::nullopt},
+  Placement placement{.sources = std::vector<std::optional<size_t>>(stage.axes.size()),
                       .is_identity = buffer->shape == stage.output->shape,
                       .reads = reads.size()};
   for (size_t dimension = 0; dimension < buffer.rank(); ++dimension) {
