@@ -32,6 +32,8 @@ class Generator {
   explicit Generator(Dice& dice) : dice_(dice), dtype_(dice.one_in(2) ? "f32" : "i32") {}
 
   std::string generate() {
+    // Compiled code reads its sizes off the inputs.
+    input({"M", "N", "Z"});
     Strings shape(dice_.between(1, 3));
     for (std::string& size : shape) size = extent();
     arrays_.push_back(input(shape));
@@ -40,7 +42,7 @@ class Generator {
       add_stage(fmt::format("s{}", i), i + 1 == stages || dice_.one_in(8));
       if (dice_.one_in(10)) add_in_place_stage(fmt::format("u{}", i));
     }
-    return fmt::format("func random<M, N, Z>({}) {{\n{}{}}}\n", joined(parameters_), temporaries_, body_);
+    return fmt::format("func random<M, N, Z>({}, {}) {{\n{}{}}}\n", joined(inputs_), joined(outputs_), temporaries_, body_);
   }
 
  private:
@@ -52,8 +54,8 @@ class Generator {
   }
 
   Array input(const Strings& shape) {
-    Array array{fmt::format("x{}", parameters_.size()), shape};
-    parameters_.push_back(declaration(array));
+    Array array{fmt::format("x{}", inputs_.size()), shape};
+    inputs_.push_back(declaration(array));
     return array;
   }
 
@@ -183,15 +185,14 @@ class Generator {
       contents = fmt::format("{} = if_else({}, {}, 0)", element, joined(conditions, " and "), term);
     }
     body_ += fmt::format("  block {}({}) {{\n    {}\n  }}\n", name, joined(header), contents);
-    if (is_output) parameters_.push_back(declaration(result));
+    if (is_output) outputs_.push_back(declaration(result));
     if (!is_output) temporaries_ += "  temp " + declaration(result) + "\n";
-    if (is_output) outputs_.push_back(result);
     arrays_.push_back(result);
   }
 
-  /// Updates a parameter from its own neighbouring elements, so that the order of iterations matters.
+  /// Updates an earlier result from its own neighbouring elements, so that the order of iterations matters.
   void add_in_place_stage(const std::string& name) {
-    const Array array = outputs_.empty() || dice_.one_in(2) ? arrays_.front() : outputs_.back();
+    const Array array = arrays_[dice_.between(1, static_cast<int>(arrays_.size()) - 1)];
     Strings axes;
     Strings own;
     Strings neighbour;
@@ -211,10 +212,10 @@ class Generator {
   Dice& dice_;
   std::string dtype_;
   std::vector<Array> arrays_;
-  std::vector<Array> outputs_;
+  Strings outputs_;
   /// Those of the stage that is being made.
   std::vector<RandomAxis> axes_;
-  Strings parameters_;
+  Strings inputs_;
   std::string temporaries_;
   std::string body_;
 };

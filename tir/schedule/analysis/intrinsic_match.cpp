@@ -136,20 +136,11 @@ class Matcher {
       const Expr meaning = substitute(theirs, meanings_);
       if (ours == meaning || (ours.dtype() == DType::I64 && analyzer_.can_prove_equal(ours, meaning))) return;
     }
-    // A conversion on one side only means that what it converts has another dtype.
-    if (ours.is(Op::Cast) != theirs.is(Op::Cast)) {
-      const auto unconverted = [](const Expr& expr) { return expr.is(Op::Cast) ? expr.operand(0) : expr; };
-      differ("a dtype", typed_text(unconverted(ours)), typed_text(unconverted(theirs)));
-    }
+    // A conversion on one side only means that the buffers differ in dtype.
+    if (ours.is(Op::Cast) && ours.operand(0).is(Op::Load) && theirs.is(Op::Load)) match_elements(ours.operand(0), theirs);
+    if (theirs.is(Op::Cast) && theirs.operand(0).is(Op::Load) && ours.is(Op::Load)) match_elements(ours, theirs.operand(0));
     if (ours.op() != theirs.op() || ours.operands().empty() || ours->integer != theirs->integer)
       differ("an expression", to_string(ours), to_string(theirs));
-    for (size_t i = 0; i < ours.operands().size(); ++i) {
-      // The whole operation says more than an operand that is of another kind altogether.
-      const Op left = ours.operand(i).op();
-      const Op right = theirs.operand(i).op();
-      if (left != right && left != Op::Cast && right != Op::Cast && ours.operand(i)->touches_data)
-        differ("an expression", to_string(ours), to_string(theirs));
-    }
     for (size_t i = 0; i < ours.operands().size(); ++i) match_exprs(ours.operand(i), theirs.operand(i));
   }
 
