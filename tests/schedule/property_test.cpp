@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <map>
 
+#include "tests/schedule/checks.h"
 #include "tests/schedule/random_program.h"
 #include "tests/schedule/random_schedule.h"
 #include "tests/support/tensors.h"
@@ -126,6 +127,40 @@ TEST(RandomSchedules, KeepTheResult) {
   for (const auto& [primitive, times] : accepted) fmt::print("{:>8} {}\n", times, primitive);
   // A checker that refused everything would pass the rest.
   if (count >= kQuickRun) EXPECT_EQ(accepted.size(), 24);
+}
+
+/// Splits, fuses and reorders the loops of a block at random, leaving its `kept` innermost alone.
+void tangle(Schedule& schedule, const BlockRef& block, size_t kept, Dice& dice) {
+  for (int steps = dice.between(1, 6); steps > 0; --steps) {
+    std::vector<LoopRef> loops = schedule.loops(block);
+    loops.resize(loops.size() - kept);
+    const int position = dice.between(0, static_cast<int>(loops.size()) - 1);
+    if (position > 0 && dice.one_in(2)) {
+      schedule.fuse({loops[position - 1], loops[position]});
+    } else if (dice.one_in(3)) {
+      dice.shuffle(loops);
+      schedule.reorder(loops);
+    } else {
+      schedule.split(loops[position], dice.between(1, 8));
+    }
+  }
+}
+
+TEST(TangledLoops, AreStillKnownToBeIndependent) {
+  for (int seed = 0; seed < 300; ++seed) {
+    Dice dice(seed);
+    Schedule schedule(program(dice.pick<std::string>({"matmul", "batched", "pool"})));
+    const BlockRef block = schedule.blocks().front();
+    EXPECT_EQ(error_of([&] {
+                tangle(schedule, block, 1, dice);
+                std::vector<LoopRef> loops = schedule.loops(block);
+                if (dice.one_in(2)) schedule.decompose_reduction(block, loops.back());
+                loops.pop_back();
+                for (const LoopRef& loop : loops) schedule.parallel(loop);
+              }),
+              "no error")
+        << to_string(schedule.trace());
+  }
 }
 
 }  // namespace

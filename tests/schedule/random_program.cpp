@@ -42,7 +42,8 @@ class Generator {
       add_stage(fmt::format("s{}", i), i + 1 == stages || dice_.one_in(8));
       if (dice_.one_in(10)) add_in_place_stage(fmt::format("u{}", i));
     }
-    return fmt::format("func random<M, N, Z>({}, {}) {{\n{}{}}}\n", joined(inputs_), joined(outputs_), temporaries_, body_);
+    return fmt::format("func random<M, N, Z>({}, {}) {{\n{}{}}}\n", joined(inputs_), joined(outputs_),
+                       temporaries_, body_);
   }
 
  private:

@@ -1,5 +1,7 @@
 #include "tests/schedule/random_schedule.h"
 
+#include <algorithm>
+
 #include "tir/text/lexer.h"
 
 namespace ingot::test {
@@ -138,9 +140,14 @@ class Attempt {
     schedule_.transform_layout(buffer->name, indices, positions);
   }
 
-  void finish_loop() {
+  void tensorize() {
     static const std::vector<Intrinsic> kAll = parse_intrinsics();
-    const int kind = dice_.between(0, 15);
+    const bool is_copy = std::ranges::count(schedule_.get(block_).axes, AxisKind::Reduce, &Axis::kind) == 0;
+    schedule_.tensorize(nest_.back(), kAll[(any_buffer()->dtype == DType::F32 ? 0 : 2) + (is_copy ? 0 : 1)]);
+  }
+
+  void finish_loop() {
+    const int kind = dice_.between(0, 19);
     if (kind < 5) return schedule_.parallel(loop_);
     if (kind < 10) return schedule_.vectorize(dice_.one_in(3) ? loop_ : nest_.back());
     if (kind < 12) return schedule_.unroll(loop_);
@@ -150,7 +157,7 @@ class Attempt {
                                 std::vector<Expr>(buffer.rank(), schedule_.get(loop_).var + 1));
     }
     if (kind == 13) schedule_.blockize(loop_);
-    if (kind > 13) schedule_.tensorize(nest_.back(), dice_.pick(kAll));
+    if (kind > 13) tensorize();
   }
 
   Schedule& schedule_;

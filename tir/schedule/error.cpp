@@ -1,5 +1,6 @@
 #include "tir/schedule/error.h"
 
+#include "tir/text/lexer.h"
 #include "tir/text/printer.h"
 
 namespace ingot::tir {
@@ -19,5 +20,11 @@ ScheduleError::ScheduleError(const std::string& step, const Refusal& refusal, co
 
 ScheduleError::ScheduleError(const std::string& heading, std::string reason, std::string details)
     : Error("{}\n\n{}", heading, details), reason_(std::move(reason)), details_(std::move(details)) {}
+
+ScheduleError ScheduleError::located(const Lexer& lexer, size_t offset) const {
+  const size_t first_line = std::min(reason_.find('\n'), reason_.size());
+  return {lexer.located(offset, reason_.substr(0, first_line)) + reason_.substr(first_line), reason_,
+          details_};
+}
 
 }  // namespace ingot::tir

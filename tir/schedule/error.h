@@ -6,6 +6,8 @@
 
 namespace ingot::tir {
 
+class Lexer;
+
 /// Why a primitive cannot be applied. Analyses throw it, and `Schedule` turns it into a ScheduleError.
 struct Refusal {
   /// The loop or block at fault, if there is one.
@@ -21,8 +23,8 @@ class ScheduleError : public Error {
   ScheduleError(const std::string& step, const Refusal& refusal, const Function& function);
 
   const std::string& reason() const { return reason_; }
-  /// The same error with another heading, which says where in a file the step is.
-  ScheduleError located(const std::string& heading) const { return {heading, reason_, details_}; }
+  /// The same error, pointing at the step in a text.
+  ScheduleError located(const Lexer& lexer, size_t offset) const;
 
  private:
   ScheduleError(const std::string& heading, std::string reason, std::string details);

@@ -209,7 +209,7 @@ class Reader {
       primitives().at(step.primitive)(schedule, arguments);
       if (!step.results.empty()) schedule.name_results(step.results);
     } catch (const ScheduleError& error) {
-      throw error.located(lexer_.located(primitive_.offset, error.reason()));
+      throw error.located(lexer_, primitive_.offset);
     }
   }
 

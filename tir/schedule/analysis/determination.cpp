@@ -6,18 +6,37 @@
 namespace ingot::tir {
 namespace {
 
+/// Writes `x` as `x / c * c + x % c` wherever a guard speaks of `x / c`, so that the guard can bound that
+/// digit.
+Expr in_digits_of(const Expr& guard, const Expr& value) {
+  Expr result = value;
+  visit(guard, [&](const Expr& part) {
+    if (!is_division(part) || !part.is(Op::FloorDiv)) return;
+    const Polynomial dividend(part.operand(0));
+    const Polynomial sum(result);
+    if (dividend.is_constant()) return;
+    const auto term = std::ranges::find(sum.terms(), dividend.terms()[0].atoms, &Polynomial::Term::atoms);
+    if (term == sum.terms().end()) return;
+    const Expr digits = part * part.operand(1) + floor_mod(part.operand(0), part.operand(1));
+    result = result + (digits - part.operand(0)) * (term->coefficient / dividend.terms()[0].coefficient);
+  });
+  return result;
+}
+
 /// Collects what must be equal in two iterations. An expression with that property is called fixed.
 class Solver {
  public:
   Solver(const Space& space, size_t depth)
       : analyzer_(space.facts()), ranges_(space.ranges()), loops_(space.inner(depth)) {
     for (const Expr& value : space.values) {
-      if (!value->touches_data) add(fixed_sums_, tidy(value, ranges_));
+      if (value->touches_data) continue;
+      add(fixed_sums_, tidy(value, ranges_));
+      for (const Expr& condition : space.conditions) add(fixed_sums_, in_digits_of(condition, value));
     }
   }
 
   std::vector<Var> solve() {
-    while (!open_loops().empty() && (deduce() || fix_constant_loops())) {
+    while (!open_loops().empty() && (deduce() || fix_zeros())) {
     }
     return open_loops();
   }
@@ -53,11 +72,15 @@ class Solver {
     return fixed_sums_.size() + fixed_atoms_.size() > before;
   }
 
-  bool fix_constant_loops() {
+  /// A guard may leave a loop, or a digit of one, no value but zero.
+  bool fix_zeros() {
     const size_t before = fixed_atoms_.size();
-    for (const Var& loop : open_loops()) {
-      if (analyzer_.can_prove(loop <= 0)) add(fixed_atoms_, loop);
-    }
+    const auto examine = [&](const Expr& atom) {
+      if (!atom.is(Op::Variable) && !is_division(atom)) return;
+      if (!is_fixed(atom) && analyzer_.can_prove((atom <= 0) & (atom >= 0))) add(fixed_atoms_, atom);
+    };
+    for (const Var& loop : open_loops()) examine(loop);
+    for (const Expr& sum : fixed_sums_) visit(sum, examine);
     return fixed_atoms_.size() > before;
   }
 

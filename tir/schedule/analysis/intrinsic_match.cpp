@@ -60,6 +60,8 @@ class Matcher {
       dropped_[variable] = 0;
       ours_.drop_loop(i);
     }
+    if (ours_.loops.size() != theirs_.loops.size())
+      differ("the number of loops", loops_text(ours_), loops_text(theirs_));
     for (const Expr& guard : conjuncts(block_.as<Block>()->predicate)) absorb(substitute(guard, dropped_));
     match_loops();
     match_statements(ours_.body, theirs_.body);
@@ -98,8 +100,6 @@ class Matcher {
   }
 
   void match_loops() {
-    if (ours_.loops.size() != theirs_.loops.size())
-      differ("the number of loops", loops_text(ours_), loops_text(theirs_));
     for (size_t i = 0; i < ours_.loops.size(); ++i) {
       const Expr& size = theirs_.loops[i].extent;
       if (ours_.reduces[i] != theirs_.reduces[i])
@@ -137,8 +137,10 @@ class Matcher {
       if (ours == meaning || (ours.dtype() == DType::I64 && analyzer_.can_prove_equal(ours, meaning))) return;
     }
     // A conversion on one side only means that the buffers differ in dtype.
-    if (ours.is(Op::Cast) && ours.operand(0).is(Op::Load) && theirs.is(Op::Load)) match_elements(ours.operand(0), theirs);
-    if (theirs.is(Op::Cast) && theirs.operand(0).is(Op::Load) && ours.is(Op::Load)) match_elements(ours, theirs.operand(0));
+    if (ours.is(Op::Cast) && ours.operand(0).is(Op::Load) && theirs.is(Op::Load))
+      match_elements(ours.operand(0), theirs);
+    if (theirs.is(Op::Cast) && theirs.operand(0).is(Op::Load) && ours.is(Op::Load))
+      match_elements(ours, theirs.operand(0));
     if (ours.op() != theirs.op() || ours.operands().empty() || ours->integer != theirs->integer)
       differ("an expression", to_string(ours), to_string(theirs));
     for (size_t i = 0; i < ours.operands().size(); ++i) match_exprs(ours.operand(i), theirs.operand(i));
