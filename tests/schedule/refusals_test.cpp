@@ -42,6 +42,7 @@ const Refused kRefused[] = {
     {"matmul", "vectorize(k)", "reorder(k, j)", "k is a reduction loop"},
     {"dense", "", "vectorize(m)", "the extent of m is M, not a constant"},
     {"dense", "", "unroll(k)", "the extent of k is K, not a constant"},
+    {"sum", "split(k, 90000); split(k1, 300); unroll(k10)", "vectorize(k11)", "would be written out"},
     {"blur", "vectorize(j)", "vectorize(i)", "would hold the loop j"},
     {"blur", "vectorize(rows_j)", "compute_at(twice, rows_j)", "the whole life of twice"},
     {"matmul", "", "partition(i, 10)", "would be empty"},

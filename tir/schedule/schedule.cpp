@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "tir/ir/verify.h"
 #include "tir/schedule/analysis/block_shape.h"
 #include "tir/schedule/names.h"
 
@@ -37,6 +38,7 @@ std::vector<BlockRef> neighbours(const Function& function, const BlockRef& name,
 }  // namespace
 
 Schedule::Schedule(Function function, uint64_t seed) : function_(std::move(function)), random_state_(seed) {
+  verify(function_);
   const Stmt body = std::exchange(function_.body, {});
   function_.body = Names(function_).renamed(body);
   visit_paths(function_.body, [&](const Path& path) {

@@ -32,7 +32,7 @@ Block copy_of(const Buffer& source, const Buffer& destination, Names& names) {
   Block copy{names.block(destination->name)};
   std::vector<Expr> indices;
   for (const Expr& extent : source->shape) {
-    copy.axes.push_back({Var(fmt::format("{}_{}", destination->name, indices.size())), extent});
+    copy.axes.push_back({Var(fmt::format("d{}", indices.size())), extent});
     indices.push_back(copy.axes.back().var);
   }
   copy.body = Store{destination, indices, source(indices)};

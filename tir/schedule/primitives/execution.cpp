@@ -20,6 +20,23 @@ void check_vectorized_loops(const Function& function, const LoopRef& loop) {
   }
 }
 
+/// Lowering writes out every iteration of unrolled and vectorized loops, which must not take for ever.
+void check_code_size(const Function& function, const Stmt& loop) {
+  constexpr int64_t kMostCopies = 1 << 16;
+  visit_paths(function.body, [&](const Path& path) {
+    if (!path.back().as<For>() || !passes_through(path, loop)) return;
+    double copies = 1;
+    for (const Stmt& statement : loops_on(path)) {
+      const For& each = *statement.as<For>();
+      const bool is_expanded = each.kind == LoopKind::Unrolled || each.kind == LoopKind::Vectorized;
+      if (is_expanded && each.extent.is_integer()) copies *= static_cast<double>(each.extent.integer());
+    }
+    if (copies <= kMostCopies) return;
+    throw Refusal{loop, fmt::format("more than {} iterations would be written out", kMostCopies),
+                  "split the loop, and use the inner one"};
+  });
+}
+
 void set_kind(Function& function, const LoopRef& name, LoopKind kind, const std::string& thread = "") {
   const Path path = find_loop(function, name.name);
   For loop = *path.back().as<For>();
@@ -29,7 +46,9 @@ void set_kind(Function& function, const LoopRef& name, LoopKind kind, const std:
   }
   loop.kind = kind;
   loop.thread = thread;
-  function.body = replace(path, loop);
+  const Stmt marked = loop;
+  function.body = replace(path, marked);
+  check_code_size(function, marked);
   if (kind != LoopKind::Vectorized) check_loop_kind(function, find_loop(function, name.name));
   check_vectorized_loops(function, name);
 }
