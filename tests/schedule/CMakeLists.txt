@@ -1,1 +1,1 @@
-ingot_tests(schedule ingot::tir ingot::test_support)
+ingot_tests(schedule ingot::driver ingot::test_support)

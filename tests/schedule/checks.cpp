@@ -119,8 +119,7 @@ tir::Schedule scheduled(const std::string& name, std::string_view script) {
 
 void expect_faithful(const tir::Schedule& schedule, const tir::Function& original) {
   const tir::Function& result = schedule.function();
-  const std::string text = to_string(result);
-  SCOPED_TRACE(text);
+  SCOPED_TRACE(to_string(result));
   verify(result);
   const tir::Function lowered = lower(result);
   for (std::vector<int64_t> sizes : {std::vector<int64_t>{7, 19, 5}, {1, 1, 1}, {2, 8, 16}, {3, 0, 2}}) {
@@ -129,6 +128,11 @@ void expect_faithful(const tir::Schedule& schedule, const tir::Function& origina
     EXPECT_TRUE(computes_same(lowered, original, sizes));
     if (sizes.empty()) break;
   }
+  expect_round_trips(schedule, original);
+}
+
+void expect_round_trips(const tir::Schedule& schedule, const tir::Function& original) {
+  const std::string text = to_string(schedule.function());
   EXPECT_EQ(to_string(tir::parse_function(text)), text);
 
   const tir::Trace trace = tir::parse_trace(to_string(schedule.trace()));

@@ -15,7 +15,10 @@ tir::Function program(const std::string& name);
 tir::Schedule scheduled(const std::string& name, std::string_view script);
 
 /// Checks that a scheduled program computes what the original does, as it stands and once lowered, for
-/// several values of its sizes; and that both it and its trace survive being printed and read back.
+/// several values of its sizes, and that it round-trips.
 void expect_faithful(const tir::Schedule& schedule, const tir::Function& original);
+
+/// Checks that a scheduled program and its trace survive being printed and read back.
+void expect_round_trips(const tir::Schedule& schedule, const tir::Function& original);
 
 }  // namespace ingot::test

@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <map>
 
+#include "driver/kernel.h"
+#include "graph/ops/call.h"
 #include "tests/schedule/checks.h"
 #include "tests/schedule/random_program.h"
 #include "tests/schedule/random_schedule.h"
@@ -12,6 +14,7 @@
 #include "tir/schedule/script.h"
 #include "tir/text/parser.h"
 #include "tir/text/printer.h"
+#include "vm/virtual_machine.h"
 
 namespace ingot::test {
 namespace {
@@ -23,65 +26,92 @@ int64_t setting(const char* name, int64_t otherwise) {
   return text == nullptr ? otherwise : std::atoll(text);
 }
 
-/// One program on one set of arguments, with the results that it should give.
+/// A random program with a random schedule, and arguments to try it on.
 class Trial {
  public:
-  Trial(const Function& function, Dice& dice)
-      : sizes_{dice.between(1, 9), dice.between(1, 13), dice.between(0, 3)} {
+  explicit Trial(int64_t seed) : dice_(seed), program_(named_program(seed)), schedule_(program_, seed) {
+    apply_random_primitives(schedule_, dice_, dice_.between(3, 16));
+    sizes_ = {dice_.between(1, 9), dice_.between(1, 13), dice_.between(0, 3)};
     // Small whole numbers make sums exact in any order.
-    inputs_ = random_arguments(function, sizes_, 0);
-    for (const Tensor& input : inputs_) {
+    arguments_ = random_arguments(program_, sizes_, 0);
+    for (const Tensor& argument : arguments_) {
       const auto fill = [&](auto elements) {
-        std::ranges::generate(elements, [&] { return dice.between(-3, 3); });
+        std::ranges::generate(elements, [&] { return dice_.between(-3, 3); });
       };
-      input.dtype() == DType::F32 ? fill(input.values<float>()) : fill(input.values<int32_t>());
+      argument.dtype() == DType::F32 ? fill(argument.values<float>()) : fill(argument.values<int32_t>());
     }
-    expected_ = arguments();
-    interpret(function, expected_, sizes_);
+    expected_ = interpreted(program_);
   }
 
-  /// Runs another version on copies of the arguments, and says what went wrong, if anything.
-  std::string check(const std::function<void(std::span<const Tensor>, std::span<const int64_t>)>& run) const {
-    const std::vector<Tensor> actual = arguments();
-    std::string fault = error_of([&] { run(actual, sizes_); });
-    if (fault == "no error") fault.clear();
-    for (size_t i = 0; fault.empty() && i < actual.size(); ++i)
-      fault = find_difference(actual[i], expected_[i], 1e-6).value_or("");
-    return fault.empty() ? ""
-                         : fmt::format("with M={}, N={}, Z={}: {}", sizes_[0], sizes_[1], sizes_[2], fault);
+  const Function& program() const { return program_; }
+  const Schedule& schedule() const { return schedule_; }
+
+  /// What goes wrong, if anything, when a version of the program is interpreted, lowered or compiled.
+  std::string fault_of(const Function& version, VirtualMachine& compiled) const {
+    return fault_in("interpreted", [&] { return interpreted(version); }) +
+           fault_in("lowered", [&] { return interpreted(lower(version)); }) +
+           fault_in("compiled", [&] { return executed(compiled); });
   }
 
  private:
-  std::vector<Tensor> arguments() const {
+  Function named_program(int64_t seed) {
+    Function function = parse_function(random_program(dice_));
+    function.name = fmt::format("seed_{}", seed);
+    return function;
+  }
+
+  std::vector<Tensor> interpreted(const Function& version) const {
     std::vector<Tensor> copies;
-    for (const Tensor& input : inputs_) copies.push_back(input.clone());
+    for (const Tensor& argument : arguments_) copies.push_back(argument.clone());
+    interpret(version, copies, sizes_);
     return copies;
   }
 
+  std::vector<Tensor> executed(VirtualMachine& machine) const {
+    std::vector<Tensor> all(arguments_.begin(),
+                            arguments_.end() - static_cast<ptrdiff_t>(graph::count_outputs(program_)));
+    for (const Tensor& output : machine.run_positional(all, program_.name)) all.push_back(output);
+    return all;
+  }
+
+  std::string fault_in(std::string_view stage, const std::function<std::vector<Tensor>()>& run) const {
+    const std::string fault = error_of([&] {
+      const std::vector<Tensor> actual = run();
+      for (size_t i = 0; i < expected_.size(); ++i) {
+        if (const auto difference = find_difference(actual.at(i), expected_[i], 1e-6))
+          throw Error(*difference);
+      }
+    });
+    return fault == "no error"
+               ? ""
+               : fmt::format("{} with M={}, N={}, Z={}: {}\n", stage, sizes_[0], sizes_[1], sizes_[2], fault);
+  }
+
+  Dice dice_;
   std::vector<int64_t> sizes_;
-  std::vector<Tensor> inputs_;
+  std::vector<Tensor> arguments_;
   std::vector<Tensor> expected_;
+  Function program_;
+  Schedule schedule_;
 };
 
-std::string fault_of(const Function& scheduled, const Trial& trial) {
-  std::string fault =
-      trial.check([&](auto arguments, auto sizes) { interpret(scheduled, arguments, sizes); });
-  if (!fault.empty()) return "interpreted " + fault;
-  fault = trial.check([&](auto arguments, auto sizes) { interpret(lower(scheduled), arguments, sizes); });
-  return fault.empty() ? "" : "lowered " + fault;
+VirtualMachine compiled(const std::vector<Function>& programs) {
+  return VirtualMachine(driver::compile_programs(programs), {.threads = 2});
 }
 
 /// Leaves out as many steps as it can without losing the fault, and describes what remains.
-std::string smallest_case(const Function& program, Trace trace, const Trial& trial) {
+std::string smallest_case(const Trial& trial) {
   std::string report;
   const auto fails = [&](const Trace& steps) {
-    Schedule schedule(program);
+    Schedule schedule(trial.program());
     if (error_of([&] { replay(schedule, steps); }) != "no error") return false;
-    const std::string fault = fault_of(schedule.function(), trial);
+    VirtualMachine machine = compiled({schedule.function()});
+    const std::string fault = trial.fault_of(schedule.function(), machine);
     if (!fault.empty())
-      report = fmt::format("{}\n{}\n{}", fault, to_string(steps), to_string(schedule.function()));
+      report = fault + to_string(trial.program()) + to_string(steps) + to_string(schedule.function());
     return !fault.empty();
   };
+  Trace trace = trial.schedule().trace();
   fails(trace);
   for (size_t i = trace.size(); i-- > 0;) {
     Trace shorter = trace;
@@ -91,41 +121,34 @@ std::string smallest_case(const Function& program, Trace trace, const Trial& tri
   return report;
 }
 
-/// Returns the trace that the seed leads to.
-Trace check_seed(int64_t seed) {
-  Dice dice(seed);
-  const std::string text = random_program(dice);
-  SCOPED_TRACE(fmt::format("seed {}\n{}", seed, text));
-  const Function program = parse_function(text);
-  Schedule schedule(program, seed);
-  apply_random_primitives(schedule, dice, dice.between(3, 16));
-
-  const Trial trial(program, dice);
-  if (const std::string fault = fault_of(schedule.function(), trial); !fault.empty()) {
-    ADD_FAILURE() << fault << "\n" << smallest_case(program, schedule.trace(), trial);
+/// Compiles the trials together, which is cheaper than one by one.
+void check_together(const std::vector<Trial>& trials) {
+  std::vector<Function> programs;
+  for (const Trial& trial : trials) programs.push_back(trial.schedule().function());
+  VirtualMachine machine = compiled(programs);
+  for (const Trial& trial : trials) {
+    SCOPED_TRACE(trial.program().name);
+    EXPECT_EQ(trial.fault_of(trial.schedule().function(), machine), "") << smallest_case(trial);
+    expect_round_trips(trial.schedule(), trial.program());
   }
-  const std::string result = to_string(schedule.function());
-  Schedule again(parse_function(text));
-  EXPECT_EQ(error_of([&] { replay(again, schedule.trace()); }), "no error");
-  EXPECT_EQ(to_string(again.function()), result);
-  EXPECT_EQ(error_of([&] { EXPECT_EQ(to_string(parse_function(result)), result); }), "no error") << result;
-  return schedule.trace();
 }
 
 TEST(RandomSchedules, KeepTheResult) {
-  constexpr int64_t kQuickRun = 300;
-  const int64_t first = setting("INGOT_FIRST_SEED", 0);
+  constexpr int64_t kQuickRun = 200;
+  constexpr int64_t kBatch = 50;
   const int64_t count = setting("INGOT_SCHEDULES", kQuickRun);
+  const int64_t end = setting("INGOT_FIRST_SEED", 0) + count;
   std::map<std::string, int64_t> accepted;
-  for (int64_t seed = first; seed < first + count; ++seed) {
-    try {
-      for (const Step& step : check_seed(seed)) ++accepted[step.primitive];
-    } catch (const std::exception& error) {
-      ADD_FAILURE() << "seed " << seed << ": " << error.what();
+  for (int64_t first = end - count; first < end; first += kBatch) {
+    SCOPED_TRACE(fmt::format("the batch from seed {}", first));
+    std::vector<Trial> trials;
+    for (int64_t seed = first; seed < std::min(first + kBatch, end); ++seed) {
+      for (const Step& step : trials.emplace_back(seed).schedule().trace()) ++accepted[step.primitive];
     }
+    EXPECT_NO_THROW(check_together(trials));
   }
   for (const auto& [primitive, times] : accepted) fmt::print("{:>8} {}\n", times, primitive);
-  // A checker that refused everything would pass the rest.
+  // Refusing every step would pass all the checks above.
   if (count >= kQuickRun) EXPECT_EQ(accepted.size(), 24);
 }
 

@@ -1,0 +1,7 @@
+ingot_tests(reference ingot::driver ingot::test_support)
+target_compile_definitions(reference_test PRIVATE INGOT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+# Stands for the user's own code, which is linked into an artifact.
+add_library(custom_conv_object OBJECT ${PROJECT_SOURCE_DIR}/examples/reference/custom_conv.c)
+add_dependencies(reference_test custom_conv_object)
+target_compile_definitions(reference_test PRIVATE CUSTOM_CONV_OBJECT="$<TARGET_OBJECTS:custom_conv_object>")
