@@ -51,10 +51,25 @@ struct InspectArguments {
   bool json = false;
 };
 
+struct TirArguments {
+  std::string program_file;
+  std::string function;
+  std::string schedule_file;
+  std::string target = "native";
+  std::vector<std::string> objects;
+  vm::SymbolSizes dims;
+  vm::SymbolSizes sizes;
+  std::vector<std::string> stages;
+  bool no_run = false;
+  int threads = 0;
+  vm::BenchmarkOptions repetition;
+};
+
 void compile_command(const CompileArguments& arguments);
 void run_command(const RunArguments& arguments);
 void bench_command(const BenchArguments& arguments);
 void profile_command(const ProfileArguments& arguments);
 void inspect_command(const InspectArguments& arguments);
+void tir_command(const TirArguments& arguments);
 
 }  // namespace ingot::tools

@@ -80,13 +80,28 @@ void add_model(CLI::App& command, std::string& model, const std::string& help) {
 
 void add_json(CLI::App& command, bool& json) { command.add_flag("--json", json, "Print one JSON object"); }
 
+void add_target(CLI::App& command, std::string& target) {
+  command
+      .add_option("--target", target,
+                  "native (the default), x86-64-v2, x86-64-v3, x86-64-v4, aarch64, or an LLVM CPU name")
+      ->type_name("TARGET");
+}
+
+void add_threads(CLI::App& command, int& threads) {
+  add_number(command, "--threads", "N", threads, 0, runtime::ThreadPool::kMaxThreads,
+             "Threads to run on (default: one for each available CPU)");
+}
+
+void add_options(CLI::App& command, vm::BenchmarkOptions& repetition) {
+  add_number(command, "--runs", "N", repetition.runs, 1, 100'000'000, "Time at least this many runs");
+  add_number(command, "--min-time", "SECONDS", repetition.min_seconds, 0.0, 86'400.0,
+             "Go on for at least this long (with neither option: 10 runs and 1 second)");
+}
+
 void add_options(CLI::App& command, CompileArguments& arguments) {
   add_model(command, arguments.model, "An ONNX file");
   command.add_option("-o,--output", arguments.output, "The artifact to write")->required()->type_name("FILE");
-  command
-      .add_option("--target", arguments.target,
-                  "native (the default), x86-64-v2, x86-64-v3, x86-64-v4, aarch64, or an LLVM CPU name")
-      ->type_name("TARGET");
+  add_target(command, arguments.target);
   add_assignments(command, "--shape", "NAME=1x3x224x224", arguments.shapes, parse_shape,
                   "Fix an input's shape");
   add_assignments(command, "--dim", "NAME=SIZE", arguments.dims, parse_size, "Fix a symbolic dimension");
@@ -98,8 +113,7 @@ void add_options(CLI::App& command, SessionArguments& arguments) {
   add_model(command, arguments.model, "An artifact, or an ONNX file to compile first");
   add_assignments(command, "--input", "NAME=FILE", arguments.input_files, parse_path,
                   "An input, as .npy or .pb");
-  add_number(command, "--threads", "N", arguments.threads, 0, runtime::ThreadPool::kMaxThreads,
-             "Threads to run on (default: one for each available CPU)");
+  add_threads(command, arguments.threads);
 }
 
 void add_options(CLI::App& command, RunArguments& arguments) {
@@ -116,10 +130,7 @@ void add_options(CLI::App& command, BenchArguments& arguments) {
   add_assignments(command, "--dim", "NAME=SIZE", arguments.dims, parse_size,
                   fmt::format("A size for made-up inputs (default: {} on a first axis, else {})",
                               vm::kDefaultBatchSize, vm::kDefaultSize));
-  add_number(command, "--runs", "N", arguments.repetition.runs, 1, 100'000'000,
-             "Time at least this many runs");
-  add_number(command, "--min-time", "SECONDS", arguments.repetition.min_seconds, 0.0, 86'400.0,
-             "Go on for at least this long (with neither option: 10 runs and 1 second)");
+  add_options(command, arguments.repetition);
   add_json(command, arguments.json);
 }
 
@@ -132,6 +143,30 @@ void add_options(CLI::App& command, ProfileArguments& arguments) {
 void add_options(CLI::App& command, InspectArguments& arguments) {
   add_model(command, arguments.model, "An artifact or an ONNX file");
   add_json(command, arguments.json);
+}
+
+void add_options(CLI::App& command, TirArguments& arguments) {
+  command.add_option("FILE", arguments.program_file, "A tensor program")->required()->type_name("");
+  command.add_option("--function", arguments.function, "Which one, if the file holds several")
+      ->type_name("NAME");
+  command.add_option("--schedule", arguments.schedule_file, "The schedule to apply")->type_name("FILE");
+  command
+      .add_option(
+          "--print", arguments.stages,
+          "original, scheduled (the default), trace, a lowering pass, lowered, llvm, assembly or none")
+      ->allow_extra_args(false)
+      ->type_name("STAGE");
+  add_assignments(command, "--dim", "NAME=SIZE", arguments.dims, parse_size, "Fix a size before scheduling");
+  add_assignments(
+      command, "--size", "NAME=SIZE", arguments.sizes, parse_size,
+      fmt::format("Run with this value of a size that stays symbolic (default: {})", vm::kDefaultSize));
+  add_target(command, arguments.target);
+  command.add_option("--object", arguments.objects, "An object file with C functions that the program calls")
+      ->allow_extra_args(false)
+      ->type_name("FILE");
+  command.add_flag("--no-run", arguments.no_run, "Only print");
+  add_threads(command, arguments.threads);
+  add_options(command, arguments.repetition);
 }
 
 template <typename Arguments>
@@ -151,6 +186,7 @@ int parse_and_run(int argument_count, char** arguments) {
   add_command(app, "bench", bench_command, "Measure a model's latency");
   add_command(app, "profile", profile_command, "Show where a model's time goes");
   add_command(app, "inspect", inspect_command, "Describe a model without running any of it");
+  add_command(app, "tir", tir_command, "Schedule a tensor program, then print, check and time it");
   try {
     app.parse(argument_count, arguments);
   } catch (const CLI::Success& request) {

@@ -5,3 +5,6 @@ target_compile_definitions(reference_test PRIVATE INGOT_SOURCE_DIR="${PROJECT_SO
 add_library(custom_conv_object OBJECT ${PROJECT_SOURCE_DIR}/examples/reference/custom_conv.c)
 add_dependencies(reference_test custom_conv_object)
 target_compile_definitions(reference_test PRIVATE CUSTOM_CONV_OBJECT="$<TARGET_OBJECTS:custom_conv_object>")
+
+add_test(NAME large_conv_example COMMAND large_conv 1)
+set_tests_properties(large_conv_example PROPERTIES LABELS reference)

@@ -51,6 +51,7 @@ class Synchronizer {
     }
     // What the statement reads for itself comes before each of its children.
     const Touches own = touches_of(own_accesses(statement), statement);
+    if (statement.as<Call>() != nullptr) return {statement, own, own};
     Synchronized result{.head = own, .tail = own};
     Touches before = own;
     result.statement = map_children(statement, [&](const Stmt& child) {

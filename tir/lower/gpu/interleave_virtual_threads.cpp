@@ -57,6 +57,7 @@ class Interleaver {
         continue;
       BufferInfo info = *access.buffer;
       if (!info.strides.empty()) info.strides.insert(info.strides.begin(), info.shape[0] * info.strides[0]);
+      for (StrideAlignment& alignment : info.alignments) ++alignment.dimension;
       info.shape.insert(info.shape.begin(), loop_.extent);
       widened_[access.buffer] = Buffer(std::move(info));
     }

@@ -54,6 +54,8 @@ std::vector<std::pair<Buffer, bool>> temporaries_of(const Stmt& kernel, const Fu
 
 std::vector<Access> own_accesses(const Stmt& statement) {
   if (statement.as<Store>() != nullptr || statement.as<Prefetch>() != nullptr) return accesses_of(statement);
+  if (const auto* call = statement.as<Call>(); call != nullptr && call->effect)
+    return accesses_of(call->effect);
   std::vector<Access> accesses;
   map_children(statement, nullptr, [&](const Expr& expr) {
     for (Access& access : accesses_of(expr)) accesses.push_back(std::move(access));

@@ -28,7 +28,7 @@ std::vector<Buffer> buffers_across_thread_loops(const Stmt& kernel);
 /// The temporaries that are used in the kernel, and whether each is also used outside it.
 std::vector<std::pair<Buffer, bool>> temporaries_of(const Stmt& kernel, const Function& function);
 
-/// A statement's accesses, without those of its children.
+/// A statement's accesses, without those of its children. Those of a call are its effect's, if it has one.
 std::vector<Access> own_accesses(const Stmt& statement);
 
 inline bool may_write(const Access& access) {
