@@ -1,7 +1,6 @@
 // Whatever a schedule accepts must compute what the unscheduled program does.
 // INGOT_SCHEDULES sets the number of schedules, and INGOT_FIRST_SEED the seed of the first.
 
-#include <cstdlib>
 #include <map>
 
 #include "driver/kernel.h"
@@ -20,11 +19,6 @@ namespace ingot::test {
 namespace {
 
 using namespace tir;
-
-int64_t setting(const char* name, int64_t otherwise) {
-  const char* text = std::getenv(name);
-  return text == nullptr ? otherwise : std::atoll(text);
-}
 
 /// A random program with a random schedule, and arguments to try it on.
 class Trial {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "tests/schedule/dice.h"
+#include "tests/support/dice.h"
 
 namespace ingot::test {
 

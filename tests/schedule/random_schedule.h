@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tests/schedule/dice.h"
+#include "tests/support/dice.h"
 #include "tir/schedule/schedule.h"
 
 namespace ingot::test {

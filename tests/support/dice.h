@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdlib>
 #include <random>
 #include <vector>
 
@@ -28,5 +29,11 @@ class Dice {
  private:
   std::mt19937_64 generator_;
 };
+
+/// The number in an environment variable. Property tests use it to run for longer, or from another seed.
+inline int64_t setting(const char* name, int64_t otherwise) {
+  const char* text = std::getenv(name);
+  return text == nullptr ? otherwise : std::atoll(text);
+}
 
 }  // namespace ingot::test
