@@ -52,6 +52,8 @@ class Compiler {
                         {"recognize_normalizations", graph::recognize_normalizations},
                         {"absorb_padding", graph::absorb_padding},
                         {"fold_scales", graph::fold_scales},
+                        {"recognize_attention", for_target(graph::recognize_attention)},
+                        {"merge_parallel_products", graph::merge_parallel_products},
                         {"select_algorithms", for_target(graph::select_algorithms)},
                         {"eliminate_common_subexpressions", graph::eliminate_common_subexpressions},
                         {"fold_constants",

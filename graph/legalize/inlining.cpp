@@ -14,9 +14,11 @@ namespace {
 
 constexpr size_t kLargestExpression = 4000;
 
+/// With the same guess for every size, so that the counts of different stages can be compared.
 double points_of(const Stage& stage) {
+  constexpr int64_t kGuess = 32;
   double points = 1;
-  for (const tir::Axis& axis : stage.axes) points *= static_cast<double>(tir::estimate(axis.extent));
+  for (const tir::Axis& axis : stage.axes) points *= static_cast<double>(tir::estimate(axis.extent, kGuess));
   return points;
 }
 
@@ -59,7 +61,8 @@ std::vector<Indices> reads_of(const Stage& reader, const Buffer& buffer) {
 /// Whether the map only renames an element, and the reader's innermost loop still steps evenly through
 /// memory.
 bool is_free(const Stage& map, const Stage& reader, const Indices& indices) {
-  if (map.value.operands().empty()) return true;
+  // A mask or a range that is worked out from the indices alone takes less than loading it would.
+  if (!map.value->touches_data) return !runtime::is_float(map.value.dtype()) || map.value.operands().empty();
   const Expr value = value_at(map, indices);
   if (!value.is(tir::Op::Load) || tir::accesses_of(value).size() != 1) return false;
   if (reader.axes.empty()) return true;
@@ -93,15 +96,19 @@ bool should_inline(const Stage& map, std::span<const Stage> later) {
 
 std::vector<Stage> inline_maps(std::vector<Stage> stages) {
   // From the last stage back, so that each map is judged against the loops that it would really end up in.
-  for (size_t i = stages.size() - 1; i-- > 0;) {
-    const std::span later = std::span(stages).subspan(i + 1);
-    if (!should_inline(stages[i], later)) continue;
-    for (Stage& reader : later) reader = with_inlined(reader, stages[i]);
-    stages.erase(stages.begin() + static_cast<ptrdiff_t>(i));
-  }
-  for (Stage& stage : stages) {
-    const tir::Analyzer analyzer = analyzer_for(stage);
-    stage = map_exprs(stage, [&](const Expr& expr) { return analyzer.simplify(expr); });
+  // Literals go first, since they can turn a gather into a plain load.
+  for (const bool only_literals : {true, false}) {
+    for (size_t i = stages.size() - 1; i-- > 0;) {
+      const std::span later = std::span(stages).subspan(i + 1);
+      if ((only_literals && !stages[i].value.operands().empty()) || !should_inline(stages[i], later))
+        continue;
+      for (Stage& reader : later) reader = with_inlined(reader, stages[i]);
+      stages.erase(stages.begin() + static_cast<ptrdiff_t>(i));
+    }
+    for (Stage& stage : stages) {
+      const tir::Analyzer analyzer = analyzer_for(stage);
+      stage = map_exprs(stage, [&](const Expr& expr) { return analyzer.simplify(expr); });
+    }
   }
   return stages;
 }

@@ -87,7 +87,10 @@ void Reduce::define(Definition& definition) const {
 }
 
 void Softmax::define(Definition& definition) const {
-  const Buffer& input = float_rows(definition);
+  definition.output(stages(definition, float_rows(definition)));
+}
+
+Buffer Softmax::stages(Definition& definition, const Buffer& input) const {
   const Rows rows(definition, input);
   const Buffer peak = rows.reduce("peak", Reducer::Max, [&](const Indices& at) { return widen(input(at)); });
   const auto shifted = [&](const Indices& at) { return widen(input(at)) - of_row(peak, at); };
@@ -97,10 +100,10 @@ void Softmax::define(Definition& definition) const {
   const Buffer factor = rows.compute("factor", [&](const Indices& at) {
     return is_log ? tir::apply(tir::Op::Log, {total(at)}) : 1 / total(at);
   });
-  definition.output(definition.compute(name(), input->shape, [&](const Indices& at) {
+  return definition.compute(name(), input->shape, [&](const Indices& at) {
     return tir::cast(input->dtype,
                      is_log ? shifted(at) - of_row(factor, at) : weight(at) * of_row(factor, at));
-  }));
+  });
 }
 
 std::string Normalize::attributes() const { return fmt::format("epsilon={}", epsilon); }

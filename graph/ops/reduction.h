@@ -24,6 +24,9 @@ struct Softmax final : Operator {
   std::string name() const override { return is_log ? "log_softmax" : "softmax"; }
   void define(Definition& definition) const override;
 
+  /// Its stages, on any buffer.
+  Buffer stages(Definition& definition, const Buffer& input) const;
+
   bool is_log;
 };
 

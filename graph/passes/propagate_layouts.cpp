@@ -1,9 +1,12 @@
 #include <algorithm>
+#include <map>
 
+#include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/reduction.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
+#include "tir/arith/analyzer.h"
 
 namespace ingot::graph {
 namespace {
@@ -45,12 +48,64 @@ std::shared_ptr<const Operator> before_transpose(const Node& node, const Permuta
   return keeps_rows && (node.as<Softmax>() || node.as<Normalize>()) ? node.op : nullptr;
 }
 
+/// `reshape(transpose(source))` as `transpose(reshape(source))`, which it is if the reshape only splits
+/// dimensions and joins those that are neighbours in the source too. Otherwise null.
+Value reshape_first(Rewriter& rewriter, const Transposed& input, const Shape& shape) {
+  // Runs of dimensions that hold the same elements before and after, by where they start in the source.
+  std::map<size_t, Permutation> runs;
+  Permutation axes = input.permutation;
+  std::erase_if(axes, [&](size_t axis) { return input.source.shape()[axis].is_integer(1); });
+  const auto are_neighbours = [&](size_t left, size_t right) {
+    return left < right &&
+           std::ranges::none_of(axes, [&](size_t axis) { return left < axis && axis < right; });
+  };
+  size_t next = 0;
+  for (size_t i = 0; i < axes.size();) {
+    Permutation& run = runs[axes[i]];
+    Expr before = input.source.shape()[axes[i++]];
+    for (Expr after = 1; !tir::simplify(before - after).is_integer(0);) {
+      if (tir::simplify(tir::floor_mod(before, after)).is_integer(0) && next < shape.size()) {
+        after = after * shape[next];
+        run.push_back(next++);
+      } else if (i < axes.size() && are_neighbours(axes[i - 1], axes[i])) {
+        before = before * input.source.shape()[axes[i++]];
+      } else {
+        return {};
+      }
+    }
+  }
+  // Dimensions of extent one go first, as a batch does, so that the last stays one that can be vectorised.
+  Permutation order = identity_permutation(shape.size());
+  std::erase_if(order, [&](size_t axis) { return !shape[axis].is_integer(1); });
+  for (const auto& [start, run] : runs) {
+    std::ranges::copy_if(run, std::back_inserter(order),
+                         [&](size_t axis) { return !shape[axis].is_integer(1); });
+  }
+  if (order.size() != shape.size()) return {};
+  return transpose(rewriter.builder, reshape(rewriter.builder, input.source, permute(shape, order)),
+                   inverse(order));
+}
+
+/// Whether the value is a matrix product's result, or would be computed in that product's epilogue.
+bool follows_product(const Rewriter& rewriter, Value value) {
+  constexpr int kMostSteps = 8;
+  for (int step = 0; step < kMostSteps; ++step) {
+    const Node* node = rewriter.builder.producer(value);
+    if (node == nullptr || !(node->as<Elementwise>() || node->as<Reshape>()))
+      return node && node->as<MatMul>();
+    value = node->inputs[node->inputs[0]->is_constant ? node->inputs.size() - 1 : 0];
+  }
+  return false;
+}
+
 Value sink_transpose(Rewriter& rewriter, const Node& node) {
   if (const auto* outer = node.as<Transpose>()) {
     return as_transposed(rewriter, node.inputs[0]) ? transposed(rewriter, node.inputs[0], outer->permutation)
                                                    : Value();
   }
   if (node.as<Reshape>()) {
+    if (const auto input = as_transposed(rewriter, node.inputs[0]))
+      return reshape_first(rewriter, *input, node.outputs[0].shape());
     // A transpose that only moves dimensions of extent one is a reshape, and those cancel in the same way.
     return reshape(rewriter.builder, node.inputs[0], node.outputs[0].shape());
   }
@@ -60,6 +115,8 @@ Value sink_transpose(Rewriter& rewriter, const Node& node) {
     // An operand that is broadcast is too small to decide the layout.
     const bool is_whole =
         input.rank() == rank && (!node.as<Elementwise>() || input.shape() == node.outputs[0].shape());
+    // A product writes rows. Following another operand would make its epilogue scatter.
+    if (is_whole && follows_product(rewriter, input)) return {};
     if (!leading && is_whole) leading = as_transposed(rewriter, input);
   }
   const auto op = leading ? before_transpose(node, leading->permutation) : nullptr;

@@ -1,6 +1,9 @@
+#include <algorithm>
+
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/packed.h"
+#include "graph/ops/winograd.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
 #include "tir/arith/estimate.h"
@@ -8,6 +11,35 @@
 
 namespace ingot::graph {
 namespace {
+
+/// Weights come from main memory on every run, and are prefetched while the products before them are
+/// computed.
+double with_streaming(double cycles, int64_t weights) {
+  constexpr double kBytesPerCycle = 10;
+  const double streaming = static_cast<double>(weights) * sizeof(float) / kBytesPerCycle;
+  return std::max(cycles, streaming) + 0.1 * std::min(cycles, streaming);
+}
+
+struct WinogradChoice {
+  int64_t m;
+  int64_t panel;
+  double cycles;
+};
+
+WinogradChoice cost_of_winograd(const Shape& output, int64_t inputs, int64_t m, const tir::Target& target) {
+  const Expr tiles = count_winograd_tiles(output, m);
+  const int64_t outputs = output.back().integer();
+  const int64_t cells = (m + 2) * (m + 2);
+  const int64_t lanes = target.lanes(DType::F32);
+  const tir::RegisterTile tile = tir::choose_tile(target, DType::F32, tiles, inputs, outputs);
+  // Each vector of each cell is transformed, stored and loaded again, on the way in and on the way out.
+  constexpr double kCyclesPerVector = 5;
+  const int64_t vectors =
+      tir::estimate(tiles) * cells * ((inputs + lanes - 1) / lanes + (outputs + lanes - 1) / lanes);
+  return {m, tile.columns,
+          with_streaming(tile.cycles * static_cast<double>(cells), cells * inputs * outputs) +
+              kCyclesPerVector * static_cast<double>(vectors)};
+}
 
 Value select_conv(Builder& builder, const Node& node, const tir::Target& target) {
   const Conv& conv = *node.as<Conv>();
@@ -23,6 +55,16 @@ Value select_conv(Builder& builder, const Node& node, const tir::Target& target)
   const Expr depth = tir::product(std::span(weight.shape()).subspan(1));
   const tir::RegisterTile direct =
       tir::choose_tile(target, accumulator_of(input.dtype()), pixels, depth, group_outputs);
+  // Transforming weights on every run would take many tiles to pay for.
+  if (suits_winograd(conv, weight) && weight->is_constant) {
+    const Shape& output = node.outputs[0].shape();
+    const WinogradChoice best = std::ranges::min({cost_of_winograd(output, (*extents)[1], 2, target),
+                                                  cost_of_winograd(output, (*extents)[1], 4, target)},
+                                                 {}, &WinogradChoice::cycles);
+    if (best.cycles < 0.9 * with_streaming(direct.cycles, tir::estimate(depth) * group_outputs)) {
+      return winograd_conv(builder, conv.window, input, weight, best.m, best.panel);
+    }
+  }
   return packed_conv(builder, conv, input, weight, direct.columns);
 }
 

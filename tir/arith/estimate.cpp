@@ -10,10 +10,15 @@ namespace ingot::tir {
 int64_t estimate(const Expr& extent) {
   if (extent.is_integer()) return extent.integer();
   // Sizes tend to be a small batch times a length or an area, so the more there are, the smaller each is.
-  const std::vector<Var> variables = variables_of(extent);
-  const int64_t guess = variables.size() == 1 ? 128 : variables.size() == 2 ? 32 : 16;
+  const size_t count = variables_of(extent).size();
+  return estimate(extent, count == 1 ? 128 : count == 2 ? 32 : 16);
+}
+
+int64_t estimate(const Expr& extent, int64_t guess) {
+  if (extent.is_integer()) return extent.integer();
   Substitution guesses;
-  for (const Var& variable : variables) guesses[variable] = integer_constant(variable.dtype(), guess);
+  for (const Var& variable : variables_of(extent))
+    guesses[variable] = integer_constant(variable.dtype(), guess);
   const Expr value = simplify(substitute(extent, guesses));
   return value.is_integer() ? std::max<int64_t>(value.integer(), 1) : guess;
 }

@@ -8,8 +8,8 @@ namespace ingot::tir {
 namespace {
 
 /// The most specific first.
-constexpr bool (*kCpuRules[])(Planner&, const BlockRef&) = {product_rule, window_rule, row_rule, map_rule,
-                                                            fallback_rule};
+constexpr bool (*kCpuRules[])(Planner&, const BlockRef&) = {
+    attention_rule, winograd_rule, product_rule, window_rule, row_rule, map_rule, fallback_rule};
 
 /// Whether the block sits in a nest of its own, with one whole serial loop for each axis.
 bool is_plain_nest(Stmt statement) {

@@ -36,10 +36,14 @@ std::vector<BlockRef> row_producers(const Planner& planner, const BlockRef& bloc
     const Block producer = planner.get(candidate);
     const std::vector<BlockRef> readers = planner.consumers(candidate);
     const auto reads_rows = [&](const BlockRef& reader) {
-      return std::ranges::count(found, reader) != 0 && reads_at_own_axes(planner.get(reader), output_of(producer), rank);
+      return std::ranges::count(found, reader) != 0 &&
+             reads_at_own_axes(planner.get(reader), output_of(producer), rank);
     };
-    if (readers.empty() || panel_of(producer) > 0 || producer.annotations.contains(hint::kProcedure)) continue;
-    if (output_of(producer).rank() == spatial_rank(producer) && std::ranges::all_of(readers, reads_rows)) found.push_back(candidate);
+    const auto is_product = [&](const BlockRef& source) { return panel_of(planner.get(source)) > 0; };
+    if (is_product(candidate) || std::ranges::any_of(planner.producers(candidate), is_product)) continue;
+    if (readers.empty() || producer.annotations.contains(hint::kProcedure)) continue;
+    if (output_of(producer).rank() == spatial_rank(producer) && std::ranges::all_of(readers, reads_rows))
+      found.push_back(candidate);
   }
   return {found.begin() + 1, found.end()};
 }
@@ -49,8 +53,10 @@ std::vector<BlockRef> row_producers(const Planner& planner, const BlockRef& bloc
 double vectorize_row(Planner& planner, const BlockRef& block, size_t rank) {
   const Block definition = planner.get(block);
   double elements = 1;
-  for (size_t i = rank; i < definition.axes.size(); ++i) elements *= static_cast<double>(estimate(definition.axes[i].extent));
-  const double work = work_of(definition) * std::max(elements / static_cast<double>(planner.lanes(block)), 1.0);
+  for (size_t i = rank; i < definition.axes.size(); ++i)
+    elements *= static_cast<double>(estimate(definition.axes[i].extent));
+  const double work =
+      work_of(definition) * std::max(elements / static_cast<double>(planner.lanes(block)), 1.0);
   if (spatial_rank(definition) < definition.axes.size()) {
     vectorize_reduction(planner, block);
   } else {

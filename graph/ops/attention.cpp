@@ -1,0 +1,82 @@
+#include "graph/ops/attention.h"
+
+#include "graph/ops/movement.h"
+#include "graph/ops/packed.h"
+#include "graph/ops/reduction.h"
+#include "tir/rules/cpu/register_tile.h"
+#include "tir/rules/hints.h"
+
+namespace ingot::graph {
+namespace {
+
+struct Attention final : Operator {
+  std::string name() const override { return "attention"; }
+
+  void define(Definition& definition) const override {
+    const Buffer& query = definition.input(0);
+    const Buffer& key = definition.input(1);
+    const Buffer& value = definition.input(2);
+    const auto copy = [&](std::string name, const Buffer& source, const char* role) {
+      Buffer result = definition.compute(std::move(name), source->shape, [&](const Indices& at) {
+        return tir::cast(query->dtype, source(at));
+      });
+      definition.annotate(tir::hint::kStored, "true");
+      definition.annotate(tir::hint::kRole, role);
+      return result;
+    };
+    const Buffer keys = pack_panels(definition, key, key.rank() - 2, key_panel);
+    const Buffer values = pack_panels(definition, value, value.rank() - 2, value_panel);
+    const Buffer products = panel_product(definition, query, keys, key->shape.back());
+    const Buffer rounded = definition.compute(
+        "product", products->shape, [&](const Indices& at) { return tir::cast(query->dtype, products(at)); });
+    const Buffer scores =
+        copy("scores", run(definition, before, rounded, 3, first_after), "attention.scores");
+    const Buffer weights = run(definition, after, Softmax(false).stages(definition, scores), first_after,
+                               definition.inputs().size());
+    const Buffer sum =
+        panel_product(definition, copy("weights", weights, "attention.weights"), values, value->shape.back());
+    definition.output(copy("attention", sum, "attention.output"));
+  }
+
+  /// The chain's other operands are the inputs in [begin, end).
+  static Buffer run(Definition& definition, const std::vector<ElementwiseChain::Step>& steps,
+                    const Buffer& start, size_t begin, size_t end) {
+    std::vector<Buffer> buffers{start};
+    for (size_t i = begin; i < end; ++i) buffers.push_back(definition.input(i));
+    for (const ElementwiseChain::Step& step : steps) {
+      buffers.push_back(
+          static_cast<const Elementwise&>(*step.op).stage(definition, permute(buffers, step.inputs)));
+    }
+    return steps.empty() ? start : buffers.back();
+  }
+
+  std::vector<ElementwiseChain::Step> before;
+  std::vector<ElementwiseChain::Step> after;
+  /// The first input that is an operand of `after`.
+  size_t first_after = 0;
+  int64_t key_panel = 0;
+  int64_t value_panel = 0;
+};
+
+}  // namespace
+
+Value attention(Builder& builder, const Value& query, const Value& key, const Value& value,
+                const ElementwiseChain& before, const ElementwiseChain& after, const tir::Target& target) {
+  const auto panel_for = [&](const Value& right) {
+    return tir::choose_tile(target, accumulator_of(query.dtype()), query.shape().end()[-2],
+                            right.shape().end()[-2], right.shape().back())
+        .columns;
+  };
+  std::vector<Value> inputs{query, key, value};
+  inputs.insert(inputs.end(), before.operands.begin(), before.operands.end());
+  Attention op;
+  op.before = before.steps;
+  op.after = after.steps;
+  op.first_after = inputs.size();
+  op.key_panel = panel_for(key);
+  op.value_panel = panel_for(value);
+  inputs.insert(inputs.end(), after.operands.begin(), after.operands.end());
+  return builder.emit(std::move(op), std::move(inputs));
+}
+
+}  // namespace ingot::graph

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "graph/ops/elementwise.h"
+#include "tir/target.h"
+
+namespace ingot::graph {
+
+/// Elementwise steps that lead from one value to another, such as the scaling and masking of scores.
+struct ElementwiseChain {
+  struct Step {
+    std::shared_ptr<const Operator> op;
+    /// Positions in the list that holds the chain's start, then `operands`, then each step's result.
+    std::vector<size_t> inputs;
+  };
+  /// The other values that the steps read.
+  std::vector<Value> operands;
+  std::vector<Step> steps;
+};
+
+/// `after(softmax(before(query × key))) × value`, in a form that needs only a few rows of scores at a time.
+/// The operands are [batch..., queries, depth], [batch..., depth, keys] and [batch..., keys, width], with the
+/// same batch.
+Value attention(Builder& builder, const Value& query, const Value& key, const Value& value,
+                const ElementwiseChain& before, const ElementwiseChain& after, const tir::Target& target);
+
+}  // namespace ingot::graph

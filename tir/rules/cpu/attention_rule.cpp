@@ -1,0 +1,62 @@
+// A task takes one head. It packs that head's keys and values, and then works through the queries a register
+// tile at a time: their scores against all keys, the softmax of those rows, and the weighted sum of values.
+//
+// The rows of scores stay in the first-level cache. So an online softmax, which exists to save a GPU that
+// memory, would only add the rescaling of partial sums.
+
+#include <algorithm>
+
+#include "tir/arith/estimate.h"
+#include "tir/rules/cpu/cpu_rules.h"
+#include "tir/rules/cpu/register_tile.h"
+#include "tir/rules/hints.h"
+
+namespace ingot::tir {
+
+bool attention_rule(Planner& planner, const BlockRef& root) {
+  if (planner.get(root).annotations[hint::kRole] != "attention.output") return false;
+  const BlockRef weights = planner.with_role("attention.weights").value();
+  const BlockRef scores = planner.with_role("attention.scores").value();
+  const size_t rank = planner.get(root).axes.size();
+  const Expr queries = planner.get(root).axes[rank - 2].extent;
+
+  int64_t tile_rows = std::numeric_limits<int64_t>::max();
+  std::vector<BlockRef> operands;
+  for (const BlockRef& consumer : {root, scores}) {
+    const std::optional<BlockRef> sum = reduction_under(planner, consumer);
+    if (!sum) return false;
+    const Block product = planner.get(*sum);
+    tile_rows = std::min(
+        tile_rows,
+        choose_tile_for_panel(planner.target(), output_of(product)->dtype, queries, panel_of(product)).rows);
+    for (const BlockRef& operand : planner.producers(*sum)) {
+      if (operand != weights && planner.consumers(operand).size() == 1) operands.push_back(operand);
+    }
+  }
+
+  Loops tasks = planner.own_loops(root);
+  tasks.resize(rank - 2);
+  const LoopRef query_tiles = tile_product(planner, root, tile_rows, false).rows;
+  planner.attach(weights, query_tiles);
+  attach_row_producers(planner, weights, rank - 1, planner.own_loops(weights)[rank - 2]);
+  vectorize_row(planner, weights, rank - 1);
+  planner.attach(scores, query_tiles);
+  planner.annotate(tile_product(planner, scores, tile_rows, false).panels, kPeelAnnotation, "true");
+  for (const BlockRef& rows : {weights, scores})
+    planner.storage_align(rows, rank - 2, planner.lanes(rows), 0);
+
+  // A long sequence makes several tasks, each of which packs for itself.
+  constexpr int64_t kQueriesInTask = 512;
+  const int64_t tiles_in_task =
+      queries.is_integer() ? std::min(kQueriesInTask / tile_rows, planner.extent(query_tiles).integer())
+                           : kQueriesInTask / tile_rows;
+  tasks.push_back(planner.split(query_tiles, tiles_in_task).first);
+  for (const BlockRef& operand : operands) {
+    planner.attach(operand, tasks.back());
+    vectorize_map(planner, operand, rank - 2);
+  }
+  planner.parallel(planner.join(tasks));
+  return true;
+}
+
+}  // namespace ingot::tir

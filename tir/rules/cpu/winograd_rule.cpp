@@ -1,0 +1,90 @@
+// A task takes a block of tiles and a panel of output channels. It makes the products of all cells in a
+// buffer that fits the second-level cache, then transforms them back and runs the epilogue. The transforms
+// are unrolled over a whole tile and vectorised across channels.
+
+#include <algorithm>
+
+#include "tir/arith/estimate.h"
+#include "tir/rules/cpu/cpu_rules.h"
+#include "tir/rules/cpu/register_tile.h"
+#include "tir/rules/hints.h"
+
+namespace ingot::tir {
+namespace {
+
+/// For a block over [tile, row, column, channel] that has been attached under a single tile and vector.
+void unroll_half(Planner& planner, const BlockRef& block, const LoopRef& at) {
+  planner.set_scope(block, "local");
+  planner.attach(block, at);
+  const Loops loops = planner.own_loops(block);
+  planner.reorder({loops[2], loops[1]});
+  planner.unroll_all({loops[1], loops[2]});
+  planner.vectorize(loops[3]);
+}
+
+/// Schedules the two halves of a transform. `loops` are the second half's tile, row, column and channel.
+/// Returns the loop over vectors of channels.
+LoopRef unroll_transform(Planner& planner, const Loops& loops, const BlockRef& first_half) {
+  const auto [vectors, lane] = planner.split(loops[3], planner.lanes(first_half));
+  planner.reorder({vectors, loops[1], loops[2], lane});
+  unroll_half(planner, first_half, vectors);
+  planner.unroll_all({loops[1], loops[2]});
+  planner.vectorize(lane);
+  return vectors;
+}
+
+void schedule_input(Planner& planner, const BlockRef& cells) {
+  const BlockRef half = planner.with_role("winograd.half_in").value();
+  unroll_transform(planner, planner.own_loops(cells), half);
+  // A column of the patch is loaded just before it is used, which keeps down the registers in use.
+  const Loops around = planner.loops(half);
+  unroll_half(planner, planner.with_role("winograd.patch").value(), around.end()[-3]);
+}
+
+}  // namespace
+
+bool winograd_rule(Planner& planner, const BlockRef& root) {
+  if (planner.get(root).annotations[hint::kRole] != "winograd.output") return false;
+  const BlockRef cells = planner.with_role("winograd.cells").value();
+  const BlockRef products = planner.with_role("winograd.products").value();
+  const Block sum = planner.get(reduction_under(planner, products).value());
+  const int64_t panel = panel_of(sum);
+  const Expr tiles = sum.axes[1].extent;
+  const int64_t cell_bytes = sum.axes[0].extent.integer() * static_cast<int64_t>(sizeof(float));
+  const int64_t inputs = estimate(sum.axes[3].extent);
+  const int64_t weight_bytes = cell_bytes * inputs * estimate(sum.axes[2].extent);
+  const int64_t cache = planner.target().level2_bytes;
+  const int64_t tile_rows = choose_tile_for_panel(planner.target(), DType::F32, tiles, panel).rows;
+
+  // Each block reads all the weights. If they stay in cache, a block can be as small as one register tile;
+  // if not, it must be large enough to be worth the trip.
+  const int64_t wanted =
+      weight_bytes <= cache * 3 / 4 ? 1 : (getenv("WB") ? atoi(getenv("WB")) : 56) / tile_rows;
+  const int64_t row_tiles = (estimate(tiles) + tile_rows - 1) / tile_rows;
+  const int64_t blocks = (row_tiles + wanted - 1) / wanted;
+  const int64_t block_row_tiles = tiles.is_integer() ? (row_tiles + blocks - 1) / blocks : wanted;
+  // With blocks enough for the threads, each transforms its own input. Otherwise that is a phase of its own.
+  constexpr int64_t kEnoughBlocks = 8;
+  const bool is_one_phase = blocks >= kEnoughBlocks;
+
+  const Loops loops = planner.own_loops(root);
+  const auto [block, tile] = planner.split(loops[0], block_row_tiles * tile_rows);
+  const auto [panels, column] = planner.split(loops[3], panel);
+  planner.reorder({block, panels, tile, loops[1], loops[2], column});
+  unroll_transform(planner, {tile, loops[1], loops[2], column},
+                   planner.with_role("winograd.half_out").value());
+
+  planner.attach(products, panels);
+  const ProductLoops product = tile_product(planner, products, tile_rows, true);
+  prefetch_next_panel(planner, product, planner.get(product.rows).var, block_row_tiles);
+
+  if (is_one_phase) planner.attach(cells, block);
+  const LoopRef input_tiles = planner.own_loops(cells)[0];
+  schedule_input(planner, cells);
+  planner.mark_done(cells);
+  if (!is_one_phase) planner.parallel(input_tiles);
+  planner.parallel(is_one_phase ? block : planner.fuse({block, panels}));
+  return true;
+}
+
+}  // namespace ingot::tir
