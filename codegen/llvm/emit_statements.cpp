@@ -56,7 +56,7 @@ void Emitter::emit_phase(const std::string& symbol, const LaunchPlan& plan, cons
   }
   status_ = builder_.CreateAlloca(builder_.getInt32Ty());
   builder_.CreateStore(builder_.getInt32(0), status_);
-  emit_loop(phase.task, argument, argument + 1, phase.body);
+  emit_loop({phase.task, phase.tasks, phase.body}, argument, argument + 1);
   builder_.CreateRet(builder_.CreateLoad(builder_.getInt32Ty(), status_));
   emit_entry(symbol, body, buffers.size(), phase.scalars.size());
 }
@@ -87,7 +87,7 @@ void Emitter::emit(const tir::Stmt& statement) {
     if (loop->kind == tir::LoopKind::Bound) {
       throw Error("loop \"{}\" is bound to {}, which a CPU does not have", loop->var.name(), loop->thread);
     }
-    emit_loop(loop->var, builder_.getInt64(0), value_of(loop->extent), loop->body);
+    emit_loop(*loop, builder_.getInt64(0), value_of(loop->extent));
   } else if (const auto* store = statement.as<tir::Store>()) {
     emit_store(*store);
   } else if (const auto* sequence = statement.as<tir::Sequence>()) {
@@ -113,8 +113,10 @@ void Emitter::emit(const tir::Stmt& statement) {
   }
 }
 
-void Emitter::emit_loop(const tir::Var& variable, llvm::Value* begin, llvm::Value* end,
-                        const tir::Stmt& body) {
+void Emitter::emit_loop(const tir::For& loop, llvm::Value* begin, llvm::Value* end) {
+  const tir::Var& variable = loop.var;
+  const tir::Analyzer::Scope scope(analyzer_);
+  analyzer_.bind(variable, loop.extent);
   llvm::BasicBlock* before = builder_.GetInsertBlock();
   llvm::BasicBlock* top = new_block(variable.name() + ".loop");
   llvm::BasicBlock* after = new_block(variable.name() + ".end");
@@ -124,7 +126,7 @@ void Emitter::emit_loop(const tir::Var& variable, llvm::Value* begin, llvm::Valu
   llvm::PHINode* counter = builder_.CreatePHI(builder_.getInt64Ty(), 2, variable.name());
   counter->addIncoming(begin, before);
   variables_[variable] = counter;
-  emit(body);
+  emit(loop.body);
   llvm::Value* next = builder_.CreateAdd(counter, builder_.getInt64(1), "", true, true);
   counter->addIncoming(next, builder_.GetInsertBlock());
   builder_.CreateCondBr(builder_.CreateICmpNE(next, end), top, after);

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "codegen/launch_plan.h"
+#include "tir/arith/analyzer.h"
 #include "tir/target.h"
 
 namespace ingot::codegen {
@@ -23,7 +24,8 @@ class Emitter {
   llvm::Function* declare(const std::string& name, llvm::ArrayRef<llvm::Type*> parameters);
   void emit_entry(const std::string& symbol, llvm::Function* body, size_t buffers, size_t scalars);
   void emit(const tir::Stmt& statement);
-  void emit_loop(const tir::Var& variable, llvm::Value* begin, llvm::Value* end, const tir::Stmt& body);
+  /// Runs the part [begin, end) of the loop's range.
+  void emit_loop(const tir::For& loop, llvm::Value* begin, llvm::Value* end);
   void emit_branch(const tir::If& branch);
   void emit_call(const tir::Call& call);
   llvm::BasicBlock* new_block(const llvm::Twine& name);
@@ -40,6 +42,7 @@ class Emitter {
   llvm::Value* emit_float(const tir::Expr& expr, const Values& operands);
   llvm::Value* emit_integer(const tir::Expr& expr, const Values& operands);
   llvm::Value* emit_division(const tir::Expr& expr, llvm::Value* dividend, llvm::Value* divisor);
+  bool is_non_negative(const tir::Expr& index) const;
   llvm::Value* emit_check(const tir::Expr& expr, llvm::Value* index, llvm::Value* extent);
   llvm::Value* call_math_library(const tir::Expr& expr, const Values& operands);
   llvm::Type* type_of(tir::Type type);
@@ -64,6 +67,8 @@ class Emitter {
   std::unordered_map<llvm::Constant*, llvm::Value*> stand_ins_;
 
   const Phase* phase_ = nullptr;
+  /// Knows the ranges of the enclosing loops.
+  tir::Analyzer analyzer_;
   llvm::Value* scratch_ = nullptr;
   /// Holds what the kernel will return.
   llvm::Value* status_ = nullptr;

@@ -86,7 +86,12 @@ bool should_inline(const Stage& map, std::span<const Stage> later) {
       // Mentions of one element share its evaluation.
       if (std::find(reads.begin(), read, *read) != read) continue;
       all_free = all_free && is_free(map, reader, *read);
-      evaluations += points_of(reader) * (reader.annotations.contains(tir::hint::kPanel) ? 2 : 1);
+      // Padding and packing read each element once, however many points they add.
+      const bool is_copy = reader.value.is(tir::Op::IfElse) &&
+                           reader.annotations.contains(tir::hint::kStored) &&
+                           !reader.annotations.contains(tir::hint::kRole);
+      evaluations += is_copy ? points_of(map)
+                             : points_of(reader) * (reader.annotations.contains(tir::hint::kPanel) ? 2 : 1);
     }
   }
   return all_free || evaluations < 1.5 * points_of(map);

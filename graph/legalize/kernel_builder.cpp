@@ -34,6 +34,12 @@ class SizeNames {
  private:
   static bool is_product(const Expr& expr) {
     if (expr.is(tir::Op::Mul)) return is_product(expr.operand(0)) && is_product(expr.operand(1));
+    // A count of tiles keeps its formula, which says that the tiles cover what they were cut from.
+    if (expr.is(tir::Op::FloorDiv) && expr.operand(0).is(tir::Op::Add) && expr.operand(1).is_integer()) {
+      const Expr& sum = expr.operand(0);
+      return is_product(expr.operand(1)) && is_product(sum.operand(0)) &&
+             sum.operand(1).is_integer(expr.operand(1).integer() - 1);
+    }
     return expr.is_integer() ? expr.integer() >= 0 : expr->is_size;
   }
 

@@ -88,9 +88,9 @@ Buffer pack_panels(Definition& definition, const Buffer& matrix, size_t batch_ra
   const Shape shape = joined(joined(first(matrix->shape, batch_rank), {tir::ceil_div(columns, panel)}),
                              joined(batch_of(after(matrix->shape, batch_rank), 1), {panel}));
   Buffer packed = definition.compute("packed", shape, [&](Indices at) {
-    at.back() = tir::minimum(at[batch_rank] * panel + at.back(), columns - 1);
+    at.back() = at[batch_rank] * panel + at.back();
     at.erase(at.begin() + static_cast<ptrdiff_t>(batch_rank));
-    return matrix(at);
+    return tir::if_else(at.back() < columns, matrix(at), tir::constant(matrix->dtype, 0));
   });
   definition.annotate(tir::hint::kStored, "true");
   return packed;

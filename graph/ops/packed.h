@@ -11,7 +11,7 @@
 namespace ingot::graph {
 
 /// From [batch..., depth..., columns] to [batch..., panels, depth..., panel]. The last panel is filled up
-/// with copies of the last column.
+/// with zeros.
 Buffer pack_panels(Definition& definition, const Buffer& matrix, size_t batch_rank, int64_t panel);
 Value pack_panels(Builder& builder, const Value& matrix, size_t batch_rank, int64_t panel);
 

@@ -121,7 +121,10 @@ Expr extent_for(const Interval& interval, const Expr& whole, const Analyzer& out
     const bool is_too_wide = !length.is_integer() && outside.can_prove(whole <= most);
     return is_too_wide ? Expr() : Expr(std::max<int64_t>(most, 1));
   }
-  return std::ranges::all_of(variables_of(length), &Var::is_size) ? simplify(maximum(length, 0)) : Expr();
+  const bool is_narrower = !interval.min.is_integer(0) || outside.can_prove(length < whole);
+  return is_narrower && std::ranges::all_of(variables_of(length), &Var::is_size)
+             ? simplify(maximum(length, 0))
+             : Expr();
 }
 
 struct Compacted {

@@ -26,7 +26,6 @@ constexpr Pass kPasses[] = {
     {"unroll_loops", unroll_loops},
     {"simplify_unrolled", simplify_statements},
     {"vectorize_loops", vectorize_loops},
-    {"simplify_divisions", simplify_divisions},
 };
 
 }  // namespace

@@ -32,10 +32,6 @@ Function unroll_loops(const Function& function);
 /// becomes a horizontal one. A loop whose body has no vector form stays serial.
 Function vectorize_loops(const Function& function);
 
-/// Does the index divisions whose operands cannot be negative on u64, where they need no correction for
-/// rounding and sign.
-Function simplify_divisions(const Function& function);
-
 /// The function with another body.
 inline Function with_body(Function function, Stmt body) {
   function.body = std::move(body);

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "tir/ir/traverse.h"
 #include "tir/lower/passes.h"
 
@@ -74,6 +76,10 @@ class StatementSimplifier {
       const If* current = as_guard(statement);
       if (previous && current && previous->condition == current->condition) {
         merged.back() = If{current->condition, sequence({previous->then, current->then})};
+      } else if (current && !merged.empty() && std::ranges::all_of(merged, &Stmt::as<Prefetch>)) {
+        // A prefetch may be skipped, and must not keep a guard inside a loop.
+        merged.push_back(current->then);
+        merged = {If{current->condition, sequence(merged)}};
       } else {
         merged.push_back(statement);
       }

@@ -34,6 +34,12 @@ bool attention_rule(Planner& planner, const BlockRef& root) {
     }
   }
 
+  // The last tile of queries is computed in full all the way through, so that no step needs a guard.
+  const std::vector<BlockRef> blocks = planner.blocks();
+  const BlockRef first = reduction_under(planner, scores).value();
+  for (auto block = std::ranges::find(blocks, first); *std::prev(block) != weights; ++block)
+    planner.pad_axis(*block, rank - 2, tile_rows);
+
   Loops tasks = planner.own_loops(root);
   tasks.resize(rank - 2);
   const LoopRef query_tiles = tile_product(planner, root, tile_rows, false).rows;
@@ -53,7 +59,7 @@ bool attention_rule(Planner& planner, const BlockRef& root) {
   tasks.push_back(planner.split(query_tiles, tiles_in_task).first);
   for (const BlockRef& operand : operands) {
     planner.attach(operand, tasks.back());
-    vectorize_map(planner, operand, rank - 2);
+    planner.annotate(vectorize_map(planner, operand, rank - 2)[rank - 2], kPeelAnnotation, "true");
   }
   planner.parallel(planner.join(tasks));
   return true;
