@@ -11,6 +11,7 @@
 #include "driver/kernel_set.h"
 #include "driver/reporter.h"
 #include "frontend/import.h"
+#include "graph/ir/control_flow.h"
 #include "graph/legalize/legalize.h"
 #include "graph/passes/passes.h"
 #include "runtime/cpu_count.h"
@@ -38,6 +39,8 @@ class Compiler {
   }
 
   graph::Function optimize(graph::Function function) {
+    function =
+        graph::transform_bodies(std::move(function), [this](const auto& body) { return optimize(body); });
     using Pass = std::function<graph::Function(const graph::Function&)>;
     const auto for_target = [&](auto pass) -> Pass {
       return [this, pass](const auto& input) { return pass(input, target_); };

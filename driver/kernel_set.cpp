@@ -3,12 +3,16 @@
 #include <algorithm>
 #include <cctype>
 
+#include "graph/ir/control_flow.h"
 #include "tir/text/printer.h"
 
 namespace ingot::driver {
 
 void KernelSet::add(const graph::Function& function) {
   for (const graph::Node& node : function.nodes) {
+    if (const auto* flow = node.as<graph::ControlFlow>()) {
+      for (const graph::Function& body : flow->bodies) add(body);
+    }
     const auto* call = node.as<graph::CallKernel>();
     if (call == nullptr) continue;
     const auto [known, is_new] = by_text_.try_emplace(

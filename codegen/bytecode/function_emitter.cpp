@@ -35,68 +35,80 @@ vm::Signature signature_of(const graph::Function& function) {
 
 FunctionEmitter::FunctionEmitter(ProgramEmitter& program, const graph::Function& function)
     : program_(program),
-      function_(function),
+
       builder_(signature_of(function), function.name),
       sizes_(builder_),
-      memory_(builder_, sizes_) {}
+      memory_(builder_, sizes_),
+      scope_{&function, [this](uint32_t index, const Value& value) {
+               return builder_.define(vm::op::Output{index, sizes_.emit(value.shape())});
+             }} {}
 
 vm::Function FunctionEmitter::emit() {
-  count_readers();
-  bind_parameters();
-  for (const graph::Node& node : function_.nodes) emit_node(node);
-  emit_results();
+  emit_scope(read_inputs());
   vm::Function result = builder_.finish();
   memory_.finish(result);
   return result;
 }
 
 FunctionEmitter::Storage& FunctionEmitter::storage_of(const Value& value) {
-  const auto found = viewed_.find(value);
-  return storage_[found == viewed_.end() ? value : found->second];
+  const auto found = scope_.viewed.find(value);
+  return scope_.storage[found == scope_.viewed.end() ? value : found->second];
 }
 
 vm::BufferRegister FunctionEmitter::buffer_of(const Value& value) {
   if (const auto buffer = storage_of(value).buffer) return *buffer;
-  const Value& source = viewed_.contains(value) ? viewed_.at(value) : value;
+  const Value& source = scope_.viewed.contains(value) ? scope_.viewed.at(value) : value;
   INGOT_ASSERT(source->data, "a value of type {} is used before it is computed", to_string(value.type()));
   return builder_.define(vm::op::Constant{program_.constant(*source->data)});
 }
 
+std::vector<vm::BufferRegister> FunctionEmitter::buffers_of(const std::vector<Value>& values) {
+  std::vector<vm::BufferRegister> buffers;
+  for (const Value& value : values) buffers.push_back(buffer_of(value));
+  return buffers;
+}
+
+vm::IntegerRegister FunctionEmitter::bytes_of(const Value& value) {
+  return sizes_.emit(
+      tir::simplify(tir::product(value.shape()) * static_cast<int64_t>(runtime::size_of(value.dtype()))));
+}
+
 void FunctionEmitter::count_readers() {
-  for (const graph::Node& node : function_.nodes) {
+  for (const graph::Node& node : scope_.function->nodes) {
     if (node.as<graph::View>()) {
-      const Value source = viewed_.contains(node.inputs[0]) ? viewed_.at(node.inputs[0]) : node.inputs[0];
-      viewed_[node.outputs[0]] = source;
+      const Value source =
+          scope_.viewed.contains(node.inputs[0]) ? scope_.viewed.at(node.inputs[0]) : node.inputs[0];
+      scope_.viewed[node.outputs[0]] = source;
     }
     for (const Value& input : node.inputs) ++storage_of(input).readers;
   }
-  for (uint32_t i = 0; i < function_.results.size(); ++i) {
-    Storage& storage = storage_of(function_.results[i].value);
+  for (uint32_t i = 0; i < scope_.function->results.size(); ++i) {
+    Storage& storage = storage_of(scope_.function->results[i].value);
     ++storage.readers;
     storage.result = i;
   }
 }
 
-void FunctionEmitter::bind_parameters() {
-  for (uint32_t i = 0; i < function_.parameters.size(); ++i) {
-    const Value& parameter = function_.parameters[i];
-    Storage& storage = storage_of(parameter);
-    storage.buffer = builder_.define(vm::op::Input{i});
-    storage.result.reset();
+std::vector<vm::BufferRegister> FunctionEmitter::read_inputs() {
+  std::vector<vm::BufferRegister> buffers;
+  for (uint32_t i = 0; i < scope_.function->parameters.size(); ++i) {
+    const Value& parameter = scope_.function->parameters[i];
+    buffers.push_back(builder_.define(vm::op::Input{i}));
     for (uint32_t axis = 0; axis < parameter.rank(); ++axis) {
       const Expr& extent = parameter.shape()[axis];
       if (!sizes_.can_emit(extent)) sizes_.bind(extent, builder_.define(vm::op::InputDim{i, axis}));
     }
   }
+  return buffers;
 }
 
 void FunctionEmitter::place(const Value& output) {
   Storage& storage = storage_of(output);
   if (storage.result) {
     // A view of it may have a shape that is not known yet. Then it is copied at the end.
-    const tir::Shape& shape = function_.results[*storage.result].value.shape();
-    if (std::ranges::all_of(shape, [&](const Expr& extent) { return sizes_.can_emit(extent); })) {
-      storage.buffer = builder_.define(vm::op::Output{*storage.result, sizes_.emit(shape)});
+    const Value& result = scope_.function->results[*storage.result].value;
+    if (std::ranges::all_of(result.shape(), [&](const Expr& extent) { return sizes_.can_emit(extent); })) {
+      storage.buffer = scope_.make_result(*storage.result, result);
       return;
     }
     storage.result.reset();
@@ -122,6 +134,17 @@ void FunctionEmitter::release_if_unread(const Value& value) {
   if (storage.readers == 0 && storage.block) memory_.release(*std::exchange(storage.block, std::nullopt));
 }
 
+void FunctionEmitter::emit_scope(const std::vector<vm::BufferRegister>& arguments) {
+  count_readers();
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    Storage& storage = storage_of(scope_.function->parameters[i]);
+    storage.buffer = arguments[i];
+    storage.result.reset();
+  }
+  for (const graph::Node& node : scope_.function->nodes) emit_node(node);
+  emit_results();
+}
+
 void FunctionEmitter::emit_node(const graph::Node& node) {
   if (const auto* call = node.as<graph::CallKernel>()) {
     emit_call(node, *call);
@@ -129,6 +152,14 @@ void FunctionEmitter::emit_node(const graph::Node& node) {
     emit_require(require->requirement, node.origins);
   } else if (const auto* bind = node.as<graph::BindSizes>()) {
     emit_bind_sizes(node, *bind);
+  } else if (const auto* named = node.as<graph::NameSize>()) {
+    sizes_.bind(named->size, sizes_.emit(named->formula));
+  } else if (const auto* branch = node.as<graph::Branch>()) {
+    emit_branch(node, *branch);
+  } else if (const auto* loop = node.as<graph::Loop>()) {
+    emit_loop(node, *loop);
+  } else if (const auto* draw = node.as<graph::Draw>()) {
+    sizes_.bind(draw->variable, builder_.define(vm::op::Draw{}));
   } else {
     INGOT_ASSERT(node.as<graph::View>(), "{} was not legalized", node.op->name());
   }
@@ -162,8 +193,7 @@ void FunctionEmitter::emit_call(const graph::Node& node, const graph::CallKernel
   tir::Substitution sizes;
   for (size_t i = 0; i < plan.sizes.size(); ++i) sizes[plan.sizes[i]] = call.sizes[i];
 
-  std::vector<vm::BufferRegister> buffers;
-  for (const Value& input : node.inputs) buffers.push_back(buffer_of(input));
+  std::vector<vm::BufferRegister> buffers = buffers_of(node.inputs);
   for (const Value& output : node.outputs) {
     if (output != node.outputs[0] || !reuse_input(node, call)) place(output);
     buffers.push_back(buffer_of(output));
@@ -205,12 +235,10 @@ void FunctionEmitter::emit_steps(const std::vector<Step>& steps, const graph::No
 }
 
 void FunctionEmitter::emit_results() {
-  for (uint32_t i = 0; i < function_.results.size(); ++i) {
-    const Value& value = function_.results[i].value;
+  for (uint32_t i = 0; i < scope_.function->results.size(); ++i) {
+    const Value& value = scope_.function->results[i].value;
     if (storage_of(value).buffer && storage_of(value).result == i) continue;
-    const Expr bytes = tir::product(value.shape()) * static_cast<int64_t>(runtime::size_of(value.dtype()));
-    const vm::BufferRegister output = builder_.define(vm::op::Output{i, sizes_.emit(value.shape())});
-    builder_.emit(vm::op::Copy{output, buffer_of(value), sizes_.emit(tir::simplify(bytes))});
+    builder_.emit(vm::op::Copy{scope_.make_result(i, value), buffer_of(value), bytes_of(value)});
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "codegen/bytecode/memory_planner.h"
 #include "codegen/bytecode/program_emitter.h"
+#include "graph/ir/control_flow.h"
 #include "tir/ir/traverse.h"
 
 namespace ingot::codegen {
@@ -27,15 +28,29 @@ class FunctionEmitter {
     std::optional<uint32_t> result;
   };
 
+  /// Emits the code that finds memory for a result, given its position and a value of its type.
+  using ResultMaker = std::function<vm::BufferRegister(uint32_t, const graph::Value&)>;
+
+  /// The function, or the body of a branch or loop, that is being emitted.
+  struct Scope {
+    const graph::Function* function;
+    ResultMaker make_result;
+    std::unordered_map<graph::Value, graph::Value> viewed;
+    std::unordered_map<graph::Value, Storage> storage;
+  };
+
   /// A view's storage is that of the value that it views.
   Storage& storage_of(const graph::Value& value);
   vm::BufferRegister buffer_of(const graph::Value& value);
+  std::vector<vm::BufferRegister> buffers_of(const std::vector<graph::Value>& values);
+  vm::IntegerRegister bytes_of(const graph::Value& value);
   void count_readers();
-  void bind_parameters();
+  std::vector<vm::BufferRegister> read_inputs();
   void place(const graph::Value& output);
   bool reuse_input(const graph::Node& node, const graph::CallKernel& call);
   void release_if_unread(const graph::Value& value);
 
+  void emit_scope(const std::vector<vm::BufferRegister>& arguments);
   void emit_node(const graph::Node& node);
   void emit_require(const graph::Requirement& requirement, const graph::Origins& origins);
   void emit_bind_sizes(const graph::Node& node, const graph::BindSizes& bind);
@@ -44,13 +59,22 @@ class FunctionEmitter {
                   const std::vector<vm::BufferRegister>& buffers);
   void emit_results();
 
+  // In control_flow.cpp.
+  void emit_body(const graph::Function& body, const std::vector<vm::BufferRegister>& arguments,
+                 ResultMaker make_result);
+  /// Gives a value a slot, which `reserve` can then size for any value.
+  MemoryPlanner::Block place_in_slot(const graph::Value& value);
+  vm::BufferRegister reserve(const MemoryPlanner::Block& block, const graph::Value& value);
+  void emit_branch(const graph::Node& node, const graph::Branch& branch);
+  void emit_loop(const graph::Node& node, const graph::Loop& loop);
+  void require_same_extents(const graph::Node& node, const graph::Loop& loop, size_t output);
+
   ProgramEmitter& program_;
-  const graph::Function& function_;
+
   vm::FunctionBuilder builder_;
   SizeEmitter sizes_;
   MemoryPlanner memory_;
-  std::unordered_map<graph::Value, graph::Value> viewed_;
-  std::unordered_map<graph::Value, Storage> storage_;
+  Scope scope_;
 };
 
 }  // namespace ingot::codegen

@@ -24,6 +24,11 @@ MemoryPlanner::Block MemoryPlanner::allocate(const tir::Expr& bytes) {
   return block;
 }
 
+MemoryPlanner::Block MemoryPlanner::hold_slot(const tir::Expr& bytes) {
+  const int64_t guess = tir::estimate(bytes);
+  return {.buffer = builder_.new_buffer(), .bytes = guess, .slot = take_slot(guess)};
+}
+
 int64_t MemoryPlanner::take_from_arena(int64_t bytes) {
   if (bytes == 0) return 0;
   auto best = gaps_.end();

@@ -27,6 +27,8 @@ class MemoryPlanner {
 
   /// Emits the code that finds a block. `bytes` is a multiple of 64.
   Block allocate(const tir::Expr& bytes);
+  /// Takes a slot and a register for it, and leaves it to the caller to emit the Reserves.
+  Block hold_slot(const tir::Expr& bytes);
   void release(const Block& block);
   /// Fills in the size of the arena, which is known only at the end.
   void finish(vm::Function& function) const;

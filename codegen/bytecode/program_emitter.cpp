@@ -32,7 +32,8 @@ void ProgramEmitter::add_function(const graph::Function& function) {
 }
 
 uint32_t ProgramEmitter::constant(const Tensor& data) {
-  return position_in(program_.constants, constants_, {data.data(), data.bytes()}, data);
+  return position_in(program_.constants, constants_, {static_cast<const char*>(data.data()), data.bytes()},
+                     data);
 }
 
 uint32_t ProgramEmitter::message(const std::string& text) {

@@ -32,7 +32,8 @@ class ProgramEmitter {
  private:
   vm::Program program_;
   KernelLookup kernel_of_;
-  std::map<std::pair<const void*, size_t>, uint32_t> constants_;
+  /// By their bytes, so that weights which two branches have each packed are stored once.
+  std::map<std::string_view, uint32_t> constants_;
   std::unordered_map<std::string, uint32_t> messages_;
   std::unordered_map<std::string, uint32_t> kernels_;
 };

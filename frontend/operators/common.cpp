@@ -3,20 +3,28 @@
 #include <algorithm>
 #include <numeric>
 
-#include "graph/ir/instructions.h"
 #include "tir/ir/traverse.h"
 #include "tir/text/printer.h"
 
 namespace ingot::frontend {
 namespace {
 
-bool is_formula_of_sizes(const Expr& extent) {
-  bool result = true;
-  tir::visit(extent, [&](const Expr& part) {
-    if (is_float(part.dtype()) || (part.is(Op::Variable) && !part->is_size)) result = false;
-  });
-  return result;
-}
+/// Past this many operations, a formula is unlikely to simplify against another.
+constexpr int kLongestFormula = 64;
+
+struct Ingredients {
+  explicit Ingredients(const Expr& extent) {
+    tir::visit(extent, [&](const Expr& part) {
+      ++operations;
+      has_floats |= is_float(part.dtype());
+      has_data |= part.is(Op::Variable) && !part->is_size;
+    });
+  }
+
+  int operations = 0;
+  bool has_floats = false;
+  bool has_data = false;
+};
 
 Expr names_axis(const Expr& axis, size_t position, size_t rank) {
   const auto from_front = static_cast<int64_t>(position);
@@ -75,24 +83,19 @@ Expr wrapped_index(Definition& definition, const Expr& index, const Expr& extent
   return definition.checked(select(wide < 0, wide + extent, wide), extent, "an index is out of range");
 }
 
+Expr settle(Builder& builder, const Expr& formula) {
+  const Expr extent = simplify(formula);
+  const Ingredients ingredients(extent);
+  // The VM has no floats, so a kernel computes it.
+  if (ingredients.has_floats) return builder.elements(filled(builder, {}, extent), true)[0];
+  const bool is_named = ingredients.has_data || ingredients.operations > kLongestFormula;
+  builder.require(is_named || extent.is_integer() ? within(extent, tir::kLargestSize) : extent >= 0,
+                  "{} cannot be the size of a dimension", {extent});
+  return is_named ? builder.name_size(extent) : extent;
+}
+
 Shape settle(Builder& builder, Shape extents) {
-  std::vector<Expr> formulas;
-  std::vector<tir::Var> sizes;
-  for (Expr& extent : extents) {
-    extent = simplify(extent);
-    if (extent.is_integer() || is_formula_of_sizes(extent)) {
-      builder.require(extent.is_integer() ? within(extent, tir::kLargestSize) : extent >= 0,
-                      "{} cannot be the size of a dimension", {extent});
-      continue;
-    }
-    formulas.push_back(extent);
-    sizes.push_back(tir::Var::size("size"));
-    extent = sizes.back();
-  }
-  if (sizes.empty()) return extents;
-  const Value tensor = generate(builder, "sizes", {static_cast<int64_t>(sizes.size())},
-                                [formulas](const Indices& i) { return pick(formulas, i[0]); });
-  builder.append({std::make_shared<const graph::BindSizes>(sizes), {tensor}, {}, builder.origins()});
+  for (Expr& extent : extents) extent = settle(builder, extent);
   return extents;
 }
 

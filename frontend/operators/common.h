@@ -58,10 +58,10 @@ Expr wrapped_index(Definition& definition, const Expr& index, const Expr& extent
 
 // Sizes and axes. Most arrive as tensors, and so may only be known at run time.
 
-/// Simplifies extents. One that depends on data, or on floats, becomes a new size that the VM binds; this
-/// keeps the formulas of later shapes short, and fails the run if it is negative.
+/// Simplifies an extent, and requires it not to be negative. One that depends on data or floats, or has a
+/// long formula, becomes a new size, which keeps the formulas of later shapes short.
+Expr settle(Builder& builder, const Expr& formula);
 Shape settle(Builder& builder, Shape extents);
-inline Expr settle(Builder& builder, const Expr& extent) { return settle(builder, Shape{extent})[0]; }
 /// For each dimension, whether it is among `axes`. These must be distinct and in range.
 std::vector<Expr> axis_flags(Builder& builder, const std::vector<Expr>& axes, size_t rank);
 /// `defaults`, with `values[i]` in place of the item at `axes[i]`.

@@ -97,6 +97,10 @@ void Builder::append(Node node) {
   for (const Value& output : node.outputs) producers_[output] = function_.nodes.size();
   if (const auto* check = node.as<Require>(); check && !required_.insert(check->requirement.condition).second)
     return;
+  if (const auto* named = node.as<NameSize>()) {
+    size_names_[named->formula] = named->size;
+    formulas_[named->size] = named->formula;
+  }
   function_.nodes.push_back(std::move(node));
 }
 
@@ -139,6 +143,20 @@ std::vector<Expr> Builder::elements(const Value& value, bool are_sizes) {
   }
   append({std::make_shared<const BindSizes>(std::move(variables)), {value}, {}, origins_});
   return result;
+}
+
+Expr Builder::name_size(const Expr& formula) {
+  for (const Builder* scope = this; scope != nullptr; scope = scope->outer_) {
+    if (scope->size_names_.contains(formula)) return scope->size_names_.at(formula);
+  }
+  const tir::Var size = tir::Var::size(fmt::format("n{}", function_.nodes.size()));
+  append({std::make_shared<const NameSize>(size, formula), {}, {}, origins_});
+  return size;
+}
+
+Expr Builder::formula_of(const Expr& size) const {
+  if (formulas_.contains(size)) return formulas_.at(size);
+  return outer_ ? outer_->formula_of(size) : Expr();
 }
 
 void Builder::require(const Expr& condition, std::string message, std::vector<Expr> values) {

@@ -50,6 +50,10 @@ class Builder {
   /// compile time, they are new variables that the VM reads from the tensor; with `are_sizes` it also
   /// refuses negative ones.
   std::vector<Expr> elements(const Value& value, bool are_sizes = false);
+  /// A size that stands for a formula, which must not be negative. The same formula gets the same size.
+  Expr name_size(const Expr& formula);
+  /// The formula that a size stands for, or null.
+  Expr formula_of(const Expr& size) const;
   /// Like `Definition::require`.
   void require(const Expr& condition, std::string message, std::vector<Expr> values = {});
 
@@ -63,6 +67,8 @@ class Builder {
   std::unordered_map<std::string, tir::Var> sizes_;
   std::unordered_map<Value, size_t> producers_;
   std::unordered_set<Expr> required_;
+  std::unordered_map<Expr, Expr> size_names_;
+  std::unordered_map<Expr, Expr> formulas_;
 };
 
 }  // namespace ingot::graph

@@ -92,6 +92,7 @@ bool varies(const Expr& extent, const Loop& loop) {
       bound.insert(bound.end(), bind->variables.begin(), bind->variables.end());
     if (const auto* inner = node.as<ControlFlow>())
       bound.insert(bound.end(), inner->sizes.begin(), inner->sizes.end());
+    if (const auto* named = node.as<NameSize>()) bound.push_back(named->size);
     if (const auto* inner = node.as<Loop>()) bound.push_back(inner->index);
   }
   return std::ranges::any_of(bound, [&](const tir::Var& variable) { return tir::uses(extent, variable); });

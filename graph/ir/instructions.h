@@ -34,6 +34,18 @@ struct BindSizes final : Instruction {
   std::vector<tir::Var> variables;
 };
 
+/// Binds a size to the value of a formula. Formulas that build on each other would otherwise grow without
+/// bound.
+struct NameSize final : Instruction {
+  NameSize(tir::Var size, Expr formula) : size(std::move(size)), formula(std::move(formula)) {}
+  std::string name() const override { return "name_size"; }
+  std::string attributes() const override;
+  bool has_effect() const override { return true; }
+
+  tir::Var size;
+  Expr formula;
+};
+
 /// The same memory under another shape. Legalization turns a Reshape that it did not fuse into this.
 struct View final : Instruction {
   std::string name() const override { return "view"; }

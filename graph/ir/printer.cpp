@@ -78,6 +78,7 @@ std::string Require::attributes() const { return tir::to_string(requirement.cond
 std::string BindSizes::attributes() const {
   return tir::to_string(Shape(variables.begin(), variables.end()));
 }
+std::string NameSize::attributes() const { return size.name() + " = " + tir::to_string(formula); }
 std::string CallKernel::attributes() const {
   return "kernel=" + kernel.name + (sizes.empty() ? "" : ", sizes=" + tir::to_string(sizes));
 }

@@ -1,6 +1,6 @@
 #include "graph/legalize/legalize.h"
 
-#include "graph/ir/instructions.h"
+#include "graph/ir/control_flow.h"
 #include "graph/legalize/kernel_builder.h"
 #include "graph/ops/movement.h"
 
@@ -17,7 +17,7 @@ Function legalize(const Function& function, bool fuse) {
     if (node.as<Reshape>()) node.op = std::make_shared<const View>();
     result.nodes.push_back(node.op->is_instruction() ? std::move(node) : build_kernel(function, group));
   }
-  return result;
+  return transform_bodies(std::move(result), [fuse](const Function& body) { return legalize(body, fuse); });
 }
 
 }  // namespace ingot::graph

@@ -38,15 +38,28 @@ bool may_be_repeated(const Expr& extent, const Expr& result) {
   return without_cap(extent) != without_cap(result) && !tir::simplify(tir::equal(extent, 1)).is_integer(0);
 }
 
+/// Whether `extent` is what broadcasting `other` with something gave.
+bool covers(const Builder& builder, const Expr& extent, const Expr& other) {
+  const Expr formula = builder.formula_of(extent);
+  if (!formula || !formula.is(tir::Op::Select) || formula.operand(0) != tir::equal(formula.operand(2), 1))
+    return false;
+  return formula.operand(1) == other || formula.operand(2) == other;
+}
+
 Expr broadcast_extent(Builder& builder, const Expr& left, const Expr& right) {
   if (left == right || right.is_integer(1)) return left;
-  if (left.is_integer(1)) return right;
+  if (left.is_integer(1) || covers(builder, right, left)) return right;
+  if (covers(builder, left, right)) return left;
   const bool left_repeats = may_be_repeated(left, right);
   const bool right_repeats = may_be_repeated(right, left);
   builder.require(tir::equal(left, right) | (tir::equal(left, 1) & tir::boolean(left_repeats)) |
                       (tir::equal(right, 1) & tir::boolean(right_repeats)),
                   "the operands do not broadcast: one has extent {} where another has {}", {left, right});
-  if (left_repeats && right_repeats) return tir::simplify(tir::select(tir::equal(left, 1), right, left));
+  if (left_repeats && right_repeats) {
+    const auto [first, second] =
+        std::minmax(left, right, [](const Expr& a, const Expr& b) { return tir::compare(a, b) < 0; });
+    return builder.name_size(tir::select(tir::equal(first, 1), second, first));
+  }
   if (left_repeats || right_repeats) return left_repeats ? right : left;
   return tir::compare(left, right) < 0 ? left : right;
 }

@@ -1,0 +1,208 @@
+// The part of FunctionEmitter that turns branches and loops into jumps. Bodies are emitted in line, and plan
+// their memory together with the function around them.
+
+#include "codegen/bytecode/function_emitter.h"
+#include "tir/arith/analyzer.h"
+
+namespace ingot::codegen {
+namespace {
+
+using graph::Value;
+using tir::Expr;
+using vm::BufferRegister;
+using vm::IntegerRegister;
+namespace op = vm::op;
+
+/// Registers that hold the sizes that a node binds.
+using SizeRegisters = std::unordered_map<Expr, IntegerRegister>;
+
+SizeRegisters make_registers(vm::FunctionBuilder& builder, const graph::ControlFlow& flow) {
+  SizeRegisters registers;
+  for (const tir::Var& size : flow.sizes) registers[size] = builder.integer(0);
+  return registers;
+}
+
+/// Sets the sizes among the extents of some outputs to those of other values, all at once: one's new value
+/// may be another's old one.
+void assign_sizes(vm::FunctionBuilder& builder, SizeEmitter& sizes, const SizeRegisters& registers,
+                  const std::vector<Value>& outputs, const std::vector<Value>& values) {
+  std::vector<op::MoveInteger> moves;
+  for (size_t i = 0; i < values.size(); ++i) {
+    // A stacked output has one more dimension, in front.
+    const size_t skipped = outputs[i].rank() - values[i].rank();
+    for (size_t axis = 0; axis < values[i].rank(); ++axis) {
+      const auto found = registers.find(outputs[i].shape()[skipped + axis]);
+      if (found == registers.end()) continue;
+      moves.push_back({builder.define(op::MoveInteger{sizes.emit(values[i].shape()[axis])}), found->second});
+    }
+  }
+  for (const op::MoveInteger& move : moves) builder.emit(move);
+}
+
+std::vector<Value> results_of(const graph::Function& body) {
+  std::vector<Value> values;
+  for (const graph::Result& result : body.results) values.push_back(result.value);
+  return values;
+}
+
+/// Memory that a loop keeps appending to. It doubles when it is full.
+class Stack {
+ public:
+  Stack(vm::FunctionBuilder& builder, const MemoryPlanner::Block& block)
+      : builder_(builder), block_(block), used_(builder.integer(0)), capacity_(builder.integer(0)) {
+    builder.emit(op::Reserve{*block.slot, capacity_, block.buffer});
+  }
+
+  /// Growing a slot loses its contents, so they wait in a spare one meanwhile.
+  void push(BufferRegister item, IntegerRegister bytes, IntegerRegister padded, uint32_t spare_slot) {
+    const auto compute = [&](vm::IntegerOp operation, IntegerRegister left, IntegerRegister right) {
+      return builder_.define(op::Compute{operation, left, right});
+    };
+    const IntegerRegister needed = compute(vm::IntegerOp::Add, used_, padded);
+    const uint32_t fits = builder_.emit(op::JumpIf{compute(vm::IntegerOp::Lt, needed, capacity_)});
+    const BufferRegister spare = builder_.define(op::Reserve{spare_slot, used_});
+    builder_.emit(op::Copy{spare, block_.buffer, used_});
+    builder_.emit(op::Compute{vm::IntegerOp::Add, needed, needed, capacity_});
+    builder_.emit(op::Reserve{*block_.slot, capacity_, block_.buffer});
+    builder_.emit(op::Copy{block_.buffer, spare, used_});
+    builder_.land(fits);
+    builder_.emit(op::Copy{builder_.define(op::View{block_.buffer, used_, bytes}), item, bytes});
+    builder_.emit(op::Compute{vm::IntegerOp::Add, used_, bytes, used_});
+  }
+
+ private:
+  vm::FunctionBuilder& builder_;
+  MemoryPlanner::Block block_;
+  IntegerRegister used_;
+  IntegerRegister capacity_;
+};
+
+}  // namespace
+
+void FunctionEmitter::emit_body(const graph::Function& body, const std::vector<BufferRegister>& arguments,
+                                ResultMaker make_result) {
+  Scope outer = std::exchange(scope_, {&body, std::move(make_result)});
+  emit_scope(arguments);
+  // What a body still holds at its end has been copied to its results.
+  for (const graph::Result& result : body.results) {
+    --storage_of(result.value).readers;
+    release_if_unread(result.value);
+  }
+  scope_ = std::move(outer);
+}
+
+MemoryPlanner::Block FunctionEmitter::place_in_slot(const Value& value) {
+  Storage& storage = storage_of(value);
+  storage.result.reset();
+  storage.block = memory_.hold_slot(padded_bytes(value.dtype(), value.shape()));
+  storage.buffer = storage.block->buffer;
+  return *storage.block;
+}
+
+BufferRegister FunctionEmitter::reserve(const MemoryPlanner::Block& block, const Value& value) {
+  builder_.emit(
+      op::Reserve{*block.slot, sizes_.emit(padded_bytes(value.dtype(), value.shape())), block.buffer});
+  return block.buffer;
+}
+
+void FunctionEmitter::emit_branch(const graph::Node& node, const graph::Branch& branch) {
+  const std::vector<BufferRegister> arguments = buffers_of(node.inputs);
+  // An output that is a result of the function around is made by the branch that runs, and not copied.
+  std::vector<Storage> outputs;
+  for (const Value& output : node.outputs) {
+    Storage& storage = storage_of(output);
+    if (storage.result && scope_.function->results[*storage.result].value == output) {
+      storage.buffer = builder_.new_buffer();
+    } else {
+      place_in_slot(output);
+    }
+    outputs.push_back(storage);
+  }
+  const ResultMaker make_result = [&, make_outer = scope_.make_result](uint32_t index, const Value& value) {
+    const Storage& output = outputs[index];
+    if (output.block) return reserve(*output.block, value);
+    builder_.emit(op::MoveBuffer{make_outer(*output.result, value), *output.buffer});
+    return *output.buffer;
+  };
+  const SizeRegisters registers = make_registers(builder_, branch);
+  const auto emit_side = [&](const graph::Function& body) {
+    const SizeEmitter before = sizes_;
+    emit_body(body, arguments, make_result);
+    assign_sizes(builder_, sizes_, registers, node.outputs, results_of(body));
+    sizes_ = before;
+  };
+
+  const uint32_t to_then = builder_.emit(op::JumpIf{sizes_.emit(branch.condition)});
+  emit_side(branch.bodies[1]);
+  const uint32_t to_end = builder_.emit(op::Jump{});
+  builder_.land(to_then);
+  emit_side(branch.bodies[0]);
+  builder_.land(to_end);
+  for (const auto& [size, value] : registers) sizes_.bind(size, value);
+}
+
+void FunctionEmitter::require_same_extents(const graph::Node& node, const graph::Loop& loop, size_t output) {
+  const Value& item = loop.bodies[0].results[output].value;
+  for (size_t axis = 0; axis < item.rank(); ++axis) {
+    const Expr& before = node.outputs[output].shape()[axis + 1];
+    const Expr& now = item.shape()[axis];
+    if (before == now) continue;
+    emit_require({tir::equal(loop.index, 0) | tir::equal(before, now),
+                  "a scan output changed an extent from {} to {}",
+                  {before, now}},
+                 node.origins);
+  }
+}
+
+void FunctionEmitter::emit_loop(const graph::Node& node, const graph::Loop& loop) {
+  const graph::Function& body = loop.bodies[0];
+  const std::vector<Value> results = results_of(body);
+  std::vector<BufferRegister> arguments = buffers_of(node.inputs);
+  // A body writes beside the outputs, since it may read the last iteration's values until its very end.
+  std::vector<MemoryPlanner::Block> outputs;
+  std::vector<MemoryPlanner::Block> latest;
+  std::vector<Stack> stacks;
+  for (size_t i = 0; i < results.size(); ++i) {
+    outputs.push_back(place_in_slot(node.outputs[i]));
+    latest.push_back(memory_.hold_slot(padded_bytes(results[i].dtype(), results[i].shape())));
+    if (i >= loop.carried) stacks.emplace_back(builder_, outputs[i]);
+  }
+  const auto carry = [&](size_t i, const Value& value, BufferRegister source) {
+    builder_.emit(op::Copy{reserve(outputs[i], value), source, bytes_of(value)});
+  };
+  for (size_t i = 0; i < loop.carried; ++i)
+    carry(i, node.inputs[i], std::exchange(arguments[i], outputs[i].buffer));
+  const SizeRegisters registers = make_registers(builder_, loop);
+  assign_sizes(builder_, sizes_, registers, node.outputs,
+               {node.inputs.begin(), node.inputs.begin() + loop.carried});
+  for (const auto& [size, value] : registers) sizes_.bind(size, value);
+  const IntegerRegister index = builder_.integer(0);
+  sizes_.bind(loop.index, index);
+  sizes_.emit(loop.limit);
+
+  const SizeEmitter before = sizes_;
+  const uint32_t top = builder_.here();
+  const uint32_t exit = builder_.emit(op::JumpIf{sizes_.emit(loop.index >= loop.limit)});
+  emit_body(body, arguments, [&](uint32_t i, const Value& value) { return reserve(latest[i], value); });
+  const IntegerRegister continues = builder_.define(op::MoveInteger{sizes_.emit(loop.continues)});
+  const MemoryPlanner::Block spare = memory_.hold_slot(0);
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (i < loop.carried) {
+      carry(i, results[i], latest[i].buffer);
+      continue;
+    }
+    require_same_extents(node, loop, i);
+    stacks[i - loop.carried].push(latest[i].buffer, bytes_of(results[i]),
+                                  sizes_.emit(padded_bytes(results[i].dtype(), results[i].shape())),
+                                  *spare.slot);
+  }
+  assign_sizes(builder_, sizes_, registers, node.outputs, results);
+  builder_.emit(op::Compute{vm::IntegerOp::Add, index, sizes_.emit(1), index});
+  builder_.emit(op::JumpIf{continues, top});
+  builder_.land(exit);
+  sizes_ = before;
+  memory_.release(spare);
+  for (const MemoryPlanner::Block& block : latest) memory_.release(block);
+}
+
+}  // namespace ingot::codegen

@@ -1,0 +1,149 @@
+#include "tests/conformance/cases.h"
+
+#include <onnx/onnx-data.pb.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <filesystem>
+
+#include "driver/compile.h"
+#include "frontend/datum.h"
+#include "frontend/import.h"
+#include "frontend/onnx/protos.h"
+#include "frontend/tensor_file.h"
+#include "runtime/mapped_file.h"
+#include "vm/virtual_machine.h"
+
+namespace ingot::test {
+namespace {
+
+namespace fs = std::filesystem;
+using frontend::OnnxParameter;
+using Tensors = std::map<std::string, Tensor>;
+
+// The suite's own.
+constexpr double kAbsoluteTolerance = 1e-7;
+double relative_tolerance(const Case& test_case) {
+  return test_case.name == "light/densenet121" ? 2e-3 : 1e-3;
+}
+
+/// Packs a sequence as docs/operators.md describes.
+void add_sequence(Tensors& tensors, const OnnxParameter& parameter, const onnx::SequenceProto& sequence) {
+  std::string bytes;
+  std::vector<int64_t> shapes;
+  for (const onnx::TensorProto& proto : sequence.tensor_values()) {
+    const Tensor item = frontend::decode_tensor(proto, {});
+    bytes.append(static_cast<const char*>(item.data()), item.bytes());
+    shapes.insert(shapes.end(), item.shape().begin(), item.shape().end());
+    shapes.insert(shapes.end(), frontend::Sequence::kWidth - item.shape().size(), -1);
+  }
+  const DType dtype = parameter.type.dtype();
+  tensors[parameter.name] =
+      Tensor(dtype, {static_cast<int64_t>(bytes.size() / size_of(dtype))}, bytes.data(), nullptr).clone();
+  tensors[parameter.name + ".shapes"] =
+      Tensor::from({sequence.tensor_values_size(), frontend::Sequence::kWidth}, shapes);
+}
+
+template <typename Proto>
+Proto read_proto(const std::string& path) {
+  Proto proto;
+  if (!frontend::parse(runtime::MappedFile(path).bytes(), proto)) throw Error("cannot parse {}", path);
+  return proto;
+}
+
+void add_value(Tensors& tensors, const OnnxParameter& parameter, const std::string& path) {
+  if (parameter.type.is_optional) {
+    const auto optional = read_proto<onnx::OptionalProto>(path);
+    tensors[parameter.name + ".is_present"] =
+        Tensor::from<bool>({}, {optional.has_tensor_value() || optional.has_sequence_value()});
+    if (parameter.type.is_sequence) return add_sequence(tensors, parameter, optional.sequence_value());
+    tensors[parameter.name] = optional.has_tensor_value()
+                                  ? frontend::decode_tensor(optional.tensor_value(), {})
+                                  : Tensor::zeros(parameter.type.dtype(), {});
+  } else if (parameter.type.is_sequence) {
+    add_sequence(tensors, parameter, read_proto<onnx::SequenceProto>(path));
+  } else {
+    tensors[parameter.name] = frontend::read_tensor_file(path);
+  }
+}
+
+Tensors read_values(const std::vector<OnnxParameter>& parameters, const std::string& prefix) {
+  Tensors tensors;
+  for (size_t i = 0; i < parameters.size(); ++i)
+    add_value(tensors, parameters[i], fmt::format("{}_{}.pb", prefix, i));
+  return tensors;
+}
+
+Tensors ramp_input(const OnnxParameter& parameter) {
+  std::vector<int64_t> shape;
+  for (const auto& dimension : *parameter.type.shape) shape.push_back(std::get<int64_t>(dimension));
+  const Tensor tensor = Tensor::empty(DType::F32, shape);
+  const std::span<float> values = tensor.values<float>();
+  for (size_t i = 0; i < values.size(); ++i)
+    values[i] = static_cast<float>(i) / static_cast<float>(values.size());
+  return {{parameter.name, tensor}};
+}
+
+void compare(const std::string& name, const Tensor& actual, const Tensor& expected, double tolerance) {
+  if (actual.type_name() != expected.type_name()) {
+    throw Error("{} is {}, but should be {}", name, actual.type_name(), expected.type_name());
+  }
+  for (int64_t i = 0; i < expected.size(); ++i) {
+    const double got = actual.number_at(i);
+    const double wanted = expected.number_at(i);
+    const bool is_close =
+        std::isfinite(wanted) && std::abs(got - wanted) <= kAbsoluteTolerance + tolerance * std::abs(wanted);
+    const bool is_right = is_integer(expected.dtype())
+                              ? actual.integer_at(i) == expected.integer_at(i)
+                              : is_close || got == wanted || (std::isnan(got) && std::isnan(wanted));
+    if (!is_right) throw Error("element {} of {} is {}, but should be {}", i, name, got, wanted);
+  }
+}
+
+}  // namespace
+
+std::vector<Case> find_cases(const std::string& folder) {
+  std::vector<Case> cases;
+  std::error_code missing;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder, missing)) {
+    const fs::path& path = entry.path();
+    if (path.extension() != ".onnx") continue;
+    if (path.parent_path().filename() == "light") {
+      cases.push_back({"light/" + path.stem().string().substr(std::strlen("light_")), path});
+      continue;
+    }
+    Case& found = cases.emplace_back(Case{path.parent_path().lexically_relative(folder), path});
+    for (const fs::directory_entry& sibling : fs::directory_iterator(path.parent_path())) {
+      if (sibling.is_directory()) found.data_sets.push_back(sibling.path());
+    }
+  }
+  std::ranges::sort(cases, {}, &Case::name);
+  return cases;
+}
+
+std::optional<std::string> run_case(const Case& test_case, bool optimize) {
+  try {
+    const frontend::OnnxGraph graph = frontend::load_model(test_case.model).graph;
+    VirtualMachine machine(compile(test_case.model, {.optimize = optimize}), {.threads = 1});
+    const auto check = [&](const Tensors& inputs, const std::string& output_prefix) {
+      const vm::Outputs outputs = machine.run(inputs);
+      for (const auto& [name, expected] : read_values(graph.outputs, output_prefix)) {
+        compare(name, outputs[name], expected, relative_tolerance(test_case));
+      }
+    };
+    if (test_case.data_sets.empty()) {
+      check(ramp_input(graph.inputs.at(0)),
+            fs::path(test_case.model).replace_extension().string() + "_output");
+    }
+    for (const std::string& folder : test_case.data_sets)
+      check(read_values(graph.inputs, folder + "/input"), folder + "/output");
+    return std::nullopt;
+  } catch (const Error& error) {
+    return error.what();
+  } catch (const std::exception& bug) {
+    return std::string(kBugPrefix) + bug.what();
+  }
+}
+
+}  // namespace ingot::test

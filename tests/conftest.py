@@ -1,0 +1,48 @@
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+BUILD = Path(os.environ.get("INGOT_BUILD_DIR", Path(__file__).resolve().parents[2] / "build")).resolve()
+
+
+class Program:
+    """A program of the build, run with text captured."""
+
+    def __init__(self, name):
+        self.path = BUILD / "bin" / name
+
+    def attempt(self, *arguments, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+        return subprocess.run(
+            [self.path, *map(str, arguments)], text=True, timeout=120, check=False, **options
+        )
+
+    def __call__(self, *arguments, **options):
+        result = self.attempt(*arguments, **options)
+        assert result.returncode == 0, result.stderr
+        return result
+
+    def error(self, *arguments, status=1, **options):
+        """Checks that the program fails with one message and no output, and returns the message."""
+        result = self.attempt(*arguments, **options)
+        assert result.returncode == status, result.stderr
+        assert not result.stdout
+        assert result.stderr.count("error: ") == 1, result.stderr
+        return result.stderr
+
+
+@pytest.fixture(scope="session")
+def build():
+    return BUILD
+
+
+@pytest.fixture(scope="session")
+def ingot():
+    return Program("ingot")
+
+
+@pytest.fixture(scope="session")
+def run_artifact():
+    return Program("run_artifact")
