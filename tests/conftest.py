@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-BUILD = Path(os.environ.get("INGOT_BUILD_DIR", Path(__file__).resolve().parents[2] / "build")).resolve()
+BUILD = Path(os.environ.get("INGOT_BUILD_DIR", Path(__file__).resolve().parents[1] / "build")).resolve()
 
 
 class Program:
