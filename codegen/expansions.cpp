@@ -1,6 +1,7 @@
 #include "codegen/expansions.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numbers>
 
 #include "tir/ir/traverse.h"
@@ -116,6 +117,14 @@ Expr expand_short_floats(const Expr& expr, bool converts_half) {
                    }));
 }
 
+/// An approximation's argument need not be rounded exactly either, and a GELU's is `x / sqrt(2)`.
+Expr without_division(const Expr& argument) {
+  if (!argument.is(Op::Div)) return argument;
+  const Expr& divisor = argument.operand(1).is(Op::Broadcast) ? argument.operand(1).operand(0) : argument.operand(1);
+  const bool has_inverse = divisor.is(Op::Float) && std::isnormal(static_cast<float>(1 / divisor->number));
+  return has_inverse ? argument.operand(0) * f32(1 / divisor->number) : argument;
+}
+
 Expr expand_power(const Expr& base, Expr exponent) {
   if (exponent.is(Op::Broadcast)) exponent = exponent.operand(0);
   if (!exponent.is(Op::Float)) return {};
@@ -134,7 +143,7 @@ Expr expand(const Expr& expr, bool converts_half) {
   if (expr.dtype() != DType::F32) return {};
   switch (expr.op()) {
     case Op::Exp: return exponential(expr.operand(0));
-    case Op::Erf: return error_function(expr.operand(0));
+    case Op::Erf: return error_function(without_division(expr.operand(0)));
     case Op::Tanh: return hyperbolic_tangent(expr.operand(0));
     default: return {};
   }

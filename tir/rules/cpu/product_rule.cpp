@@ -30,16 +30,15 @@ void unroll_tile(Planner& planner, const LoopRef& rows, const LoopRef& columns, 
   planner.unroll_all({rows, planner.vectorize_by(columns, lanes, Tail::Guard)});
 }
 
-/// Joins the innermost loops of the depth where memory allows, and unrolls the last if it is still short.
+/// Joins the innermost loops of the depth where memory allows. None is unrolled: LLVM would keep the elements
+/// that neighbouring windows share in registers, and spill the sums.
 Loops arrange_depth(Planner& planner, const Block& sum, Loops depth) {
   while (depth.size() > 1 && are_collapsible(sum, spatial_rank(sum) + depth.size() - 2, sum.axes.size())) {
     const LoopRef inner = depth.back();
     depth.pop_back();
     depth.back() = planner.fuse({depth.back(), inner});
   }
-  constexpr int64_t kShortLoop = 7;
-  const Expr innermost = planner.extent(depth.back());
-  if (depth.size() > 1 && innermost.is_integer() && innermost.integer() <= kShortLoop) planner.unroll(depth.back());
+  
   return depth;
 }
 
