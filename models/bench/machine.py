@@ -3,7 +3,7 @@
 import platform
 import re
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -27,11 +27,14 @@ def describe_machine(peers: Iterable[str]) -> Machine:
     return Machine(named[1] if named else platform.machine(), _measure_fma_peak(), versions)
 
 
+def build_program(source: str, folder: Path, processor: str, options: Sequence[str] = ()) -> Path:
+    """Compiles one of this package's C++ files into `folder`."""
+    program = folder / Path(source).stem
+    flags = ["-std=c++20", "-O2", f"-march={processor}", "-ffp-contract=fast", *options]
+    run_program(["c++", *flags, Path(__file__).with_name(source), "-o", program])
+    return program
+
+
 def _measure_fma_peak() -> float:
     with tempfile.TemporaryDirectory() as folder:
-        program = Path(folder) / "fma_peak"
-        source = Path(__file__).with_name("fma_peak.cpp")
-        run_program(
-            ["c++", "-std=c++20", "-O2", "-march=native", "-ffp-contract=fast", source, "-o", program]
-        )
-        return float(run_program([program]))
+        return float(run_program([build_program("fma_peak.cpp", Path(folder), "native")]))

@@ -64,7 +64,7 @@ class Attempt {
 
  private:
   Expr factor() {
-    if (dice_.one_in(12)) return floor_div(schedule_.variable("N"), 2) + 1;
+    if (dice_.one_in(12) && schedule_.variable("N")) return floor_div(schedule_.variable("N"), 2) + 1;
     if (dice_.one_in(12)) return schedule_.sample_choice({2, 3, 16});
     if (dice_.one_in(12)) return schedule_.sample_tiles(loop_, 2, 8)[1];
     return dice_.pick<int>({1, 2, 2, 3, 3, 4, 4, 5, 8});

@@ -106,6 +106,18 @@ TEST(GpuLowering, IndependentThreadsNeedNoBarrier) {
   EXPECT_THAT(text, HasSubstr("alloc T: f32[2] in local"));
 }
 
+TEST(GpuLowering, OverlappingTilesOfOneLoopGetASliceEach) {
+  const std::string text = lowered(R"(
+    func f(X: f32[5, 3], Y: f32[4]) {
+      temp S: f32[5] in shared
+      for t in 4 bound threadIdx.x {
+        for r in 2 parallel, k in 3 { block S(i in 5 = t + r, reduce k) { init S[i] = 0  S[i] += X[i, k] } }
+        block Y(t) { Y[t] = S[t] * S[t + 1] }
+      }
+    })");
+  EXPECT_THAT(text, HasSubstr("alloc S: f32[8] in shared"));
+}
+
 TEST(GpuLowering, BarriersLeaveBranchesThatOnlySomeThreadsTake) {
   lowered(R"(
     func f(X: f32[4, 4], Y: f32[4, 4]) {
@@ -146,6 +158,15 @@ TEST(GpuLowering, ReducesAcrossGroupsOfAnySize) {
                         group),
             {group == 7 ? 0 : 40});
   }
+}
+
+TEST(GpuLowering, AReductionMayBeTheWholeKernel) {
+  lowered(R"(
+    func f(X: f32[3, 5], Y: f32[]) {
+      for r in 3, k in 5 bound threadIdx.x { block Y(reduce r, reduce k) { init Y[] = 2  Y[] *= X[r, k] } }
+    })");
+  lowered(
+      "func f(Y: f32[]) { for k in 0 bound threadIdx.x { block Y(reduce k) { init Y[] = 2  Y[] += 1 } } }");
 }
 
 TEST(GpuLowering, EveryThreadGetsALocalResult) {
@@ -197,6 +218,8 @@ TEST(GpuLowering, RefusesWhatAGpuCannotRun) {
        "  for t in 4 bound threadIdx.x { Y[t] = L[3 - t] } }",
        "put it in shared memory"},
       {"for k in 4 bound blockIdx.x { block b(reduce k) { Y[0] += 1 } }", "use rfactor first"},
+      {"for k in 4 bound threadIdx.x, i in 2 bound blockIdx.x { block b(i, reduce k) { Y[i] += 1 } }",
+       "must lie outside loop \"k\""},
       {"for k in 4 bound threadIdx.x { block b(reduce k) { Y[0] = Y[0] * 2 + 1 } }",
        "each statement must add"},
       {"for f in 4 bound threadIdx.x { block b(i in 2 = f // 2, reduce k in 2 = f % 2) { Y[i] += 1 } }",

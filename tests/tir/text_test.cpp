@@ -77,7 +77,7 @@ TEST(Text, ShortFormsAreFilledIn) {
 }
 
 TEST(Text, ReadsSeveralFunctions) {
-  EXPECT_EQ(parse_functions("func a() {} func b() {}").at(1).name, "b");
+  EXPECT_EQ(parse_functions("# Lines may end so.\rfunc a() {}\xc2\xa0 func b() {}").at(1).name, "b");
   EXPECT_THAT(error_of([] { parse_functions("func a() {}\nfunc a() {}"); }),
               HasSubstr(":2:1: two functions"));
 }
@@ -177,6 +177,7 @@ TEST(Text, MistakesAreNamed) {
   };
   const std::pair<std::string, std::string> cases[] = {
       {"A[0] = 1 $", "2:10: `$` has no meaning here"},
+      {"A[0] = \u22121", "may go beyond ASCII"},
       {"A[0] = 1x", "this is not a number"},
       {"call \"f()", "never closed"},
       {"call \"\\q\"()", "the escapes are"},

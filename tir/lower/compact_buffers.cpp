@@ -91,16 +91,26 @@ Interval within_guards(const Interval& interval, const Expr& index, const Use& u
   return {interval.min, interval.min + proven};
 }
 
-/// The indices along one dimension that an iteration of the loop at `depth` may touch: in all the threads of
-/// a GPU block, if they share the buffer.
+/// Whether a dimension must have room for all the iterations of an enclosing loop. That is so for the threads
+/// that share a buffer, unless an earlier dimension gives each a slice of its own.
+bool spans(const Buffer& buffer, const std::vector<Use>& uses, size_t dimension, const For& loop) {
+  if (is_thread_private(buffer) || !is_bound_to(loop, GpuAxis::Level::Thread)) return false;
+  for (size_t earlier = 0; earlier < dimension; ++earlier) {
+    if (std::ranges::all_of(uses, [&](const Use& use) { return use.indices[earlier] == loop.var; }))
+      return false;
+  }
+  return true;
+}
+
+/// The indices along one dimension that an iteration of the loop at `depth` may touch.
 std::optional<Interval> touched(const Buffer& buffer, const std::vector<Use>& uses, size_t dimension,
                                 size_t depth, const Analyzer& outside) {
   std::optional<Interval> result;
   for (const Use& use : uses) {
     std::vector<Sweep> sweeps;
     for (size_t i = 0; i < use.loops.size(); ++i) {
-      const bool is_shared = !is_thread_private(buffer) && is_bound_to(*use.loops[i], GpuAxis::Level::Thread);
-      if (i >= depth || is_shared) sweeps.push_back({use.loops[i]->var, use.loops[i]->extent});
+      if (i >= depth || spans(buffer, uses, dimension, *use.loops[i]))
+        sweeps.push_back({use.loops[i]->var, use.loops[i]->extent});
     }
     std::optional<Interval> interval = interval_of(use.indices[dimension], sweeps, outside);
     const auto is_used = [&](const Var& let) { return tir::uses(use.indices[dimension], let); };

@@ -16,6 +16,7 @@ constexpr Pass kPasses[] = {
     {"localize_temporaries", localize_temporaries},
     {"insert_barriers", insert_barriers},
     {"remove_blocks", remove_blocks},
+    {"slice_shared_buffers", slice_shared_buffers},
     {"unify_gpu_loops", unify_gpu_loops},
     {"compact_buffers", compact_buffers},
     {"interleave_virtual_threads", interleave_virtual_threads},

@@ -9,11 +9,14 @@ namespace ingot::tir {
 namespace {
 
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+/// Text that is copied from a web page often has these for spaces.
+constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
 constexpr int kDeepestNesting = 400;
 /// How much of a long line an error shows on each side of the caret.
 constexpr size_t kExcerptReach = 100;
 
 bool is_digit(char character) { return character >= '0' && character <= '9'; }
+bool ends_line(char character) { return character == '\n' || character == '\r'; }
 /// In UTF-8, every byte but a continuation starts a character.
 bool starts_character(char byte) { return (byte & 0xc0) != 0x80; }
 
@@ -21,7 +24,6 @@ bool starts_character(char byte) { return (byte & 0xc0) != 0x80; }
 
 Lexer::Lexer(std::string_view source, std::string file_name)
     : source_(source), file_name_(std::move(file_name)) {
-  if (source_.starts_with(kByteOrderMark)) source_.remove_prefix(kByteOrderMark.size());
   scan();
 }
 
@@ -31,11 +33,16 @@ char Lexer::character(size_t ahead) const {
 
 void Lexer::scan() {
   token_ = {.starts_line = position_ == 0};
+  if (position_ == 0 && source_.starts_with(kByteOrderMark)) position_ = kByteOrderMark.size();
   for (bool in_comment = false; position_ < source_.size(); ++position_) {
     const char next = character();
-    token_.starts_line |= next == '\n';
-    in_comment = next == '#' || (in_comment && next != '\n');
-    if (!in_comment && next != ' ' && next != '\t' && next != '\r' && next != '\n') break;
+    token_.starts_line |= ends_line(next);
+    in_comment = next == '#' || (in_comment && !ends_line(next));
+    if (source_.substr(position_).starts_with(kNoBreakSpace)) {
+      position_ += kNoBreakSpace.size() - 1;
+    } else if (!in_comment && next != ' ' && next != '\t' && !ends_line(next)) {
+      break;
+    }
   }
   token_.offset = position_;
   if (position_ == source_.size()) return;
@@ -52,6 +59,7 @@ void Lexer::scan() {
     const bool is_pair = std::ranges::count(kPairs, source_.substr(position_, 2)) != 0;
     if (!is_pair && std::string_view("()[]{}<>,:;=+-*/%&|^~@?").find(character()) == std::string_view::npos) {
       const auto code = static_cast<unsigned char>(character());
+      if (code >= 0x80) fail(token_, "only names in double quotes, and comments, may go beyond ASCII");
       fail(token_, code > ' ' && code < 0x7f ? fmt::format("`{}` has no meaning here", character())
                                              : fmt::format("the byte {:#04x} has no meaning here", code));
     }
@@ -89,7 +97,7 @@ void Lexer::scan_number() {
 void Lexer::scan_string() {
   token_.kind = Token::Kind::String;
   for (++position_; character() != '"'; ++position_) {
-    if (position_ >= source_.size() || character() == '\n') fail(token_, "this string is never closed");
+    if (position_ >= source_.size() || ends_line(character())) fail(token_, "this string is never closed");
     if (character() != '\\') {
       token_.text += character();
     } else if (character(1) == '"' || character(1) == '\\') {
@@ -140,8 +148,9 @@ int64_t Lexer::expect_integer(std::string_view what) {
 
 std::string Lexer::located(size_t offset, std::string_view message) const {
   std::string_view before = source_.substr(0, offset);
-  const auto line = std::ranges::count(before, '\n') + 1;
-  before.remove_prefix(before.rfind('\n') + 1);  // With no newline, npos + 1 is 0.
+  if (before.starts_with(kByteOrderMark)) before.remove_prefix(kByteOrderMark.size());
+  const auto line = std::max(std::ranges::count(before, '\n'), std::ranges::count(before, '\r')) + 1;
+  before.remove_prefix(before.find_last_of("\r\n") + 1);  // On the first line, npos + 1 is 0.
   const auto column = std::ranges::count_if(before, starts_character) + 1;
   before.remove_prefix(before.size() - std::min(before.size(), kExcerptReach));
   std::string_view after = source_.substr(offset, kExcerptReach);

@@ -157,7 +157,11 @@ class Synchronizer {
 }  // namespace
 
 Function insert_barriers(const Function& function) {
-  return map_kernels(function, [](const Stmt& kernel) { return Synchronizer(kernel).run(kernel).statement; });
+  return map_kernels(function, [](const Stmt& kernel) {
+    For result = *Synchronizer(kernel).run(kernel).statement.as<For>();
+    if (contains<Barrier>(kernel)) result.annotations[kOwnBarriersAnnotation] = "";
+    return result;
+  });
 }
 
 }  // namespace ingot::tir

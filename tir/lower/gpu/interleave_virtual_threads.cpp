@@ -55,11 +55,7 @@ class Interleaver {
     for (const Access& access : accesses_of(statement)) {
       if (!may_write(access) || !own_buffers_.contains(access.buffer) || widened_.contains(access.buffer))
         continue;
-      BufferInfo info = *access.buffer;
-      if (!info.strides.empty()) info.strides.insert(info.strides.begin(), info.shape[0] * info.strides[0]);
-      for (StrideAlignment& alignment : info.alignments) ++alignment.dimension;
-      info.shape.insert(info.shape.begin(), loop_.extent);
-      widened_[access.buffer] = Buffer(std::move(info));
+      widened_[access.buffer] = with_slices(access.buffer, loop_.extent);
     }
   }
 

@@ -52,6 +52,14 @@ std::vector<std::pair<Buffer, bool>> temporaries_of(const Stmt& kernel, const Fu
   return result;
 }
 
+Buffer with_slices(const Buffer& buffer, const Expr& count) {
+  BufferInfo info = *buffer;
+  if (!info.strides.empty()) info.strides.insert(info.strides.begin(), info.shape[0] * info.strides[0]);
+  for (StrideAlignment& alignment : info.alignments) ++alignment.dimension;
+  info.shape.insert(info.shape.begin(), count);
+  return Buffer(std::move(info));
+}
+
 std::vector<Access> own_accesses(const Stmt& statement) {
   if (statement.as<Store>() != nullptr || statement.as<Prefetch>() != nullptr) return accesses_of(statement);
   if (const auto* call = statement.as<Call>(); call != nullptr && call->effect)

@@ -8,6 +8,9 @@
 
 namespace ingot::tir {
 
+/// On a kernel that had barriers before lowering. Its threads may pass values to each other within one loop.
+inline constexpr const char* kOwnBarriersAnnotation = "own_barriers";
+
 /// Applies `rewriter` to each kernel: each bound loop that lies in no other.
 Function map_kernels(const Function& function, const StmtRewriter& rewriter);
 
@@ -30,6 +33,9 @@ std::vector<std::pair<Buffer, bool>> temporaries_of(const Stmt& kernel, const Fu
 
 /// A statement's accesses, without those of its children. Those of a call are its effect's, if it has one.
 std::vector<Access> own_accesses(const Stmt& statement);
+
+/// A buffer like `buffer` with a new first dimension.
+Buffer with_slices(const Buffer& buffer, const Expr& count);
 
 inline bool may_write(const Access& access) {
   return access.kind == Access::Kind::Write || access.kind == Access::Kind::Address;

@@ -27,6 +27,10 @@ Function localize_temporaries(const Function& function);
 /// Puts a barrier between any two accesses by which one thread could see or spoil another's work.
 Function insert_barriers(const Function& function);
 
+/// Gives each iteration of a threadIdx loop its own slice of a temporary that only that loop uses, if they
+/// fill it differently. They were promised copies of their own, and could otherwise overlap.
+Function slice_shared_buffers(const Function& function);
+
 /// Gives each kernel one loop for each of its blockIdx and threadIdx axes, around all else. Where a loop was
 /// shorter than its axis, or a store lay outside an axis, a guard keeps the spare threads idle.
 Function unify_gpu_loops(const Function& function);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "tir/lower/gpu/kernel.h"
 #include "tir/lower/gpu/passes.h"
@@ -25,6 +26,36 @@ std::vector<Buffer> unshared_temporaries(const Stmt& kernel, const Function& fun
     }
   }
   return result;
+}
+
+/// Whether what a statement writes to `buffer`, or whether it does, may depend on `thread`.
+bool fills_differently(const Stmt& statement, const Buffer& buffer, const Var& thread, bool is_controlled) {
+  const std::vector<Access> accesses = own_accesses(statement);
+  is_controlled |=
+      std::ranges::any_of(accesses, [](const Access& access) { return is_thread_private(access.buffer); });
+  for_each_child(
+      statement, [](const Stmt&) {}, [&](const Expr& expr) { is_controlled |= uses(expr, thread); });
+  bool found = is_controlled && std::ranges::any_of(accesses, [&](const Access& access) {
+                 return access.buffer == buffer && may_write(access);
+               });
+  for_each_child(statement, [&](const Stmt& child) {
+    found = found || fills_differently(child, buffer, thread, is_controlled);
+  });
+  return found;
+}
+
+/// Whether `loop` holds all the function's uses of a buffer, and none lies in an inner loop on the same axis.
+bool has_to_itself(const For& loop, const Buffer& buffer, const Function& function) {
+  ptrdiff_t count = 0;
+  visit_with_threads(loop, [&](const Stmt& statement, const ThreadLoops& around) {
+    if (around[dimension_of(loop)] == loop.var)
+      count += std::ranges::count(own_accesses(statement), buffer, &Access::buffer);
+  });
+  ptrdiff_t total = 0;
+  visit(function.body, [&](const Stmt& statement) {
+    total += std::ranges::count(own_accesses(statement), buffer, &Access::buffer);
+  });
+  return count == total;
 }
 
 void require_constant_size(const Buffer& buffer) {
@@ -70,6 +101,41 @@ Function localize_temporaries(const Function& function) {
   for (Buffer& buffer : result.temporaries) {
     if (local.contains(buffer)) buffer = local[buffer];
   }
+  return result;
+}
+
+Function slice_shared_buffers(const Function& function) {
+  std::vector<Buffer> temporaries = function.temporaries;
+  const StmtRewriter slice = [&](const Stmt& statement) {
+    Stmt result = map_children(statement, slice);
+    const For* loop = as_bound(statement, GpuAxis::Level::Thread);
+    if (loop == nullptr) return result;
+    std::vector<Buffer*> candidates;
+    for (size_t i = 0; i < temporaries.size(); ++i) {
+      const Buffer& original = function.temporaries[i];
+      if (!is_thread_private(original) && has_to_itself(*loop, original, function))
+        candidates.push_back(&temporaries[i]);
+    }
+    // Slicing one buffer makes those that are computed from it differ too.
+    const auto differs = [&](const Buffer* buffer) {
+      return fills_differently(result, *buffer, loop->var, false);
+    };
+    for (auto next = candidates.end();
+         (next = std::ranges::find_if(candidates, differs)) != candidates.end();) {
+      const Buffer whole = std::exchange(**next, with_slices(**next, loop->extent));
+      result = rewrite_accesses(result, [&](Access& access) {
+        if (access.buffer != whole) return;
+        access.buffer = **next;
+        access.indices.insert(access.indices.begin(), loop->var);
+      });
+      candidates.erase(next);
+    }
+    return result;
+  };
+  Function result = map_kernels(function, [&](const Stmt& kernel) {
+    return kernel.as<For>()->annotations.contains(kOwnBarriersAnnotation) ? kernel : slice(kernel);
+  });
+  result.temporaries = std::move(temporaries);
   return result;
 }
 

@@ -72,7 +72,8 @@ class Reduction {
       left = lower;
     }
     const Stmt deliver = for_each([&](const Accumulator& sum) { return sum.add(sum.result, slot(sum, 0)); });
-    stages.push_back(If{all_of(spatial_guards_), sequence({substitute(block_.init, bindings_), deliver})});
+    stages.push_back(If{all_of(spatial_guards_),
+                        sequence({substitute(block_.init, bindings_), group_size_ > 0 ? deliver : Stmt()})});
     return nest(spatial_, sequence(stages));
   }
 
@@ -185,7 +186,21 @@ class Rewriter {
     const Stmt result = map_children(statement, [&](const Stmt& child) { return rewrite(child); });
     const Ancestor done = std::move(path_.back());
     path_.pop_back();
-    return done.before ? sequence({done.before, result, done.after}) : result;
+    if (!done.before) return result;
+    const Stmt stages = sequence({done.before, result, done.after});
+    const bool is_in_kernel = std::ranges::any_of(path_, [](const Ancestor& ancestor) {
+      return ancestor.statement.as<For>() != nullptr && ancestor.statement.as<For>()->kind == LoopKind::Bound;
+    });
+    if (is_in_kernel) return stages;
+    visit(statement, [&](const Stmt& part) {
+      if (const For* loop = as_bound(part, GpuAxis::Level::Block)) {
+        throw Error(
+            "loop \"{}\" is bound to {}, so it must lie outside loop \"{}\", which reduces across threads",
+            loop->var.name(), loop->thread, statement.as<For>()->var.name());
+      }
+    });
+    // A bound loop of one iteration keeps the stages in one kernel.
+    return For{Var("kernel"), 1, stages, LoopKind::Bound, "vthread"};
   }
 
  private:

@@ -32,7 +32,13 @@ class Unifier {
   }
 
   Stmt run() {
-    Stmt body = unify(kernel_, {});
+    Stmt body = rewrite(unify(kernel_, {}), [](const Stmt& statement) -> Stmt {
+      // A GPU thread cannot start others.
+      const auto* loop = statement.as<For>();
+      const bool forks = loop != nullptr && loop->kind == LoopKind::Parallel;
+      return forks ? For{loop->var, loop->extent, loop->body, LoopKind::Serial, "", loop->annotations}
+                   : statement;
+    });
     for (const Buffer& buffer : buffers_across_thread_loops(kernel_)) {
       if (is_thread_private(buffer)) require_own_elements(buffer, body);
     }
