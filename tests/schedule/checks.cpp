@@ -96,6 +96,23 @@ func triangle(x: f32[6, 6], out: f32[6]) {
     lower[i] += x[i, k] } }
   block out(i in 6) { out[i] = lower[i] }
 }
+func running(x: f32[6], prefixes: f32[6], out: f32[1]) {
+  temp total: f32[1]
+  for k in 6 {
+    block total(reduce k) { init total[0] = 0.0
+      total[0] += x[k] }
+    block prefixes(k) { prefixes[k] = total[0] }
+  }
+  block out(i in 1) { out[i] = total[i] }
+}
+func ahead(x: f32[7], out: f32[6]) {
+  temp next: f32[6]
+  for i in 6 {
+    block x(i) { x[i] = 0.0 }
+    block next(i) { next[i] = x[i + 1] }
+  }
+  block out(j in 6) { out[j] = next[j] }
+}
 func opaque(x: f32[4, 4]) {
   for i in 4 { call mystery(&x[i, 0]) }
 }

@@ -51,7 +51,11 @@ class Trial {
   Function named_program(int64_t seed) {
     Function function = parse_function(random_program(dice_));
     function.name = fmt::format("seed_{}", seed);
-    return function;
+    if (!dice_.one_in(4)) return function;
+    // People also write tiled loops and shared nests by hand, with no history that a schedule could go by.
+    Schedule earlier(function);
+    apply_random_primitives(earlier, dice_, dice_.between(1, 5));
+    return parse_function(to_string(earlier.function()));
   }
 
   std::vector<Tensor> interpreted(const Function& version) const {

@@ -58,6 +58,8 @@ const Refused kRefused[] = {
     {"dense", "decompose_reduction(acc, k)", "compute_at(acc, out_m)", "the block acc_init also writes acc"},
     {"overwrite", "", "compute_at(kept, out_i)", "would write x after the block kept has read it"},
     {"overwrite", "", "compute_inline(kept)", "would write x after"},
+    {"running", "", "rfactor(k)", "total is not finished until the loop k ends"},
+    {"ahead", "", "compute_inline(next)", "next may need elements of x that the block x has not computed"},
     {"triangle", "", "compute_at(lower, out_i)", "not known to run each point of its axes once"},
     {"dense", "", "reverse_compute_at(out, k)", "acc is not finished until the loop k ends"},
     {"blur", "", "reverse_compute_at(rows, i)", "may need elements of twice"},

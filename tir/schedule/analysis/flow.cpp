@@ -48,45 +48,74 @@ bool is_covered(const Use& read, const Use& write, const Path& scope) {
                              [&](const Expr& claim) { return analyzer.can_prove(substitute(claim, point)); });
 }
 
-}  // namespace
-
-void check_written_first(const Function& function, const Buffer& buffer) {
-  const std::vector<Use> uses = uses_in(function.body, buffer);
+void check_order(const std::vector<Use>& uses) {
   const Use* read = nullptr;
   for (const Use& use : uses) {
-    const auto* call = use.path.back().as<Call>();
-    if (use.kind == Access::Kind::Address && !call->effect) {
-      throw Refusal{
-          use.owner(),
-          fmt::format("nothing is known of what the call to {} does with {}", call->function, buffer->name),
-          "say what it does, with `call f(...) does { ... }`"};
-    }
     if (use.reads() && !is_writer(uses, use.owner())) read = &use;
     if (!use.writes() || !read) continue;
     throw Refusal{use.owner(),
-                  fmt::format("{} would write {} after {} has read it", describe(use.owner()), buffer->name,
-                              describe(read->owner())),
+                  fmt::format("{} would write {} after {} has read it", describe(use.owner()),
+                              use.buffer->name, describe(read->owner())),
                   "place blocks in the order in which data flows, and give each result a buffer of its own"};
   }
 }
 
-void check_flow(const Function& function, const Buffer& buffer, bool may_be_partial) {
-  check_written_first(function, buffer);
-  const std::vector<Use> uses = uses_in(function.body, buffer);
+/// Checks that reads are covered by writes, wherever `is_doubtful` holds of the write and the loops they
+/// share.
+void check_covered(const std::vector<Use>& uses,
+                   const std::function<bool(const Use&, const Path&)>& is_doubtful) {
   for (const Use& read : uses) {
     if (!read.reads() || is_writer(uses, read.owner())) continue;
     for (const Use& write : uses) {
       const Path scope = shared_loops(read.path, write.path);
-      if (!write.writes() || (scope.empty() && !may_be_partial)) continue;
+      if (!write.writes() || !is_doubtful(write, scope)) continue;
       check_read_within(read, scope);
       if (is_covered(read, write, scope)) continue;
       throw Refusal{
           read.owner(),
           fmt::format("{} may need elements of {} that {} has not computed by then", describe(read.owner()),
-                      buffer->name, describe(write.owner())),
+                      read.buffer->name, describe(write.owner())),
           "choose a loop further out, or place consumers first and then compute_at their producers"};
     }
   }
+}
+
+}  // namespace
+
+void check_calls_are_described(const Function& function, const Buffer& buffer) {
+  for (const Use& use : uses_in(function.body, buffer)) {
+    const auto* call = use.path.back().as<Call>();
+    if (use.kind != Access::Kind::Address || call->effect) continue;
+    throw Refusal{
+        use.owner(),
+        fmt::format("nothing is known of what the call to {} does with {}", call->function, buffer->name),
+        "say what it does, with `call f(...) does { ... }`"};
+  }
+}
+
+void check_written_first(const Function& function, const Buffer& buffer) {
+  check_calls_are_described(function, buffer);
+  const std::vector<Use> uses = uses_in(function.body, buffer);
+  check_order(uses);
+  // In a shared loop, a read could run ahead of the write. A sound program does so only if the element holds
+  // an earlier value: the caller's, another writer's, or that of an unfinished reduction.
+  check_covered(uses, [&](const Use& write, const Path& scope) {
+    const auto is_other_writer = [&](const Use& use) {
+      return use.writes() && use.owner().get() != write.owner().get();
+    };
+    const auto reduces = [&](const Stmt& loop) {
+      return walks(*loop.as<For>(), *write.owner().as<Block>(), AxisKind::Reduce);
+    };
+    return !scope.empty() &&
+           (!is_temporary(function, buffer) || !write.owner().as<Block>() ||
+            std::ranges::any_of(uses, is_other_writer) || std::ranges::any_of(loops_on(scope), reduces));
+  });
+}
+
+void check_flow(const Function& function, const Buffer& buffer, bool may_be_partial) {
+  const std::vector<Use> uses = uses_in(function.body, buffer);
+  check_order(uses);
+  check_covered(uses, [&](const Use&, const Path& scope) { return may_be_partial || !scope.empty(); });
 }
 
 void check_layout_is_free(const Function& function, const Buffer& buffer) {

@@ -7,10 +7,13 @@ namespace ingot::tir {
 // Blocks can be moved, copied and recomputed freely where every element has one value, which is complete
 // before anything reads it. These functions check that, and throw a Refusal otherwise.
 
-/// Checks that all the writes of a buffer come before the reads by other blocks.
+/// Checks that no call with an unknown effect gets the address of a buffer.
+void check_calls_are_described(const Function& function, const Buffer& buffer);
+
+/// Checks that in a program known to be sound, other blocks read only the final values of a buffer.
 void check_written_first(const Function& function, const Buffer& buffer);
 
-/// Checks, too, that a reader that shares a loop with a writer needs only what that iteration has finished.
+/// The same after a block has moved: readers follow writers, and need only what those have finished.
 /// `may_be_partial` says that the writers may not compute all of their domains.
 void check_flow(const Function& function, const Buffer& buffer, bool may_be_partial);
 

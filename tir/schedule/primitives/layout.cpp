@@ -61,7 +61,7 @@ void Schedule::storage_align(const BlockRef& block, size_t dimension, int64_t fa
       throw Refusal{writer, fmt::format("no stride leaves {} when divided by {}", offset, factor),
                     "the offset must be at least zero and less than the factor"};
     }
-    check_written_first(function, buffer);
+    check_calls_are_described(function, buffer);
     BufferInfo aligned = *buffer;
     std::erase_if(aligned.alignments, [&](const StrideAlignment& old) { return old.dimension == dimension; });
     aligned.alignments.push_back({dimension, factor, offset});
