@@ -147,7 +147,8 @@ TEST(RandomSchedules, KeepTheResult) {
   }
   for (const auto& [primitive, times] : accepted) fmt::print("{:>8} {}\n", times, primitive);
   // Refusing every step would pass all the checks above.
-  if (count >= kQuickRun) EXPECT_EQ(accepted.size(), 24);
+  if (count < kQuickRun) return;
+  EXPECT_EQ(accepted.size(), 24);
 }
 
 /// Splits, fuses and reorders the loops of a block at random, leaving its `kept` innermost alone.
