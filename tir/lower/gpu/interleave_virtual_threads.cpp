@@ -27,24 +27,16 @@ class Interleaver {
   Stmt run() const { return loop_.extent.integer() > 0 ? sink(loop_.body) : Stmt(); }
 
  private:
-  bool differs(const Expr& expr) const {
-    if (expr == loop_.var || (expr->buffer && widened_.contains(expr.buffer()))) return true;
-    return std::ranges::any_of(expr.operands(), [&](const Expr& operand) { return differs(operand); });
-  }
-
   /// Whether the loop must stay around the whole statement.
   bool stops_at(const Stmt& statement) const {
-    bool stops = false;
-    const auto look = [&](const Expr& expr) {
-      stops = stops || differs(expr);
-      return expr;
-    };
-    map_children(statement, nullptr, look);
+    bool stops = std::ranges::any_of(own_accesses(statement),
+                                     [&](const Access& access) { return widened_.contains(access.buffer); });
+    for_each_child(
+        statement, [](const Stmt&) {}, [&](const Expr& expr) { stops = stops || uses(expr, loop_.var); });
     if (const auto* loop = statement.as<For>(); loop != nullptr && loop->kind == LoopKind::Vectorized) {
       visit(loop->body, [&](const Stmt& part) { stops = stops || stops_at(part); });
     }
-    const auto* store = statement.as<Store>();
-    return stops || (store != nullptr && widened_.contains(store->buffer));
+    return stops;
   }
 
   void find_differing_buffers(const Stmt& statement) {

@@ -65,10 +65,11 @@ std::vector<Access> own_accesses(const Stmt& statement) {
   if (const auto* call = statement.as<Call>(); call != nullptr && call->effect)
     return accesses_of(call->effect);
   std::vector<Access> accesses;
-  map_children(statement, nullptr, [&](const Expr& expr) {
-    for (Access& access : accesses_of(expr)) accesses.push_back(std::move(access));
-    return expr;
-  });
+  for_each_child(
+      statement, [](const Stmt&) {},
+      [&](const Expr& expr) {
+        for (Access& access : accesses_of(expr)) accesses.push_back(std::move(access));
+      });
   return accesses;
 }
 
