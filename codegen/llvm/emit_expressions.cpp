@@ -161,7 +161,13 @@ llvm::Value* Emitter::emit_float(const Expr& expr, const Values& operands) {
       if (is_number(expr.operand(0))) std::swap(a, b);
       llvm::Value* takes_b = expr.is(Op::Min) ? builder_.CreateFCmpOLT(b, a) : builder_.CreateFCmpOGT(b, a);
       llvm::Value* result = builder_.CreateSelect(takes_b, b, a);
-      return is_constant ? result : builder_.CreateSelect(builder_.CreateFCmpUNO(b, b), b, result);
+      if (is_constant) return result;
+      // All ones is a NaN. LLVM would merge a second choice with the first, and lose that instruction.
+      llvm::Type* bits =
+          a->getType()->getWithNewType(builder_.getIntNTy(a->getType()->getScalarSizeInBits()));
+      llvm::Value* ones_if_nan = builder_.CreateSExt(builder_.CreateFCmpUNO(b, b), bits);
+      return builder_.CreateBitCast(builder_.CreateOr(builder_.CreateBitCast(result, bits), ones_if_nan),
+                                    a->getType());
     }
     case Op::Equal: return builder_.CreateFCmpOEQ(a, b);
     case Op::NotEqual: return builder_.CreateFCmpUNE(a, b);

@@ -33,8 +33,9 @@ class NormalizationMatcher {
     const std::optional<Node> node = rewriter_.match<Elementwise>(value);
     if (!node) return {};
     const Elementwise& op = *node->as<Elementwise>();
-    const bool is_reciprocal =
-        op.arguments.size() == 1 && op.body == tir::like(op.arguments[0], 1) / op.arguments[0];
+    const bool is_reciprocal = op.arguments.size() == 1 && op.body.is(Op::Div) &&
+                               op.arguments[0].dtype() == op.body.dtype() &&
+                               op.body == tir::like(op.arguments[0], 1) / op.arguments[0];
     return is_reciprocal || (op.is(Op::Div) && scalar_value(node->inputs[0]) == 1.0) ? operands(node).back()
                                                                                      : Value();
   }
