@@ -68,6 +68,11 @@ Sizes fixed_sizes(const OnnxGraph& graph, const ImportOptions& options) {
   return sizes;
 }
 
+/// A batch of one, an image of the usual side, or a sentence.
+int64_t typical_size(size_t axis, size_t rank) {
+  return axis == 0 && rank > 1 ? 1 : axis >= 2 && rank >= 4 ? 224 : 128;
+}
+
 Shape shape_of(Builder& builder, const OnnxParameter& input, const ImportOptions& options,
                const Sizes& sizes) {
   Shape shape;
@@ -78,9 +83,10 @@ Shape shape_of(Builder& builder, const OnnxParameter& input, const ImportOptions
   if (!input.type.shape) throw Error("the model does not give its rank, so fix its shape with --shape");
   for (const OnnxType::Dimension& dimension : dimensions_of(input)) {
     const auto* symbol = std::get_if<std::string>(&dimension);
-    shape.push_back(symbol == nullptr         ? checked_size(std::get<int64_t>(dimension))
-                    : sizes.contains(*symbol) ? checked_size(sizes.at(*symbol))
-                                              : builder.size(*symbol));
+    shape.push_back(symbol == nullptr ? checked_size(std::get<int64_t>(dimension))
+                    : sizes.contains(*symbol)
+                        ? checked_size(sizes.at(*symbol))
+                        : builder.size(*symbol, typical_size(shape.size(), input.type.shape->size())));
   }
   return shape;
 }

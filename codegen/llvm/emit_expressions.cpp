@@ -260,12 +260,9 @@ bool Emitter::is_non_negative(const Expr& index) const {
 }
 
 llvm::Value* Emitter::emit_division(const Expr& expr, llvm::Value* dividend, llvm::Value* divisor) {
-  // Most divisions are of indices, which need no correction for rounding. By a constant they are cheapest
-  // unsigned. By a variable they stay signed, which LLVM's loop analysis does not look into: it takes an
-  // unsigned one to be unsafe to hoist, and sinks every address that depends on it into the innermost loop.
-  const bool is_natural = is_non_negative(expr.operand(0)) && is_non_negative(expr.operand(1));
-  const bool is_signed =
-      runtime::is_signed_integer(expr.dtype()) && !(is_natural && llvm::isa<llvm::Constant>(divisor));
+  // Most divisions are of indices, which need no correction for rounding and sign.
+  const bool is_signed = runtime::is_signed_integer(expr.dtype()) &&
+                         !(is_non_negative(expr.operand(0)) && is_non_negative(expr.operand(1)));
   const bool wants_quotient = expr.is(Op::Div) || expr.is(Op::FloorDiv);
   const auto constant = [&](int64_t value) {
     return llvm::ConstantInt::get(divisor->getType(), value, true);
@@ -277,7 +274,7 @@ llvm::Value* Emitter::emit_division(const Expr& expr, llvm::Value* dividend, llv
   llvm::Value* quotient =
       is_signed ? builder_.CreateSDiv(dividend, safe) : builder_.CreateUDiv(dividend, safe);
   llvm::Value* remainder = builder_.CreateSub(dividend, builder_.CreateMul(quotient, safe));
-  if (is_signed && !is_natural && (expr.is(Op::FloorDiv) || expr.is(Op::FloorMod))) {
+  if (is_signed && (expr.is(Op::FloorDiv) || expr.is(Op::FloorMod))) {
     llvm::Value* rounded_up = builder_.CreateAnd(builder_.CreateIsNotNull(remainder),
                                                  builder_.CreateIsNeg(builder_.CreateXor(remainder, safe)));
     quotient = builder_.CreateSub(quotient, builder_.CreateZExt(rounded_up, quotient->getType()));

@@ -1,5 +1,6 @@
 #include "codegen/llvm/machine.h"
 
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
@@ -81,6 +82,18 @@ void model_processor(tir::Target& target) {
   if (const int64_t bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0) target.level2_bytes = bytes;
 }
 
+/// LLVM's strength reduction looks into a division by a variable, takes it to be unsafe to hoist, and so
+/// sinks every address that depends on it into the innermost loop. It does not look behind a freeze.
+void hide_divisions(llvm::Function& function) {
+  for (llvm::Instruction& instruction : llvm::instructions(function)) {
+    const bool divides = instruction.getOpcode() == llvm::Instruction::UDiv ||
+                         instruction.getOpcode() == llvm::Instruction::URem;
+    if (!divides || llvm::isa<llvm::Constant>(instruction.getOperand(1))) continue;
+    auto* frozen = new llvm::FreezeInst(&instruction, "", instruction.getNextNode()->getIterator());
+    instruction.replaceUsesWithIf(frozen, [&](const llvm::Use& use) { return use.getUser() != frozen; });
+  }
+}
+
 std::string emit(llvm::TargetMachine& machine, llvm::Module& module, llvm::CodeGenFileType kind) {
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
@@ -148,6 +161,7 @@ void Machine::optimize(llvm::Module& module) const {
   llvm::ModulePassManager passes;
   llvm::cantFail(builder.parsePassPipeline(passes, kPipeline));
   passes.run(module, modules);
+  for (llvm::Function& function : module) hide_divisions(function);
 }
 
 std::string Machine::object_of(llvm::Module& module) const {

@@ -7,6 +7,7 @@
 #include "graph/ir/program.h"
 #include "graph/ir/requirement.h"
 #include "tir/arith/analyzer.h"
+#include "tir/arith/estimate.h"
 
 namespace ingot::graph {
 namespace {
@@ -37,9 +38,9 @@ Builder::Builder(std::string name, const Builder* outer) : outer_(outer) {
   if (outer) origins_ = outer->origins_;
 }
 
-tir::Var Builder::size(const std::string& name) {
+tir::Var Builder::size(const std::string& name, int64_t typical) {
   tir::Var& variable = sizes_[name];
-  if (!variable) variable = tir::Var::size(name);
+  if (!variable) variable = tir::size_with_guess(name, typical);
   return variable;
 }
 

@@ -19,8 +19,8 @@ class Builder {
   explicit Builder(std::string name = "main", const Builder* outer = nullptr);
   const Builder* outer() const { return outer_; }
 
-  /// The symbolic extent of this name, made on first use.
-  tir::Var size(const std::string& name);
+  /// The symbolic extent of this name, made on first use. A `typical` value guides the choice of algorithms.
+  tir::Var size(const std::string& name, int64_t typical = 0);
   /// Adds an input. Each extent must be a constant or a size.
   Value parameter(std::string name, TensorType type);
   void result(std::string name, Value value);

@@ -7,6 +7,7 @@
 #include "graph/legalize/inlining.h"
 #include "graph/ops/movement.h"
 #include "tir/arith/analyzer.h"
+#include "tir/arith/estimate.h"
 #include "tir/ir/traverse.h"
 
 namespace ingot::graph {
@@ -23,7 +24,7 @@ class SizeNames {
     if (is_product(formula)) return formula;
     Expr& variable = names_[formula];
     if (!variable) {
-      variable = tir::Var::size(fmt::format("size{}", formulas_.size()));
+      variable = tir::size_with_guess(fmt::format("size{}", formulas_.size()), tir::estimate(formula));
       formulas_[variable] = formula;
     }
     return variable;

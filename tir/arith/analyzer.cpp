@@ -3,6 +3,7 @@
 #include "tir/arith/analyzer.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace ingot::tir {
 namespace {
@@ -70,12 +71,14 @@ Analyzer::Scope::Scope(Analyzer& analyzer)
     : analyzer_(analyzer),
       ranges_(analyzer.ranges_.size()),
       facts_(analyzer.facts_.size()),
-      conditions_(analyzer.conditions_.size()) {}
+      conditions_(analyzer.conditions_.size()),
+      memo_(std::exchange(analyzer.memo_, {})) {}
 
 Analyzer::Scope::~Scope() {
   analyzer_.ranges_.resize(ranges_);
   analyzer_.facts_.resize(facts_);
   analyzer_.conditions_.resize(conditions_);
+  analyzer_.memo_ = std::move(memo_);
 }
 
 void Analyzer::bind(const Var& variable, const Expr& extent) {
@@ -87,15 +90,19 @@ void Analyzer::bind(const Var& variable, const Expr& extent) {
   }
   const int64_t most = bounds(size).max;
   ranges_.push_back({variable, size, most == Bounds::kNoMax ? most : std::max<int64_t>(most, 1) - 1});
-  if (size.terms().size() != 1 || size.terms()[0].coefficient < 0) return;
-  for (const Expr& factor : size.terms()[0].atoms) {
-    if (atom_bounds(factor).min == 0) facts_.push_back(Polynomial(factor) - 1);
+  if (size.terms().size() == 1 && size.terms()[0].coefficient > 0) {
+    for (const Expr& factor : size.terms()[0].atoms) {
+      if (atom_bounds(factor).min == 0) facts_.push_back(Polynomial(factor) - 1);
+    }
   }
+  memo_ = {};
 }
 
 void Analyzer::assume(const Expr& condition) {
   if (condition.lanes() != 1) return;
-  for (const Expr& part : conjuncts(simplify(condition))) {
+  const std::vector<Expr> parts = conjuncts(simplify(condition));
+  memo_ = {};
+  for (const Expr& part : parts) {
     if (part->touches_data || part.is_integer()) continue;
     conditions_.push_back(part);
     if (!part.is(Op::Less) && !part.is(Op::LessEqual) && !part.is(Op::Equal)) continue;
@@ -121,6 +128,12 @@ const Analyzer::Range* Analyzer::range_of(const Expr& variable) const {
 }
 
 Bounds Analyzer::atom_bounds(const Expr& atom) const {
+  if (const auto known = memo_.bounds.find(atom); known != memo_.bounds.end()) return known->second;
+  const Bounds found = find_atom_bounds(atom);
+  return memo_.bounds[atom] = found;
+}
+
+Bounds Analyzer::find_atom_bounds(const Expr& atom) const {
   const auto operand = [&](size_t index) {
     const Expr& expr = atom.operand(index);
     // A loaded value may be anything, and arithmetic on it may wrap.

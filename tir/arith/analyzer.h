@@ -2,6 +2,7 @@
 
 #include <limits>
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "tir/arith/polynomial.h"
@@ -23,6 +24,22 @@ struct Bounds {
 /// extent runs only when that extent is positive. Arithmetic on loaded data keeps its exact meaning, and
 /// floats are left alone apart from folding constants.
 class Analyzer {
+  /// Answers that hold until the next declaration. Unrolled code asks about the same atoms again and again.
+  struct Memo {
+    Memo() = default;
+    /// A copy is made to be told more, so it starts afresh.
+    Memo(const Memo&) {}
+    Memo(Memo&&) = default;
+    Memo& operator=(Memo other) {
+      bounds = std::move(other.bounds);
+      expansions = std::move(other.expansions);
+      return *this;
+    }
+
+    std::unordered_map<Expr, Bounds> bounds;
+    std::unordered_map<Expr, Polynomial> expansions;
+  };
+
  public:
   /// Declares that `variable` lies in [0, extent), which also makes the extent positive.
   void bind(const Var& variable, const Expr& extent);
@@ -42,6 +59,7 @@ class Analyzer {
     size_t ranges_;
     size_t facts_;
     size_t conditions_;
+    Memo memo_;
   };
 
   Expr simplify(const Expr& expr) const;
@@ -64,6 +82,7 @@ class Analyzer {
 
   const Range* range_of(const Expr& variable) const;
   Bounds atom_bounds(const Expr& atom) const;
+  Bounds find_atom_bounds(const Expr& atom) const;
   Bounds bounds(const Polynomial& polynomial) const;
 
   std::vector<Range> ranges_;
@@ -71,6 +90,7 @@ class Analyzer {
   std::vector<Polynomial> facts_;
   /// Other conditions that are known to hold.
   std::vector<Expr> conditions_;
+  mutable Memo memo_;
 };
 
 /// Simplifies knowing only that sizes are not negative.

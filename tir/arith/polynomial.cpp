@@ -105,6 +105,7 @@ Expr Polynomial::to_expr() const {
 
 Polynomial operator+(const Polynomial& left, const Polynomial& right) {
   if (right.is_zero()) return left;
+  if (left.is_zero()) return right;
   std::vector<Polynomial::Term> terms = left.terms_;
   terms.insert(terms.end(), right.terms_.begin(), right.terms_.end());
   return Polynomial::normalized(std::move(terms));

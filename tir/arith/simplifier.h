@@ -24,6 +24,8 @@ class Simplifier {
   // simplify_index.cpp: i64.
   Polynomial index(const Expr& expr);
   Polynomial expand(const Expr& expr);
+  /// For a division, remainder, minimum or maximum.
+  Polynomial expand_atom(const Expr& expr);
   Polynomial extremum(Op op, const Polynomial& left, const Polynomial& right) const;
   Polynomial quotient(const Polynomial& dividend, const Polynomial& divisor) const;
   Polynomial remainder(const Polynomial& dividend, const Polynomial& divisor) const;

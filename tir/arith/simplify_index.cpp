@@ -64,6 +64,13 @@ Polynomial Simplifier::expand(const Expr& expr) {
   const bool has_rules = expr.op() >= Op::Div && expr.op() <= Op::Max;
   if (!has_rules || expr->touches_data) return Polynomial(simplify_node(expr));
 
+  auto& memo = analyzer_->memo_.expansions;
+  if (const auto known = memo.find(expr); known != memo.end()) return known->second;
+  Polynomial expansion = expand_atom(expr);
+  return memo[expr] = std::move(expansion);
+}
+
+Polynomial Simplifier::expand_atom(const Expr& expr) {
   const Polynomial left = index(expr.operand(0));
   const Polynomial right = index(expr.operand(1));
   switch (expr.op()) {

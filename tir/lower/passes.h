@@ -24,6 +24,7 @@ Function simplify_statements(const Function& function);
 
 /// Splits each loop marked kPeelAnnotation into the iterations in which its guards always hold, which lose
 /// them, and those before and after.
+/// Gives each loop marked hint::kUnswitch a version without guards, and a test that chooses.
 Function peel_loops(const Function& function);
 
 Function unroll_loops(const Function& function);

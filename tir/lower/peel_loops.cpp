@@ -3,23 +3,18 @@
 #include "tir/arith/interval.h"
 #include "tir/ir/traverse.h"
 #include "tir/lower/passes.h"
+#include "tir/rules/hints.h"
 
 namespace ingot::tir {
 namespace {
 
-/// Removes from a loop's body the guards that hold on a range of its iterations, and finds that range.
-class SteadyState {
+/// Removes guards from a loop's body. It offers each comparison to `takes`, as a number that is not negative
+/// if the comparison holds throughout the inner loops.
+class GuardRemover {
  public:
-  SteadyState(const For& loop, const Analyzer& outside)
-      : end(loop.extent), variable_(loop.var), outside_(outside) {
-    body = remove_guards(loop.body);
-  }
+  GuardRemover(const Analyzer& outside, std::function<bool(const Expr& margin)> takes)
+      : outside_(outside), takes_(std::move(takes)) {}
 
-  Expr begin = 0;
-  Expr end;
-  Stmt body;
-
- private:
   Stmt remove_guards(const Stmt& statement) {
     if (statement.as<Let>()) return statement;
     Stmt result = statement;
@@ -38,29 +33,23 @@ class SteadyState {
     return result;
   }
 
+ private:
   Expr without_steady_parts(const Expr& condition) {
     std::vector<Expr> parts = conjuncts(condition);
-    std::erase_if(parts, [&](const Expr& part) { return narrow_to(part); });
+    std::erase_if(parts, [&](const Expr& part) { return is_taken(part); });
     return all_of(parts);
   }
 
-  /// Narrows the range to where a comparison holds throughout the inner loops, if it can tell.
-  bool narrow_to(const Expr& comparison) {
+  bool is_taken(const Expr& comparison) const {
     const bool is_order = comparison.is(Op::Less) || comparison.is(Op::LessEqual);
-    if (!is_order || comparison.operand(0).type() != Type(DType::I64) || !uses(comparison, variable_))
-      return false;
+    if (!is_order || comparison.operand(0).type() != Type(DType::I64)) return false;
     const Expr gap = comparison.operand(1) - comparison.operand(0) - (comparison.is(Op::Less) ? 1 : 0);
     const std::optional<Interval> interval = interval_of(gap, sweeps_, outside_);
-    const std::optional<Linear> least = interval ? as_linear(interval->min, variable_) : std::nullopt;
-    if (!least || !least->stride.is_integer() || least->stride.is_integer(0)) return false;
-    const int64_t stride = least->stride.integer();
-    if (stride < 0) end = minimum(end, floor_div(least->base, -stride) + 1);
-    if (stride > 0) begin = maximum(begin, -floor_div(least->base, stride));
-    return true;
+    return interval && takes_(interval->min);
   }
 
-  Var variable_;
   const Analyzer& outside_;
+  std::function<bool(const Expr&)> takes_;
   std::vector<Sweep> sweeps_;
 };
 
@@ -72,17 +61,39 @@ class Peeler {
     if (loop == nullptr) return map_children(statement, children);
     if (loop->annotations.contains(kPeelAnnotation) && loop->kind != LoopKind::Bound)
       return peel(pieces_of(*loop));
+    if (loop->annotations.contains(hint::kUnswitch) && loop->kind == LoopKind::Serial)
+      return peel(versions_of(*loop));
     const Analyzer::Scope scope(analyzer_);
     analyzer_.bind(loop->var, loop->extent);
     return map_children(statement, children);
   }
 
  private:
+  Stmt versions_of(For loop) const {
+    loop.annotations.erase(hint::kUnswitch);
+    std::vector<Expr> conditions;
+    For unguarded = loop;
+    unguarded.body = GuardRemover(analyzer_, [&](const Expr& margin) {
+                       if (!uses(margin, loop.var)) conditions.push_back(margin >= 0);
+                       return !uses(margin, loop.var);
+                     }).remove_guards(loop.body);
+    return If{all_of(conditions), unguarded, loop};
+  }
+
   Stmt pieces_of(For loop) const {
     loop.annotations.erase(kPeelAnnotation);
-    const SteadyState steady(loop, analyzer_);
-    const Expr begin = analyzer_.simplify(minimum(steady.begin, maximum(loop.extent, 0)));
-    const Expr end = analyzer_.simplify(maximum(steady.end, begin));
+    Expr first = 0;
+    Expr last = loop.extent;
+    const Stmt steady = GuardRemover(analyzer_, [&](const Expr& margin) {
+                          const std::optional<Linear> line = as_linear(margin, loop.var);
+                          if (!line || !line->stride.is_integer() || line->stride.is_integer(0)) return false;
+                          const int64_t stride = line->stride.integer();
+                          if (stride < 0) last = minimum(last, floor_div(line->base, -stride) + 1);
+                          if (stride > 0) first = maximum(first, -floor_div(line->base, stride));
+                          return true;
+                        }).remove_guards(loop.body);
+    const Expr begin = analyzer_.simplify(minimum(first, maximum(loop.extent, 0)));
+    const Expr end = analyzer_.simplify(maximum(last, begin));
     const bool needs_constant_extent = loop.kind == LoopKind::Vectorized || loop.kind == LoopKind::Unrolled;
     if (loop.extent->touches_data || (needs_constant_extent && !(begin.is_integer() && end.is_integer())))
       return loop;
@@ -96,7 +107,7 @@ class Peeler {
                  loop.kind, "",     loop.annotations};
     };
     return sequence(
-        {piece(0, begin, loop.body), piece(begin, end, steady.body), piece(end, loop.extent, loop.body)});
+        {piece(0, begin, loop.body), piece(begin, end, steady), piece(end, loop.extent, loop.body)});
   }
 
   Analyzer analyzer_;

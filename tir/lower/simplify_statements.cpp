@@ -69,13 +69,17 @@ class StatementSimplifier {
     return simplify(statement);
   }
 
-  static Stmt merge_guards(const std::vector<Stmt>& statements) {
+  /// Nests a guard in the one before it if it implies that one, so that the first to fail skips the rest.
+  Stmt merge_guards(const std::vector<Stmt>& statements) {
     std::vector<Stmt> merged;
     for (const Stmt& statement : statements) {
       const If* previous = merged.empty() ? nullptr : as_guard(merged.back());
       const If* current = as_guard(statement);
-      if (previous && current && previous->condition == current->condition) {
-        merged.back() = If{current->condition, sequence({previous->then, current->then})};
+      if (previous && current && implies(current->condition, previous->condition)) {
+        std::vector<Stmt> inside = statements_of(previous->then);
+        const bool is_same = previous->condition == current->condition;
+        inside.push_back(is_same ? current->then : statement);
+        merged.back() = If{previous->condition, is_same ? sequence(inside) : merge_last(inside)};
       } else if (current && !merged.empty() && std::ranges::all_of(merged, &Stmt::as<Prefetch>)) {
         // A prefetch may be skipped, and must not keep a guard inside a loop.
         merged.push_back(current->then);
@@ -85,6 +89,20 @@ class StatementSimplifier {
       }
     }
     return sequence(merged);
+  }
+
+  Stmt merge_last(std::vector<Stmt> statements) {
+    const Stmt last_two = merge_guards({statements.end() - 2, statements.end()});
+    statements.resize(statements.size() - 2);
+    statements.push_back(last_two);
+    return sequence(statements);
+  }
+
+  bool implies(const Expr& condition, const Expr& consequence) {
+    if (condition == consequence) return true;
+    const Analyzer::Scope scope(analyzer_);
+    analyzer_.assume(condition);
+    return analyzer_.can_prove(consequence);
   }
 
   Analyzer analyzer_;

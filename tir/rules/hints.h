@@ -15,6 +15,10 @@ inline constexpr const char* kStored = "stored";
 /// n]`, a product whose right operand is packed in panels. The value is n.
 inline constexpr const char* kPanel = "panel";
 
+/// On a loop: lowering makes a version of it without the guards that do not depend on it, for when they all
+/// hold.
+inline constexpr const char* kUnswitch = "unswitch";
+
 /// The block's part in an algorithm that has a rule of its own, such as "winograd.product".
 inline constexpr const char* kRole = "role";
 

@@ -68,7 +68,7 @@ void Planner::parallelize(Loops loops, double work) {
   double total = work;
   bool is_static = true;
   for (const LoopRef& loop : loops) {
-    total *= static_cast<double>(estimate(extent(loop)));
+    total *= static_cast<double>(ample_estimate(extent(loop)));
     is_static &= extent(loop).is_integer();
   }
   if (loops.empty() || (is_static && total < kParallelWork)) return;
@@ -76,10 +76,12 @@ void Planner::parallelize(Loops loops, double work) {
   // Loops go into the task from the inside out, and the one that would make it too large is split.
   while (work < kTaskWork) {
     const Expr length = extent(loops.back());
-    const double whole = work * static_cast<double>(estimate(length));
-    const bool is_outermost = std::all_of(loops.begin(), loops.end() - 1, [&](auto& loop) { return extent(loop).is_integer(1); });
+    const double whole = work * static_cast<double>(ample_estimate(length));
+    const bool is_outermost =
+        std::all_of(loops.begin(), loops.end() - 1, [&](auto& loop) { return extent(loop).is_integer(1); });
     if (is_outermost || whole > 4 * kTaskWork) {
-      loops.back() = split(loops.back(), even_factor(length, std::lround(2 * kTaskWork / work)), Tail::Guard).first;
+      loops.back() =
+          split(loops.back(), even_factor(length, std::lround(2 * kTaskWork / work)), Tail::Guard).first;
       break;
     }
     work = whole;
@@ -94,7 +96,9 @@ Buffer output_of(const Block& block) {
   return write == accesses.end() ? Buffer() : write->buffer;
 }
 
-size_t spatial_rank(const Block& block) { return std::ranges::count(block.axes, AxisKind::Spatial, &Axis::kind); }
+size_t spatial_rank(const Block& block) {
+  return std::ranges::count(block.axes, AxisKind::Spatial, &Axis::kind);
+}
 
 std::optional<Expr> stride_of(const Access& access, const Block& block, size_t axis) {
   Analyzer analyzer;
@@ -117,7 +121,8 @@ bool are_collapsible(const Block& block, size_t begin, size_t end) {
     if (!block.axes[axis].extent.is_integer(1)) axes.push_back(axis);
   }
   // An axis that appears outside the indices, as in the test for padding, would need a division to recover.
-  const Stmt without_indices = rewrite_accesses(block.body, [](Access& access) { access.indices.assign(access.indices.size(), 0); });
+  const Stmt without_indices =
+      rewrite_accesses(block.body, [](Access& access) { access.indices.assign(access.indices.size(), 0); });
   for (size_t i = 1; i < axes.size(); ++i) {
     const Axis& inner = block.axes[axes[i]];
     if (uses(without_indices, block.axes[axes[i - 1]].var) || uses(without_indices, inner.var)) return false;
@@ -135,7 +140,8 @@ bool reads_at_own_axes(const Block& reader, const Buffer& buffer, size_t count) 
   return std::ranges::all_of(accesses_of(reader.body), [&](const Access& access) {
     for (size_t i = 0; access.buffer == buffer && i < count; ++i) {
       const Axis& axis = reader.axes[i];
-      if (buffer->shape[i] != axis.extent || (access.indices[i] != axis.var && !axis.extent.is_integer(1))) return false;
+      if (buffer->shape[i] != axis.extent || (access.indices[i] != axis.var && !axis.extent.is_integer(1)))
+        return false;
     }
     return true;
   });

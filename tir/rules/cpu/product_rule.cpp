@@ -38,7 +38,7 @@ Loops arrange_depth(Planner& planner, const Block& sum, Loops depth) {
     depth.pop_back();
     depth.back() = planner.fuse({depth.back(), inner});
   }
-  
+
   return depth;
 }
 
@@ -49,7 +49,8 @@ std::optional<BlockRef> reduction_under(const Planner& planner, const BlockRef& 
   if (spatial_rank(consumer) != consumer.axes.size()) return std::nullopt;
   for (const BlockRef& candidate : planner.producers(block)) {
     const Block producer = planner.get(candidate);
-    if (producer.init && spatial_rank(producer) == consumer.axes.size() && planner.consumers(candidate).size() == 1 &&
+    if (producer.init && spatial_rank(producer) == consumer.axes.size() &&
+        planner.consumers(candidate).size() == 1 &&
         reads_at_own_axes(consumer, output_of(producer), consumer.axes.size())) {
       return candidate;
     }
@@ -62,14 +63,14 @@ int64_t panel_of(const Block& sum) {
   return found == sum.annotations.end() || spatial_rank(sum) < 2 ? 0 : std::atoll(found->second.c_str());
 }
 
-ProductLoops tile_product(Planner& planner, const BlockRef& consumer, int64_t tile_rows, bool panels_outside) {
+ProductLoops tile_product(Planner& planner, const BlockRef& consumer, int64_t tile_rows,
+                          bool panels_outside) {
   const BlockRef sum = reduction_under(planner, consumer).value();
   const Block definition = planner.get(sum);
   const size_t rank = spatial_rank(definition);
   const int64_t panel = panel_of(definition);
   const int64_t lanes = planner.lanes(sum);
-  // Tiles at the edges compute in full, and only their stores are guarded. So there is one inner loop.
-  planner.pad_axis(sum, rank - 2, tile_rows);
+  // The last panel is padded, so it is computed in full and only its stores are guarded.
   planner.pad_axis(sum, rank - 1, panel);
   planner.set_scope(sum, "local");
 
@@ -86,8 +87,10 @@ ProductLoops tile_product(Planner& planner, const BlockRef& consumer, int64_t ti
   order.insert(order.end(), {inner[rank - 2], inner[rank - 1]});
   planner.reorder(order);
   unroll_tile(planner, inner[rank - 2], inner[rank - 1], lanes);
-  // Lowering moves the initialiser out in front of the depth, in copies of the tile's loops.
-  return {tiles, panels, sum, arrange_depth(planner, definition, std::move(depth)), panel};
+  depth = arrange_depth(planner, definition, std::move(depth));
+  // Whole tiles get an inner loop with no test of the row. Lowering moves the initialiser out in front of it.
+  planner.annotate(depth.front(), hint::kUnswitch, "true");
+  return {tiles, panels, sum, depth, panel};
 }
 
 void prefetch_next_panel(Planner& planner, const ProductLoops& loops, const Expr& tile, const Expr& tiles) {
@@ -123,13 +126,14 @@ bool product_rule(Planner& planner, const BlockRef& root) {
   const Expr rows = definition.axes[rank - 2].extent;
   const DType dtype = output_of(definition)->dtype;
   const int64_t tile_rows = choose_tile_for_panel(planner.target(), dtype, rows, panel).rows;
-  const int64_t depth = estimate(depth_of(definition));
+  const int64_t depth = ample_estimate(depth_of(definition));
   const int64_t depth_bytes = depth * static_cast<int64_t>(runtime::size_of(dtype));
   const int64_t cache = planner.target().level2_bytes / 2;
 
   // If all of the right operand fits in the cache, each tile of rows meets every panel in turn, and the left
-  // operand is read just once. Otherwise each panel meets a block of rows, and the right one is read once a block.
-  const bool panels_outside = depth_bytes * estimate(definition.axes[rank - 1].extent) > cache / 2;
+  // operand is read just once. Otherwise each panel meets a block of rows, and the right one is read once a
+  // block.
+  const bool panels_outside = depth_bytes * ample_estimate(definition.axes[rank - 1].extent) > cache / 2;
   Loops tasks = planner.own_loops(root);
   tasks.resize(rank - 2);
   const ProductLoops loops = tile_product(planner, root, tile_rows, panels_outside);
@@ -146,7 +150,8 @@ bool product_rule(Planner& planner, const BlockRef& root) {
     tasks.insert(tasks.end(), {loops.rows, loops.panels});
   }
   const int64_t vectors = (panel + planner.lanes(*sum) - 1) / planner.lanes(*sum);
-  planner.parallelize(tasks, static_cast<double>(tile_rows * vectors) * (static_cast<double>(depth) + work_of(planner.get(root))));
+  planner.parallelize(tasks, static_cast<double>(tile_rows * vectors) *
+                                 (static_cast<double>(depth) + work_of(planner.get(root))));
   return true;
 }
 

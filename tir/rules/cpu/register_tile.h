@@ -12,12 +12,13 @@ struct RegisterTile {
   int64_t rows = 1;
   /// The width of a panel.
   int64_t columns = 1;
-  /// For the whole product, counting what its partial tiles waste.
+  /// For the whole product, counting what its partial panel wastes.
   double cycles = 0;
 };
 
 /// The best tile for a product of [rows, depth] and [depth, columns].
-RegisterTile choose_tile(const Target& target, DType dtype, const Expr& rows, const Expr& depth, const Expr& columns);
+RegisterTile choose_tile(const Target& target, DType dtype, const Expr& rows, const Expr& depth,
+                         const Expr& columns);
 /// The same once the right operand is packed.
 RegisterTile choose_tile_for_panel(const Target& target, DType dtype, const Expr& rows, int64_t panel);
 

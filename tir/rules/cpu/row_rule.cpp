@@ -14,7 +14,7 @@ void vectorize_reduction(Planner& planner, const BlockRef& block) {
   size_t first = loops.size() - 1;
   while (first > spatial_rank(definition) && are_collapsible(definition, first - 1, loops.size())) --first;
   const LoopRef row = planner.join({loops.begin() + static_cast<ptrdiff_t>(first), loops.end()});
-  const int64_t length = estimate(planner.extent(row));
+  const int64_t length = ample_estimate(planner.extent(row));
   const int64_t lanes = planner.lanes(block);
   if (length < lanes) return;
 
@@ -54,7 +54,7 @@ double vectorize_row(Planner& planner, const BlockRef& block, size_t rank) {
   const Block definition = planner.get(block);
   double elements = 1;
   for (size_t i = rank; i < definition.axes.size(); ++i)
-    elements *= static_cast<double>(estimate(definition.axes[i].extent));
+    elements *= static_cast<double>(ample_estimate(definition.axes[i].extent));
   const double work =
       work_of(definition) * std::max(elements / static_cast<double>(planner.lanes(block)), 1.0);
   if (spatial_rank(definition) < definition.axes.size()) {

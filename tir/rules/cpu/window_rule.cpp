@@ -28,17 +28,20 @@ bool window_rule(Planner& planner, const BlockRef& root) {
   const size_t rank = spatial_rank(definition);
   const int64_t lanes = planner.lanes(total);
   const auto is_long_row = [&](size_t axis) {
-    return estimate(definition.axes[axis].extent) >= lanes && is_contiguous_along(definition, axis);
+    return ample_estimate(definition.axes[axis].extent) >= lanes && is_contiguous_along(definition, axis);
   };
   if (rank == 0 || (!is_long_row(rank - 1) && is_long_row(definition.axes.size() - 1))) return false;
 
-  // Eight sums hide the latency of an addition. Where there are no neighbouring positions, channels make them up.
+  // Eight sums hide the latency of an addition. Where there are no neighbouring positions, channels make them
+  // up.
   constexpr int64_t kSums = 8;
   const int64_t largest = planner.target().vector_registers >= 32 ? kSums : kSums - 1;
   const int64_t positions = rank >= 2 ? even_tile(definition.axes[rank - 2].extent, largest) : 1;
   const Expr channels = definition.axes[rank - 1].extent;
-  const int64_t vectors = positions > 1 ? 1 : even_tile(Expr((estimate(channels) + lanes - 1) / lanes), kSums / 2);
-  const int64_t width = channels.is_integer() ? std::min(vectors * lanes, channels.integer()) : vectors * lanes;
+  const int64_t vectors =
+      positions > 1 ? 1 : even_tile(Expr((ample_estimate(channels) + lanes - 1) / lanes), kSums / 2);
+  const int64_t width =
+      channels.is_integer() ? std::min(vectors * lanes, channels.integer()) : vectors * lanes;
 
   Loops tasks = planner.own_loops(root);
   const auto [channel_tiles, channel] = planner.split(tasks.back(), width, Tail::Peel);
@@ -61,13 +64,15 @@ bool window_rule(Planner& planner, const BlockRef& root) {
   planner.unroll(planner.vectorize_by(inner.back(), lanes, Tail::Guard));
   if (positions > 1) planner.unroll(inner.end()[-2]);
   constexpr int64_t kShortLoop = 7;
-  if (const Expr cells = planner.extent(last_cell); cells.is_integer() && cells.integer() <= kShortLoop) planner.unroll(last_cell);
+  if (const Expr cells = planner.extent(last_cell); cells.is_integer() && cells.integer() <= kShortLoop)
+    planner.unroll(last_cell);
 
   double work = static_cast<double>(positions * vectors);
-  for (size_t i = rank; i < definition.axes.size(); ++i) work *= static_cast<double>(estimate(definition.axes[i].extent));
+  for (size_t i = rank; i < definition.axes.size(); ++i)
+    work *= static_cast<double>(ample_estimate(definition.axes[i].extent));
   // The peeled loops stay whole inside a task.
   for (int i = 0; i < 2 && positions > 1 && rank > 2; ++i) {
-    work *= static_cast<double>(estimate(planner.extent(tasks.back())));
+    work *= static_cast<double>(ample_estimate(planner.extent(tasks.back())));
     tasks.pop_back();
   }
   planner.parallelize(tasks, work);
