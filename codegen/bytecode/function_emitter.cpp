@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/legalize/concat_in_place.h"
 #include "tir/arith/analyzer.h"
 #include "tir/text/printer.h"
 
@@ -80,6 +81,9 @@ void FunctionEmitter::count_readers() {
           scope_.viewed.contains(node.inputs[0]) ? scope_.viewed.at(node.inputs[0]) : node.inputs[0];
       scope_.viewed[node.outputs[0]] = source;
     }
+    if (node.as<graph::Assemble>()) {
+      for (const Value& part : node.inputs) scope_.viewed[part] = node.outputs[0];
+    }
     for (const Value& input : node.inputs) ++storage_of(input).readers;
   }
   for (uint32_t i = 0; i < scope_.function->results.size(); ++i) {
@@ -104,6 +108,7 @@ std::vector<vm::BufferRegister> FunctionEmitter::read_inputs() {
 
 void FunctionEmitter::place(const Value& output) {
   Storage& storage = storage_of(output);
+  if (storage.buffer) return;  // An earlier part of the same whole has placed it.
   if (storage.result) {
     // A view of it may have a shape that is not known yet. Then it is copied at the end.
     const Value& result = scope_.function->results[*storage.result].value;
@@ -161,7 +166,8 @@ void FunctionEmitter::emit_node(const graph::Node& node) {
   } else if (const auto* draw = node.as<graph::Draw>()) {
     sizes_.bind(draw->variable, builder_.define(vm::op::Draw{}));
   } else {
-    INGOT_ASSERT(node.as<graph::View>(), "{} was not legalized", node.op->name());
+    INGOT_ASSERT(node.as<graph::View>() || node.as<graph::Assemble>(), "{} was not legalized",
+                 node.op->name());
   }
   for (const Value& input : node.inputs) {
     --storage_of(input).readers;

@@ -1,6 +1,7 @@
 #include "graph/legalize/legalize.h"
 
 #include "graph/ir/control_flow.h"
+#include "graph/legalize/concat_in_place.h"
 #include "graph/legalize/kernel_builder.h"
 #include "graph/ops/movement.h"
 
@@ -12,10 +13,18 @@ Function legalize(const Function& function, bool fuse) {
   for (size_t i = 0; !fuse && i < function.nodes.size(); ++i) groups.push_back({{i}, i});
 
   Function result{function.name, function.parameters, {}, function.results};
+  InPlaceConcats concats(function);
   for (const Group& group : groups) {
     Node node = function.nodes[group.leader];
     if (node.as<Reshape>()) node.op = std::make_shared<const View>();
-    result.nodes.push_back(node.op->is_instruction() ? std::move(node) : build_kernel(function, group));
+    if (node.as<Concat>() && group.nodes.size() == 1)
+      node = concats.replace(node, result.nodes).value_or(node);
+    if (!node.op->is_instruction()) {
+      const bool is_movable = fuse && classify(define(*node.op, node.inputs)) != FusionClass::Opaque;
+      node = build_kernel(function, group);
+      if (is_movable) concats.offer(node, result.nodes.size());
+    }
+    result.nodes.push_back(std::move(node));
   }
   return transform_bodies(std::move(result), [fuse](const Function& body) { return legalize(body, fuse); });
 }

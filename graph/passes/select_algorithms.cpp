@@ -6,6 +6,7 @@
 #include "graph/ops/winograd.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
+#include "tir/arith/analyzer.h"
 #include "tir/arith/estimate.h"
 #include "tir/rules/cpu/register_tile.h"
 
@@ -27,7 +28,7 @@ struct WinogradChoice {
 };
 
 WinogradChoice cost_of_winograd(const Shape& output, int64_t inputs, int64_t m, const tir::Target& target) {
-  const Expr tiles = count_winograd_tiles(output, m);
+  const Expr tiles = tir::simplify(count_winograd_tiles(output, m));
   const int64_t outputs = output.back().integer();
   const int64_t cells = (m + 2) * (m + 2);
   const int64_t lanes = target.lanes(DType::F32);
@@ -51,7 +52,7 @@ Value select_conv(Builder& builder, const Node& node, const tir::Target& target)
   if (conv.groups > 1 && group_outputs == 1 && (*extents)[1] == 1)
     return depthwise_conv(builder, conv.window, input, weight);
 
-  const Expr pixels = tir::product(batch_of(node.outputs[0].shape(), 1));
+  const Expr pixels = tir::simplify(tir::product(batch_of(node.outputs[0].shape(), 1)));
   const Expr depth = tir::product(std::span(weight.shape()).subspan(1));
   const tir::RegisterTile direct =
       tir::choose_tile(target, accumulator_of(input.dtype()), pixels, depth, group_outputs);

@@ -27,6 +27,9 @@ class StatementSimplifier {
     const Stmt result = map_children(
         statement, [&](const Stmt& child) { return simplify(child); },
         [&](const Expr& expr) { return analyzer_.simplify(expr); });
+    const auto* allocate = result.as<Allocate>();
+    if (const If* inner = allocate ? as_guard(allocate->body) : nullptr)
+      return If{inner->condition, Allocate{allocate->buffer, inner->then}};
     return result.as<Sequence>() ? merge_guards(statements_of(result)) : result;
   }
 

@@ -56,10 +56,11 @@ bool winograd_rule(Planner& planner, const BlockRef& root) {
   const int64_t cache = planner.target().level2_bytes;
   const int64_t tile_rows = choose_tile_for_panel(planner.target(), DType::F32, tiles, panel).rows;
 
-  // Each block reads all the weights. If they stay in cache, a block can be as small as one register tile;
-  // if not, it must be large enough to be worth the trip.
-  const int64_t wanted =
-      weight_bytes <= cache * 3 / 4 ? 1 : (getenv("WB") ? atoi(getenv("WB")) : 56) / tile_rows;
+  // Each block reads all the weights. If they stay in cache, a block can be small; if not, it must be large
+  // enough to be worth the trip.
+  constexpr int64_t kTilesWorthATrip = 56;
+  const bool weights_stay = weight_bytes <= cache * 3 / 4;
+  const int64_t wanted = weights_stay ? 2 : kTilesWorthATrip / tile_rows;
   const int64_t row_tiles = (estimate(tiles) + tile_rows - 1) / tile_rows;
   const int64_t blocks = (row_tiles + wanted - 1) / wanted;
   const int64_t block_row_tiles = tiles.is_integer() ? (row_tiles + blocks - 1) / blocks : wanted;
@@ -76,7 +77,8 @@ bool winograd_rule(Planner& planner, const BlockRef& root) {
 
   planner.attach(products, panels);
   const ProductLoops product = tile_product(planner, products, tile_rows, true);
-  prefetch_next_panel(planner, product, planner.get(product.rows).var, block_row_tiles);
+  if (!weights_stay || blocks == 1)
+    prefetch_next_panel(planner, product, planner.get(product.rows).var, block_row_tiles);
 
   if (is_one_phase) planner.attach(cells, block);
   const LoopRef input_tiles = planner.own_loops(cells)[0];
