@@ -58,7 +58,7 @@ std::vector<Indices> reads_of(const Stage& reader, const Buffer& buffer) {
   return reads;
 }
 
-/// Whether the map only renames an element, and the reader's innermost loop still steps evenly through
+/// Whether the map only renames an element, and the reader's innermost loop still reads straight through
 /// memory.
 bool is_free(const Stage& map, const Stage& reader, const Indices& indices) {
   // A mask or a range that is worked out from the indices alone takes less than loading it would.
@@ -69,9 +69,7 @@ bool is_free(const Stage& map, const Stage& reader, const Indices& indices) {
   const Expr position =
       analyzer_for(reader).simplify(tir::flatten_index(value.operands(), value.buffer()->shape));
   const std::optional<tir::Linear> step = tir::as_linear(position, reader.axes.back().var);
-  // A product broadcasts single elements, so any stride will do. Other stages load whole vectors.
-  return step && (reader.annotations.contains(tir::hint::kPanel) || step->stride.is_integer(0) ||
-                  step->stride.is_integer(1));
+  return step && (step->stride.is_integer(0) || step->stride.is_integer(1));
 }
 
 bool should_inline(const Stage& map, std::span<const Stage> later) {

@@ -98,6 +98,27 @@ bool follows_product(const Rewriter& rewriter, Value value) {
   return false;
 }
 
+/// A norm along any axis, in plain reductions. They vectorise across the last axis, so nothing is transposed.
+Value normalize_along(Builder& builder, const Normalize& norm, const Value& input, size_t axis) {
+  const auto mean = [&](const Value& value) {
+    return reduce(builder, value, Reduce::Kind::Mean, {axis}, true);
+  };
+  // Each use gets a subtraction of its own, to fuse with: that costs less than storing the difference.
+  const auto of_centred = [&](std::string label, std::vector<Value> inputs, const ElementFunction& function) {
+    return map(builder, std::move(label), std::move(inputs), [&](std::vector<Expr> x) {
+      x[0] = x[0] - x[1];
+      return function(x);
+    });
+  };
+  const Value centre = norm.is_centred ? mean(input) : scalar(input.dtype(), 0);
+  const Value variance =
+      mean(of_centred("square", {input, centre}, [](const auto& x) { return x[0] * x[0]; }));
+  const Value factor = map(builder, "factor", {variance}, [&](const std::vector<Expr>& x) {
+    return 1 / tir::apply(tir::Op::Sqrt, {x[0] + tir::like(x[0], norm.epsilon)});
+  });
+  return of_centred(norm.name(), {input, centre, factor}, [](const auto& x) { return x[0] * x[2]; });
+}
+
 Value sink_transpose(Rewriter& rewriter, const Node& node) {
   if (const auto* outer = node.as<Transpose>()) {
     return as_transposed(rewriter, node.inputs[0]) ? transposed(rewriter, node.inputs[0], outer->permutation)
@@ -120,6 +141,11 @@ Value sink_transpose(Rewriter& rewriter, const Node& node) {
     if (!leading && is_whole) leading = as_transposed(rewriter, input);
   }
   const auto op = leading ? before_transpose(node, leading->permutation) : nullptr;
+  if (!op && leading && node.as<Normalize>() && node.outputs[0].dtype() == DType::F32) {
+    const Value result = normalize_along(rewriter.builder, *node.as<Normalize>(), leading->source,
+                                         leading->permutation.back());
+    return transpose(rewriter.builder, result, leading->permutation);
+  }
   if (!op) return {};
 
   std::vector<Value> inputs;

@@ -5,12 +5,12 @@ import statistics
 import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
 from models.artifact import Artifact, input_options
-from models.common import ROOT, run_program
+from models.common import ROOT, build_folder, run_program
 
 INGOT = "ingot"
 PEER_PROGRAM = ["env", f"PYTHONPATH={ROOT}", sys.executable, "-P", "-m", "models.bench.peers"]
@@ -30,7 +30,11 @@ Timer = Callable[[int, float], Timing]
 
 
 def ingot_timer(artifact: Artifact, input_files: Mapping[str, Path]) -> Timer:
-    return partial(_time_once, [*artifact.command("bench", input_files), "--json"], 0)
+    """The memory is that of a program linked to the runtime alone: the `ingot` command also holds LLVM."""
+    deployed = [str(build_folder() / "bin/run_artifact"), str(artifact.path), *map(str, input_files.values())]
+    peak_mib = run_with_peak_memory(deployed)[1]
+    command = [*artifact.command("bench", input_files), "--json"]
+    return lambda threads, seconds: replace(_time_once(command, 0, threads, seconds), peak_mib=peak_mib)
 
 
 def peer_timer(peer: str, model: Path, input_files: Mapping[str, Path]) -> Timer:

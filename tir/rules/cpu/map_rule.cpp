@@ -1,8 +1,27 @@
+#include <algorithm>
+
 #include "tir/arith/estimate.h"
 #include "tir/rules/cpu/cpu_rules.h"
 #include "tir/rules/hints.h"
 
 namespace ingot::tir {
+
+namespace {
+
+/// Where a load jumps along the last axis, as a transposing one does, the axis along which it is contiguous.
+std::optional<size_t> transposed_axis(const Block& map) {
+  const size_t last = map.axes.size() - 1;
+  const auto is_one = [](const std::optional<Expr>& stride) { return stride && stride->is_integer(1); };
+  for (const Access& access : accesses_of(map.body)) {
+    const std::optional<Expr> jump = stride_of(access, map, last);
+    for (size_t axis = 0; jump && !jump->is_integer(0) && !is_one(jump) && axis < last; ++axis) {
+      if (is_one(stride_of(access, map, axis))) return axis;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
 
 Loops vectorize_map(Planner& planner, const BlockRef& block, size_t first_axis) {
   const Block map = planner.get(block);
@@ -29,7 +48,21 @@ Loops vectorize_map(Planner& planner, const BlockRef& block, size_t first_axis) 
 bool map_rule(Planner& planner, const BlockRef& root) {
   const Block block = planner.get(root);
   if (spatial_rank(block) != block.axes.size() || block.annotations.contains(hint::kProcedure)) return false;
-  planner.parallelize(vectorize_map(planner, root), work_of(block));
+  Loops loops = vectorize_map(planner, root);
+  double work = work_of(block);
+  const std::optional<size_t> across = loops.size() > 1 ? transposed_axis(block) : std::nullopt;
+  if (across && *across + 1 < loops.size()) {
+    // Square tiles use up each cache line that they touch.
+    constexpr int64_t kLineElements = 16;
+    const int64_t side = std::min(kLineElements, ample_estimate(planner.extent(loops[*across])));
+    const auto [tiles, within] = planner.split(loops[*across], side);
+    loops[*across] = tiles;
+    Loops order = loops;
+    order.push_back(within);
+    planner.reorder(order);
+    work *= static_cast<double>(side * planner.lanes(root));
+  }
+  planner.parallelize(loops, work);
   return true;
 }
 
