@@ -10,6 +10,7 @@ namespace {
 
 /// An access to a temporary, with the loops, lets and guards around it, outermost first.
 struct Use {
+  Access::Kind kind;
   std::vector<Expr> indices;
   std::vector<const For*> loops;
   std::vector<Var> lets;
@@ -27,7 +28,7 @@ class UseFinder {
  private:
   void record(const Access& access) {
     if (access.kind == Access::Kind::Address) escaped.push_back(access.buffer);
-    uses[access.buffer].push_back({access.indices, loops_, lets_, guards_});
+    uses[access.buffer].push_back({access.kind, access.indices, loops_, lets_, guards_});
   }
 
   void walk(const Stmt& statement) {
@@ -42,9 +43,11 @@ class UseFinder {
     });
     const auto* loop = statement.as<For>();
     const auto* let = statement.as<Let>();
-    const auto* branch = statement.as<If>();
-    const bool is_guard = branch && !branch->otherwise && !branch->condition->touches_data;
-    if (is_guard) guards_.push_back(branch->condition);
+    if (const auto* branch = statement.as<If>()) {
+      walk_under(branch->condition, branch->then);
+      walk_under(~branch->condition, branch->otherwise);
+      return;
+    }
     if (loop) loops_.push_back(loop);
     if (let) lets_.push_back(let->var);
     map_children(statement, [&](const Stmt& child) {
@@ -53,7 +56,13 @@ class UseFinder {
     });
     if (loop) loops_.pop_back();
     if (let) lets_.pop_back();
-    if (is_guard) guards_.pop_back();
+  }
+
+  void walk_under(const Expr& condition, const Stmt& statement) {
+    const size_t outer = guards_.size();
+    for (const Expr& part : conjuncts(condition)) guards_.push_back(part);
+    if (statement) walk(statement);
+    guards_.resize(outer);
   }
 
   std::vector<const For*> loops_;
@@ -71,11 +80,17 @@ size_t shared_depth(const std::vector<Use>& uses) {
   return depth;
 }
 
+/// Knows the outermost `depth` loops around a use.
+Analyzer within_loops(const Use& use, size_t depth) {
+  Analyzer analyzer;
+  for (const For* loop : std::span(use.loops).first(depth)) analyzer.bind(loop->var, loop->extent);
+  return analyzer;
+}
+
 /// Shortens the interval of an index to what the guards let through. Those that idle a GPU block's spare
 /// threads would otherwise cost shared memory.
 Interval within_guards(const Interval& interval, const Expr& index, const Use& use) {
-  Analyzer inside;
-  for (const For* loop : use.loops) inside.bind(loop->var, loop->extent);
+  Analyzer inside = within_loops(use, use.loops.size());
   const Expr reach = inside.simplify(interval.max - interval.min);
   if (!reach.is_integer()) return interval;
   for (const Expr& guard : use.guards) inside.assume(guard);
@@ -121,6 +136,56 @@ std::optional<Interval> touched(const Buffer& buffer, const std::vector<Use>& us
   return result;
 }
 
+/// Whether a read falls within what the `earlier` uses write in the same iteration of the loop at `depth`.
+/// It goes by the box around those writes, so it does not see holes in that box.
+bool is_supplied(const Buffer& buffer, const Use& read, std::span<const Use> earlier, size_t depth) {
+  Analyzer inside = within_loops(read, read.loops.size());
+  for (const Expr& guard : read.guards) inside.assume(guard);
+  std::vector<Use> writes;
+  for (const Use& use : earlier) {
+    if (use.kind == Access::Kind::Address) return true;
+    // A guard on the inner loops trims the box. Any other may switch the write off for a whole iteration.
+    const auto lets_through = [&](const Expr& guard) {
+      const auto trims = [&](const For* loop) { return uses(guard, loop->var); };
+      return std::ranges::any_of(std::span(use.loops).subspan(depth), trims) ||
+             std::ranges::count(read.guards, guard) != 0 || inside.can_prove(guard);
+    };
+    const bool is_placed =
+        std::ranges::none_of(use.indices, [](const Expr& index) { return index->touches_data; });
+    if (use.kind == Access::Kind::Write && is_placed && std::ranges::all_of(use.guards, lets_through)) {
+      if (use.indices == read.indices && use.loops == read.loops) return true;
+      writes.push_back(use);
+    }
+  }
+  const Analyzer outside = within_loops(read, depth);
+  for (size_t dimension = 0; dimension < buffer.rank(); ++dimension) {
+    const Expr& index = read.indices[dimension];
+    const std::optional<Interval> box = touched(buffer, writes, dimension, depth, outside);
+    if (!box || !inside.can_prove((box->min <= 0) | (box->min <= index)) ||
+        !inside.can_prove((buffer->shape[dimension] - 1 <= box->max) | (index <= box->max))) {
+      return false;
+    }
+  }
+  return !writes.empty();
+}
+
+/// How many loops the allocation can lie in: those that hold all uses, less the ones in which an iteration
+/// may read what an earlier one wrote. Iterations that run at once never do.
+size_t allocation_depth(const Buffer& buffer, const std::vector<Use>& uses) {
+  const auto may_carry = [&](size_t depth) {
+    const LoopKind kind = uses.front().loops[depth - 1]->kind;
+    if (kind == LoopKind::Parallel || kind == LoopKind::Bound || buffer->scope == "shared") return false;
+    for (auto use = uses.begin(); use != uses.end(); ++use) {
+      if (use->kind == Access::Kind::Read && !is_supplied(buffer, *use, {uses.begin(), use}, depth))
+        return true;
+    }
+    return false;
+  };
+  size_t depth = shared_depth(uses);
+  while (depth > 0 && may_carry(depth)) --depth;
+  return depth;
+}
+
 /// An extent that no loop variable affects and that holds `interval`, or null if only the whole will do.
 Expr extent_for(const Interval& interval, const Expr& whole, const Analyzer& outside) {
   const Expr length = outside.simplify(interval.max - interval.min + 1);
@@ -144,8 +209,7 @@ struct Compacted {
 };
 
 Compacted compact(const Buffer& buffer, const std::vector<Use>& uses, size_t depth) {
-  Analyzer outside;
-  for (size_t i = 0; i < depth; ++i) outside.bind(uses.front().loops[i]->var, uses.front().loops[i]->extent);
+  const Analyzer outside = within_loops(uses.front(), depth);
   BufferInfo info = *buffer;
   std::vector<Expr> origin(buffer.rank(), 0);
   for (size_t dimension = 0; dimension < buffer.rank(); ++dimension) {
@@ -170,7 +234,7 @@ Function compact_buffers(const Function& function) {
   for (const Buffer& buffer : function.temporaries) {
     const auto found = finder.uses.find(buffer);
     if (found == finder.uses.end()) continue;
-    const size_t depth = shared_depth(found->second);
+    const size_t depth = allocation_depth(buffer, found->second);
     if (depth == 0 && buffer->scope == "global") {
       result.temporaries.push_back(buffer);
       continue;

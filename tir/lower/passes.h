@@ -12,7 +12,8 @@ namespace ingot::tir {
 Function remove_blocks(const Function& function);
 
 /// Allocates each temporary inside the innermost loop that holds all its uses, and shrinks it to what one
-/// iteration touches. This is what turns an accumulator for a whole matrix into one for a tile.
+/// iteration touches. This is what turns an accumulator for a whole matrix into one for a tile. One that
+/// carries values from an iteration to the next stays outside that loop.
 Function compact_buffers(const Function& function);
 
 /// Gives every buffer one dimension.
