@@ -65,7 +65,14 @@ class Vectorizer {
   }
 
   bool is_in_bounds(const Buffer& buffer, const Expr& index) const {
-    return !index->touches_data && analyzer_.can_prove((index >= 0) & (index < buffer->shape[0]));
+    // The analyzer takes divisors to be positive, which only the lanes that are on can count on.
+    bool may_divide_by_zero = false;
+    visit(index, [&](const Expr& part) {
+      may_divide_by_zero |=
+          part.op() >= Op::Div && part.op() <= Op::FloorMod && !analyzer_.can_prove(part.operand(1) > 0);
+    });
+    return !index->touches_data && !may_divide_by_zero &&
+           analyzer_.can_prove((index >= 0) & (index < buffer->shape[0]));
   }
 
   Expr widen(const Expr& expr) {
