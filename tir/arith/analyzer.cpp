@@ -134,12 +134,7 @@ Bounds Analyzer::atom_bounds(const Expr& atom) const {
 }
 
 Bounds Analyzer::find_atom_bounds(const Expr& atom) const {
-  const auto operand = [&](size_t index) {
-    const Expr& expr = atom.operand(index);
-    // A loaded value may be anything, and arithmetic on it may wrap.
-    const bool may_wrap = expr->touches_data && expr.op() >= Op::Add && expr.op() <= Op::Mul;
-    return may_wrap ? Bounds{} : bounds(expr);
-  };
+  const auto operand = [&](size_t index) { return bounds(atom.operand(index)); };
   Bounds result;
   switch (atom.op()) {
     case Op::Variable:
@@ -217,8 +212,13 @@ Bounds Analyzer::bounds(const Expr& expr) const {
   };
   try {
     const Polynomial polynomial(expr);
+    if (expr->touches_data && !polynomial.as_atom()) {
+      // A loaded value may be anything. Arithmetic that can wrap past one end comes back in at the other.
+      const Bounds plain = bounds(polynomial);
+      return plain.min == Bounds::kNoMin || plain.max == Bounds::kNoMax ? Bounds{} : plain;
+    }
     bool needs_both = false;
-    if (expr->touches_data || term_to_split(polynomial, needs_both) == nullptr) return bounds(polynomial);
+    if (term_to_split(polynomial, needs_both) == nullptr) return bounds(polynomial);
     constexpr int kSplits = 3;
     const int64_t negated = largest(largest, Polynomial() - polynomial, kSplits);
     return {negated == Bounds::kNoMax ? Bounds::kNoMin : -negated, largest(largest, polynomial, kSplits)};
