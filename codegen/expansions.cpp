@@ -99,13 +99,25 @@ Expr narrow_to_short_float(DType dtype, const Expr& value) {
   return tir::reinterpret(dtype, tir::cast(DType::U16, result));
 }
 
+/// From f64 to f32, toward zero, with the last bit set if anything was lost. A value that was just past a tie
+/// then still is, so rounding it again gives what rounding once would have.
+Expr round_to_odd(const Expr& value) {
+  const Expr nearest = tir::cast(DType::F32, value);
+  const Expr kept = tir::apply(Op::Abs, {tir::cast(DType::F64, nearest)});
+  const Expr magnitude = tir::apply(Op::Abs, {value});
+  return from_bits((bits(nearest) - tir::cast(DType::U32, magnitude < kept)) |
+                   tir::cast(DType::U32, tir::not_equal(magnitude, kept)));
+}
+
 bool is_short_float(const Expr& expr) { return expr.dtype() == DType::F16 || expr.dtype() == DType::BF16; }
 
 Expr expand_short_floats(const Expr& expr, bool converts_half) {
   if (expr.is(Op::Cast)) {
     const Expr& source = expr.operand(0);
     if (source.dtype() != DType::F32 && expr.dtype() != DType::F32) {
-      return tir::cast(expr.dtype(), tir::cast(DType::F32, source));
+      const bool is_exact = runtime::size_of(source.dtype()) < 4;
+      return tir::cast(expr.dtype(), is_exact ? tir::cast(DType::F32, source)
+                                              : round_to_odd(tir::cast(DType::F64, source)));
     }
     if (converts_half && (source.dtype() == DType::F16 || expr.dtype() == DType::F16)) return {};
     return is_short_float(source) ? widen_short_float(source) : narrow_to_short_float(expr.dtype(), source);
@@ -120,7 +132,8 @@ Expr expand_short_floats(const Expr& expr, bool converts_half) {
 /// An approximation's argument need not be rounded exactly either, and a GELU's is `x / sqrt(2)`.
 Expr without_division(const Expr& argument) {
   if (!argument.is(Op::Div)) return argument;
-  const Expr& divisor = argument.operand(1).is(Op::Broadcast) ? argument.operand(1).operand(0) : argument.operand(1);
+  const Expr& divisor =
+      argument.operand(1).is(Op::Broadcast) ? argument.operand(1).operand(0) : argument.operand(1);
   const bool has_inverse = divisor.is(Op::Float) && std::isnormal(static_cast<float>(1 / divisor->number));
   return has_inverse ? argument.operand(0) * f32(1 / divisor->number) : argument;
 }
