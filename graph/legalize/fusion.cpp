@@ -12,6 +12,8 @@ namespace {
 // These keep compile time linear on any graph. Real models stay far below them.
 constexpr size_t kMostNodes = 48;
 constexpr size_t kLargestEpilogue = 1000;
+/// Each one may multiply the size of the indices by their number.
+constexpr int kMostReshapes = 4;
 
 class GroupFinder {
  public:
@@ -73,11 +75,12 @@ class GroupFinder {
     std::set<size_t> waiting = users_[nodes_[anchor].outputs[0]];
     std::map<size_t, Placement> taken;
     Group& group = groups_[group_of_[anchor]];
+    int reshapes = 0;
     while (!waiting.empty() && taken.size() < kMostNodes) {
       const size_t next = waiting.extract(waiting.begin()).value();
       if (next == kNone || classes_[next] != FusionClass::Map || group_of_[next] != kNone) break;
       std::optional<Placement> placement = follow(next, at_hand);
-      if (!placement) break;
+      if (!placement || (placement->is_reshape && ++reshapes > kMostReshapes)) break;
       taken[next] = std::move(*placement);
       // The chain may end only where the latest value is the one value that is still needed.
       if (waiting.empty()) group.epilogue = taken;

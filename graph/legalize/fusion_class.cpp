@@ -39,7 +39,8 @@ std::optional<Placement> placement_of(const Node& node, const Definition& defini
                       .is_identity = buffer->shape == stage.output->shape,
                       .reads = reads.size()};
   for (size_t dimension = 0; dimension < buffer.rank(); ++dimension) {
-    if (buffer->shape[dimension].is_integer(1)) continue;
+    // An index from data must be checked, even where there is only one element to choose.
+    if (buffer->shape[dimension].is_integer(1) && !reads[0].indices[dimension]->touches_data) continue;
     const size_t axis = std::ranges::find(stage.indices, reads[0].indices[dimension]) - stage.indices.begin();
     if (axis == stage.axes.size() || placement.sources[axis] ||
         stage.axes[axis].extent != buffer->shape[dimension]) {

@@ -13,6 +13,8 @@ namespace ingot::graph {
 namespace {
 
 constexpr size_t kLargestExpression = 4000;
+/// Simplified. Past this, a copy in memory is cheaper than the arithmetic, to compile and to run.
+constexpr size_t kLargestIndex = 120;
 
 /// With the same guess for every size, so that the counts of different stages can be compared.
 double points_of(const Stage& stage) {
@@ -72,14 +74,30 @@ bool is_free(const Stage& map, const Stage& reader, const Indices& indices) {
   return step && (step->stride.is_integer(0) || step->stride.is_integer(1));
 }
 
+/// Whether the reader would outgrow the limits. A map may mention each of its indices many times.
+bool is_too_large(const Stage& map, const Stage& reader, const std::vector<Indices>& reads) {
+  const auto is_tangled = [&](const Expr& index) {
+    return size_of(index) > kLargestIndex && size_of(analyzer_for(reader).simplify(index)) > kLargestIndex;
+  };
+  size_t size = size_of(reader.value);
+  for (const Indices& read : reads) {
+    const Expr value = value_at(map, read);
+    size += size_of(value);
+    if (size > kLargestExpression) return true;
+    for (const tir::Access& access : tir::accesses_of(value)) {
+      if (std::ranges::any_of(access.indices, is_tangled)) return true;
+    }
+  }
+  return false;
+}
+
 bool should_inline(const Stage& map, std::span<const Stage> later) {
   if (!is_map(map) || map.annotations.contains(tir::hint::kStored)) return false;
   bool all_free = true;
   double evaluations = 0;
   for (const Stage& reader : later) {
     const std::vector<Indices> reads = reads_of(reader, map.output);
-    if (reads.size() * size_of(map.value) + size_of(reader.value) > kLargestExpression && !reads.empty())
-      return false;
+    if (is_too_large(map, reader, reads)) return false;
     for (auto read = reads.begin(); read != reads.end(); ++read) {
       // Mentions of one element share its evaluation.
       if (std::find(reads.begin(), read, *read) != read) continue;
