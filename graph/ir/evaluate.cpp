@@ -52,22 +52,27 @@ class SymbolicEvaluator {
   std::unordered_map<Buffer, std::vector<Expr>> contents;
 
   void run(const Stage& stage) {
+    if (!stage.output || stage.condition || !points_of(stage.output->shape)) throw Unknown();
+    Shape domain;
     Shape reduced;
-    for (size_t i = stage.indices.size(); i < stage.axes.size(); ++i) reduced.push_back(stage.axes[i].extent);
-    if (!stage.output || stage.condition || !(stage.reducer || is_map(stage))) throw Unknown();
-    const auto points = points_of(stage.output->shape);
+    for (const tir::Axis& axis : stage.axes)
+      (axis.kind == tir::AxisKind::Spatial ? domain : reduced).push_back(axis.extent);
+    const auto points = points_of(domain);
     const auto terms = points_of(reduced);
     if (!points || !terms || terms->empty()) throw Unknown();
-    std::vector<Expr> elements;
+    Stage placing = stage;
+    placing.value = tir::flatten_index(stage.indices, stage.output->shape);
+    std::vector<Expr> elements(points->size());
     for (const Indices& point : *points) {
-      Expr element;
+      const Expr position = evaluate(value_at(placing, point));
+      if (!position.is_integer()) throw Unknown();
+      Expr& element = elements.at(position.integer());
       for (const Indices& term : *terms) {
         Indices at = point;
         at.insert(at.end(), term.begin(), term.end());
         const Expr value = evaluate(value_at(stage, at));
         element = element ? tir::simplify(combine(*stage.reducer, element, value)) : value;
       }
-      elements.push_back(element);
     }
     contents[stage.output] = std::move(elements);
   }
