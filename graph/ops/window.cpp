@@ -97,6 +97,10 @@ void Conv::define(Definition& definition) const {
   const Shape extents = window_extents(definition, input->shape, window);
   if (weight.rank() != input.rank())
     throw Error("the weight has rank {}, but the input {}", weight.rank(), input.rank());
+  if (weight->dtype != input->dtype) {
+    throw Error("the weight is {}, but the input is {}", runtime::name_of(weight->dtype),
+                runtime::name_of(input->dtype));
+  }
   if (groups < 1) throw Error("the number of groups is {}", groups);
   const Expr outputs = weight->shape[0];
   const Expr depth = weight->shape[1];

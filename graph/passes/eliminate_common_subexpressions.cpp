@@ -34,7 +34,8 @@ Function eliminate_common_subexpressions(const Function& function) {
     std::unordered_map<std::string, Value> by_meaning;
   };
   std::unordered_map<std::string, Alike> seen;
-  return Rewriter::run(function, [&](Rewriter&, const Node& node) {
+  std::unordered_map<Value, Origins> inherited;
+  Function result = Rewriter::run(function, [&](Rewriter&, const Node& node) {
     std::string key = node.op->name() + ";";
     for (const Value& input : node.inputs) key += key_of(input);
     const auto [alike, is_new] = seen.try_emplace(std::move(key), Alike{node});
@@ -43,8 +44,14 @@ Function eliminate_common_subexpressions(const Function& function) {
       alike->second.by_meaning[meaning_of(*first)] = first->outputs[0];
     }
     const auto [same, is_different] = alike->second.by_meaning.try_emplace(meaning_of(node), node.outputs[0]);
-    return is_different ? Value() : same->second;
+    if (is_different) return Value();
+    merge(inherited[same->second], node.origins);
+    return same->second;
   });
+  for (Node& node : result.nodes) {
+    for (const Value& output : node.outputs) merge(node.origins, inherited[output]);
+  }
+  return result;
 }
 
 }  // namespace ingot::graph
