@@ -1,0 +1,1 @@
+ingot_tests(codegen ingot::driver ingot::test_support)

@@ -1,0 +1,1 @@
+ingot_tests(graph ingot::graph ingot::test_support)

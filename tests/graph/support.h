@@ -1,0 +1,41 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include "graph/ops/elementwise.h"
+#include "graph/ops/window.h"
+
+namespace ingot::graph {
+
+/// A builder with short words for what tests say often. Each node comes from an origin of its own, named a,
+/// b, c and so on.
+class Sketch : public Builder {
+ public:
+  Value input(const Shape& shape, DType dtype = DType::F32);
+  /// A random constant.
+  Value weight(const std::vector<int64_t>& shape);
+  /// Starts the next origin.
+  Builder& next();
+
+  Value op(tir::Op op, std::vector<Value> inputs) { return apply(next(), op, std::move(inputs)); }
+  Value relu(const Value& input);
+  /// The function with these results.
+  Function returning(const std::vector<Value>& results);
+
+ private:
+  int values_ = 0;
+  char origin_ = 'a';
+};
+
+inline Value number(double value) { return scalar(DType::F32, value); }
+
+/// The operators in order, each with its origins, such as "conv:ab add:c".
+std::string outline(const Function& function);
+
+/// Runs a function in the interpreter, one node or one group at a time. Every size is 3.
+std::vector<Tensor> interpret(const Function& function, bool fuse = false);
+
+/// Whether `actual` gives the results of `expected`, on random inputs.
+testing::AssertionResult computes_same(const Function& actual, const Function& expected, bool fuse = false);
+
+}  // namespace ingot::graph
