@@ -204,10 +204,12 @@ class Problem {
     for (const Expr& operand : expr.operands())
       operands.push_back({operand.dtype(), value_of(operand, checked)});
     const int64_t value = evaluate(expr.op(), expr.dtype(), operands).integer;
-    if (checked && !expr->touches_data) {
-      const bool divides = expr.op() >= Op::Div && expr.op() <= Op::FloorMod;
-      if (value > INT32_MAX || value < INT32_MIN || (divides && operands[1].integer == 0)) throw Undefined();
-    }
+    const bool overflows = !expr->touches_data && (value > INT32_MAX || value < INT32_MIN);
+    // Loads may cancel, as in D[0] - D[0] + n, and leave a symbolic zero.
+    const bool divides_by_zero =
+        expr.op() >= Op::Div && expr.op() <= Op::FloorMod && operands[1].integer == 0 &&
+        (!expr->touches_data || (expr.operand(1)->touches_data && !simplify(expr.operand(1))->touches_data));
+    if (checked && (overflows || divides_by_zero)) throw Undefined();
     return value;
   }
 
