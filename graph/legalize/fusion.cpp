@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <set>
 #include <unordered_map>
+#include <utility>
 
 #include "graph/ops/movement.h"
+#include "tir/ir/traverse.h"
+#include "tir/rules/hints.h"
 
 namespace ingot::graph {
 namespace {
@@ -34,6 +37,9 @@ class GroupFinder {
       start_group(i);
       if (classes_[i] == FusionClass::Anchor && !definitions_[i].stages().back().reducer) grow_epilogue(i);
     }
+    for (size_t i = 0; i < nodes_.size(); ++i) {
+      if (role_of(i) == "depthwise") take_feeder(i);
+    }
     for (size_t i = nodes_.size(); i-- > 0;) {
       if (group_of_[i] == kNone) join_users(i);
     }
@@ -45,6 +51,7 @@ class GroupFinder {
       std::erase(groups_[group_of_[i]].nodes, i);
       start_group(i);
     }
+    std::erase_if(groups_, [](const Group& group) { return group.nodes.empty(); });
     for (Group& group : groups_) std::ranges::sort(group.nodes);
     std::ranges::sort(groups_, {}, [](const Group& group) { return group.nodes.back(); });
     return std::move(groups_);
@@ -111,6 +118,33 @@ class GroupFinder {
     if (output.expression_size > kLargestEpilogue) return std::nullopt;
     at_hand[node.outputs[0]] = output;
     return result;
+  }
+
+  std::string role_of(size_t node) const {
+    if (classes_[node] != FusionClass::Anchor) return "";
+    const tir::Annotations& hints = definitions_[node].stages().back().annotations;
+    return hints.contains(tir::hint::kRole) ? hints.at(tir::hint::kRole) : "";
+  }
+
+  void take_feeder(size_t anchor) {
+    const Value& input = nodes_[anchor].inputs[0];
+    if (group_producing(input) == kNone || users_[input].size() != 1) return;
+    Group& feeder = groups_[group_producing(input)];
+    // Strips overlap. Computing an exponential twice costs more than the trip through memory saves.
+    const auto is_light = [&](const auto& step) {
+      bool has_function = false;
+      tir::visit(definitions_[step.first].stages()[0].value,
+                 [&](const Expr& expr) { has_function |= expr.op() >= tir::Op::Exp; });
+      return step.second.is_identity && !has_function;
+    };
+    if (role_of(feeder.leader) != "expansion" || !std::ranges::all_of(feeder.epilogue, is_light)) return;
+    Group& group = groups_[group_of_[anchor]];
+    group.feeder = feeder.leader;
+    group.epilogue.merge(feeder.epilogue);
+    for (const size_t node : std::exchange(feeder.nodes, {})) {
+      group_of_[node] = group_of_[anchor];
+      group.nodes.push_back(node);
+    }
   }
 
   void join_users(size_t node) {

@@ -1,14 +1,17 @@
 #include "graph/legalize/kernel_builder.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "graph/ir/instructions.h"
 #include "graph/ir/program.h"
 #include "graph/legalize/inlining.h"
+#include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
 #include "tir/arith/analyzer.h"
 #include "tir/arith/estimate.h"
 #include "tir/ir/traverse.h"
+#include "tir/rules/hints.h"
 
 namespace ingot::graph {
 namespace {
@@ -114,7 +117,8 @@ class KernelBuilder {
     if (const auto placement = group_.epilogue.find(index); placement != group_.epilogue.end()) {
       extend_epilogue(stages[0], placement->second);
     } else {
-      if (index == group_.leader && !group_.epilogue.empty()) {
+      if (index == group_.leader && group_.feeder) finish_feeder(stages);
+      if ((index == group_.leader && !group_.epilogue.empty()) || index == group_.feeder) {
         epilogue_ = stages.back();
         stages.pop_back();
         at_hand_[epilogue_->output] = {epilogue_->indices, epilogue_->value};
@@ -169,6 +173,28 @@ class KernelBuilder {
                                                                         : expr;
     });
     at_hand_[map.output] = {epilogue_->indices, epilogue_->value};
+  }
+
+  /// The feeder's result stays a matrix of pixels by channels, so that a strip of it is a range of rows.
+  void finish_feeder(std::vector<Stage>& readers) {
+    Stage feeder = *std::exchange(epilogue_, std::nullopt);
+    const Buffer image = feeder.output;
+    Shape shape;
+    feeder.indices.clear();
+    for (const tir::Axis& axis : feeder.axes) {
+      shape.push_back(axis.extent);
+      feeder.indices.push_back(axis.var);
+    }
+    feeder.output = Buffer("expanded", image->dtype, shape);
+    feeder.annotations[tir::hint::kStored] = "true";
+    stages_.push_back(feeder);
+    for (Stage& reader : readers) {
+      reader.value = tir::rewrite(reader.value, [&](const Expr& expr) {
+        if (!expr.is(tir::Op::Load) || expr.buffer() != image) return expr;
+        return feeder.output(
+            {0, tir::flatten_index(batch_of(expr.operands(), 1), image->shape), expr.operands().back()});
+      });
+    }
   }
 
   std::string name() const {

@@ -72,6 +72,7 @@ struct PackedConv final : Operator {
           return Placed{joined(tir::unflatten_index(at[1], pixels), {at[0] * group_outputs + at[2]}),
                         tir::cast(input->dtype, sum(at))};
         }));
+    if (is_expansion) definition.annotate(tir::hint::kRole, "expansion");
   }
 
   Conv conv{{}, 1};
@@ -79,6 +80,7 @@ struct PackedConv final : Operator {
   /// Whether the depth runs over channels and then cells, and not the other way round. That suits an image:
   /// its few channels would make short inner loops, and it arrives channels-first.
   bool is_planar = false;
+  bool is_expansion = false;
 };
 
 }  // namespace
@@ -147,11 +149,12 @@ Value packed_matmul(Builder& builder, const Value& left, const Value& right, con
       })[0];
 }
 
-Value packed_conv(Builder& builder, const Conv& conv, const Value& input, const Value& weight,
-                  int64_t panel) {
+Value packed_conv(Builder& builder, const Conv& conv, const Value& input, const Value& weight, int64_t panel,
+                  bool is_expansion) {
   constexpr int64_t kMostPlanarChannels = 4;
   PackedConv op;
   op.conv = conv;
+  op.is_expansion = is_expansion;
   op.group_outputs = weight.shape()[0].integer() / conv.groups;
   op.is_planar = conv.groups == 1 && weight.shape()[1].integer() <= kMostPlanarChannels;
 
@@ -182,6 +185,7 @@ Value depthwise_conv(Builder& builder, const Window& window, const Value& input,
             });
         definition.output(definition.compute(
             "depthwise", shape, [&](const Indices& at) { return tir::cast(data->dtype, sum(at)); }));
+        definition.annotate(tir::hint::kRole, "depthwise");
       })[0];
 }
 

@@ -26,7 +26,10 @@ Buffer panel_product(Definition& definition, const Buffer& left, const Buffer& p
 
 /// These take the operands of MatMul and Conv.
 Value packed_matmul(Builder& builder, const Value& left, const Value& right, const tir::Target& target);
-Value packed_conv(Builder& builder, const Conv& conv, const Value& input, const Value& weight, int64_t panel);
+/// An `expansion` is a pointwise convolution that takes longer to write its result out than to compute it. It
+/// is computed strip by strip inside a depthwise convolution that follows.
+Value packed_conv(Builder& builder, const Conv& conv, const Value& input, const Value& weight, int64_t panel,
+                  bool is_expansion);
 /// For one output channel to each input channel. It vectorises across channels, and needs no panels.
 Value depthwise_conv(Builder& builder, const Window& window, const Value& input, const Value& weight);
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "graph/ops/reduction.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
@@ -62,6 +64,8 @@ class NormalizationMatcher {
     const std::optional<Node> difference = rewriter_.match(Op::Sub, centred, kUsesInPattern);
     const bool is_centred = difference && averaged(difference->inputs[1]) == difference->inputs[0];
     const Value input = is_centred ? operands(difference)[0] : centred;
+    // A profile files the kernel under the last node absorbed, and a mean says more than a subtraction.
+    std::ranges::sort(matched_, {}, [](const Node& node) { return node.as<Reduce>() != nullptr; });
     for (const Node& node : matched_) rewriter_.absorb(node);
     return rewriter_.builder.emit(Normalize(*epsilon, is_centred), {input});
   }

@@ -42,6 +42,22 @@ WinogradChoice cost_of_winograd(const Shape& output, int64_t inputs, int64_t m, 
               kCyclesPerVector * static_cast<double>(vectors)};
 }
 
+/// Strips overlap, so a few rows are computed twice. That pays only if each element takes few products, and
+/// the whole result would leave the cache.
+bool is_expansion(const Node& node, const tir::Target& target) {
+  constexpr int64_t kMostInputs = 32;
+  const Conv& conv = *node.as<Conv>();
+  const auto is_pointwise = [](const WindowAxis& axis) {
+    return axis.kernel == 1 && axis.stride == 1 && !axis.is_padded();
+  };
+  const Shape& output = node.outputs[0].shape();
+  if (conv.groups != 1 || conv.window.size() != 2 || !std::ranges::all_of(conv.window, is_pointwise))
+    return false;
+  const Expr image = tir::simplify(tir::product(std::span(output).subspan(1)));
+  return image.is_integer() && image.integer() * static_cast<int64_t>(sizeof(float)) > target.level2_bytes &&
+         node.inputs[1].shape()[1].integer() <= kMostInputs;
+}
+
 Value select_conv(Builder& builder, const Node& node, const tir::Target& target) {
   const Conv& conv = *node.as<Conv>();
   const Value& input = node.inputs[0];
@@ -66,7 +82,7 @@ Value select_conv(Builder& builder, const Node& node, const tir::Target& target)
       return winograd_conv(builder, conv.window, input, weight, best.m, best.panel);
     }
   }
-  return packed_conv(builder, conv, input, weight, direct.columns);
+  return packed_conv(builder, conv, input, weight, direct.columns, is_expansion(node, target));
 }
 
 Value select_matmul(Builder& builder, const Node& node, const tir::Target& target) {

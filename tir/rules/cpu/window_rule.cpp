@@ -7,6 +7,8 @@
 
 #include "tir/arith/estimate.h"
 #include "tir/rules/cpu/cpu_rules.h"
+#include "tir/rules/cpu/register_tile.h"
+#include "tir/rules/hints.h"
 
 namespace ingot::tir {
 namespace {
@@ -16,6 +18,32 @@ int64_t even_tile(const Expr& extent, int64_t largest) {
   if (!extent.is_integer()) return largest;
   const int64_t tiles = (extent.integer() + largest - 1) / largest;
   return (extent.integer() + tiles - 1) / tiles;
+}
+
+/// A product whose result the reduction slides its window over.
+std::optional<BlockRef> feeder_of(const Planner& planner, const BlockRef& reduction) {
+  for (const BlockRef& producer : planner.producers(reduction)) {
+    if (planner.get(producer).annotations[hint::kRole] == "expansion") return producer;
+  }
+  return std::nullopt;
+}
+
+/// Cuts [image, row, column, channel] into strips of rows by panels of channels, each small enough that its
+/// part of the feeder's result stays in cache. Returns the loops over images, strips and panels, then those
+/// within.
+Loops cut_into_strips(Planner& planner, const Loops& loops, const Block& product) {
+  constexpr int64_t kMostRows = 14;
+  const int64_t panel = panel_of(product);
+  const Expr rows = planner.extent(loops[1]);
+  const int64_t row_bytes = estimate(floor_div(product.axes[1].extent, planner.extent(loops[0]) * rows)) *
+                            panel * static_cast<int64_t>(sizeof(float));
+  const int64_t fitting = planner.target().level2_bytes / 3 / std::max<int64_t>(row_bytes, 1);
+  const auto [strips, row] =
+      planner.split(loops[1], even_tile(rows, std::clamp<int64_t>(fitting, 4, kMostRows)));
+  const auto [panels, channel] = planner.split(loops[3], panel);
+  Loops order{loops[0], strips, panels, row, loops[2], channel};
+  planner.reorder(order);
+  return order;
 }
 
 }  // namespace
@@ -44,14 +72,29 @@ bool window_rule(Planner& planner, const BlockRef& root) {
       channels.is_integer() ? std::min(vectors * lanes, channels.integer()) : vectors * lanes;
 
   Loops tasks = planner.own_loops(root);
+  const std::optional<BlockRef> feeder = feeder_of(planner, total);
+  const Block product = feeder ? planner.get(reduction_under(planner, *feeder).value()) : Block();
+  if (feeder) tasks = cut_into_strips(planner, tasks, product);
+  // A small image has too few rows to share out, so its channels are shared out too.
+  constexpr int64_t kFewRows = 14;
+  constexpr int64_t kVectorsInTask = 8;
+  if (!feeder && positions > 1 && rank > 2 && ample_estimate(definition.axes[rank - 3].extent) <= kFewRows &&
+      channels.is_integer() && channels.integer() % lanes == 0) {
+    int64_t count = kVectorsInTask;
+    while (channels.integer() / lanes % count != 0) --count;
+    const auto [blocks, within] = planner.split(tasks.back(), count * lanes);
+    tasks.back() = within;
+    tasks.insert(tasks.end() - 2, blocks);
+    planner.reorder(tasks);
+  }
   const auto [channel_tiles, channel] = planner.split(tasks.back(), width, Tail::Peel);
   tasks.back() = channel_tiles;
   if (positions > 1) {
     // Peeling leaves the tiles away from the borders with no test for padding.
-    const auto [position_tiles, position] = planner.split(tasks[rank - 2], positions, Tail::Peel);
+    const auto [position_tiles, position] = planner.split(tasks.end()[-2], positions, Tail::Peel);
     planner.reorder({position_tiles, channel_tiles, position, channel});
     planner.unroll(position);
-    tasks[rank - 2] = position_tiles;
+    tasks.end()[-2] = position_tiles;
   }
   planner.set_scope(total, "local");
   planner.attach(total, channel_tiles);
@@ -66,6 +109,16 @@ bool window_rule(Planner& planner, const BlockRef& root) {
   constexpr int64_t kShortLoop = 7;
   if (const Expr cells = planner.extent(last_cell); cells.is_integer() && cells.integer() <= kShortLoop)
     planner.unroll(last_cell);
+
+  if (feeder) {
+    tasks.resize(3);
+    planner.attach(*feeder, tasks.back());
+    const RegisterTile tile = choose_tile_for_panel(planner.target(), output_of(product)->dtype,
+                                                    product.axes[1].extent, panel_of(product));
+    planner.annotate(tile_product(planner, *feeder, tile.rows, false).rows, kPeelAnnotation, "true");
+    planner.parallel(planner.fuse(tasks));
+    return true;
+  }
 
   double work = static_cast<double>(positions * vectors);
   for (size_t i = rank; i < definition.axes.size(); ++i)
