@@ -136,6 +136,23 @@ TEST(Pipeline, OverwritesAnOperandOnlyWhenNothingElseNeedsIt) {
   }
 }
 
+TEST(Pipeline, StoresStraightIntoAConcatenation) {
+  for (const size_t axis : {1, 2}) {
+    Twin twin;
+    const Value input = twin.input({twin.size({3, 0, 1, 9}), 1, 21});
+    const Value first = twin.softmax(input, 2);
+    // This has a life of its own between the first part and the second.
+    const Value between = twin.matmul(input, twin.weight({21, 21}));
+    const Value second = twin.apply(Op::Add, twin.normalize(input, 2, 0.1, true), between);
+    const Value joined = twin.concat(first, second, axis);
+    twin.output(axis == 1 ? joined : twin.softmax(joined, 2));
+    twin.output(twin.reduce(joined, Kind::Sum, {0}));
+    EXPECT_TRUE(twin.agrees({}));
+    // One launch for each of the operators above, but none for the sum of two or for the concatenation.
+    EXPECT_EQ(compile({twin.function()}).program().call_sites.size(), axis == 1 ? 4 : 5);
+  }
+}
+
 TEST(Pipeline, ChecksSizesAndIndicesOnEachRunAndNamesTheNode) {
   graph::Builder builder;
   const Value table = builder.parameter("table", {DType::F32, {builder.size("n"), 20}});
