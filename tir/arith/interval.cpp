@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tir/arith/prover.h"
 #include "tir/ir/traverse.h"
 
 namespace ingot::tir {
@@ -46,8 +47,10 @@ class IntervalFinder {
       case Op::Mul: return multiply(left, right);
       case Op::Min: return Interval{minimum(left.min, right.min), minimum(left.max, right.max)};
       case Op::Max: return Interval{maximum(left.min, right.min), maximum(left.max, right.max)};
-      case Op::Select:
-      case Op::IfElse: return hull(left, right, inside_);
+      case Op::IfElse:
+        if (may_divide_by_zero(expr, inside_)) return std::nullopt;
+        [[fallthrough]];
+      case Op::Select: return hull(left, right, inside_);
       case Op::FloorDiv:
       case Op::FloorMod: return divide(expr.op(), left, right);
       default: return std::nullopt;

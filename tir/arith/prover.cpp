@@ -95,4 +95,13 @@ std::optional<Polynomial> Prover::eliminate(const Polynomial& goal, const Polyno
   return std::nullopt;
 }
 
+bool may_divide_by_zero(const Expr& expr, const Analyzer& analyzer) {
+  bool found = false;
+  visit(expr, [&](const Expr& part) {
+    found |= part.op() >= Op::Div && part.op() <= Op::FloorMod &&
+             !analyzer.can_prove(not_equal(part.operand(1), 0));
+  });
+  return found;
+}
+
 }  // namespace ingot::tir

@@ -29,4 +29,8 @@ class Prover {
   int fuel_ = 40;
 };
 
+/// The analyzer takes divisors to be positive, which is safe only where the division is sure to run. Ask this
+/// before taking an expression out from under its guard.
+bool may_divide_by_zero(const Expr& expr, const Analyzer& analyzer);
+
 }  // namespace ingot::tir

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "tir/arith/prover.h"
 #include "tir/ir/traverse.h"
 #include "tir/lower/passes.h"
 
@@ -65,13 +66,7 @@ class Vectorizer {
   }
 
   bool is_in_bounds(const Buffer& buffer, const Expr& index) const {
-    // The analyzer takes divisors to be positive, which only the lanes that are on can count on.
-    bool may_divide_by_zero = false;
-    visit(index, [&](const Expr& part) {
-      may_divide_by_zero |=
-          part.op() >= Op::Div && part.op() <= Op::FloorMod && !analyzer_.can_prove(part.operand(1) > 0);
-    });
-    return !index->touches_data && !may_divide_by_zero &&
+    return !index->touches_data && !may_divide_by_zero(index, analyzer_) &&
            analyzer_.can_prove((index >= 0) & (index < buffer->shape[0]));
   }
 
