@@ -43,7 +43,7 @@ def test_an_error_names_the_node_and_its_operands(refusal):
         ("y = Softmax <axis = -3> (x)", "axis -3 is out of range for 2 dimensions"),
         ('y = Gelu <approximate = "fast"> (x)', '"approximate" is "fast", but must be one of none, tanh'),
         ("y = Transpose <perm = [0, 0]> (x)", "perm must name each axis once"),
-        ("y = Add(x, i)", "add needs operands of one type, but they are f32 and i64"),
+        ("n = Size(x) y = Add(x, n)", "add needs operands of one type, but they are f32 and i64"),
         ("y = Reshape(x, i)", "the shape has more than one -1"),
         ("y = Unsqueeze(x, i)", "an axis is repeated"),
         ("y = ConstantOfShape(i)", "-1 cannot be the size of a dimension"),
