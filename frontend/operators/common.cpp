@@ -16,12 +16,14 @@ struct Ingredients {
   explicit Ingredients(const Expr& extent) {
     tir::visit(extent, [&](const Expr& part) {
       ++operations;
+      has_choices |= part.is(Op::Select);
       has_floats |= is_float(part.dtype());
       has_data |= part.is(Op::Variable) && !part->is_size;
     });
   }
 
   int operations = 0;
+  bool has_choices = false;
   bool has_floats = false;
   bool has_data = false;
 };
@@ -83,8 +85,13 @@ Expr wrapped_index(Definition& definition, const Expr& index, const Expr& extent
   return definition.checked(select(wide < 0, wide + extent, wide), extent, "an index is out of range");
 }
 
+bool is_computed_size(const Expr& value) {
+  const Ingredients ingredients(value);
+  return !value.is_integer() && !ingredients.has_data && !ingredients.has_choices;
+}
+
 Expr settle(Builder& builder, const Expr& formula) {
-  const Expr extent = simplify(formula);
+  const Expr extent = builder.simplify(formula);
   const Ingredients ingredients(extent);
   // The VM has no floats, so a kernel computes it.
   if (ingredients.has_floats) return builder.elements(filled(builder, {}, extent), true)[0];

@@ -58,6 +58,8 @@ Expr wrapped_index(Definition& definition, const Expr& index, const Expr& extent
 
 // Sizes and axes. Most arrive as tensors, and so may only be known at run time.
 
+/// Whether it is plain arithmetic on symbolic sizes, rather than a constant, a choice or data.
+bool is_computed_size(const Expr& value);
 /// Simplifies an extent, and requires it not to be negative. One that depends on data or floats, or has a
 /// long formula, becomes a new size, which keeps the formulas of later shapes short.
 Expr settle(Builder& builder, const Expr& formula);

@@ -180,6 +180,13 @@ Value convolve(const Call& call, const Value& input, const Value& weight) {
     throw Error("the weight has {} dimensions, but the input has {}", weight.rank(), input.rank());
   }
   const Window window = padded_window(call, input.shape(), kernel_of(call, weight));
+  // Knowing that symbolic extents are at least this large is what lets later shape arithmetic simplify.
+  for (size_t d = 0; d < window.size(); ++d) {
+    const Expr padded = window[d].pad_before + input.shape()[2 + d] + window[d].pad_after;
+    call.builder.require(padded >= window[d].span(),
+                         "the kernel spans {} cells, but the padded input has only {}",
+                         {window[d].span(), padded});
+  }
   return conv(call.builder, input, weight, window, call.positive("group", 1));
 }
 

@@ -32,15 +32,16 @@ Results convert_reshape(const Call& call) {
   Expr inferred_count = 0;
   Expr known = 1;
   for (size_t i = 0; i < shape.size(); ++i) {
-    // An extent that was read from a shape means itself, even when it is zero.
-    const bool is_size = !shape[i].is_integer() && (std::ranges::count(input.shape(), shape[i]) != 0 ||
-                                                    simplify(shape[i] >= 0).is_integer(1));
+    // An extent that was computed from shapes means itself, even when it comes to 0 or -1.
+    const bool is_size = is_computed_size(shape[i]) ||
+                         (!shape[i].is_integer() && std::ranges::count(input.shape(), shape[i]) != 0);
     if (!is_size && !call.flag("allowzero")) {
       if (i >= input.rank())
         builder.require(not_equal(shape[i], 0), "a 0 in the shape has no dimension to copy");
-      if (i < input.rank()) shape[i] = simplify(select(equal(shape[i], 0), input.shape()[i], shape[i]));
+      if (i < input.rank())
+        shape[i] = builder.simplify(select(equal(shape[i], 0), input.shape()[i], shape[i]));
     }
-    is_inferred.push_back(is_size ? tir::boolean(false) : simplify(equal(shape[i], -1)));
+    is_inferred.push_back(is_size ? tir::boolean(false) : builder.simplify(equal(shape[i], -1)));
     inferred_count = inferred_count + select(is_inferred[i], 1, 0);
     known = known * select(is_inferred[i], 1, shape[i]);
   }

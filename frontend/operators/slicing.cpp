@@ -26,7 +26,7 @@ Expr tamed(const Expr& position) {
 Expr clamped_position(const Expr& position, const Expr& extent, const Expr& low, const Expr& high) {
   if (position.is_integer() && position.integer() >= tir::kLargestSize) return high;
   if (position.is_integer() && position.integer() <= -tir::kLargestSize) return minimum(low, high);
-  const Expr safe = simplify(position >= 0).is_integer(1) ? position : tamed(position);
+  const Expr safe = is_computed_size(position) ? position : tamed(position);
   return simplify(clamp(select(safe < 0, safe + extent, safe), low, high));
 }
 
@@ -42,7 +42,7 @@ Slice::Range slice_range(Builder& builder, const Expr& extent, const Expr& start
       ceil_div(select(is_forward, stop - first, first - stop), select(is_forward, step, -step));
   const Expr length = settle(builder, maximum(count, 0));
   // A slice of one element never takes its step, which may be too large to multiply by a stride.
-  return {first, length, length.is_integer(1) ? 1 : step};
+  return {builder.simplify(first), length, length.is_integer(1) ? 1 : step};
 }
 
 Results convert_slice(const Call& call) {
@@ -56,7 +56,11 @@ Results convert_slice(const Call& call) {
   const std::vector<Expr> steps = on_axes(axes, given_steps, Shape(rank, 1));
   std::vector<Slice::Range> ranges;
   for (size_t i = 0; i < rank; ++i) {
-    ranges.push_back(slice_range(call.builder, input.shape()[i], starts[i], ends[i], steps[i]));
+    const Expr& extent = input.shape()[i];
+    const bool is_whole =
+        starts[i].is_integer(0) && ends[i].is_integer(tir::kLargestSize) && steps[i].is_integer(1);
+    ranges.push_back(is_whole ? Slice::Range{0, extent}
+                              : slice_range(call.builder, extent, starts[i], ends[i], steps[i]));
   }
   return slice(call.builder, input, ranges);
 }

@@ -12,6 +12,9 @@
 namespace ingot::graph {
 namespace {
 
+/// Each fact slows every later proof. Real models have a few.
+constexpr int kMostFacts = 64;
+
 struct Lambda final : Operator {
   Lambda(std::string label, std::function<void(Definition&)> body)
       : label(std::move(label)), body(std::move(body)) {}
@@ -35,7 +38,10 @@ Tensor to_tensor(DType dtype, const std::vector<int64_t>& shape, const std::vect
 
 Builder::Builder(std::string name, const Builder* outer) : outer_(outer) {
   function_.name = std::move(name);
-  if (outer) origins_ = outer->origins_;
+  if (!outer) return;
+  origins_ = outer->origins_;
+  facts_ = outer->facts_;
+  fact_count_ = outer->fact_count_;
 }
 
 tir::Var Builder::size(const std::string& name, int64_t typical) {
@@ -98,6 +104,12 @@ void Builder::append(Node node) {
   for (const Value& output : node.outputs) producers_[output] = function_.nodes.size();
   if (const auto* check = node.as<Require>(); check && !required_.insert(check->requirement.condition).second)
     return;
+  if (const auto* check = node.as<Require>()) {
+    for (const Expr& part : tir::conjuncts(check->requirement.condition)) {
+      if ((part.is(tir::Op::Less) || part.is(tir::Op::LessEqual)) && fact_count_++ < kMostFacts)
+        facts_.assume(part);
+    }
+  }
   if (const auto* named = node.as<NameSize>()) {
     size_names_[named->formula] = named->size;
     formulas_[named->size] = named->formula;
@@ -107,7 +119,7 @@ void Builder::append(Node node) {
 
 Value Builder::from_elements(DType dtype, const std::vector<int64_t>& shape, std::vector<Expr> elements) {
   for (Expr& element : elements)
-    element = tir::simplify(tir::cast(dtype == DType::Bool ? dtype : DType::I64, element));
+    element = simplify(tir::cast(dtype == DType::Bool ? dtype : DType::I64, element));
   if (std::ranges::all_of(elements, [](const Expr& element) { return element.is_integer(); })) {
     return constant(to_tensor(dtype, shape, elements));
   }
@@ -134,7 +146,7 @@ std::vector<Expr> Builder::elements(const Value& value, bool are_sizes) {
   }
   std::vector<Expr> result;
   if (const auto known = known_elements(value)) {
-    for (const Expr& element : *known) result.push_back(tir::simplify(tir::cast(DType::I64, element)));
+    for (const Expr& element : *known) result.push_back(simplify(tir::cast(DType::I64, element)));
     return result;
   }
   std::vector<tir::Var> variables;
@@ -150,7 +162,8 @@ Expr Builder::name_size(const Expr& formula) {
   for (const Builder* scope = this; scope != nullptr; scope = scope->outer_) {
     if (scope->size_names_.contains(formula)) return scope->size_names_.at(formula);
   }
-  const tir::Var size = tir::Var::size(fmt::format("n{}", function_.nodes.size()));
+  const tir::Var size =
+      tir::size_with_guess(fmt::format("n{}", function_.nodes.size()), tir::estimate(formula));
   append({std::make_shared<const NameSize>(size, formula), {}, {}, origins_});
   return size;
 }
@@ -161,7 +174,7 @@ Expr Builder::formula_of(const Expr& size) const {
 }
 
 void Builder::require(const Expr& condition, std::string message, std::vector<Expr> values) {
-  if (auto open = settle({condition, std::move(message), std::move(values)})) {
+  if (auto open = settle({simplify(condition), std::move(message), std::move(values)})) {
     append({std::make_shared<const Require>(std::move(*open)), {}, {}, origins_});
   }
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "graph/ir/operator.h"
+#include "tir/arith/analyzer.h"
 
 namespace ingot::graph {
 
@@ -54,6 +55,8 @@ class Builder {
   Expr name_size(const Expr& formula);
   /// The formula that a size stands for, or null.
   Expr formula_of(const Expr& size) const;
+  /// Simplifies with the bounds that have been required so far, which hold for every node added from now on.
+  Expr simplify(const Expr& expr) const { return facts_.simplify(expr); }
   /// Like `Definition::require`.
   void require(const Expr& condition, std::string message, std::vector<Expr> values = {});
 
@@ -67,6 +70,8 @@ class Builder {
   std::unordered_map<std::string, tir::Var> sizes_;
   std::unordered_map<Value, size_t> producers_;
   std::unordered_set<Expr> required_;
+  tir::Analyzer facts_;
+  int fact_count_ = 0;
   std::unordered_map<Expr, Expr> size_names_;
   std::unordered_map<Expr, Expr> formulas_;
 };

@@ -34,8 +34,9 @@ Expr without_cap(const Expr& extent) {
   return extent;
 }
 
-bool may_be_repeated(const Expr& extent, const Expr& result) {
-  return without_cap(extent) != without_cap(result) && !tir::simplify(tir::equal(extent, 1)).is_integer(0);
+bool may_be_repeated(const Builder& builder, const Expr& extent, const Expr& result) {
+  return without_cap(builder.simplify(extent)) != without_cap(builder.simplify(result)) &&
+         !builder.simplify(tir::equal(extent, 1)).is_integer(0);
 }
 
 /// Whether `extent` is what broadcasting `other` with something gave.
@@ -50,8 +51,8 @@ Expr broadcast_extent(Builder& builder, const Expr& left, const Expr& right) {
   if (left == right || right.is_integer(1)) return left;
   if (left.is_integer(1) || covers(builder, right, left)) return right;
   if (covers(builder, left, right)) return left;
-  const bool left_repeats = may_be_repeated(left, right);
-  const bool right_repeats = may_be_repeated(right, left);
+  const bool left_repeats = may_be_repeated(builder, left, right);
+  const bool right_repeats = may_be_repeated(builder, right, left);
   builder.require(tir::equal(left, right) | (tir::equal(left, 1) & tir::boolean(left_repeats)) |
                       (tir::equal(right, 1) & tir::boolean(right_repeats)),
                   "the operands do not broadcast: one has extent {} where another has {}", {left, right});
@@ -70,7 +71,8 @@ Value repeat(Builder& builder, const Value& input, const Shape& shape) {
   const size_t added = shape.size() - input.rank();
   std::vector<bool> repeats;
   for (size_t i = 0; i < input.rank(); ++i)
-    repeats.push_back(may_be_repeated(input.shape()[i], shape[added + i]));
+    repeats.push_back(input.shape()[i] != shape[added + i] &&
+                      may_be_repeated(builder, input.shape()[i], shape[added + i]));
   if (added == 0 && std::ranges::count(repeats, true) == 0) return reshape(builder, input, shape);
   return builder.define("broadcast", {input}, [=](Definition& definition) {
     const Buffer& source = definition.input(0);

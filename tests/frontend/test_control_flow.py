@@ -49,7 +49,8 @@ CASES = [
             total, all = Loop(three, yes, w) <body = outer (int64 i, bool go, float[3] start)
                     => (bool on, float[3] end, float[3,?] steps) {
                 on = Identity(go)
-                end, steps = Scan(start, x) <num_scan_inputs = 1, scan_input_directions = [1], scan_output_axes = [1],
+                end, steps = Scan(start, x)
+                        <num_scan_inputs = 1, scan_input_directions = [1], scan_output_axes = [1],
                         body = inner (float[3] state, float[3] row) => (float[3] next, float[3] shown) {
                     sum = ReduceSum <keepdims = 0> (row)
                     is_positive = Greater(sum, zero)
@@ -113,7 +114,8 @@ def test_agrees_with_onnxruntime(case, compiled):
 
 def test_a_loop_of_no_iterations_gives_its_inputs(compiled):
     program = compiled("""(float[2] x, int64 count) => (last, all) {
-        last, all = Loop(count, , x) <body = body (int64 i, bool go, float[2] p) => (go, q, q) { q = Add(p, p) }>
+        last, all = Loop(count, , x) <body = body (int64 i, bool go, float[2] p)
+                => (go, q, q) { q = Add(p, p) }>
     }""")
     for count in (0, -4):
         last, stacked = program(x=np.float32([1, 2]), count=np.int64(count))

@@ -65,7 +65,9 @@ def test_external_data_works_in_a_cache_of_links(ingot, tmp_path):
     (tmp_path / "snapshot").mkdir()
     (tmp_path / "snapshot" / "model.onnx").symlink_to("../blobs/1")
     (tmp_path / "snapshot" / "model.data").symlink_to("../blobs/2")
-    np.testing.assert_array_equal(run_with_zero(ingot, tmp_path / "snapshot" / "model.onnx", tmp_path), WEIGHT)
+    np.testing.assert_array_equal(
+        run_with_zero(ingot, tmp_path / "snapshot" / "model.onnx", tmp_path), WEIGHT
+    )
 
 
 @pytest.mark.parametrize(
@@ -108,7 +110,9 @@ def test_sparse_initializers_are_filled_in(compiled):
 FLOAT8 = ["float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz"]
 
 
-@pytest.mark.parametrize("name", [*FLOAT8, "float8_e8m0fnu", "float4_e2m1fn", "int4", "uint4", "int2", "uint2"])
+@pytest.mark.parametrize(
+    "name", [*FLOAT8, "float8_e8m0fnu", "float4_e2m1fn", "int4", "uint4", "int2", "uint2"]
+)
 def test_every_value_of_a_narrow_type_survives_files_and_casts(compiled, name):
     dtype = np.dtype(getattr(ml_dtypes, name))
     number = helper.np_dtype_to_tensor_dtype(dtype)
@@ -129,7 +133,8 @@ def test_narrow_floats_round_as_another_implementation_does(compiled, name):
     dtype = np.dtype(getattr(ml_dtypes, name))
     every_half = np.arange(2**16, dtype=np.uint16).view(np.float16)
     x = every_half[~np.isnan(every_half)]
-    text = f"(float16[L] x) => (y) {{ y = Cast <to = {helper.np_dtype_to_tensor_dtype(dtype)}, saturate = 0> (x) }}"
+    number = helper.np_dtype_to_tensor_dtype(dtype)
+    text = f"(float16[L] x) => (y) {{ y = Cast <to = {number}, saturate = 0> (x) }}"
     [actual] = compiled(text, opset=25)(x=x)
     np.testing.assert_array_equal(actual.astype(np.float32), x.astype(dtype).astype(np.float32))
 

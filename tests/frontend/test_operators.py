@@ -1,4 +1,4 @@
-"""What the conformance suite leaves out: symbolic sizes, constant operands, older opsets, rarer attributes."""
+"""What the conformance suite leaves out: symbolic sizes, constant operands, old opsets, rare attributes."""
 
 import pytest
 
@@ -23,8 +23,8 @@ SHAPES = [
     Case(
         "slices of symbolic extents",
         """(float[L,H] x) => (a, b, c, d) <int64[2] s = {1, -3}, int64[2] e = {9223372036854775807, 8},
-                int64[2] back = {-1, 100}, int64[2] front = {-9223372036854775808, 2}, int64[2] steps = {-1, -3},
-                int64[2] axes = {0, 1}, int64[2] far = {9223372036854775807, 2}> {
+                int64[2] back = {-1, 100}, int64[2] front = {-9223372036854775808, 2},
+                int64[2] steps = {-1, -3}, int64[2] axes = {0, 1}, int64[2] far = {9223372036854775807, 2}> {
             a = Slice(x, s, e)
             b = Slice(x, back, front, axes, steps)
             c = Slice(x, e, s)
@@ -126,7 +126,8 @@ ARITHMETIC = [
     Case("transform of a symbolic length", "(float[N,L,2] x) => (y) { y = DFT(x) }", oracle=run_reference),
     Case(
         "quantization",
-        """(float[N,4,H] x, int8[4,3] w, uint8[L,4] q) => (a, b, c) <float[4] scales = {0.01, 0.02, 0.5, 0.003},
+        """(float[N,4,H] x, int8[4,3] w, uint8[L,4] q)
+                => (a, b, c) <float[4] scales = {0.01, 0.02, 0.5, 0.003},
                 int8[4] zeros = {0, 3, -7, 100}, uint8 offset = {9}> {
             a = QuantizeLinear(x, scales, zeros)
             b = DequantizeLinear(a, scales, zeros)
@@ -167,7 +168,8 @@ IMAGES = [
                                              int64[2] sizes = {4, 13}> {
             a = Resize <coordinate_transformation_mode = "asymmetric", nearest_mode = "floor"> (x, , up)
             b = Resize <mode = "linear"> (x, , odd)
-            c = Resize <mode = "cubic", axes = [2, 3], coordinate_transformation_mode = "align_corners"> (x, , , sizes)
+            c = Resize <mode = "cubic", axes = [2, 3], coordinate_transformation_mode = "align_corners">
+                    (x, , , sizes)
             d = Resize <mode = "linear", axes = [2, 3], antialias = 1> (x, , , sizes)
         }""",
     ),
@@ -228,8 +230,8 @@ SELECTIONS = [
     ),
     Case(
         "non-maximum suppression",
-        """(float[N,200,4] boxes, float[N,3,200] scores) => (y) <int64[1] most = {30}, float[1] overlap = {0.3},
-                                                              float[1] least = {0.2}> {
+        """(float[N,200,4] boxes, float[N,3,200] scores)
+                => (y) <int64[1] most = {30}, float[1] overlap = {0.3}, float[1] least = {0.2}> {
             y = NonMaxSuppression(boxes, scores, most, overlap, least)
         }""",
     ),
@@ -238,9 +240,10 @@ SELECTIONS = [
 RECURRENT = [
     Case(
         "LSTM",
-        """(float[L,N,3] x, float[2,16,3] w, float[2,16,4] wr, float[2,32] wb, int32[N] lengths, float[2,N,4] h,
-            float[2,N,4] c, float[2,12] wp) => (y, last, cell) {
-            y, last, cell = LSTM <hidden_size = 4, direction = "bidirectional"> (x, w, wr, wb, lengths, h, c, wp)
+        """(float[L,N,3] x, float[2,16,3] w, float[2,16,4] wr, float[2,32] wb, int32[N] lengths,
+                float[2,N,4] h, float[2,N,4] c, float[2,12] wp) => (y, last, cell) {
+            y, last, cell = LSTM
+                    <hidden_size = 4, direction = "bidirectional"> (x, w, wr, wb, lengths, h, c, wp)
         }""",
         integers=(1, 6),
     ),
@@ -254,7 +257,8 @@ RECURRENT = [
     Case(
         "RNN",
         """(float[L,N,3] x, float[2,4,3] w, float[2,4,4] wr) => (y, last) {
-            y, last = RNN <hidden_size = 4, direction = "bidirectional", activations = ["HardSigmoid", "Softsign"],
+            y, last = RNN <hidden_size = 4, direction = "bidirectional",
+                           activations = ["HardSigmoid", "Softsign"],
                            activation_alpha = [0.3], activation_beta = [0.4]> (x, w, wr)
         }""",
     ),
@@ -263,7 +267,8 @@ RECURRENT = [
 MICROSOFT = [
     Case(
         "Attention",
-        """(float[N,L,8] x, float[8,24] w, float[24] wb, int32[N] ends, float[2,N,2,H,4] past) => (a, b, present) {
+        """(float[N,L,8] x, float[8,24] w, float[24] wb, int32[N] ends, float[2,N,2,H,4] past)
+                => (a, b, present) {
             a = com.microsoft.Attention <num_heads = 2> (x, w, wb, ends)
             b, present = com.microsoft.Attention <num_heads = 2, unidirectional = 1> (x, w, wb, , past)
         }""",
@@ -271,8 +276,8 @@ MICROSOFT = [
     ),
     Case(
         "MultiHeadAttention",
-        """(float[N,L,8] q, float[N,H,8] k, float[N,H,12] v, float[28] wb, int32[N,H] mask, float[1,2,L,H] bias)
-            => (y) {
+        """(float[N,L,8] q, float[N,H,8] k, float[N,H,12] v, float[28] wb, int32[N,H] mask,
+                float[1,2,L,H] bias) => (y) {
             y = com.microsoft.MultiHeadAttention <num_heads = 2, scale = 0.3> (q, k, v, wb, mask, bias)
         }""",
         integers=(0, 2),
@@ -280,7 +285,8 @@ MICROSOFT = [
     Case(
         "MultiHeadAttention with a past",
         """(float[N,L,8] x, float[N,2,H,4] k, float[N,2,H,4] v) => (y, keys, values) {
-            y, keys, values = com.microsoft.MultiHeadAttention <num_heads = 2, unidirectional = 1> (x, x, x, , , , k, v)
+            y, keys, values = com.microsoft.MultiHeadAttention
+                    <num_heads = 2, unidirectional = 1> (x, x, x, , , , k, v)
         }""",
     ),
     Case(
@@ -293,8 +299,8 @@ MICROSOFT = [
     ),
     Case(
         "EmbedLayerNormalization",
-        """(int32[N,L] ids, int32[N,L] kinds, float[3,8] w1, float[16,8] w2, float[3,8] w3, float[8] w4, float[8] w5)
-            => (y, lengths) <int32 one = {1}> {
+        """(int32[N,L] ids, int32[N,L] kinds, float[3,8] w1, float[16,8] w2, float[3,8] w3, float[8] w4,
+                float[8] w5) => (y, lengths) <int32 one = {1}> {
             mask = Min(ids, one)
             y, lengths = com.microsoft.EmbedLayerNormalization(ids, kinds, w1, w2, w3, w4, w5, mask)
         }""",
@@ -319,6 +325,8 @@ MICROSOFT = [
 ]
 
 
-@pytest.mark.parametrize("case", SHAPES + ARITHMETIC + IMAGES + SELECTIONS + RECURRENT + MICROSOFT, ids=name_of)
+@pytest.mark.parametrize(
+    "case", SHAPES + ARITHMETIC + IMAGES + SELECTIONS + RECURRENT + MICROSOFT, ids=name_of
+)
 def test_agrees_with_another_implementation(case, compiled):
     case.check(compiled)

@@ -1,4 +1,4 @@
-"""Kinds of fault that other ONNX compilers have shipped. The expected values follow from the specification."""
+"""Kinds of fault that ONNX compilers are prone to. The expected values follow from the specification."""
 
 import numpy as np
 import pytest
@@ -69,7 +69,8 @@ def ramp(*shape):
             id="empty tensors",
         ),
         pytest.param(
-            f"""(float x) => (y) <float[1] ones = {{1}}, float[1,64] w = {{{", ".join(map(str, range(64)))}}}> {{
+            f"""(float x) => (y)
+                    <float[1] ones = {{1}}, float[1,64] w = {{{", ".join(map(str, range(64)))}}}> {{
                 vector = Mul(x, ones)
                 y = MatMul(vector, w) }}""",
             21,
@@ -85,7 +86,8 @@ def ramp(*shape):
             id="NaN",
         ),
         pytest.param(
-            """(float[1] x) => (y) <int64[1] a = {-5}, int64[1] b = {3}, float[1] c = {-5.5}, float[1] d = {3}> {
+            """(float[1] x) => (y)
+                    <int64[1] a = {-5}, int64[1] b = {3}, float[1] c = {-5.5}, float[1] d = {3}> {
                 whole = Mod(a, b)
                 converted = Cast <to = 1> (whole)
                 folded = Mod <fmod = 1> (c, d)
@@ -174,7 +176,9 @@ def test_names_are_kept_as_written(compiled, ingot):
 
 
 def test_two_symbols_may_stand_for_one_size(compiled):
-    program = compiled("(float[A,2] x, float[B,2] y) => (s, j) { s = Add(x, y) j = Concat <axis = 1> (x, y) }")
+    program = compiled(
+        "(float[A,2] x, float[B,2] y) => (s, j) { s = Add(x, y) j = Concat <axis = 1> (x, y) }"
+    )
     total, joined = program(x=ramp(3, 2), y=ramp(3, 2))
     np.testing.assert_array_equal(total, 2 * ramp(3, 2))
     np.testing.assert_array_equal(joined, np.hstack([ramp(3, 2)] * 2))
@@ -194,7 +198,10 @@ def test_a_merged_decoder_runs_with_its_weights_stored_once(compiled):
             }>
     }""")
     generator = np.random.default_rng(0)
-    weight, x = generator.standard_normal((512, 512), np.float32), generator.standard_normal((3, 512), np.float32)
+    weight, x = (
+        generator.standard_normal((512, 512), np.float32),
+        generator.standard_normal((3, 512), np.float32),
+    )
     model.graph.initializer.append(numpy_helper.from_array(weight, "weight"))
     program = compiled(model)
     assert program.artifact.stat().st_size < 1.5 * weight.nbytes
@@ -207,7 +214,8 @@ def test_a_merged_decoder_runs_with_its_weights_stored_once(compiled):
 def test_one_name_means_different_things_in_different_domains(compiled):
     program = compiled(
         """(float[1,1,2] x) => (a, b, c, d, e) <float[2,6] w = {0, 0, 0, 0, 2, 0, 0, 0, 0, 0, 0, 2},
-                float[1,1] cosines = {0}, float[1,1] sines = {1}, int64[1,1] at = {0}, float[2] ones = {1, 1}> {
+                float[1,1] cosines = {0}, float[1,1] sines = {1}, int64[1,1] at = {0},
+                float[2] ones = {1, 1}> {
             a = Attention <q_num_heads = 1, kv_num_heads = 1> (x, x, x)
             b = com.microsoft.Attention <num_heads = 1> (x, w)
             c = RotaryEmbedding <num_heads = 1> (x, cosines, sines, at)
