@@ -2,6 +2,7 @@
 
 #include "tests/schedule/checks.h"
 #include "tests/support/tensors.h"
+#include "tir/lower/lower.h"
 #include "tir/text/printer.h"
 
 namespace ingot::test {
@@ -131,6 +132,13 @@ func matmul(A: f32[10, 12], B: f32[12, 14], C: f32[10, 14]) {
 
 hint: rfactor(k) gives each iteration a partial result of its own)");
   EXPECT_TRUE(schedule.trace().empty());
+}
+
+TEST(Refusal, ThreadsDoNotReduceIntoWhatAnotherBlockUpdates) {
+  const tir::Schedule schedule =
+      scheduled("matmul", "split(k, 4); partition(k1, 3); bind(k1, \"threadIdx.x\")");
+  EXPECT_THAT(error_of([&] { lower(schedule.function()); }),
+              HasSubstr("something else in its reduction loops uses \"C\""));
 }
 
 TEST(Queries, FollowTheFlowOfData) {

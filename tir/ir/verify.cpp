@@ -242,6 +242,9 @@ class AxisChecker {
     visit(statement, [&](const Stmt& part) {
       if (const auto* let = part.as<Let>()) {
         if (depends(let->value)) derived_.push_back(let->var);
+      } else if (const auto* loop = part.as<For>()) {
+        // A spatial axis may pick its elements through an extent, as at the edge of a tile.
+        if (axis_.kind == AxisKind::Spatial && depends(loop->extent)) derived_.push_back(loop->var);
       } else if (const auto* allocation = part.as<Allocate>()) {
         own_buffers_.insert(allocation->buffer);
       } else if (part.as<Store>() != nullptr) {

@@ -175,6 +175,21 @@ class Reduction {
   std::vector<Accumulator> accumulators_;
 };
 
+/// The result is initialised and delivered only after `loop`, so nothing else in there may touch it.
+void check_sole_user(const Block& block, const Stmt& loop) {
+  const std::vector<Access> own = accesses_of(block);
+  const std::vector<Access> all = accesses_of(loop);
+  for (const Access& access : own) {
+    const auto count = [&](const auto& list) {
+      return std::ranges::count(list, access.buffer, &Access::buffer);
+    };
+    if (!may_write(access) || count(all) == count(own)) continue;
+    throw Error(
+        "block \"{}\" cannot reduce across threads: something else in its reduction loops uses \"{}\"",
+        block.name, access.buffer->name);
+  }
+}
+
 class Rewriter {
  public:
   explicit Rewriter(std::vector<Buffer>& temporaries) : temporaries_(temporaries) {}
@@ -239,6 +254,7 @@ class Rewriter {
             block.name);
       }
     }
+    check_sole_user(block, outermost->statement);
     const Reduction reduction(block, loops, first, temporaries_);
     outermost->before = sequence({outermost->before, reduction.start()});
     outermost->after = sequence({outermost->after, reduction.finish()});
