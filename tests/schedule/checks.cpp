@@ -113,6 +113,13 @@ func ahead(x: f32[7], out: f32[6]) {
   }
   block out(j in 6) { out[j] = next[j] }
 }
+func differences(x: f32[6], out: f32[6]) {
+  temp twice: f32[6]
+  for i in 6 {
+    block twice(i) { twice[i] = x[i] * 2.0 }
+    block out(i) { out[i] = twice[i] - twice[max(i - 1, 0)] }
+  }
+}
 func opaque(x: f32[4, 4]) {
   for i in 4 { call mystery(&x[i, 0]) }
 }

@@ -224,6 +224,17 @@ Compacted compact(const Buffer& buffer, const std::vector<Use>& uses, size_t dep
 
 }  // namespace
 
+std::vector<Buffer> carrying_temporaries(const Function& function) {
+  const UseFinder finder(function.body);
+  std::vector<Buffer> carrying = function.temporaries;
+  std::erase_if(carrying, [&](const Buffer& buffer) {
+    const auto found = finder.uses.find(buffer);
+    return found == finder.uses.end() ||
+           allocation_depth(buffer, found->second) == shared_depth(found->second);
+  });
+  return carrying;
+}
+
 Function compact_buffers(const Function& function) {
   const UseFinder finder(function.body);
   Function result = function;

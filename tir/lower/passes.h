@@ -15,6 +15,8 @@ Function remove_blocks(const Function& function);
 /// iteration touches. This is what turns an accumulator for a whole matrix into one for a tile. One that
 /// carries values from an iteration to the next stays outside that loop.
 Function compact_buffers(const Function& function);
+/// The temporaries that it keeps outside a loop for that reason.
+std::vector<Buffer> carrying_temporaries(const Function& function);
 
 /// Gives every buffer one dimension.
 Function flatten_buffers(const Function& function);

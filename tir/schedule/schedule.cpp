@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "tir/ir/verify.h"
+#include "tir/lower/passes.h"
 #include "tir/schedule/analysis/block_shape.h"
 #include "tir/schedule/names.h"
 
@@ -45,6 +46,7 @@ Schedule::Schedule(Function function, uint64_t seed) : function_(std::move(funct
     const auto* block = path.back().as<Block>();
     if (block && !runs_whole_domain(path)) irregular_blocks_.insert(block->name);
   });
+  carriers_ = carrying_temporaries(remove_blocks(function_));
 }
 
 std::vector<BlockRef> Schedule::blocks() const {
@@ -97,6 +99,11 @@ Expr Schedule::value_of(const Expr& expr) const { return substitute(expr, sample
 std::vector<std::string> Schedule::apply(Step step, const std::function<void(Function&, Step&)>& primitive) {
   const Step call = step;
   Function result = function_;
+  // Primitives give each iteration its own copy of a temporary, so the carriers must pass for parameters.
+  for (const Buffer& carrier : carriers_) {
+    std::erase(result.temporaries, carrier);
+    result.parameters.push_back(carrier);
+  }
   try {
     primitive(result, step);
   } catch (const Refusal& refusal) {
@@ -105,6 +112,8 @@ std::vector<std::string> Schedule::apply(Step step, const std::function<void(Fun
     throw ScheduleError(to_string(call),
                         {{}, "the indices grow too large to reason about", "use smaller factors"}, function_);
   }
+  result.parameters = function_.parameters;
+  result.temporaries.insert(result.temporaries.end(), carriers_.begin(), carriers_.end());
   function_ = std::move(result);
   trace_.push_back(std::move(step));
   return trace_.back().results;

@@ -164,6 +164,8 @@ class Schedule {
   Function function_;
   Trace trace_;
   std::set<std::string> irregular_blocks_;
+  /// The temporaries through which the program passes values from one iteration of a loop to the next.
+  std::vector<Buffer> carriers_;
   Substitution samples_;
   uint64_t random_state_;
 };

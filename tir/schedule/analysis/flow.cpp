@@ -167,10 +167,10 @@ Buffer result_of(const Function& function, const Path& path) {
 Buffer temporary_result_of(const Function& function, const Path& path) {
   Buffer result = result_of(function, path);
   if (is_temporary(function, result)) return result;
-  throw Refusal{
-      path.back(),
-      fmt::format("{} writes the parameter {}, not a temporary", describe(path.back()), result->name),
-      "cache_write makes it write a temporary"};
+  throw Refusal{path.back(),
+                fmt::format("{} writes {}, which is a parameter or passes values between iterations",
+                            describe(path.back()), result->name),
+                "cache_write makes it write a temporary"};
 }
 
 std::vector<Buffer> inputs_of(const Stmt& block) {
