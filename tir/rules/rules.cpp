@@ -42,9 +42,9 @@ Schedule schedule_by_rule(const Function& function, const Target& target) {
       Planner attempt = planner;
       try {
         if (!rule(attempt, root)) continue;
-      } catch (const ScheduleError& refusal) {
+      } catch (const ScheduleError&) {
         // A rule sees only the outline of a program. Where a primitive finds more, a plainer rule takes over.
-        if (getenv("INGOT_DEBUG_RULES")) fmt::print(stderr, "{}: {}\n", function.name, refusal.what());
+        
         continue;
       }
       planner = std::move(attempt);
