@@ -1,0 +1,1 @@
+ingot_tests(frontend ingot::frontend ingot::onnx ingot::test_support)
