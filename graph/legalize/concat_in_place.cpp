@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/ir/uses.h"
 #include "graph/ops/movement.h"
 #include "tir/ir/traverse.h"
 
@@ -29,12 +30,7 @@ Node writing_into(Node node, const TensorType& whole, size_t axis, int64_t start
 
 }  // namespace
 
-InPlaceConcats::InPlaceConcats(const Function& function) {
-  for (const Node& node : function.nodes) {
-    for (const Value& input : node.inputs) ++uses_[input];
-  }
-  for (const Result& result : function.results) ++uses_[result.value];
-}
+InPlaceConcats::InPlaceConcats(const Function& function) : uses_(count_uses(function)) {}
 
 void InPlaceConcats::offer(const Node& call, size_t position) { offered_[call.outputs[0]] = position; }
 

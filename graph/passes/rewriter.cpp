@@ -1,5 +1,6 @@
 #include "graph/passes/rewriter.h"
 
+#include "graph/ir/uses.h"
 #include "graph/ops/movement.h"
 #include "graph/passes/passes.h"
 
@@ -7,10 +8,7 @@ namespace ingot::graph {
 
 Function Rewriter::run(const Function& function, const Rule& rule) {
   Rewriter rewriter(function);
-  for (const Node& node : function.nodes) {
-    for (const Value& input : node.inputs) ++rewriter.uses_[input];
-  }
-  for (const Result& result : function.results) ++rewriter.uses_[result.value];
+  rewriter.uses_ = count_uses(function);
 
   std::unordered_map<Value, Value> replacements;
   const auto current = [&](const Value& value) {

@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <map>
 #include <unordered_set>
 
 #include "tir/arith/prover.h"
 #include "tir/ir/traverse.h"
+#include "tir/ir/update.h"
 #include "tir/lower/passes.h"
 
 namespace ingot::tir {
@@ -119,28 +121,18 @@ class Vectorizer {
   }
 
   Stmt widen_reduction(const Store& store) {
-    const Expr current = load(store.buffer, store.indices);
-    const DType dtype = current.dtype();
-    const auto [horizontal, identity] = [&]() -> std::pair<Op, Expr> {
-      switch (store.value.op()) {
-        case Op::Add: return {Op::ReduceAdd, constant(dtype, 0)};
-        case Op::Mul: return {Op::ReduceMul, constant(dtype, 1)};
-        case Op::Min: return {Op::ReduceMin, highest(dtype)};
-        case Op::Max: return {Op::ReduceMax, lowest(dtype)};
-        default: throw Refused();
-      }
-    }();
-    const size_t side = store.value.operand(0) == current ? 0 : 1;
-    const Expr& term = store.value.operand(1 - side);
-    if (store.value.operand(side) != current ||
-        std::ranges::count(accesses_of(term), store.buffer, &Access::buffer)) {
-      throw Refused();
-    }
-    Expr terms = broadcast(widen(term), lanes_);
-    if (mask_.lanes) terms = select(mask_.lanes, terms, identity);
-    const Stmt update =
-        Store{store.buffer, store.indices, apply(store.value.op(), {current, apply(horizontal, {terms})})};
-    return mask_.lanes && !mask_.any.is_integer(1) ? If{mask_.any, update} : update;
+    static const std::map<Op, Op> kHorizontal{{Op::Add, Op::ReduceAdd},
+                                              {Op::Mul, Op::ReduceMul},
+                                              {Op::Min, Op::ReduceMin},
+                                              {Op::Max, Op::ReduceMax}};
+    const std::optional<Update> update = as_update(store);
+    if (!update || !kHorizontal.contains(update->op)) throw Refused();
+    Expr terms = broadcast(widen(update->term), lanes_);
+    if (mask_.lanes) terms = select(mask_.lanes, terms, update->identity);
+    const Expr combined =
+        apply(update->op, {store.buffer(store.indices), apply(kHorizontal.at(update->op), {terms})});
+    const Stmt result = Store{store.buffer, store.indices, combined};
+    return mask_.lanes && !mask_.any.is_integer(1) ? If{mask_.any, result} : result;
   }
 
   Stmt widen_branch(const If& branch) {

@@ -44,7 +44,7 @@ Schedule schedule_by_rule(const Function& function, const Target& target) {
         if (!rule(attempt, root)) continue;
       } catch (const ScheduleError&) {
         // A rule sees only the outline of a program. Where a primitive finds more, a plainer rule takes over.
-        
+
         continue;
       }
       planner = std::move(attempt);

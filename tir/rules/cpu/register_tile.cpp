@@ -24,8 +24,9 @@ double cycles_per_step(int64_t rows, int64_t vectors) {
   const auto loads = static_cast<double>(rows + vectors);
   // Loads are not quite free even when there is room for them, and a panel's, which come from the
   // second-level cache, least of all.
-  return std::max({products / kPerCycle, loads / kPerCycle, kLatency, kCyclesPerStreamedVector * static_cast<double>(vectors)}) + 0.04 * loads +
-         0.1 * static_cast<double>(vectors);
+  return std::max({products / kPerCycle, loads / kPerCycle, kLatency,
+                   kCyclesPerStreamedVector * static_cast<double>(vectors)}) +
+         0.04 * loads + 0.1 * static_cast<double>(vectors);
 }
 
 }  // namespace

@@ -46,85 +46,111 @@ Loops cut_into_strips(Planner& planner, const Loops& loops, const Block& product
   return order;
 }
 
+/// A small image has too few rows to share out, so this moves a loop over blocks of channels out beside them.
+void share_out_channels(Planner& planner, Loops& loops, int64_t lanes) {
+  constexpr int64_t kFewRows = 14;
+  constexpr int64_t kVectorsInTask = 8;
+  const Expr channels = planner.extent(loops.back());
+  if (ample_estimate(planner.extent(loops.end()[-3])) > kFewRows || !channels.is_integer() ||
+      channels.integer() % lanes != 0)
+    return;
+  int64_t vectors = kVectorsInTask;
+  while (channels.integer() / lanes % vectors != 0) --vectors;
+  const auto [blocks, within] = planner.split(loops.back(), vectors * lanes);
+  loops.back() = within;
+  loops.insert(loops.end() - 2, blocks);
+  planner.reorder(loops);
+}
+
+struct WindowTile {
+  int64_t positions;
+  int64_t channels;
+};
+
+/// Eight sums hide the latency of an addition. Where there are no neighbouring positions, channels make them
+/// up.
+WindowTile choose_window_tile(const Block& reduction, const Target& target, int64_t lanes) {
+  constexpr int64_t kSums = 8;
+  const size_t rank = spatial_rank(reduction);
+  const int64_t largest = target.vector_registers >= 32 ? kSums : kSums - 1;
+  const int64_t positions = rank >= 2 ? even_tile(reduction.axes[rank - 2].extent, largest) : 1;
+  const int64_t channels = ample_estimate(reduction.axes[rank - 1].extent);
+  const int64_t vectors = positions > 1 ? 1 : even_tile((channels + lanes - 1) / lanes, kSums / 2);
+  return {positions, std::min(vectors * lanes, channels)};
+}
+
+/// Tiles the last two of the root's loops, which become the loops over tiles, and computes each tile of the
+/// reduction in registers.
+void tile_window(Planner& planner, Loops& loops, const BlockRef& reduction, const WindowTile& tile) {
+  const int64_t lanes = planner.lanes(reduction);
+  const auto [channel_tiles, channel] = planner.split(loops.back(), tile.channels, Tail::Peel);
+  loops.back() = channel_tiles;
+  if (tile.positions > 1) {
+    // Peeling leaves the tiles away from the borders with no test for padding.
+    const auto [position_tiles, position] = planner.split(loops.end()[-2], tile.positions, Tail::Peel);
+    planner.reorder({position_tiles, channel_tiles, position, channel});
+    planner.unroll(position);
+    loops.end()[-2] = position_tiles;
+  }
+  planner.set_scope(reduction, "local");
+  planner.attach(reduction, channel_tiles);
+  planner.unroll(planner.vectorize_by(channel, lanes, Tail::Guard));
+
+  Loops inner = planner.own_loops(reduction);
+  const LoopRef last_cell = inner.back();
+  std::rotate(inner.begin(), inner.begin() + static_cast<ptrdiff_t>(spatial_rank(planner.get(reduction))),
+              inner.end());
+  planner.reorder(inner);
+  planner.unroll(planner.vectorize_by(inner.back(), lanes, Tail::Guard));
+  if (tile.positions > 1) planner.unroll(inner.end()[-2]);
+  constexpr int64_t kShortLoop = 7;
+  const Expr cells = planner.extent(last_cell);
+  if (cells.is_integer() && cells.integer() <= kShortLoop) planner.unroll(last_cell);
+}
+
+void schedule_with_feeder(Planner& planner, Loops loops, const BlockRef& reduction, const WindowTile& tile,
+                          const BlockRef& feeder) {
+  const Block product = planner.get(reduction_under(planner, feeder).value());
+  loops = cut_into_strips(planner, loops, product);
+  tile_window(planner, loops, reduction, tile);
+  loops.resize(3);
+  planner.attach(feeder, loops.back());
+  const int64_t rows = choose_tile_for_panel(planner.target(), output_of(product)->dtype,
+                                             product.axes[1].extent, panel_of(product))
+                           .rows;
+  planner.annotate(tile_product(planner, feeder, rows, false).rows, kPeelAnnotation, "true");
+  planner.parallel(planner.fuse(loops));
+}
+
 }  // namespace
 
 bool window_rule(Planner& planner, const BlockRef& root) {
   const std::optional<BlockRef> reduction = reduction_under(planner, root);
   if (!reduction) return false;
-  const BlockRef& total = *reduction;
-  const Block definition = planner.get(total);
+  const Block definition = planner.get(*reduction);
   const size_t rank = spatial_rank(definition);
-  const int64_t lanes = planner.lanes(total);
+  const int64_t lanes = planner.lanes(*reduction);
   const auto is_long_row = [&](size_t axis) {
     return ample_estimate(definition.axes[axis].extent) >= lanes && is_contiguous_along(definition, axis);
   };
   if (rank == 0 || (!is_long_row(rank - 1) && is_long_row(definition.axes.size() - 1))) return false;
 
-  // Eight sums hide the latency of an addition. Where there are no neighbouring positions, channels make them
-  // up.
-  constexpr int64_t kSums = 8;
-  const int64_t largest = planner.target().vector_registers >= 32 ? kSums : kSums - 1;
-  const int64_t positions = rank >= 2 ? even_tile(definition.axes[rank - 2].extent, largest) : 1;
-  const Expr channels = definition.axes[rank - 1].extent;
-  const int64_t vectors =
-      positions > 1 ? 1 : even_tile(Expr((ample_estimate(channels) + lanes - 1) / lanes), kSums / 2);
-  const int64_t width =
-      channels.is_integer() ? std::min(vectors * lanes, channels.integer()) : vectors * lanes;
-
+  const WindowTile tile = choose_window_tile(definition, planner.target(), lanes);
   Loops tasks = planner.own_loops(root);
-  const std::optional<BlockRef> feeder = feeder_of(planner, total);
-  const Block product = feeder ? planner.get(reduction_under(planner, *feeder).value()) : Block();
-  if (feeder) tasks = cut_into_strips(planner, tasks, product);
-  // A small image has too few rows to share out, so its channels are shared out too.
-  constexpr int64_t kFewRows = 14;
-  constexpr int64_t kVectorsInTask = 8;
-  if (!feeder && positions > 1 && rank > 2 && ample_estimate(definition.axes[rank - 3].extent) <= kFewRows &&
-      channels.is_integer() && channels.integer() % lanes == 0) {
-    int64_t count = kVectorsInTask;
-    while (channels.integer() / lanes % count != 0) --count;
-    const auto [blocks, within] = planner.split(tasks.back(), count * lanes);
-    tasks.back() = within;
-    tasks.insert(tasks.end() - 2, blocks);
-    planner.reorder(tasks);
-  }
-  const auto [channel_tiles, channel] = planner.split(tasks.back(), width, Tail::Peel);
-  tasks.back() = channel_tiles;
-  if (positions > 1) {
-    // Peeling leaves the tiles away from the borders with no test for padding.
-    const auto [position_tiles, position] = planner.split(tasks.end()[-2], positions, Tail::Peel);
-    planner.reorder({position_tiles, channel_tiles, position, channel});
-    planner.unroll(position);
-    tasks.end()[-2] = position_tiles;
-  }
-  planner.set_scope(total, "local");
-  planner.attach(total, channel_tiles);
-  planner.unroll(planner.vectorize_by(channel, lanes, Tail::Guard));
-
-  Loops inner = planner.own_loops(total);
-  const LoopRef last_cell = inner.back();
-  std::rotate(inner.begin(), inner.begin() + static_cast<ptrdiff_t>(rank), inner.end());
-  planner.reorder(inner);
-  planner.unroll(planner.vectorize_by(inner.back(), lanes, Tail::Guard));
-  if (positions > 1) planner.unroll(inner.end()[-2]);
-  constexpr int64_t kShortLoop = 7;
-  if (const Expr cells = planner.extent(last_cell); cells.is_integer() && cells.integer() <= kShortLoop)
-    planner.unroll(last_cell);
-
-  if (feeder) {
-    tasks.resize(3);
-    planner.attach(*feeder, tasks.back());
-    const RegisterTile tile = choose_tile_for_panel(planner.target(), output_of(product)->dtype,
-                                                    product.axes[1].extent, panel_of(product));
-    planner.annotate(tile_product(planner, *feeder, tile.rows, false).rows, kPeelAnnotation, "true");
-    planner.parallel(planner.fuse(tasks));
+  if (const std::optional<BlockRef> feeder = feeder_of(planner, *reduction)) {
+    schedule_with_feeder(planner, tasks, *reduction, tile, *feeder);
     return true;
   }
+  const bool is_image = tile.positions > 1 && rank > 2;
+  if (is_image) share_out_channels(planner, tasks, lanes);
+  tile_window(planner, tasks, *reduction, tile);
 
-  double work = static_cast<double>(positions * vectors);
-  for (size_t i = rank; i < definition.axes.size(); ++i)
-    work *= static_cast<double>(ample_estimate(definition.axes[i].extent));
+  const int64_t vectors = tile.positions * ((tile.channels + lanes - 1) / lanes);
+  auto work = static_cast<double>(vectors);
+  for (const Axis& axis : std::span(definition.axes).subspan(rank))
+    work *= static_cast<double>(ample_estimate(axis.extent));
   // The peeled loops stay whole inside a task.
-  for (int i = 0; i < 2 && positions > 1 && rank > 2; ++i) {
+  for (int i = 0; is_image && i < 2; ++i) {
     work *= static_cast<double>(ample_estimate(planner.extent(tasks.back())));
     tasks.pop_back();
   }
