@@ -16,6 +16,25 @@ Results convert_conv(const Call& call) {
   return add_channel_bias(call, convolve(call, call.input(0, 3), call.input(1)), 2);
 }
 
+/// A few terms are written out, which makes the sum a map that vectorises and fuses with what follows.
+Value sum_terms(Builder& builder, const Value& input, const Shape& shape, const Shape& terms,
+                const std::function<Guarded(Definition&, const Indices&, const Indices&)>& term) {
+  constexpr int64_t kFewTerms = 9;
+  const Expr count = volume(terms);
+  if (!count.is_integer() || count.integer() < 1 || count.integer() > kFewTerms) {
+    return combine(builder, "fold", {input}, shape, Reducer::Sum, terms, term);
+  }
+  return compute(builder, "fold", {input}, shape, [=](Definition& definition, const Indices& i) {
+    Expr sum;
+    for (int64_t position = 0; position < count.integer(); ++position) {
+      const Guarded next = term(definition, i, tir::simplify(tir::unflatten_index(position, terms)));
+      const Expr value = if_else(next.condition, next.value, 0);
+      sum = sum ? sum + value : value;
+    }
+    return sum;
+  });
+}
+
 /// Sums overlapping blocks, [groups, N, blocks..., cells..., channels], into an image [N, C, extents...].
 /// Each element gathers its own terms, so the work is parallel and runs along the channels.
 Value fold_blocks(Builder& builder, const Value& blocks, const Window& window, const Shape& extents) {
@@ -47,8 +66,8 @@ Value fold_blocks(Builder& builder, const Value& blocks, const Window& window, c
     const Expr element = source(join({{i[1 + count], i[0]}, block, cell, {i.back()}}));
     return Guarded(widen(element), tir::all_of(conditions));
   };
-  const Value sums = combine(builder, "fold", {blocks}, join({{shape[1]}, extents, {shape[0], shape.back()}}),
-                             Reducer::Sum, candidates, term);
+  const Value sums =
+      sum_terms(builder, blocks, join({{shape[1]}, extents, {shape[0], shape.back()}}), candidates, term);
   const Value image = reshape(builder, cast(builder, sums, blocks.dtype()),
                               join({{shape[1]}, extents, {shape[0] * shape.back()}}));
   return move_axis(builder, image, count + 1, 1);
