@@ -1,7 +1,7 @@
 // Prints the median and the least milliseconds that Eigen takes, on one core, to multiply two float32
 // matrices of 1024 x 1024. The benchmark builds it for each instruction set that it compares.
 
-#include <Eigen/Core>
+#include <eigen3/Eigen/Core>
 
 #include <algorithm>
 #include <chrono>

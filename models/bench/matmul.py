@@ -44,9 +44,7 @@ def time_ingot(variant: Variant) -> tuple[float, float]:
 def compare(variant: Variant, rounds: int, folder: Path) -> None:
     progress(f"building Eigen for {variant.name}")
     peak_program = build_program("fma_peak.cpp", folder, variant.target)
-    eigen = build_program(
-        "eigen_matmul.cpp", folder, variant.target, ["-O3", "-DNDEBUG", "-I/usr/include/eigen3"]
-    )
+    eigen = build_program("eigen_matmul.cpp", folder, variant.target, ["-O3", "-DNDEBUG"])
     # They take turns, so that a busy spell does not fall on one alone. Each keeps its best round.
     peaks: list[float] = []
     times: dict[str, list[tuple[float, ...]]] = {"Ingot": [], "Eigen": []}
