@@ -1,4 +1,4 @@
-#include <algorithm>
+
 
 #include "graph/ops/reduction.h"
 #include "graph/passes/passes.h"
@@ -65,8 +65,11 @@ class NormalizationMatcher {
     const bool is_centred = difference && averaged(difference->inputs[1]) == difference->inputs[0];
     const Value input = is_centred ? operands(difference)[0] : centred;
     // A profile files the kernel under the last node absorbed, and a mean says more than a subtraction.
-    std::ranges::sort(matched_, {}, [](const Node& node) { return node.as<Reduce>() != nullptr; });
-    for (const Node& node : matched_) rewriter_.absorb(node);
+    for (const bool is_mean : {false, true}) {
+      for (const Node& node : matched_) {
+        if ((node.as<Reduce>() != nullptr) == is_mean) rewriter_.absorb(node);
+      }
+    }
     return rewriter_.builder.emit(Normalize(*epsilon, is_centred), {input});
   }
 

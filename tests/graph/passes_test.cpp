@@ -186,9 +186,9 @@ struct Norm {
 
 TEST(Passes, RecognizeNormalizations) {
   const Pass pass = recognize_normalizations;
-  expect(pass, Norm{}, "layer_norm:bacdefg");
-  expect(pass, Norm{.is_centred = false, .by_reciprocal = true}, "rms_norm:abcdef");
-  expect(pass, Norm{.mean_axis = 0}, "mean:a sub:b rms_norm:cdefg");
+  expect(pass, Norm{}, "layer_norm:adbcefg");
+  expect(pass, Norm{.is_centred = false, .by_reciprocal = true}, "rms_norm:bacdef");
+  expect(pass, Norm{.mean_axis = 0}, "mean:a sub:b rms_norm:dcefg");
   expect(pass, Norm{.variance_axis = 0}, kUnchanged);
   expect(pass, Norm{.kind = Reduce::Kind::Sum}, kUnchanged);
   expect(pass, Norm{.has_one_epsilon = false}, kUnchanged);
