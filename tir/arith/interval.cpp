@@ -36,7 +36,9 @@ class IntervalFinder {
       if (MaybeInterval result = left && right ? combine(expr, *left, *right) : std::nullopt) return result;
     }
     const Bounds bounds = inside_.bounds(expr);
-    if (bounds.min == Bounds::kNoMin || bounds.max == Bounds::kNoMax) return std::nullopt;
+    // The bound that every size has is true, but no region should be cut to it.
+    constexpr int64_t kLargestUseful = kLargestSize >> 16;
+    if (bounds.min < -kLargestUseful || bounds.max > kLargestUseful) return std::nullopt;
     return Interval{bounds.min, bounds.max};
   }
 
