@@ -1,6 +1,8 @@
 #pragma once
 
+// BEGIN NOT INSTALLED: the installed header lacks such parts, so that its users need no fmt.
 #include <fmt/core.h>
+// END NOT INSTALLED
 
 #include <stdexcept>
 #include <string>
@@ -13,9 +15,11 @@ class Error : public std::runtime_error {
  public:
   explicit Error(const std::string& message) : std::runtime_error(message) {}
 
+  // BEGIN NOT INSTALLED
   template <typename First, typename... Rest>
   Error(fmt::format_string<First, Rest...> format, First&& first, Rest&&... rest)
       : Error(fmt::format(format, std::forward<First>(first), std::forward<Rest>(rest)...)) {}
+  // END NOT INSTALLED
 };
 
 /// A bug in Ingot.
@@ -33,6 +37,7 @@ using runtime::Error;
 using runtime::InternalError;
 }  // namespace ingot
 
+// BEGIN NOT INSTALLED
 /// Reports a bug in Ingot. Takes a format string and its arguments.
 #define INGOT_BUG(...) ::ingot::runtime::throw_internal_error(__FILE__, __LINE__, ::fmt::format(__VA_ARGS__))
 
@@ -41,3 +46,4 @@ using runtime::InternalError;
   do {                                        \
     if (!(condition)) INGOT_BUG(__VA_ARGS__); \
   } while (false)
+// END NOT INSTALLED

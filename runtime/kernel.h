@@ -11,7 +11,7 @@ namespace ingot::runtime {
 /// are shared out.
 ///
 /// `buffers`: the operands. What the VM allocates, and every constant, starts on a multiple of 64 bytes; the
-///     model's inputs are aligned only to their element size. An empty buffer is readable for 64 bytes, so
+///     caller's tensors are aligned only to their element size. An empty buffer is readable for 64 bytes, so
 ///     that a load can be hoisted out of a loop that never runs.
 /// `scalars`: sizes that are known only at run time.
 /// `scratch`: as many bytes as the launch asked for, aligned to 64, uninitialised, and private to the thread.

@@ -28,7 +28,8 @@ class Tensor {
   static Tensor from(std::vector<int64_t> shape, const std::vector<T>& values) {
     Tensor tensor = empty(dtype_of<T>(), std::move(shape));
     if (tensor.size() != static_cast<int64_t>(values.size())) {
-      throw Error("{} values do not fill a tensor of type {}", values.size(), tensor.type_name());
+      throw Error(std::to_string(values.size()) + " values do not fill a tensor of type " +
+                  tensor.type_name());
     }
     std::copy(values.begin(), values.end(), static_cast<T*>(tensor.data()));
     return tensor;

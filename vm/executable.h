@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "vm/program.h"
 
@@ -22,14 +23,20 @@ class Executable {
   /// Throws an Error if the program does not pass `verify`. Constants are shared with the caller; only one
   /// that is not aligned to 64 bytes is copied.
   explicit Executable(Program program);
+  /// One model compiled for several CPUs, the most preferred first. Equal constants are kept once.
+  explicit Executable(std::vector<Program> variants);
 
+  /// The first variant that this CPU can run. If it can run none, the last.
   const Program& program() const;
+  std::span<const Program> variants() const;
   /// Throws an Error, with the names that there are, if no function has this one.
   const Function& function(std::string_view name = kMainFunction) const;
   const Signature& signature(std::string_view name = kMainFunction) const { return function(name).signature; }
 
   /// Writes an artifact, whole or not at all. The same program always gives the same bytes.
   void save(const std::string& path) const;
+  /// The bytes that `save` writes, which `load_from_memory` reads.
+  std::string to_bytes() const;
 
  private:
   friend class Interpreter;

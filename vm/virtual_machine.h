@@ -43,6 +43,11 @@ class VirtualMachine {
   std::span<const Tensor> run_positional(std::span<const Tensor> inputs,
                                          std::string_view function = kMainFunction);
 
+  /// The same, but writes the results into the caller's tensors, which must have just the right types and
+  /// overlap neither an input nor each other. If the run fails, their contents are unspecified.
+  void run_into(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
+                std::string_view function = kMainFunction);
+
   /// Turns the timing of launches on or off. It starts off.
   void set_timing(bool enabled);
   /// The launches of the last run, in order, if it was timed.
