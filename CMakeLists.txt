@@ -11,9 +11,7 @@ find_package(fmt REQUIRED)
 
 # In dependency order: a folder uses only folders before it.
 foreach(folder runtime vm tir graph frontend codegen driver tools examples)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()
 
 if(INGOT_BUILD_TESTS)

@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
-# Installs those packages of requirements/debian.txt that are missing. Where it cannot, it says what to install.
+# system_packages.sh LIST
+# Installs those packages of the file LIST that are missing. Where it cannot, it says what to install.
 set -euo pipefail
 
-mapfile -t packages < <(grep -Ev '^(#|$)' "$(dirname "$0")/../requirements/debian.txt")
+mapfile -t packages < <(grep -Ev '^(#|$)' "$1")
 
 refuse() {
   printf 'error: %s\n' "$1" >&2
@@ -17,10 +18,11 @@ if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
   refuse "this system has no apt. Install its equivalents of these Debian packages:" "${packages[*]}"
 fi
 
-installed=$(dpkg-query --show --showformat '${Package} ${db:Status-Status}\n' "${packages[@]}" 2>/dev/null || true)
+installed=$(dpkg-query --show --showformat '${Package} ${db:Status-Status}\n')
 missing=()
 for package in "${packages[@]}"; do
-  grep --quiet --fixed-strings --line-regexp "$package installed" <<<"$installed" || missing+=("$package")
+  grep --quiet --fixed-strings --line-regexp "${package// | /$' installed\n'} installed" <<<"$installed" ||
+    missing+=("$package")
 done
 if ((${#missing[@]} == 0)); then
   exit 0
@@ -30,7 +32,7 @@ as_root=()
 if [[ $(id -u) != 0 ]]; then
   # `sudo -v` asks for a password even of some users who need none, so it comes second.
   if ! { sudo -n true || sudo -v; } 2>/dev/null; then
-    refuse "packages are missing, and installing them takes root. Run, as root:" "apt-get install ${missing[*]}"
+    refuse "packages are missing, and installing them takes root. Run, as root:" "apt-get install ${missing[*]%% |*}"
   fi
   as_root=(sudo)
 fi
@@ -39,6 +41,6 @@ echo "Installing ${missing[*]}" >&2
 apt_get=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
 # One unreachable source fails the update, but seldom the installation.
 "${apt_get[@]}" update >&2 || true
-"${apt_get[@]}" install --yes --no-install-recommends "${missing[@]}" >&2 ||
+"${apt_get[@]}" satisfy --yes --no-install-recommends "${missing[@]}" >&2 ||
   refuse "apt could not install these packages (Debian 12 and Ubuntu 24.04 have them, as do later releases):" \
     "${missing[*]}"
