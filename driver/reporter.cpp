@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "runtime/atomic_file.h"
+#include "runtime/interruption.h"
 
 namespace ingot::driver {
 
@@ -13,6 +14,7 @@ Reporter::Reporter(const CompileOptions& options) : options_(options) {
 }
 
 void Reporter::begin(std::string_view stage, size_t steps) {
+  runtime::check_interruption();
   const std::scoped_lock lock(mutex_);
   stage_ = stage;
   done_ = 0;
@@ -21,6 +23,7 @@ void Reporter::begin(std::string_view stage, size_t steps) {
 }
 
 void Reporter::step() {
+  runtime::check_interruption();
   const std::scoped_lock lock(mutex_);
   if (options_.progress) options_.progress(stage_, ++done_, steps_);
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/interruption.h"
+
 namespace ingot::vm {
 namespace {
 
@@ -183,6 +185,7 @@ void Interpreter::execute(const op::WriteInteger& write) {
 // Kernels and control
 
 void Interpreter::execute(const op::Launch& launch) {
+  runtime::check_interruption();
   const int64_t tasks = size_in(launch.tasks);
   if (tasks == 0) return;
   const CallSite& site = program_.call_sites[launch.call_site];
@@ -205,9 +208,13 @@ void Interpreter::execute(const op::Launch& launch) {
   throw Error(site.failures[failure - 1]);
 }
 
-void Interpreter::execute(const op::Jump& jump) { next_ = jump.target; }
+void Interpreter::execute(const op::Jump& jump) {
+  runtime::check_interruption();  // A loop need not launch anything.
+  next_ = jump.target;
+}
 
 void Interpreter::execute(const op::JumpIf& jump) {
+  runtime::check_interruption();
   if (at(jump.condition) != 0) next_ = jump.target;
 }
 

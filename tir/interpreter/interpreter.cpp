@@ -1,5 +1,6 @@
 #include "tir/interpreter/interpreter.h"
 
+#include "runtime/interruption.h"
 #include "tir/interpreter/thread.h"
 #include "tir/ir/verify.h"
 
@@ -78,6 +79,7 @@ class Machine {
         case Kind::Jump: jump_if(true); break;
         case Kind::JumpUnless: jump_if(thread.evaluate_defined(*step.value, 0, "a branch") == 0); break;
         case Kind::Repeat: {
+          runtime::check_interruption();
           const Value extent = thread.slots[step.slot + 1];
           if (extent.poison != 0) thread.report_poison(extent, "the extent of a loop");
           jump_if(++thread.slots[step.slot].bits < extent.bits);
