@@ -13,7 +13,7 @@
 namespace ingot::driver {
 
 struct CompileOptions {
-  /// "native", "x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64", or an LLVM CPU name.
+  /// "native", "x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64", an LLVM CPU name, or such as "cuda:sm_80".
   std::string target = "native";
   /// Fixes the shapes of inputs, by name.
   std::map<std::string, std::vector<int64_t>> shapes;
@@ -27,6 +27,10 @@ struct CompileOptions {
   std::vector<std::string> objects;
   /// Told the stage, and how many of its steps are done out of how many. Never called by two threads at once.
   std::function<void(std::string_view stage, size_t done, size_t total)> progress;
+  /// For CUDA: whether large matrix products go to cuBLAS. With false, the artifact needs only the driver.
+  bool cublas = true;
+  /// For CUDA: whether products of f32 may round their operands to tf32, and so use tensor cores.
+  bool tf32 = false;
 };
 
 /// Compiles an ONNX file. Throws Error if the model or the options are at fault.

@@ -205,7 +205,7 @@ void write_npy(const std::string& path, const Tensor& tensor) {
   file.write(kMagic);
   file.write(std::string{1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)});
   file.write(header);
-  file.write({static_cast<const std::byte*>(tensor.data()), tensor.bytes()});
+  file.write({static_cast<const std::byte*>(tensor.host_data()), tensor.bytes()});
   file.commit();
 }
 

@@ -12,13 +12,16 @@ const void* element_at(const Tensor& tensor, int64_t position) {
   if (position < 0 || position >= tensor.size()) {
     throw Error("position {} is outside a tensor of type {}", position, tensor.type_name());
   }
-  return static_cast<const std::byte*>(tensor.data()) + position * size_of(tensor.dtype());
+  return static_cast<const std::byte*>(tensor.host_data()) + position * size_of(tensor.dtype());
 }
 
 }  // namespace
 
-Tensor::Tensor(DType dtype, std::vector<int64_t> shape, void* data, std::shared_ptr<const void> owner)
-    : dtype_(dtype), shape_(std::move(shape)), data_(data), owner_(std::move(owner)) {
+std::string Location::name() const { return is_host() ? "host" : fmt::format("cuda:{}", index); }
+
+Tensor::Tensor(DType dtype, std::vector<int64_t> shape, void* data, std::shared_ptr<const void> owner,
+               Location location)
+    : dtype_(dtype), shape_(std::move(shape)), data_(data), owner_(std::move(owner)), location_(location) {
   if (byte_size(dtype_, shape_) > 0 && data_ == nullptr) {
     throw Error("the data of a tensor of type {} is a null pointer", type_name());
   }
@@ -41,6 +44,14 @@ int64_t Tensor::size() const {
   return count;
 }
 
+void* Tensor::host_data() const {
+  if (!location_.is_host()) {
+    throw Error("a tensor of type {} is on {}: move it to the host to read it", type_name(),
+                location_.name());
+  }
+  return data_;
+}
+
 double Tensor::number_at(int64_t position) const { return load_number(dtype_, element_at(*this, position)); }
 
 int64_t Tensor::integer_at(int64_t position) const {
@@ -51,12 +62,12 @@ Tensor Tensor::reshaped(std::vector<int64_t> shape) const {
   if (byte_size(dtype_, shape) != bytes()) {
     throw Error("cannot reshape {} to {}", type_name(), runtime::type_name(dtype_, shape));
   }
-  return {dtype_, std::move(shape), data_, owner_};
+  return {dtype_, std::move(shape), data_, owner_, location_};
 }
 
 Tensor Tensor::clone() const {
   Tensor copy = empty(dtype_, shape_);
-  if (bytes() > 0) std::memcpy(copy.data(), data_, bytes());
+  if (bytes() > 0) std::memcpy(copy.data(), host_data(), bytes());
   return copy;
 }
 

@@ -44,6 +44,8 @@ class Executable {
 
   /// The machine code, loaded by the first VM that asks.
   const runtime::Module& module(runtime::Device& device) const;
+  /// The constants in a GPU's memory, uploaded by the first VM that asks.
+  const std::vector<Tensor>& constants(Location location) const;
 
   std::shared_ptr<State> state_;
 };

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -15,6 +16,14 @@ class Interpreter;
 struct VirtualMachineOptions {
   /// The threads that run kernels, the caller's included. 0 means one for each CPU that the process may use.
   int threads = 0;
+
+  // The rest concern only an executable for CUDA, whose inputs may be on the host or on the VM's GPU.
+  /// Which GPU runs it.
+  int gpu = 0;
+  /// Leaves the outputs on that GPU, to be fed to a later run or fetched with `Tensor::to`.
+  bool outputs_on_device = false;
+  /// Replays a run's launches as one CUDA graph when they are the same as in an earlier run.
+  bool replay = true;
 };
 
 struct LaunchTiming {
@@ -28,7 +37,7 @@ struct LaunchTiming {
 /// at once, make several from one Executable. It still works after a run that failed.
 class VirtualMachine {
  public:
-  /// Loads the machine code. Throws an Error if this CPU cannot run it.
+  /// Loads the machine code. Throws an Error if this machine cannot run it.
   explicit VirtualMachine(Executable executable, VirtualMachineOptions options = {});
   VirtualMachine(VirtualMachine&&) noexcept;
   VirtualMachine& operator=(VirtualMachine&&) noexcept;
@@ -53,6 +62,11 @@ class VirtualMachine {
   /// The launches of the last run, in order, if it was timed.
   std::span<const LaunchTiming> timings() const;
 
+  /// How long the GPU took over the last run by its own clock, without transfers. Nothing on a CPU.
+  std::optional<double> device_seconds() const;
+
+  /// Where it computes.
+  Location location() const;
   const Executable& executable() const;
   int threads() const;
 
