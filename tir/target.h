@@ -1,12 +1,36 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "runtime/dtype.h"
 
 namespace ingot::tir {
+
+/// The model of an NVIDIA GPU.
+struct Gpu {
+  static constexpr int64_t kMostThreads = 1024;
+  /// Along x, y and z.
+  static constexpr std::array<int64_t, 3> kLargestBlock{1024, 1024, 64};
+  static constexpr std::array<int64_t, 3> kLargestGrid{(int64_t{1} << 31) - 1, 65535, 65535};
+  /// What a block may declare. More has to be asked for at each launch.
+  static constexpr int64_t kMostSharedBytes = 48 << 10;
+  static constexpr int64_t kMostLocalBytes = 512 << 10;
+
+  /// 80 for sm_80.
+  int capability = 80;
+  /// Those of a typical card. They steer the size of tiles, and nothing depends on their being right.
+  int64_t multiprocessors = 108;
+  int64_t multiprocessor_shared_bytes = 164 << 10;
+  /// Whether f32 products may run on tensor cores, which round the operands to 10 bits of mantissa.
+  bool allow_tf32 = false;
+
+  /// The depth of one `mma` on operands of this dtype, or zero if tensor cores are not to take them.
+  int64_t mma_depth(DType dtype) const;
+};
 
 /// A processor: what LLVM calls it, and the model of it from which rules take their defaults.
 /// `codegen::find_target` fills one in from a name.
@@ -17,6 +41,9 @@ struct Target {
   /// The instruction set extensions that the code may use, as LLVM spells them.
   std::vector<std::string> features;
 
+  /// Set for a GPU, in which case the rest describes nothing but the 16 bytes that a thread loads at once.
+  std::optional<Gpu> gpu;
+
   int vector_bytes = 16;
   int vector_registers = 16;
   /// Without it, a multiply-add takes a register for the product.
@@ -26,5 +53,8 @@ struct Target {
 
   int lanes(DType dtype) const { return vector_bytes / static_cast<int>(runtime::size_of(dtype)); }
 };
+
+/// Takes "cuda:sm_80" and the like, with "+tf32" after it to allow that. Throws Error for any other name.
+Target find_gpu_target(const std::string& name);
 
 }  // namespace ingot::tir

@@ -116,6 +116,8 @@ TEST(Text, RandomExpressionsRoundTripExactly) {
   std::map<std::string, Expr> variables;
   const NameScope scope{[&](const std::string& name) { return variables.at(name); },
                         [&](const std::string&) { return buffer; }};
+  // Random operands never suit a warp operation. The tests of GPU lowering print and parse those.
+  constexpr int kKinds = static_cast<int>(Op::ShuffleXor) - static_cast<int>(Op::Load);
   std::set<Op> seen;
   for (int round = 0; round < 300; ++round) {
     std::vector<Expr> pool;
@@ -128,8 +130,7 @@ TEST(Text, RandomExpressionsRoundTripExactly) {
       pool.push_back((random() % 2 == 0 ? lowest : highest)(dtype));
     }
     for (int step = 0; step < 40; ++step) {
-      const auto op =
-          static_cast<Op>(static_cast<int>(Op::Load) + random() % (kOpCount - static_cast<int>(Op::Load)));
+      const auto op = static_cast<Op>(static_cast<int>(Op::Load) + random() % kKinds);
       std::vector<Expr> operands;
       while (operands.size() < std::abs(arity_of(op))) operands.push_back(pool[random() % pool.size()]);
       const auto make = [&] {
@@ -151,7 +152,7 @@ TEST(Text, RandomExpressionsRoundTripExactly) {
       ASSERT_TRUE(parse_expr(text, scope) == pool.back()) << text;
     }
   }
-  EXPECT_EQ(seen.size(), kOpCount - static_cast<int>(Op::Load));
+  EXPECT_EQ(seen.size(), kKinds);
 }
 
 TEST(Text, AwkwardFloatsRoundTripExactly) {

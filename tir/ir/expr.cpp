@@ -81,6 +81,8 @@ constexpr std::array<OpInfo, kOpCount> kOps{{
     {"reduce_mul", 1, Accepts::Numbers},
     {"reduce_min", 1},
     {"reduce_max", 1},
+    {"shuffle_xor", 2},
+    {"mma", 3},
 }};
 
 const OpInfo& info_of(Op op) { return kOps[static_cast<size_t>(op)]; }
@@ -109,7 +111,7 @@ Expr finish(ExprNode node) {
       mix(static_cast<size_t>(node.op), static_cast<size_t>(node.type.dtype) + node.type.lanes * 32);
   hash = mix(mix(hash, node.integer), std::bit_cast<uint64_t>(node.number));
   if (node.buffer) hash = mix(hash, node.buffer->serial);
-  node.touches_data = node.buffer || node.op == Op::CheckedIndex;
+  node.touches_data = node.buffer || node.op == Op::CheckedIndex || is_warp_operation(node.op);
   for (const Expr& operand : node.operands) {
     hash = mix(hash, operand->hash);
     node.touches_data |= operand->touches_data;
@@ -153,6 +155,25 @@ Expr access(Op op, DType dtype, const Buffer& buffer, std::vector<Expr> indices)
   }
   const int lanes = unify_lanes(indices);
   return finish({.op = op, .type = {dtype, lanes}, .operands = std::move(indices), .buffer = buffer});
+}
+
+Expr shuffle(std::vector<Expr> operands) {
+  const Expr& mask = operands[1];
+  if (operands[0].lanes() != 1 || !mask.is_integer() || mask.integer() < 0 || mask.integer() >= kWarpSize)
+    throw Error("shuffle_xor takes a scalar, and a constant mask from 0 to {}", kWarpSize - 1);
+  const Type type = operands[0].type();
+  return finish({.op = Op::ShuffleXor, .type = type, .operands = std::move(operands)});
+}
+
+Expr multiply_fragments(std::vector<Expr> operands) {
+  const Type sums(DType::F32, 4);
+  const Type right = operands[1].type();
+  const bool is_known = right == Type(DType::F16, 2) || right == Type(DType::F16, 4) ||
+                        right == Type(DType::BF16, 4) || right == Type(DType::F32, 2);
+  if (!is_known || operands[0].type() != Type(right.dtype, 2 * right.lanes) || operands[2].type() != sums)
+    throw Error(
+        "mma takes f16x8 and f16x4, f16x4 and f16x2, bf16x8 and bf16x4, or f32x4 and f32x2; then f32x4");
+  return finish({.op = Op::Mma, .type = sums, .operands = std::move(operands)});
 }
 
 template <typename T>
@@ -254,6 +275,8 @@ Expr apply(Op op, std::vector<Expr> operands) {
   if (static_cast<int>(operands.size()) != info.arity) {
     throw Error("{} takes {} operands, not {}", info.name, info.arity, operands.size());
   }
+  if (op == Op::ShuffleXor) return shuffle(std::move(operands));
+  if (op == Op::Mma) return multiply_fragments(std::move(operands));
   const bool is_choice = op == Op::Select || op == Op::IfElse;
   if (is_choice && operands[0].dtype() != DType::Bool) {
     throw Error("the condition of {} is {}, not bool", info.name, runtime::name_of(operands[0].dtype()));

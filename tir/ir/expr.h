@@ -91,13 +91,21 @@ enum class Op : uint8_t {
   ReduceMul,
   ReduceMin,
   ReduceMax,
+  // GPU warps. All 32 threads of a warp evaluate one together, as the whole value of a Let. A thread's lane
+  // is
+  // its place in the block, x fastest, modulo 32.
+  ShuffleXor,  ///< (scalar, constant mask): the scalar of the thread whose lane is this one's xor the mask.
+  Mma,         ///< (a, b, c): this thread's part of A × B + C, in the fragments of PTX's `mma.sync`.
 };
+
+inline constexpr int kWarpSize = 32;
+inline bool is_warp_operation(Op op) { return op >= Op::ShuffleXor; }
 
 /// The name of an operation in text, such as "floor_div".
 std::string_view name_of(Op op);
 /// How many operands it takes, or -1 where that is the rank of a buffer.
 int arity_of(Op op);
-constexpr int kOpCount = static_cast<int>(Op::ReduceMax) + 1;
+constexpr int kOpCount = static_cast<int>(Op::Mma) + 1;
 
 struct ExprNode;
 class Buffer;
@@ -210,7 +218,7 @@ struct ExprNode {
   std::string name;
   bool is_size = false;
   size_t hash = 0;
-  /// Whether a load or a check lies anywhere in the expression.
+  /// Whether a load, a check or a warp operation lies anywhere in the expression.
   bool touches_data = false;
 };
 

@@ -40,4 +40,17 @@ Function lower(const Function& function, const PassObserver& observer) {
   return result;
 }
 
+Function lower(const Function& function, const Target& target, const PassObserver& observer) {
+  if (!target.gpu) return lower(function, observer);
+  Function kernels = bind_remaining_statements(function);
+  const std::vector<Buffer> scratch = take_scratch(kernels);
+  Function result = lower(kernels, observer);
+  const auto first_scratch = result.parameters.end() - std::ssize(scratch);
+  result.temporaries.insert(result.temporaries.end(), first_scratch, result.parameters.end());
+  result.parameters.erase(first_scratch, result.parameters.end());
+  result = move_out_global_buffers(result);
+  check_limits(result, *target.gpu);
+  return result;
+}
+
 }  // namespace ingot::tir

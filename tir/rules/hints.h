@@ -19,6 +19,14 @@ inline constexpr const char* kPanel = "panel";
 /// hold.
 inline constexpr const char* kUnswitch = "unswitch";
 
+/// On a loop over rows, around loops over columns and depth and then a product: lowering hands the nest to
+/// tensor cores. The value is the depth of one `mma`.
+inline constexpr const char* kTensorCores = "tensor_cores";
+
+/// On a loop that fills shared memory and then uses it: lowering fetches for the next iteration during this
+/// one.
+inline constexpr const char* kDoubleBuffer = "double_buffer";
+
 /// The block's part in an algorithm that has a rule of its own, such as "winograd.product".
 inline constexpr const char* kRole = "role";
 

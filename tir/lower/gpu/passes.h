@@ -14,6 +14,7 @@
 // The stages in between are not yet synchronised, so the interpreter may find races in them.
 
 #include "tir/ir/stmt.h"
+#include "tir/target.h"
 
 namespace ingot::tir {
 
@@ -42,5 +43,21 @@ Function interleave_virtual_threads(const Function& function);
 /// Moves what the threads of a block share out of the thread loops, and checks that shared and local buffers
 /// have constant sizes.
 Function hoist_shared_buffers(const Function& function);
+
+// These run only for a GPU target, before and after all the others.
+
+/// Makes a kernel of one thread from each run of statements that are bound to no GPU axis.
+Function bind_remaining_statements(const Function& function);
+
+/// Turns into parameters, and returns, the temporaries that must stay whole in main memory: those of
+/// loop-level code, which may be of any size, and those that nothing but one unscheduled thread uses.
+std::vector<Buffer> take_scratch(Function& function);
+
+/// Replaces each allocation of main memory in a kernel with a temporary that has a slice for each GPU block.
+Function move_out_global_buffers(const Function& function);
+
+/// Throws Error if a kernel has too many blocks or threads, or too much shared or local memory. A grid of
+/// symbolic size is left to be checked at launch.
+void check_limits(const Function& function, const Gpu& gpu);
 
 }  // namespace ingot::tir
