@@ -30,7 +30,12 @@ bool is_empty(const Block& block) {
 }  // namespace
 
 Schedule schedule_by_rule(const Function& function, const Target& target) {
-  Planner planner(function, target);
+  Knobs usual;
+  return schedule_by_rule(function, target, usual);
+}
+
+Schedule schedule_by_rule(const Function& function, const Target& target, Knobs& knobs) {
+  Planner planner(function, target, knobs);
   if (!std::ranges::all_of(statements_of(function.body), is_plain_nest)) return std::move(planner);
   std::vector<BlockRef> blocks = planner.blocks();
   if (std::ranges::any_of(blocks, [&](const BlockRef& block) { return is_empty(planner.get(block)); }))
@@ -40,11 +45,13 @@ Schedule schedule_by_rule(const Function& function, const Target& target) {
     if (planner.is_attached(root)) continue;
     for (const auto rule : kCpuRules) {
       Planner attempt = planner;
+      const Knobs before = knobs;
       try {
         if (!rule(attempt, root)) continue;
       } catch (const ScheduleError&) {
+        if (knobs.turned() != before.turned()) throw;
         // A rule sees only the outline of a program. Where a primitive finds more, a plainer rule takes over.
-
+        knobs = before;
         continue;
       }
       planner = std::move(attempt);

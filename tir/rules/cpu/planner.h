@@ -3,6 +3,7 @@
 #include <optional>
 #include <set>
 
+#include "tir/rules/knobs.h"
 #include "tir/schedule/schedule.h"
 #include "tir/target.h"
 
@@ -16,9 +17,11 @@ using Loops = std::vector<LoopRef>;
 /// under those loops, so that what they compute stays in registers or in cache.
 class Planner : public Schedule {
  public:
-  Planner(const Function& function, const Target& target) : Schedule(function), target_(&target) {}
+  Planner(const Function& function, const Target& target, Knobs& knobs)
+      : Schedule(function), target_(&target), knobs_(&knobs) {}
 
   const Target& target() const { return *target_; }
+  Knobs& knobs() const { return *knobs_; }
 
   /// The innermost loops around a block, one for each axis. Valid until those are split or fused.
   Loops own_loops(const BlockRef& block) const;
@@ -46,6 +49,7 @@ class Planner : public Schedule {
 
  private:
   const Target* target_;
+  Knobs* knobs_;
   std::set<std::string> attached_;
 };
 
