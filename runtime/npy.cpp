@@ -9,6 +9,7 @@
 #include "runtime/mapped_file.h"
 #include "runtime/memory.h"
 #include "runtime/shape.h"
+#include "runtime/strided.h"
 #include "runtime/text.h"
 
 namespace ingot::runtime {
@@ -129,19 +130,10 @@ Header take_header(std::string_view& contents) {
 
 /// Fills `tensor` from elements whose first axis varies fastest.
 void copy_from_fortran_order(const Tensor& tensor, const char* source) {
-  const std::vector<int64_t>& shape = tensor.shape();
-  const size_t element_bytes = size_of(tensor.dtype());
-  const int64_t count = tensor.size();
-  for (int64_t from = 0; from < count; ++from) {
-    int64_t rest = from;
-    int64_t to = 0;
-    for (const int64_t extent : shape) {
-      to = to * extent + rest % extent;
-      rest /= extent;
-    }
-    std::memcpy(static_cast<char*>(tensor.data()) + to * element_bytes, source + from * element_bytes,
-                element_bytes);
-  }
+  std::vector<int64_t> strides;
+  auto stride = static_cast<int64_t>(size_of(tensor.dtype()));
+  for (const int64_t extent : tensor.shape()) strides.push_back(std::exchange(stride, stride * extent));
+  copy_strided(tensor, source, strides);
 }
 
 }  // namespace

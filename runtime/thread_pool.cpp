@@ -35,6 +35,14 @@ void futex(std::atomic<uint32_t>& word, int operation, uint32_t value) {
   syscall(SYS_futex, &word, operation, value, nullptr, nullptr, 0);
 }
 
+/// How many forks lie between this process and the one that made the first pool. Unlike getpid(), it is cheap
+/// enough to ask before every loop.
+uint32_t process_generation() {
+  static uint32_t generation = 0;  // Written only in a new child, which has one thread.
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++generation; });
+  return generation;
+}
+
 /// Polls `is_ready` for some tens of microseconds. If that fails it offers the core to other threads, since
 /// with more threads than cores the one that we wait for may need it.
 template <typename Condition>
@@ -108,13 +116,24 @@ struct ThreadPool::Worker {
 };
 
 ThreadPool::ThreadPool(int threads)
-    : size_(threads == 0 ? std::min(available_cpus(), kMaxThreads) : threads), process_(getpid()) {
+    : size_(threads == 0 ? std::min(available_cpus(), kMaxThreads) : threads) {
   if (size_ < 1 || size_ > kMaxThreads) {
     throw Error("the number of threads must be from 1 to {}, or 0 for the default, not {}", kMaxThreads,
                 threads);
   }
   workers_ = std::make_unique<Worker[]>(size_);
+  if (const int failure = start_workers(); failure != 0) {
+    stop_workers();
+    throw Error("cannot start {} threads: {}", size_, std::strerror(failure));
+  }
+}
 
+ThreadPool::~ThreadPool() { stop_workers(); }
+
+/// Returns 0, or the error number of the first thread that could not start.
+int ThreadPool::start_workers() {
+  generation_ = process_generation();
+  started_ = 1;
   const auto start = [](void* argument) -> void* {
     auto* worker = static_cast<Worker*>(argument);
     worker->pool->serve(static_cast<int>(worker - worker->pool->workers_.get()));
@@ -132,22 +151,20 @@ ThreadPool::ThreadPool(int threads)
     if (failure == 0) ++started_;
   }
   pthread_attr_destroy(&attributes);
-  if (failure != 0) {
-    stop_workers();
-    throw Error("cannot start {} threads: {}", size_, std::strerror(failure));
-  }
+  return failure;
 }
 
-ThreadPool::~ThreadPool() { stop_workers(); }
-
 void ThreadPool::stop_workers() {
-  if (getpid() != process_) return;  // A forked child has no workers to wait for.
+  if (generation_ != process_generation()) return;  // A forked child has no workers to wait for.
   state_.fetch_or(kStopping);
   futex(state_, FUTEX_WAKE_PRIVATE, INT_MAX);
   for (int thread = 1; thread < started_; ++thread) pthread_join(workers_[thread].handle, nullptr);
 }
 
 void ThreadPool::share_out(int64_t tasks, const void* context, Callback callback) {
+  // If some do not start, their shares are stolen.
+  if (generation_ != process_generation()) start_workers();
+
   const int64_t tasks_per_unit = (tasks - 1) / UINT32_MAX + 1;
   const auto units = static_cast<uint32_t>((tasks - 1) / tasks_per_unit + 1);
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <atomic>
 #include <cstdint>
 #include <memory>
@@ -12,8 +10,10 @@ namespace ingot::runtime {
 ///
 /// Thread t starts on the t-th contiguous share of the tasks, so what one loop wrote tends to be in the cache
 /// of the core that reads it in the next. It takes that share in a few shrinking chunks, and then steals
-/// from the far end of the others'. A loop waits only for chunks that were taken: a worker that is asleep,
-/// descheduled or lost in a fork merely has its share stolen. Idle workers spin for a while, then sleep.
+/// from the far end of the others'. A loop waits only for chunks that were taken: a worker that is asleep or
+/// descheduled merely has its share stolen. Idle workers spin for a while, then sleep.
+///
+/// Threads do not survive a fork, so in a child the first loop starts new workers.
 class ThreadPool {
  public:
   static constexpr int kMaxThreads = 1024;
@@ -48,6 +48,7 @@ class ThreadPool {
   void work(int thread);
   bool wait_for_work(int thread);
   void serve(int thread);
+  int start_workers();
   void stop_workers();
 
   // Workers read these all the time and they hardly ever change, so they have their lines to themselves.
@@ -57,7 +58,7 @@ class ThreadPool {
 
   alignas(kApart) uint64_t units_launched_ = 0;
   int started_ = 1;
-  pid_t process_;
+  uint32_t generation_ = 0;  // That of the process in which the workers live.
 };
 
 }  // namespace ingot::runtime

@@ -1,7 +1,8 @@
 #pragma once
 
 #include <memory>
-#include <string>
+#include <span>
+#include <vector>
 
 #include "vm/container.h"
 #include "vm/program.h"
@@ -10,9 +11,10 @@
 
 namespace ingot::vm {
 
-void write_artifact(const std::string& path, const Program& program);
+/// Constants with equal bytes are stored once, within a variant and across them.
+void write_artifact(const ByteSink& write, std::span<const Program> variants);
 
-/// The constants point into `file`, which `owner` keeps alive. The program is not yet verified.
-Program read_artifact(Bytes file, const std::shared_ptr<const void>& owner);
+/// The constants point into `file`, which `owner` keeps alive. The programs are not yet verified.
+std::vector<Program> read_artifact(Bytes file, const std::shared_ptr<const void>& owner);
 
 }  // namespace ingot::vm

@@ -4,7 +4,6 @@
 #include <array>
 #include <cstring>
 
-#include "runtime/atomic_file.h"
 #include "runtime/error.h"
 #include "runtime/memory.h"
 #include "vm/checksum.h"
@@ -121,8 +120,7 @@ size_t SectionSource::add(Bytes bytes) {
   return pieces_.back().offset;
 }
 
-void write_container(const std::string& path, const std::vector<SectionSource>& sections) {
-  runtime::AtomicFile file(path);
+void write_container(const ByteSink& write, const std::vector<SectionSource>& sections) {
   const std::vector<TableEntry> table = lay_out(sections);
 
   std::vector<std::byte> directory(directory_bytes(table.size()));
@@ -133,12 +131,11 @@ void write_container(const std::string& path, const std::vector<SectionSource>& 
   header.checksum = directory_checksum(directory);
   std::memcpy(directory.data(), &header, sizeof header);
 
-  file.write(directory);
+  write(directory);
   // Whole, aligned chunks also let the page cache keep what is written in huge pages.
   for (size_t index = 0; index < table.size(); ++index) {
-    for_each_chunk(sections[index], table[index].extent_bytes, [&](Bytes chunk) { file.write(chunk); });
+    for_each_chunk(sections[index], table[index].extent_bytes, write);
   }
-  file.commit();
 }
 
 Container::Container(Bytes file) {
@@ -160,6 +157,10 @@ Container::Container(Bytes file) {
     offset += entry.extent_bytes;
   }
   if (offset != file.size()) throw Error("the artifact is damaged: it goes on past its last section");
+}
+
+bool Container::has_section(std::string_view name) const {
+  return std::ranges::any_of(sections_, [&](const auto& section) { return section.first == name; });
 }
 
 Bytes Container::section(std::string_view name) const {

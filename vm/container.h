@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -37,12 +38,14 @@ class SectionSource {
   size_t size() const { return pieces_.empty() ? 0 : pieces_.back().offset + pieces_.back().bytes.size(); }
 
  private:
-  std::string_view name_;
+  std::string name_;
   std::vector<Piece> pieces_;
 };
 
-/// Writes the file whole or not at all.
-void write_container(const std::string& path, const std::vector<SectionSource>& sections);
+/// Takes the bytes of a file, a part at a time.
+using ByteSink = std::function<void(Bytes)>;
+
+void write_container(const ByteSink& write, const std::vector<SectionSource>& sections);
 
 /// The sections of a file in memory.
 class Container {
@@ -53,6 +56,7 @@ class Container {
   /// Starts a multiple of 64 bytes into the file, and at least 64 more bytes of the file follow it.
   /// Throws an Error if there is no such section.
   Bytes section(std::string_view name) const;
+  bool has_section(std::string_view name) const;
 
  private:
   std::vector<std::pair<std::string, Bytes>> sections_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <mutex>
 
+#include "runtime/atomic_file.h"
+#include "runtime/cpu_features.h"
 #include "runtime/device.h"
 #include "runtime/mapped_file.h"
 #include "runtime/memory.h"
@@ -17,23 +19,44 @@ bool is_aligned(const void* address) {
   return reinterpret_cast<uintptr_t>(address) % runtime::kAlignment == 0;
 }
 
+std::vector<Program> only(Program program) {
+  std::vector<Program> variants;
+  variants.push_back(std::move(program));
+  return variants;
+}
+
+/// With none to run, that which lacks the fewest features makes for the most useful error.
+const Program& choose_variant(const std::vector<Program>& variants) {
+  return *std::ranges::min_element(variants, {}, [](const Program& variant) {
+    return std::ranges::count_if(variant.cpu_features, std::not_fn(runtime::host_has_feature));
+  });
+}
+
 }  // namespace
 
 struct Executable::State {
-  Program program;
+  std::vector<Program> variants;
+  const Program* chosen = nullptr;
   std::mutex module_mutex;
   std::unique_ptr<runtime::Module> module;
 };
 
-Executable::Executable(Program program) : state_(std::make_shared<State>()) {
-  verify(program);
-  for (Tensor& constant : program.constants) {
-    if (!is_aligned(constant.data())) constant = constant.clone();
+Executable::Executable(Program program) : Executable(only(std::move(program))) {}
+
+Executable::Executable(std::vector<Program> variants) : state_(std::make_shared<State>()) {
+  if (variants.empty()) throw Error("an executable needs at least one program");
+  for (Program& program : variants) {
+    verify(program);
+    for (Tensor& constant : program.constants) {
+      if (!is_aligned(constant.data())) constant = constant.clone();
+    }
   }
-  state_->program = std::move(program);
+  state_->variants = std::move(variants);
+  state_->chosen = &choose_variant(state_->variants);
 }
 
-const Program& Executable::program() const { return state_->program; }
+const Program& Executable::program() const { return *state_->chosen; }
+std::span<const Program> Executable::variants() const { return state_->variants; }
 
 const Function& Executable::function(std::string_view name) const {
   for (const Function& function : program().functions) {
@@ -43,7 +66,18 @@ const Function& Executable::function(std::string_view name) const {
               runtime::quoted_names(program().functions, &Function::name));
 }
 
-void Executable::save(const std::string& path) const { write_artifact(path, program()); }
+void Executable::save(const std::string& path) const {
+  runtime::AtomicFile file(path);
+  write_artifact([&](Bytes part) { file.write(part); }, variants());
+  file.commit();
+}
+
+std::string Executable::to_bytes() const {
+  std::string bytes;
+  write_artifact([&](Bytes part) { bytes.append(reinterpret_cast<const char*>(part.data()), part.size()); },
+                 variants());
+  return bytes;
+}
 
 const runtime::Module& Executable::module(runtime::Device& device) const {
   const std::lock_guard lock(state_->module_mutex);

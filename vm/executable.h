@@ -23,10 +23,10 @@ class Executable {
   /// Throws an Error if the program does not pass `verify`. Constants are shared with the caller; only one
   /// that is not aligned to 64 bytes is copied.
   explicit Executable(Program program);
-  /// One model compiled for several CPUs, the most preferred first. Equal constants are kept once.
+  /// One model compiled for several CPUs, the most preferred first. Equal constants are saved once.
   explicit Executable(std::vector<Program> variants);
 
-  /// The first variant that this CPU can run. If it can run none, the last.
+  /// The first variant that this CPU can run. If it can run none, the one that comes closest.
   const Program& program() const;
   std::span<const Program> variants() const;
   /// Throws an Error, with the names that there are, if no function has this one.

@@ -37,8 +37,12 @@ Interpreter::Interpreter(Executable executable, std::unique_ptr<runtime::Device>
   }
 }
 
-std::span<const Tensor> Interpreter::run(const Function& function, std::span<const Tensor> inputs) {
+std::span<const Tensor> Interpreter::run(const Function& function, std::span<const Tensor> inputs,
+                                         std::span<const Tensor> destinations) {
   results_ = &results_by_function_[&function - program_.functions.data()];
+  for (size_t index = 0; index < results_->pools.size(); ++index) {
+    results_->pools[index].set_destination(destinations.empty() ? nullptr : &destinations[index]);
+  }
   // The last run's results are about to be replaced, so inputs that are those very tensors need copying.
   std::vector<Tensor> fed_back;
   if (std::ranges::any_of(results_->tensors,

@@ -18,8 +18,10 @@ class Interpreter {
  public:
   Interpreter(Executable executable, std::unique_ptr<runtime::Device> device);
 
-  /// `function` is one of the executable's, and the inputs fit its signature.
-  std::span<const Tensor> run(const Function& function, std::span<const Tensor> inputs);
+  /// `function` is one of the executable's, and the inputs fit its signature. If there are
+  /// `destinations`, each output is written into one.
+  std::span<const Tensor> run(const Function& function, std::span<const Tensor> inputs,
+                              std::span<const Tensor> destinations = {});
 
   void set_timing(bool enabled) { is_timing_ = enabled; }
   std::span<const LaunchTiming> timings() const { return timings_; }

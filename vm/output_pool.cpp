@@ -14,7 +14,22 @@ bool OutputPool::Entry::is_held() const {
   return probe.use_count() > kOwnReferences;
 }
 
+void OutputPool::set_destination(const Tensor* destination) {
+  has_destination_ = destination != nullptr;
+  if (has_destination_ &&
+      (destination->data() != destination_.data() || destination->shape() != destination_.shape())) {
+    destination_ = Tensor(destination->dtype(), destination->shape(), destination->data(), nullptr);
+  }
+}
+
 const Tensor& OutputPool::make(runtime::Device& device, DType dtype, std::span<const int64_t> shape) {
+  if (has_destination_) {
+    if (!std::ranges::equal(destination_.shape(), shape)) {
+      throw Error("it is {}, but the tensor given for it is {}", runtime::type_name(dtype, shape),
+                  runtime::type_name(dtype, destination_.shape()));
+    }
+    if (destination_.size() > 0) return destination_;  // An empty one need have no address.
+  }
   if (entries_[latest_].is_held()) latest_ = 1 - latest_;
   Entry& entry = entries_[latest_];
   if (entry.is_held()) entry = {};

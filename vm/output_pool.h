@@ -16,6 +16,9 @@ class OutputPool {
   /// Allocates nothing if a dropped tensor has this shape. `dtype` must be the same in every call.
   const Tensor& make(runtime::Device& device, DType dtype, std::span<const int64_t> shape);
 
+  /// Has `make` give the memory of the caller's tensor, and refuse any other shape. Null undoes that.
+  void set_destination(const Tensor* destination);
+
  private:
   struct Entry {
     runtime::Storage storage;
@@ -26,6 +29,9 @@ class OutputPool {
 
   std::array<Entry, 2> entries_;
   size_t latest_ = 0;
+  // It has no owner, so that the VM keeps nothing of the caller's alive after a run.
+  Tensor destination_;
+  bool has_destination_ = false;
 };
 
 }  // namespace ingot::vm

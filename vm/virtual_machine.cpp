@@ -1,6 +1,7 @@
 #include "vm/virtual_machine.h"
 
 #include "runtime/cpu_features.h"
+#include "vm/destinations.h"
 #include "vm/interpreter.h"
 
 namespace ingot::vm {
@@ -31,6 +32,14 @@ std::span<const Tensor> VirtualMachine::run_positional(std::span<const Tensor> i
   const Function& entry = executable().function(function);
   check_inputs(entry.signature, inputs);
   return interpreter_->run(entry, inputs);
+}
+
+void VirtualMachine::run_into(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
+                              std::string_view function) {
+  const Function& entry = executable().function(function);
+  check_inputs(entry.signature, inputs);
+  check_destinations(entry.signature, inputs, outputs);
+  interpreter_->run(entry, inputs, outputs);
 }
 
 void VirtualMachine::set_timing(bool enabled) { interpreter_->set_timing(enabled); }

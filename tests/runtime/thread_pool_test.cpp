@@ -88,16 +88,18 @@ TEST(ThreadPool, StealsFromTheFarEndOfAStalledThread) {
   EXPECT_TRUE(std::is_sorted(ends.rbegin(), ends.rend()));
 }
 
-TEST(ThreadPool, WorksWithoutItsWorkersAfterAFork) {
+TEST(ThreadPool, HasAllItsThreadsOnBothSidesOfAFork) {
   auto pool = std::make_unique<ThreadPool>(4);
+  auto unused = std::make_unique<ThreadPool>(2);
   run_on_every_thread(*pool, 4);
   const pid_t child = fork();
   if (child == 0) {
-    int64_t done = 0;
-    pool->parallel_for(100, [&](int, int64_t begin, int64_t end) { done += end - begin; });
+    run_on_every_thread(*pool, 4);
     pool.reset();
-    _exit(done == 100 ? 0 : 1);
+    unused.reset();
+    _exit(HasFailure() ? 1 : 0);
   }
+  run_on_every_thread(*pool, 4);
   int status = -1;
   waitpid(child, &status, 0);
   EXPECT_EQ(status, 0);

@@ -21,6 +21,12 @@ class Artifact : public ::testing::Test {
     return contents_of(path);
   }
 
+  void save(const std::vector<SectionSource>& sections) const {
+    runtime::AtomicFile file(path);
+    write_container([&](Bytes part) { file.write(part); }, sections);
+    file.commit();
+  }
+
   /// Small enough to damage in every way.
   static Program small_program() {
     Program program = two_layers();
@@ -110,7 +116,7 @@ TEST_F(Artifact, SurvivesWrongRecords) {
       std::vector<SectionSource> sections;
       for (const auto name : names)
         sections.emplace_back(name).add(name == victim ? changed : container.section(name));
-      write_container(path, sections);
+      save(sections);
       try {
         EXPECT_FALSE(disassemble(load(path).program()).empty());
       } catch (const Error& error) {
@@ -120,7 +126,7 @@ TEST_F(Artifact, SurvivesWrongRecords) {
     }
   }
   EXPECT_GT(refused, 300);
-  write_container(path, {});
+  save(std::vector<SectionSource>{});
   EXPECT_ERROR(load(path), "it has no section \"target\"");
 }
 
