@@ -55,20 +55,13 @@ OnnxNode decode_node(const onnx::NodeProto& proto, const Source& source) {
 }
 
 OnnxGraph decode_graph(const onnx::GraphProto& proto, const Source& source) {
-  OnnxGraph graph;
+  OnnxGraph graph{.inputs = decode_inputs(proto), .outputs = decode_outputs(proto)};
   for (const auto& tensor : proto.initializer()) {
     graph.initializers.emplace_back(tensor.name(), stored(tensor, source));
   }
   for (const auto& tensor : proto.sparse_initializer()) {
     graph.initializers.emplace_back(tensor.values().name(), stored(tensor, source));
   }
-  std::unordered_set<std::string_view> constants;
-  for (const auto& [name, tensor] : graph.initializers) constants.insert(name);
-  for (const auto& input : proto.input()) {
-    if (!constants.contains(input.name())) graph.inputs.push_back({input.name(), decode_type(input.type())});
-  }
-  for (const auto& output : proto.output())
-    graph.outputs.push_back({output.name(), decode_type(output.type())});
   for (const auto& node : proto.node()) graph.nodes.push_back(decode_node(node, source));
   sort_nodes(graph);
   return graph;
@@ -109,13 +102,7 @@ std::string diagnose(std::string_view text) {
 }
 
 OnnxModel decode_model(std::span<const std::byte> bytes, const std::string* path) {
-  const auto proto = std::make_shared<onnx::ModelProto>();
-  // The opsets come after the graph, so a file that stops between two fields lacks them.
-  if (!parse(bytes, *proto) || !proto->has_graph() ||
-      (proto->opset_import().empty() && proto->ir_version() >= 3)) {
-    throw Error("{} is not an ONNX model: {}", path != nullptr ? '"' + *path + '"' : "the data",
-                diagnose({reinterpret_cast<const char*>(bytes.data()), bytes.size()}));
-  }
+  const std::shared_ptr<const onnx::ModelProto> proto = parse_model(bytes, path);
   const Source source = path != nullptr ? file_source(*path, proto) : Source{proto};
   OnnxModel model{.producer = proto->producer_name(),
                   .opsets = decode_opsets(proto->opset_import()),
@@ -130,6 +117,35 @@ OnnxModel decode_model(std::span<const std::byte> bytes, const std::string* path
 }
 
 }  // namespace
+
+std::shared_ptr<const onnx::ModelProto> parse_model(std::span<const std::byte> bytes,
+                                                    const std::string* path) {
+  const auto proto = std::make_shared<onnx::ModelProto>();
+  // The opsets come after the graph, so a file that stops between two fields lacks them.
+  if (!parse(bytes, *proto) || !proto->has_graph() ||
+      (proto->opset_import().empty() && proto->ir_version() >= 3)) {
+    throw Error("{} is not an ONNX model: {}", path != nullptr ? '"' + *path + '"' : "the data",
+                diagnose({reinterpret_cast<const char*>(bytes.data()), bytes.size()}));
+  }
+  return proto;
+}
+
+std::vector<OnnxParameter> decode_inputs(const onnx::GraphProto& proto) {
+  std::unordered_set<std::string_view> constants;
+  for (const auto& tensor : proto.initializer()) constants.insert(tensor.name());
+  for (const auto& tensor : proto.sparse_initializer()) constants.insert(tensor.values().name());
+  std::vector<OnnxParameter> inputs;
+  for (const auto& input : proto.input()) {
+    if (!constants.contains(input.name())) inputs.push_back({input.name(), decode_type(input.type())});
+  }
+  return inputs;
+}
+
+std::vector<OnnxParameter> decode_outputs(const onnx::GraphProto& proto) {
+  std::vector<OnnxParameter> outputs;
+  for (const auto& output : proto.output()) outputs.push_back({output.name(), decode_type(output.type())});
+  return outputs;
+}
 
 Attribute decode_attribute(const onnx::AttributeProto& proto, const Source& source) {
   using Proto = onnx::AttributeProto;

@@ -26,6 +26,13 @@ Source file_source(const std::string& path, std::shared_ptr<const void> owner);
 /// Parses all of `bytes`. False if they are not such a message.
 bool parse(std::span<const std::byte> bytes, google::protobuf::MessageLite& message);
 
+/// Throws an Error that says what the bytes are instead. `path` is where they came from, or null.
+std::shared_ptr<const onnx::ModelProto> parse_model(std::span<const std::byte> bytes,
+                                                    const std::string* path);
+
+std::vector<OnnxParameter> decode_inputs(const onnx::GraphProto& proto);
+std::vector<OnnxParameter> decode_outputs(const onnx::GraphProto& proto);
+
 /// Large tensors share the memory of the message or of the external file.
 Tensor decode_tensor(const onnx::TensorProto& proto, const Source& source);
 Tensor decode_tensor(const onnx::SparseTensorProto& proto, const Source& source);
