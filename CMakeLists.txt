@@ -1,20 +1,26 @@
 cmake_minimum_required(VERSION 3.22)
 project(Ingot VERSION 0.1.0 LANGUAGES C CXX)
 
-option(INGOT_BUILD_TESTS "Build the tests" ON)
+option(INGOT_BUILD_COMPILER "Build the compiler. The runtime alone needs neither LLVM nor Protobuf." ON)
+option(INGOT_BUILD_TESTS "Build the tests, which need the compiler" ON)
 
 include(cmake/Settings.cmake)
 include(cmake/Folders.cmake)
 
 find_package(Threads REQUIRED)
-find_package(fmt REQUIRED)
 
 # In dependency order: a folder uses only folders before it.
-foreach(folder runtime vm tir graph frontend codegen driver tools examples)
+set(folders runtime vm tools/ingot_run)
+if(INGOT_BUILD_COMPILER)
+  find_package(fmt REQUIRED)
+  list(APPEND folders tir graph frontend codegen driver tools examples)
+endif()
+foreach(folder ${folders})
   add_subdirectory(${folder})
 endforeach()
+include(cmake/Package.cmake)
 
-if(INGOT_BUILD_TESTS)
+if(INGOT_BUILD_COMPILER AND INGOT_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()

@@ -1,7 +1,10 @@
-add_executable(run_artifact run_artifact.cpp)
-target_compile_options(run_artifact PRIVATE ${INGOT_WARNINGS})
-target_link_libraries(run_artifact PRIVATE ingot_runtime)
-
 add_executable(large_conv reference/large_conv.cpp)
 target_compile_options(large_conv PRIVATE ${INGOT_WARNINGS})
 target_link_libraries(large_conv PRIVATE ingot::driver)
+
+# deploy/ is a project of its own, which the tests build against an installation. This tells editors and the
+# linter how its files compile.
+add_library(deploy_examples OBJECT EXCLUDE_FROM_ALL deploy/compile_model.cpp deploy/embed.c deploy/share_weights.cpp
+                                                    ${PROJECT_SOURCE_DIR}/models/bench/call_from_c.c)
+target_compile_options(deploy_examples PRIVATE ${INGOT_WARNINGS})
+target_link_libraries(deploy_examples PRIVATE Ingot::runtime)

@@ -1,5 +1,15 @@
+# The runtime uses only fmt's headers, so that a deployed program needs no libfmt. Nor does a build for another
+# architecture, which would not find fmt's CMake package.
+if(NOT TARGET fmt::fmt-header-only)
+  find_path(INGOT_FMT_INCLUDE_DIR fmt/core.h REQUIRED)
+  add_library(fmt::fmt-header-only INTERFACE IMPORTED GLOBAL)
+  target_include_directories(fmt::fmt-header-only INTERFACE ${INGOT_FMT_INCLUDE_DIR})
+  target_compile_definitions(fmt::fmt-header-only INTERFACE FMT_HEADER_ONLY=1)
+endif()
+find_path(INGOT_DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
+
 ingot_folder(runtime Threads::Threads ${CMAKE_DL_LIBS})
-# Header-only, so that a deployed program needs no libfmt.
+target_include_directories(ingot_runtime_static SYSTEM PUBLIC ${INGOT_DLPACK_INCLUDE_DIR})
 target_link_libraries(ingot_runtime_static PRIVATE fmt::fmt-header-only)
 # Unlike the compiler's code, this runs during every inference.
 target_compile_options(ingot_runtime_static PRIVATE $<$<CONFIG:Release>:-O2>)

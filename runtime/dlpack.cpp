@@ -19,17 +19,27 @@ constexpr TypeCode kTypeCodes[] = {
     {DType::F8E4M3FNUZ, 11}, {DType::F8E5M2FNUZ, 13},
 };
 
+Location location_of(DLDevice device) {
+  switch (device.device_type) {
+    case kDLCPU:
+    case kDLCUDAHost: return Location::host();
+    case kDLCUDA: return Location::cuda(device.device_id);
+    default:
+      throw Error("the tensor is on DLPack's device type {}, and must be on kDLCPU or kDLCUDA",
+                  static_cast<int>(device.device_type));
+  }
+}
+
 /// The tensor that this would be if it had no strides.
 Tensor ignoring_strides(const DLTensor& tensor, std::shared_ptr<const void> owner) {
-  if (tensor.device.device_type != kDLCPU && tensor.device.device_type != kDLCUDAHost) {
-    throw Error("the tensor is on DLPack's device type {}, and must be in the host's memory (kDLCPU)",
-                static_cast<int>(tensor.device.device_type));
-  }
   if (tensor.ndim < 0) throw Error("the tensor has a negative rank, {}", tensor.ndim);
   if (tensor.ndim > 0 && tensor.shape == nullptr) throw Error("the tensor's shape is a null pointer");
   void* first = tensor.data == nullptr ? nullptr : static_cast<std::byte*>(tensor.data) + tensor.byte_offset;
-  return {
-      dtype_from_dlpack(tensor.dtype), {tensor.shape, tensor.shape + tensor.ndim}, first, std::move(owner)};
+  return {dtype_from_dlpack(tensor.dtype),
+          {tensor.shape, tensor.shape + tensor.ndim},
+          first,
+          std::move(owner),
+          location_of(tensor.device)};
 }
 
 std::vector<int64_t> byte_strides(const DLTensor& tensor) {
@@ -58,6 +68,7 @@ DLDataType dtype_to_dlpack(DType dtype) {
 }
 
 Tensor from_dlpack(const DLTensor& tensor, std::shared_ptr<const void> owner) {
+  if (!location_of(tensor.device).is_host()) return view_dlpack(tensor, std::move(owner));
   Tensor plain = ignoring_strides(tensor, owner);
   if (tensor.strides != nullptr)
     return from_strided(plain.dtype(), plain.shape(), plain.data(), byte_strides(tensor), std::move(owner));
@@ -68,13 +79,13 @@ Tensor from_dlpack(const DLTensor& tensor, std::shared_ptr<const void> owner) {
 Tensor view_dlpack(const DLTensor& tensor, std::shared_ptr<const void> owner) {
   Tensor plain = ignoring_strides(tensor, std::move(owner));
   if (tensor.strides != nullptr && !is_row_major(plain.dtype(), plain.shape(), byte_strides(tensor)))
-    throw Error("a tensor that is written to must be row-major, with no gaps");
+    throw Error("a tensor that is written to, or is on a GPU, must be row-major, with no gaps");
   return plain;
 }
 
 DLTensor to_dlpack(const Tensor& tensor) {
   return {.data = tensor.data(),
-          .device = {kDLCPU, 0},
+          .device = {tensor.location().is_host() ? kDLCPU : kDLCUDA, tensor.location().index},
           .ndim = static_cast<int>(tensor.shape().size()),
           .dtype = dtype_to_dlpack(tensor.dtype()),
           .shape = const_cast<int64_t*>(tensor.shape().data())};

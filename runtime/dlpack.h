@@ -14,7 +14,8 @@ DType dtype_from_dlpack(DLDataType dtype);
 /// Types of under eight bits are refused: DLPack packs them, and Ingot gives each element a byte.
 DLDataType dtype_to_dlpack(DType dtype);
 
-/// Shares the elements, and keeps `owner` alive, if they are row-major and aligned. Otherwise copies them.
+/// Shares the elements, and keeps `owner` alive, if they are row-major and aligned. Otherwise copies them,
+/// which it can do only on the host.
 Tensor from_dlpack(const DLTensor& tensor, std::shared_ptr<const void> owner = nullptr);
 /// Always shares the elements, which must be row-major: for a tensor that is to be written to.
 Tensor view_dlpack(const DLTensor& tensor, std::shared_ptr<const void> owner = nullptr);

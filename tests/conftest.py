@@ -8,7 +8,7 @@ BUILD = Path(os.environ.get("INGOT_BUILD_DIR", Path(__file__).resolve().parents[
 
 
 class Program:
-    """A program of the build, run with text captured."""
+    """A program of the build, or one at an absolute path, run with text captured."""
 
     def __init__(self, name):
         self.path = BUILD / "bin" / name
@@ -39,10 +39,15 @@ def build():
 
 
 @pytest.fixture(scope="session")
+def program():
+    return Program
+
+
+@pytest.fixture(scope="session")
 def ingot():
     return Program("ingot")
 
 
 @pytest.fixture(scope="session")
-def run_artifact():
-    return Program("run_artifact")
+def ingot_run():
+    return Program("ingot-run")

@@ -1,20 +1,16 @@
-// Turns the command line into a subcommand's arguments, and exceptions into exit statuses.
+// Turns the command line into a subcommand's arguments.
 
 #include <CLI/CLI.hpp>
 
-#include <cerrno>
 #include <charconv>
-#include <csignal>
 #include <cstdio>
-#include <cstring>
 
 #include "runtime/thread_pool.h"
 #include "tools/commands.h"
+#include "tools/exit_status.h"
 
 namespace ingot::tools {
 namespace {
-
-enum ExitStatus : int { kSuccess = 0, kBadInput = 1, kBadUsage = 2, kBug = 70 };
 
 std::optional<int64_t> parse_size(std::string_view text) {
   int64_t size = 0;
@@ -206,23 +202,5 @@ int parse_and_run(int argument_count, char** arguments) {
 }  // namespace ingot::tools
 
 int main(int argument_count, char** arguments) {
-  using namespace ingot::tools;
-  std::signal(SIGXFSZ, SIG_IGN);  // A file past the size limit is then an error to report and clean up after.
-  try {
-    const int status = parse_and_run(argument_count, arguments);
-    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
-      throw ingot::Error("cannot write to standard output: {}", std::strerror(errno));
-    }
-    return status;
-  } catch (const ingot::Error& error) {
-    fmt::print(stderr, "error: {}\n", error.what());
-    return kBadInput;
-  } catch (const std::bad_alloc&) {
-    std::fputs("error: out of memory\n", stderr);
-    return kBadInput;
-  } catch (const std::exception& error) {
-    fmt::print(stderr, "internal error: {}\nThis is a bug in Ingot. Please report it, with the model.\n",
-               error.what());
-    return kBug;
-  }
+  return ingot::tools::run_main([&] { return ingot::tools::parse_and_run(argument_count, arguments); });
 }

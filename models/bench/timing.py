@@ -31,7 +31,7 @@ Timer = Callable[[int, float], Timing]
 
 def ingot_timer(artifact: Artifact, input_files: Mapping[str, Path]) -> Timer:
     """The memory is that of a program linked to the runtime alone: the `ingot` command also holds LLVM."""
-    deployed = [str(build_folder() / "bin/run_artifact"), str(artifact.path), *map(str, input_files.values())]
+    deployed = [str(build_folder() / "bin/ingot-run"), str(artifact.path), *input_options(input_files)]
     peak_mib = run_with_peak_memory(deployed)[1]
     command = [*artifact.command("bench", input_files), "--json"]
     return lambda threads, seconds: replace(_time_once(command, 0, threads, seconds), peak_mib=peak_mib)

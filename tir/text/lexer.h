@@ -47,7 +47,7 @@ class Lexer {
   void list_until(std::string_view closer, Item item) {
     while (!accept(closer)) {
       item();
-      if (!at(closer) && !accept(",")) fail_expected(fmt::format("`,` or `{}`", closer));
+      if (!at(closer) && !accept(",")) fail_expected("`,` or `" + std::string(closer) + "`");
     }
   }
 

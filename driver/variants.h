@@ -1,0 +1,15 @@
+#pragma once
+
+#include <functional>
+
+#include "driver/compile.h"
+
+namespace ingot::driver {
+
+/// Calls `compile_one` for each target of a list such as "x86-64-v2,x86-64-v3", and joins the results so that
+/// a machine picks the one with the most features that it has. Each is a whole program, since a target
+/// decides algorithms and the packing of weights as well as instructions.
+vm::Executable compile_variants(const CompileOptions& options,
+                                const std::function<vm::Executable(const CompileOptions&)>& compile_one);
+
+}  // namespace ingot::driver
