@@ -5,6 +5,7 @@
 
 #include "codegen/launch_plan.h"
 #include "tir/target.h"
+#include "vm/program.h"
 
 namespace ingot::codegen {
 
@@ -17,6 +18,8 @@ struct CompiledKernel {
   /// Filled in only on request.
   std::string llvm_text;
   std::string assembly;
+  /// For profiles. The driver sets it.
+  vm::Scheduler scheduler = vm::Scheduler::None;
 };
 
 /// Compiles a lowered program. The symbols start with its name. May be called from several threads at once.

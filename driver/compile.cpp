@@ -9,6 +9,7 @@
 #include "codegen/bytecode/program_emitter.h"
 #include "codegen/target.h"
 #include "driver/kernel_set.h"
+#include "driver/node_ledger.h"
 #include "driver/reporter.h"
 #include "frontend/import.h"
 #include "graph/ir/control_flow.h"
@@ -35,7 +36,11 @@ class Compiler {
 
   graph::Function import(const std::string& path) {
     reporter_.begin("importing", 1);
-    return frontend::import_onnx(path, {options_.shapes, options_.dims});
+    const frontend::ImportOptions options{options_.shapes, options_.dims, options_.track_tensors,
+                                          std::bind_front(&NodeLedger::imported, &ledger_)};
+    graph::Function function = frontend::import_onnx(path, options);
+    reporter_.lap("import", stopwatch_);
+    return function;
   }
 
   graph::Function optimize(graph::Function function) {
@@ -66,7 +71,9 @@ class Compiler {
     reporter_.begin("optimizing", passes.size());
     dump_graph(function, "input");
     for (const auto& [name, pass] : passes) {
+      ledger_.before_pass(function, name);
       function = pass(function);
+      reporter_.lap(name, stopwatch_);
       dump_graph(function, name);
       reporter_.step();
     }
@@ -77,16 +84,24 @@ class Compiler {
   vm::Executable generate(std::vector<graph::Function> functions) {
     KernelSet kernels;
     for (graph::Function& function : functions) {
+      ledger_.before_pass(function, "legalize");
       function = graph::legalize(function, options_.optimize);
+      ledger_.legalized(function);
+      if (options_.after_legalize) function = options_.after_legalize(function);
       dump_graph(function, "legalize");
       kernels.add(function);
     }
+    reporter_.lap("legalize", stopwatch_);
     const std::vector<codegen::CompiledKernel> compiled = compile_all(kernels);
+    stopwatch_ = {};
     codegen::ProgramEmitter emitter(target_, link(compiled), [&](const graph::CallKernel& call) -> auto& {
       return compiled[kernels.index_of(call)];
     });
+    reporter_.lap("link", stopwatch_);
     for (const graph::Function& function : functions) emitter.add_function(function);
     vm::Program program = emitter.finish();
+    program.absent_nodes = ledger_.absent_from(program.call_sites);
+    reporter_.lap("emit bytecode", stopwatch_);
     reporter_.dump("bytecode.txt", [&] { return vm::disassemble(program); });
     return vm::Executable(std::move(program));
   }
@@ -98,15 +113,22 @@ class Compiler {
       reporter_.dump(program.name + suffix, [&] { return tir::to_string(program); });
     };
     dump(".tir");
+    runtime::Stopwatch stopwatch;
+    vm::Scheduler scheduler = kernel.is_scheduled ? vm::Scheduler::Hand : vm::Scheduler::None;
     if (options_.optimize && !kernel.is_scheduled) {
       const tir::Schedule schedule = tir::schedule_by_rule(program, target_);
       reporter_.dump(program.name + ".schedule", [&] { return tir::to_string(schedule.trace()); });
       program = schedule.function();
+      scheduler = vm::Scheduler::Rule;
     }
+    reporter_.lap("schedule kernels", stopwatch);
     dump(".scheduled.tir");
     program = tir::lower(program);
+    reporter_.lap("lower kernels", stopwatch);
     dump(".lowered.tir");
     codegen::CompiledKernel result = codegen::compile_kernel(program, target_, reporter_.dumps());
+    reporter_.lap("generate machine code", stopwatch);
+    result.scheduler = scheduler;
     reporter_.dump(program.name + ".ll", [&] { return result.llvm_text; });
     reporter_.dump(program.name + ".s", [&] { return result.assembly; });
     return result;
@@ -152,6 +174,8 @@ class Compiler {
   const CompileOptions& options_;
   tir::Target target_;
   Reporter reporter_;
+  runtime::Stopwatch stopwatch_;
+  NodeLedger ledger_;
   int graphs_dumped_ = 0;
 };
 

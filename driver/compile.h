@@ -27,6 +27,13 @@ struct CompileOptions {
   std::vector<std::string> objects;
   /// Told the stage, and how many of its steps are done out of how many. Never called by two threads at once.
   std::function<void(std::string_view stage, size_t done, size_t total)> progress;
+  /// Told how long each step took: a pass over a graph, or a stage of one kernel. Kernels are compiled in
+  /// parallel, but it is never called by two threads at once.
+  std::function<void(std::string_view step, double seconds)> timing;
+  /// For `check`: whether the graph's nodes say which of the model's tensors they hold, and a last pass over
+  /// each function, once it is fused and legalized.
+  bool track_tensors = false;
+  std::function<graph::Function(const graph::Function&)> after_legalize;
   /// For CUDA: whether large matrix products go to cuBLAS. With false, the artifact needs only the driver.
   bool cublas = true;
   /// For CUDA: whether products of f32 may round their operands to tf32, and so use tensor cores.

@@ -28,6 +28,14 @@ void Reporter::step() {
   if (options_.progress) options_.progress(stage_, ++done_, steps_);
 }
 
+void Reporter::lap(std::string_view step, runtime::Stopwatch& stopwatch) const {
+  if (!options_.timing) return;
+  const double seconds = stopwatch.seconds();
+  const std::scoped_lock lock(mutex_);
+  options_.timing(step, seconds);
+  stopwatch = {};
+}
+
 void Reporter::dump(const std::string& file, const std::function<std::string()>& text) const {
   if (dumps()) runtime::write_file(options_.dump_directory + "/" + file, text());
 }

@@ -58,7 +58,7 @@ graph::Function import_model(const OnnxModel& model, const ImportOptions& option
   if (model.graph.outputs.empty()) throw Error("the model has no outputs");
   Builder builder;
   std::vector<Datum> inputs = declare_inputs(builder, model.graph, options);
-  declare_outputs(builder, model.graph, import_nodes(builder, model, std::move(inputs)));
+  declare_outputs(builder, model.graph, import_nodes(builder, model, std::move(inputs), options));
   return builder.finish();
 }
 

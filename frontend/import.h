@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <span>
 #include <string>
@@ -11,11 +12,18 @@
 
 namespace ingot::frontend {
 
+/// What the import made of an ONNX node. Those of a subgraph are Unreached until they are converted.
+enum class NodeOutcome : uint8_t { Unreached, Inlined, Constant, Converted };
+
 struct ImportOptions {
   /// Fixes the shapes of inputs, by name.
   std::map<std::string, std::vector<int64_t>> shapes;
   /// Fixes symbolic extents, by name.
   std::map<std::string, int64_t> dims;
+  /// Fills in `graph::Node::tensors`.
+  bool track_tensors = false;
+  /// Told of every node, perhaps more than once.
+  std::function<void(const graph::Origin&, NodeOutcome)> on_node;
 };
 
 /// Translates an ONNX model to graph IR. Throws Error if the model or the options are at fault.

@@ -2,12 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "frontend/call.h"
 #include "frontend/onnx/element_types.h"
 #include "frontend/onnx/schemas.h"
 #include "frontend/operators/operators.h"
+#include "graph/ir/onnx_tensor.h"
 
 namespace ingot::frontend {
 namespace {
@@ -67,7 +69,10 @@ OnnxType onnx_type_of(const Datum& datum) {
 /// Converts one graph. Its names hide those of the graphs around it.
 class GraphImporter {
  public:
+  /// What all the graphs of a model share.
   struct Totals {
+    const ImportOptions& options;
+    uint32_t tensors = 0;
     int depth = 0;
     size_t nodes = 0;
   };
@@ -133,11 +138,39 @@ class GraphImporter {
       for (const std::string& name : node.inputs)
         call.operands.push_back(name.empty() ? Datum() : find(name));
       name_outputs(call, convert(call));
+      if (!frame_.is_standard) report(call, origin);
     } catch (const NodeError&) {
       throw;
     } catch (const Error& error) {
       if (frame_.is_standard) throw;
       throw NodeError(fmt::format("{}: {}{}", to_string(origin), error.what(), describe(call)));
+    }
+  }
+
+  /// Tells those who follow the user's nodes and tensors what was made of these.
+  void report(const Call& call, const graph::Origin& origin) {
+    bool is_constant = true;
+    for (const std::string& name : call.node.outputs) {
+      if (name.empty()) continue;
+      const Value& value = find(name).tensor;
+      is_constant = is_constant && value && value->is_constant;
+      if (value && totals_.options.track_tensors)
+        builder_.track(value, {totals_.tensors++, frame_.prefix + name, origin, value.shape()});
+    }
+    if (!totals_.options.on_node) return;
+    const bool has_body = model_.function_for(call.node) != nullptr || !subgraphs_of(call.node).empty();
+    totals_.options.on_node(origin, has_body      ? NodeOutcome::Inlined
+                                    : is_constant ? NodeOutcome::Constant
+                                                  : NodeOutcome::Converted);
+    report_subgraphs(call.node);
+  }
+
+  void report_subgraphs(const OnnxNode& parent) const {
+    for (const OnnxGraph* subgraph : subgraphs_of(parent)) {
+      for (const OnnxNode& node : subgraph->nodes) {
+        totals_.options.on_node({frame_.prefix + node.name, node.op_type}, NodeOutcome::Unreached);
+        report_subgraphs(node);
+      }
     }
   }
 
@@ -202,9 +235,10 @@ int opset_of(const OnnxNode& node, const Opsets& opsets) {
   return found == opsets.end() ? 0 : found->second;
 }
 
-std::vector<Datum> import_nodes(Builder& builder, const OnnxModel& model, std::vector<Datum> inputs) {
+std::vector<Datum> import_nodes(Builder& builder, const OnnxModel& model, std::vector<Datum> inputs,
+                                const ImportOptions& options) {
   const Frame frame{model.opsets};
-  GraphImporter::Totals totals;
+  GraphImporter::Totals totals{options};
   return GraphImporter(builder, model, frame, totals).run(model.graph, std::move(inputs));
 }
 

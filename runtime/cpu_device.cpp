@@ -6,6 +6,7 @@
 #include "runtime/kernel.h"
 #include "runtime/memory.h"
 #include "runtime/shared_object.h"
+#include "runtime/stopwatch.h"
 #include "runtime/storage.h"
 #include "runtime/thread_pool.h"
 
@@ -56,7 +57,11 @@ class CpuDevice final : public Device {
       const int32_t code = kernel(buffers, scalars, scratch[thread].block().get(), begin, end);
       if (code != 0) failure.report(begin, code);
     };
-    pool_.parallel_for(call.tasks, body);
+    if (call.thread_spans.empty()) {
+      pool_.parallel_for(call.tasks, body);
+    } else {
+      run_traced(call, body);
+    }
     return failure.code();
   }
 
@@ -75,6 +80,18 @@ class CpuDevice final : public Device {
   int threads() const override { return pool_.size(); }
 
  private:
+  template <typename Body>
+  void run_traced(const KernelCall& call, const Body& body) {
+    const Stopwatch launch;
+    pool_.parallel_for(call.tasks, [&](int thread, int64_t begin, int64_t end) {
+      ThreadSpan& span = call.thread_spans[thread];
+      if (span.tasks == 0) span.begin = launch.seconds();
+      body(thread, begin, end);
+      span.end = launch.seconds();
+      span.tasks += end - begin;
+    });
+  }
+
   ThreadPool pool_;
   std::vector<Storage> scratch_;  // One for each thread.
   std::vector<std::chrono::steady_clock::time_point> times_;

@@ -19,6 +19,13 @@ class Module {
   virtual void* find_kernel(const std::string& symbol) const = 0;
 };
 
+/// When a host thread began its first task of a launch and ended its last, in seconds since the launch.
+struct ThreadSpan {
+  double begin = 0;
+  double end = 0;
+  int64_t tasks = 0;
+};
+
 /// See runtime/kernel.h for what a kernel makes of these.
 struct KernelCall {
   void* kernel;
@@ -26,6 +33,8 @@ struct KernelCall {
   size_t scratch_bytes;
   std::span<void* const> buffers;
   std::span<const int64_t> scalars;
+  /// None, or one zeroed span for each thread, which a device that runs tasks on the host fills in.
+  std::span<ThreadSpan> thread_spans;
 };
 
 enum class CopyDirection : uint8_t { ToDevice, ToHost, WithinDevice };

@@ -24,6 +24,7 @@ class Storage {
   }
 
   const std::shared_ptr<std::byte>& block() const { return block_; }
+  size_t capacity() const { return capacity_; }
 
  private:
   std::shared_ptr<std::byte> block_;

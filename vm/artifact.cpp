@@ -34,7 +34,7 @@ class ArtifactWriter {
     }
     add("target", keep(encode(program.target, program.cpu_features)));
     add("functions", keep(encode(program.functions, program.messages)));
-    add("kernels", keep(encode(program.kernels, program.call_sites)));
+    add("kernels", keep(encode(program.kernels, program.call_sites, program.absent_nodes)));
     add("code", program.machine_code);
     add("constants", keep(encode(records)));
   }
@@ -75,7 +75,7 @@ Program read_variant(const Container& container, size_t variant, const std::shar
   Program program;
   decode(section("target"), program.target, program.cpu_features);
   decode(section("functions"), program.functions, program.messages);
-  decode(section("kernels"), program.kernels, program.call_sites);
+  decode(section("kernels"), program.kernels, program.call_sites, program.absent_nodes);
   const Bytes code = section("code");
   program.machine_code.assign(reinterpret_cast<const char*>(code.data()), code.size());
 

@@ -164,12 +164,21 @@ struct Draw {
   IntegerRegister result;
 };
 
+/// Shows the first elements of a buffer, and some integers, to the VM's observer if it has one.
+struct Observe {
+  uint32_t probe;
+  BufferRegister buffer;
+  DType dtype;
+  IntegerRegister elements;
+  std::vector<IntegerRegister> sizes;
+};
+
 }  // namespace op
 
-using Instruction =
-    std::variant<op::LoadInteger, op::Compute, op::Select, op::MoveInteger, op::InputDim, op::Require,
-                 op::Input, op::Constant, op::Reserve, op::View, op::MoveBuffer, op::Output, op::Launch,
-                 op::Copy, op::ReadInteger, op::WriteInteger, op::Jump, op::JumpIf, op::Return, op::Draw>;
+using Instruction = std::variant<op::LoadInteger, op::Compute, op::Select, op::MoveInteger, op::InputDim,
+                                 op::Require, op::Input, op::Constant, op::Reserve, op::View, op::MoveBuffer,
+                                 op::Output, op::Launch, op::Copy, op::ReadInteger, op::WriteInteger,
+                                 op::Jump, op::JumpIf, op::Return, op::Draw, op::Observe>;
 
 /// "load_integer", "floordiv" and so on, as the disassembler writes them.
 std::string_view name_of(const Instruction& instruction);

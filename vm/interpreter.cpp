@@ -87,6 +87,12 @@ void Interpreter::collect_timings() {
   }
 }
 
+size_t Interpreter::working_bytes() const {
+  size_t bytes = 0;
+  for (const runtime::Storage& slot : slots_) bytes += slot.capacity();
+  return bytes;
+}
+
 // Integers
 
 void Interpreter::execute(const op::LoadInteger& load) { at(load.result) = load.value; }
@@ -195,9 +201,13 @@ void Interpreter::execute(const op::Launch& launch) {
   const CallSite& site = program_.call_sites[launch.call_site];
   gathered_addresses_.clear();
   for (const BufferRegister source : launch.buffers) gathered_addresses_.push_back(at(source).data);
-  const runtime::KernelCall call{kernels_[site.kernel], tasks,
-                                 static_cast<size_t>(size_in(launch.scratch_bytes)), gathered_addresses_,
-                                 gather(launch.scalars)};
+  thread_spans_.assign(observer_ ? device_->threads() : 0, {});
+  const runtime::KernelCall call{kernels_[site.kernel],
+                                 tasks,
+                                 static_cast<size_t>(size_in(launch.scratch_bytes)),
+                                 gathered_addresses_,
+                                 gather(launch.scalars),
+                                 thread_spans_};
 
   if (is_timing_) {
     timings_.push_back({launch.call_site});
@@ -205,11 +215,20 @@ void Interpreter::execute(const op::Launch& launch) {
   }
   const int32_t failure = device_->launch(call);
   if (is_timing_) device_->record_time();
+  if (observer_) observer_->on_launch(launch.call_site, call);
 
   if (failure == 0) return;
   INGOT_ASSERT(failure > 0 && failure <= std::ssize(site.failures),
                "kernel \"{}\" returned the unknown failure {}", site.name, failure);
   throw Error(site.failures[failure - 1]);
+}
+
+void Interpreter::execute(const op::Observe& observe) {
+  if (!observer_) return;
+  const Tensor copy = Tensor::empty(observe.dtype, {size_in(observe.elements)});
+  const Buffer source = slice(at(observe.buffer), 0, static_cast<int64_t>(copy.bytes()));
+  device_->copy(copy.data(), source.data, copy.bytes(), CopyDirection::ToHost);
+  observer_->on_value(observe.probe, copy, gather(observe.sizes));
 }
 
 void Interpreter::execute(const op::Jump& jump) {

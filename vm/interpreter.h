@@ -7,6 +7,7 @@
 
 #include "runtime/device.h"
 #include "runtime/storage.h"
+#include "vm/observer.h"
 #include "vm/output_pool.h"
 #include "vm/virtual_machine.h"
 
@@ -25,6 +26,8 @@ class Interpreter {
 
   void set_timing(bool enabled) { is_timing_ = enabled; }
   std::span<const LaunchTiming> timings() const { return timings_; }
+  void set_observer(Observer* observer) { observer_ = observer; }
+  size_t working_bytes() const;
   const Executable& executable() const { return executable_; }
   const runtime::Device& device() const { return *device_; }
 
@@ -63,6 +66,7 @@ class Interpreter {
   void execute(const op::JumpIf& jump);
   void execute(const op::Return& end);
   void execute(const op::Draw& draw) { at(draw.result) = draws_++; }
+  void execute(const op::Observe& observe);
 
   int64_t& at(IntegerRegister source) { return integers_[source.index]; }
   Buffer& at(BufferRegister source) { return buffers_[source.index]; }
@@ -85,6 +89,7 @@ class Interpreter {
   std::vector<runtime::Storage> slots_;
   std::vector<Results> results_by_function_;
   bool is_timing_ = false;
+  Observer* observer_ = nullptr;
   int64_t draws_ = 0;
 
   // The current run. The vectors are members so that their capacity is reused.
@@ -97,6 +102,7 @@ class Interpreter {
   std::vector<int64_t> gathered_integers_;
   std::vector<void*> gathered_addresses_;
   std::vector<LaunchTiming> timings_;
+  std::vector<runtime::ThreadSpan> thread_spans_;
 };
 
 }  // namespace ingot::vm

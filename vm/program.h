@@ -8,6 +8,7 @@
 #include "runtime/tensor.h"
 #include "vm/bytecode.h"
 #include "vm/signature.h"
+#include "vm/work.h"
 
 // Artifacts store these structs field by field, so a change to them needs a new format version.
 
@@ -36,6 +37,9 @@ struct OnnxNode {
   std::string op_type;
 };
 
+/// What arranged a kernel's loops: nothing, a rule, a record of a tuning database, or the program's author.
+enum class Scheduler : uint8_t { None, Rule, Record, Hand };
+
 /// One use of a kernel, in the user's terms.
 struct CallSite {
   uint32_t kernel = 0;
@@ -46,6 +50,21 @@ struct CallSite {
   std::string shapes;
   /// The whole message for each failure that the kernel can return.
   std::vector<std::string> failures;
+  /// A call that takes several launches has a site for each, one after another. This counts them from zero.
+  uint32_t phase = 0;
+  Scheduler scheduler = Scheduler::None;
+  /// That of the whole call. Empty in the later phases.
+  Work work;
+};
+
+/// What became of an ONNX node that is in no kernel. Lost means that a pass forgot its name, which is a bug.
+enum class Fate : uint8_t { Folded, Removed, Bytecode, Lost };
+
+struct AbsentNode {
+  OnnxNode node;
+  Fate fate = Fate::Lost;
+  /// Such as "a view of the same memory".
+  std::string reason;
 };
 
 /// All that the compiler makes of a model.
@@ -61,6 +80,8 @@ struct Program {
   std::vector<std::string> messages;
   std::vector<Tensor> constants;
   std::vector<Function> functions;
+  /// With the nodes of the call sites, these are all that the model had.
+  std::vector<AbsentNode> absent_nodes;
 };
 
 inline size_t weight_bytes(const Program& program) {

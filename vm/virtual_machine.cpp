@@ -44,6 +44,8 @@ void VirtualMachine::run_into(std::span<const Tensor> inputs, std::span<const Te
 
 void VirtualMachine::set_timing(bool enabled) { interpreter_->set_timing(enabled); }
 std::span<const LaunchTiming> VirtualMachine::timings() const { return interpreter_->timings(); }
+void VirtualMachine::set_observer(Observer* observer) { interpreter_->set_observer(observer); }
+size_t VirtualMachine::working_bytes() const { return interpreter_->working_bytes(); }
 const Executable& VirtualMachine::executable() const { return interpreter_->executable(); }
 int VirtualMachine::threads() const { return interpreter_->device().threads(); }
 

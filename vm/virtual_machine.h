@@ -12,6 +12,7 @@
 namespace ingot::vm {
 
 class Interpreter;
+class Observer;
 
 struct VirtualMachineOptions {
   /// The threads that run kernels, the caller's included. 0 means one for each CPU that the process may use.
@@ -61,6 +62,10 @@ class VirtualMachine {
   void set_timing(bool enabled);
   /// The launches of the last run, in order, if it was timed.
   std::span<const LaunchTiming> timings() const;
+  /// Tells an observer of all that later runs do, until it is set to null.
+  void set_observer(Observer* observer);
+  /// The memory that it keeps between runs for intermediate values.
+  size_t working_bytes() const;
 
   /// How long the GPU took over the last run by its own clock, without transfers. Nothing on a CPU.
   std::optional<double> device_seconds() const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/ir/onnx_tensor.h"
 #include "graph/legalize/concat_in_place.h"
 #include "tir/arith/analyzer.h"
 #include "tir/text/printer.h"
@@ -165,6 +166,13 @@ void FunctionEmitter::emit_node(const graph::Node& node) {
     emit_loop(node, *loop);
   } else if (const auto* draw = node.as<graph::Draw>()) {
     sizes_.bind(draw->variable, builder_.define(vm::op::Draw{}));
+  } else if (const auto* observe = node.as<graph::Observe>()) {
+    // A size may be bound only later, as when a reshape takes its shape from data.
+    if (std::ranges::all_of(observe->sizes, [&](const Expr& size) { return sizes_.can_emit(size); })) {
+      const Value& value = node.inputs[0];
+      builder_.emit(vm::op::Observe{observe->probe, buffer_of(value), value.dtype(),
+                                    sizes_.emit(tir::product(value.shape())), sizes_.emit(observe->sizes)});
+    }
   } else {
     INGOT_ASSERT(node.as<graph::View>() || node.as<graph::Assemble>(), "{} was not legalized",
                  node.op->name());

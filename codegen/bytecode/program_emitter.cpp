@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "codegen/bytecode/function_emitter.h"
+#include "codegen/bytecode/work.h"
 
 namespace ingot::codegen {
 namespace {
@@ -46,6 +49,12 @@ uint32_t ProgramEmitter::call_site(const graph::Node& node, const std::string& s
                     .shapes = types_of(node.inputs) + " -> " + types_of(node.outputs),
                     .failures = node.as<graph::CallKernel>()->failures};
   for (const graph::Origin& origin : node.origins) site.nodes.push_back({origin.name, origin.op_type});
+  site.scheduler = kernel_of(*node.as<graph::CallKernel>()).scheduler;
+  if (std::exchange(latest_call_, &node) == &node) {
+    site.phase = program_.call_sites.back().phase + 1;
+  } else {
+    site.work = count_work(node);
+  }
   program_.call_sites.push_back(std::move(site));
   return program_.call_sites.size() - 1;
 }

@@ -36,6 +36,7 @@ class ProgramEmitter {
   std::map<std::string_view, uint32_t> constants_;
   std::unordered_map<std::string, uint32_t> messages_;
   std::unordered_map<std::string, uint32_t> kernels_;
+  const graph::Node* latest_call_ = nullptr;
 };
 
 }  // namespace ingot::codegen

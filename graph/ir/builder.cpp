@@ -4,6 +4,7 @@
 
 #include "graph/ir/evaluate.h"
 #include "graph/ir/instructions.h"
+#include "graph/ir/onnx_tensor.h"
 #include "graph/ir/program.h"
 #include "graph/ir/requirement.h"
 #include "tir/arith/analyzer.h"
@@ -68,6 +69,14 @@ void Builder::result(std::string name, Value value) {
 }
 
 Function Builder::finish() { return std::move(function_); }
+
+void Builder::track(const Value& value, OnnxTensor tensor) {
+  const auto found = producers_.find(value);
+  if (found == producers_.end()) return;
+  Node& node = function_.nodes[found->second];
+  tensor.output = std::ranges::find(node.outputs, value) - node.outputs.begin();
+  node.tensors.push_back(std::make_shared<const OnnxTensor>(std::move(tensor)));
+}
 
 std::vector<Value> Builder::add(std::shared_ptr<const Operator> op, std::vector<Value> inputs) {
   const Definition definition = graph::define(*op, inputs);

@@ -30,6 +30,8 @@ class Builder {
   /// Sets what the nodes added from now on came from.
   void set_origins(Origins origins) { origins_ = std::move(origins); }
   const Origins& origins() const { return origins_; }
+  /// Notes that a value holds one of the model's tensors. Does nothing unless a node here gave the value.
+  void track(const Value& value, OnnxTensor tensor);
 
   /// Adds a node and returns its outputs. Throws Error if the operator refuses the inputs.
   std::vector<Value> add(std::shared_ptr<const Operator> op, std::vector<Value> inputs);

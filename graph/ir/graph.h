@@ -83,12 +83,15 @@ std::string to_string(const Origin& origin);
 void merge(Origins& origins, const Origins& more);
 
 class Operator;
+struct OnnxTensor;
 
 struct Node {
   std::shared_ptr<const Operator> op;
   std::vector<Value> inputs;
   std::vector<Value> outputs;
   Origins origins;
+  /// The model's tensors that its outputs hold, if the import was asked to track them.
+  std::vector<std::shared_ptr<const OnnxTensor>> tensors;
 
   /// The operator if it is of this class, else null.
   template <typename Kind>

@@ -1,5 +1,6 @@
 #include "graph/passes/rewriter.h"
 
+#include "graph/ir/onnx_tensor.h"
 #include "graph/ir/uses.h"
 #include "graph/ops/movement.h"
 #include "graph/passes/passes.h"
@@ -27,6 +28,7 @@ Function Rewriter::run(const Function& function, const Rule& rule) {
     replacement = reshape(rewriter.builder, replacement, node.outputs[0].shape());
     rewriter.uses_[replacement] += rewriter.uses(node.outputs[0]);
     replacements[node.outputs[0]] = replacement;
+    for (const auto& tensor : node.tensors) rewriter.builder.track(replacement, *tensor);
   }
   for (const Result& result : function.results) rewriter.builder.result(result.name, current(result.value));
   Function result = rewriter.builder.finish();
