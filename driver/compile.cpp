@@ -34,11 +34,12 @@ class Compiler {
   explicit Compiler(const CompileOptions& options)
       : options_(options), target_(codegen::find_target(options.target)), reporter_(options) {}
 
-  graph::Function import(const std::string& path) {
+  template <typename PathOrBytes>
+  graph::Function import(const PathOrBytes& model) {
     reporter_.begin("importing", 1);
     const frontend::ImportOptions options{options_.shapes, options_.dims, options_.track_tensors,
                                           std::bind_front(&NodeLedger::imported, &ledger_)};
-    graph::Function function = frontend::import_onnx(path, options);
+    graph::Function function = frontend::import_onnx(model, options);
     reporter_.lap("import", stopwatch_);
     return function;
   }
@@ -149,6 +150,7 @@ class Compiler {
           reporter_.step();
         } catch (...) {
           errors[i] = std::current_exception();
+          next = count;  // Every earlier kernel has been taken, so the first error is still found.
         }
       }
     });
@@ -192,6 +194,11 @@ std::vector<Tensor> evaluate_on_host(const graph::Function& function) {
 vm::Executable compile(const std::string& onnx_path, const CompileOptions& options) {
   Compiler compiler(options);
   return compiler.generate({compiler.optimize(compiler.import(onnx_path))});
+}
+
+vm::Executable compile(std::span<const std::byte> onnx_bytes, const CompileOptions& options) {
+  Compiler compiler(options);
+  return compiler.generate({compiler.optimize(compiler.import(onnx_bytes))});
 }
 
 vm::Executable compile(const std::vector<graph::Function>& functions, const CompileOptions& options) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -42,6 +43,8 @@ struct CompileOptions {
 
 /// Compiles an ONNX file. Throws Error if the model or the options are at fault.
 vm::Executable compile(const std::string& onnx_path, const CompileOptions& options = {});
+/// The same for a serialised ModelProto, which cannot have external data.
+vm::Executable compile(std::span<const std::byte> onnx_bytes, const CompileOptions& options = {});
 /// Compiles functions written with `graph::Builder`. Each becomes an entry function.
 vm::Executable compile(const std::vector<graph::Function>& functions, const CompileOptions& options = {});
 
