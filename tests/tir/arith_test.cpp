@@ -116,6 +116,7 @@ TEST_F(Forms, HaveTightIntervals) {
                                                        {"m - a * 2", "[m - 14, m]"},
                                                        {"(m * 8 + a) // 4", "[m * 2, m * 2 + 1]"},
                                                        {"a * n", "[0, n * 7]"},
+                                                       {"m // (a + 1)", "none"},
                                                        {"D[a]", "none"}};
   for (const auto& [text, expected] : cases) {
     const auto interval = interval_of(parse(text), {{variable("a"), 8}}, analyzer);
