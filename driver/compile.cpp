@@ -11,6 +11,7 @@
 #include "driver/kernel_set.h"
 #include "driver/node_ledger.h"
 #include "driver/reporter.h"
+#include "driver/variants.h"
 #include "frontend/import.h"
 #include "graph/ir/control_flow.h"
 #include "graph/legalize/legalize.h"
@@ -192,20 +193,26 @@ std::vector<Tensor> evaluate_on_host(const graph::Function& function) {
 }  // namespace
 
 vm::Executable compile(const std::string& onnx_path, const CompileOptions& options) {
-  Compiler compiler(options);
-  return compiler.generate({compiler.optimize(compiler.import(onnx_path))});
+  return compile_variants(options, [&](const CompileOptions& variant) {
+    Compiler compiler(variant);
+    return compiler.generate({compiler.optimize(compiler.import(onnx_path))});
+  });
 }
 
 vm::Executable compile(std::span<const std::byte> onnx_bytes, const CompileOptions& options) {
-  Compiler compiler(options);
-  return compiler.generate({compiler.optimize(compiler.import(onnx_bytes))});
+  return compile_variants(options, [&](const CompileOptions& variant) {
+    Compiler compiler(variant);
+    return compiler.generate({compiler.optimize(compiler.import(onnx_bytes))});
+  });
 }
 
 vm::Executable compile(const std::vector<graph::Function>& functions, const CompileOptions& options) {
-  Compiler compiler(options);
-  std::vector<graph::Function> optimized;
-  for (const graph::Function& function : functions) optimized.push_back(compiler.optimize(function));
-  return compiler.generate(std::move(optimized));
+  return compile_variants(options, [&](const CompileOptions& variant) {
+    Compiler compiler(variant);
+    std::vector<graph::Function> optimized;
+    for (const graph::Function& function : functions) optimized.push_back(compiler.optimize(function));
+    return compiler.generate(std::move(optimized));
+  });
 }
 
 }  // namespace ingot::driver
