@@ -6,12 +6,18 @@ const std::map<std::string, Converter>& converters() {
   static const std::map<std::string, Converter> all = [] {
     std::map<std::string, Converter> rows;
     for (const auto table : {
-             activation_operators,     arithmetic_operators,    attention_operators, control_flow_operators,
-             conversion_operators,     convolution_operators,   generator_operators, indexing_operators,
-             linear_algebra_operators, normalization_operators, pooling_operators,   quantization_operators,
-             random_operators,         recurrent_operators,     reduction_operators, region_operators,
-             resize_operators,         sampling_operators,      selection_operators, sequence_operators,
-             shape_operators,          signal_operators,        slicing_operators,
+             activation_operators,     arithmetic_operators,
+             attention_operators,      control_flow_operators,
+             conversion_operators,     convolution_operators,
+             generator_operators,      indexing_operators,
+             linear_algebra_operators, microsoft_quantization_operators,
+             normalization_operators,  pooling_operators,
+             quantization_operators,   random_operators,
+             recurrent_operators,      reduction_operators,
+             region_operators,         resize_operators,
+             sampling_operators,       selection_operators,
+             sequence_operators,       shape_operators,
+             signal_operators,         slicing_operators,
          }) {
       for (const OperatorRow& row : table()) {
         INGOT_ASSERT(!rows.contains(row.name), "{} is in two tables", row.name);

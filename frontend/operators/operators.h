@@ -30,6 +30,7 @@ OperatorTable convolution_operators();
 OperatorTable generator_operators();
 OperatorTable indexing_operators();
 OperatorTable linear_algebra_operators();
+OperatorTable microsoft_quantization_operators();
 OperatorTable normalization_operators();
 OperatorTable pooling_operators();
 OperatorTable quantization_operators();

@@ -13,7 +13,7 @@ using runtime::is_float;
 using runtime::is_integer;
 
 /// The dtypes that an operation accepts.
-enum class Accepts : uint8_t { Any, Numbers, Integers, Floats, Bits };
+enum class Accepts : uint8_t { Any, Numbers, Integers, Floats, Bits, Words };
 
 struct OpInfo {
   std::string_view name;
@@ -42,6 +42,10 @@ constexpr std::array<OpInfo, kOpCount> kOps{{
     {"max", 2},
     {"neg", 1, Accepts::Numbers},
     {"abs", 1, Accepts::Numbers},
+    {"dot_shorts", 2, Accepts::Words},
+    {"dot_bytes", 2, Accepts::Words},
+    {"dot_mixed_bytes", 2, Accepts::Words},
+    {"dot_byte_pairs", 2, Accepts::Words},
     {"equal", 2},
     {"not_equal", 2},
     {"less", 2},
@@ -95,6 +99,7 @@ bool is_accepted(Accepts accepts, DType dtype) {
     case Accepts::Integers: return is_integer(dtype);
     case Accepts::Floats: return is_float(dtype);
     case Accepts::Bits: return !is_float(dtype);
+    case Accepts::Words: return dtype == DType::I32;
   }
   return false;
 }

@@ -46,6 +46,11 @@ enum class Op : uint8_t {
   Max,       ///< NaN if either operand is.
   Neg,
   Abs,
+  // Dot products of i32 words that each hold several small integers, the first lowest.
+  DotShorts,      ///< Two i16 by two i16.
+  DotBytes,       ///< Four i8 by four i8.
+  DotMixedBytes,  ///< Four u8 by four i8.
+  DotBytePairs,   ///< The same, but each pair has a sum of its own, which saturates to an i16.
   // Comparisons. With a NaN, only NotEqual holds.
   Equal,
   NotEqual,
@@ -92,11 +97,12 @@ enum class Op : uint8_t {
   ReduceMin,
   ReduceMax,
   // GPU warps. All 32 threads of a warp evaluate one together, as the whole value of a Let. A thread's lane
-  // is
-  // its place in the block, x fastest, modulo 32.
+  // is its place in the block, x fastest, modulo 32.
   ShuffleXor,  ///< (scalar, constant mask): the scalar of the thread whose lane is this one's xor the mask.
   Mma,         ///< (a, b, c): this thread's part of A × B + C, in the fragments of PTX's `mma.sync`.
 };
+
+inline bool is_dot_product(Op op) { return op >= Op::DotShorts && op <= Op::DotBytePairs; }
 
 inline constexpr int kWarpSize = 32;
 inline bool is_warp_operation(Op op) { return op >= Op::ShuffleXor; }

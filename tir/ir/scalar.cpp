@@ -111,11 +111,30 @@ uint64_t divided(Op op, bool is_signed, int64_t a, int64_t b) {
   return wants_quotient ? a / b - (steps_down ? 1 : 0) : a % b + (steps_down ? b : 0);
 }
 
+uint64_t dot_product(Op op, uint64_t a, uint64_t b) {
+  const auto shorts = [&](int bit) {
+    return int64_t{static_cast<int16_t>(a >> bit)} * static_cast<int16_t>(b >> bit);
+  };
+  if (op == Op::DotShorts) return shorts(0) + shorts(16);
+  const auto bytes = [&](int bit) {
+    const int left = op == Op::DotBytes ? static_cast<int8_t>(a >> bit) : static_cast<uint8_t>(a >> bit);
+    return left * static_cast<int8_t>(b >> bit);
+  };
+  const int low = bytes(0) + bytes(8);
+  const int high = bytes(16) + bytes(24);
+  if (op != Op::DotBytePairs) return low + high;
+  const auto saturated = [](int sum) {
+    return uint64_t{static_cast<uint16_t>(std::clamp(sum, INT16_MIN, INT16_MAX))};
+  };
+  return saturated(low) | saturated(high) << 16;
+}
+
 /// Works on unsigned bits, which wrap without undefined behaviour.
 uint64_t on_integers(Op op, const Scalar& left, const Scalar& right) {
   const DType dtype = left.dtype;
   const auto a = static_cast<uint64_t>(left.integer);
   const auto b = static_cast<uint64_t>(right.integer);
+  if (is_dot_product(op)) return dot_product(op, a, b);
   switch (op) {
     case Op::Add: return a + b;
     case Op::Sub: return a - b;
