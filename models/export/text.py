@@ -43,17 +43,15 @@ def text_encoder(model: Model) -> Program:
 
 
 def decoder_with_cache(model: Model) -> Program:
-    module = transformers.AutoModelForCausalLM.from_pretrained(model.repository)
+    module = transformers.AutoModelForCausalLM.from_pretrained(model.repository, dtype=torch.float32)
     config = module.config
     length, past_length = 3, 5
     tokens, _ = example_tokens(length)
     _, mask = example_tokens(past_length + length)
-    heads = config.num_attention_heads
+    heads = getattr(config, "num_key_value_heads", config.num_attention_heads)
+    head_size = config.hidden_size // config.num_attention_heads
     names = [f"{layer}.{part}" for layer in range(config.num_hidden_layers) for part in ("key", "value")]
-    past = {
-        f"past_key_values.{name}": torch.randn(2, heads, past_length, config.hidden_size // heads)
-        for name in names
-    }
+    past = {f"past_key_values.{name}": torch.randn(2, heads, past_length, head_size) for name in names}
     present = [f"present.{name}" for name in names]
 
     def decode(tokens: torch.Tensor, mask: torch.Tensor, *past: torch.Tensor) -> list[torch.Tensor]:
