@@ -21,6 +21,8 @@ class Model:
     file: str = ""
     architecture: str = ""
     shape: list[int | str] = field(default_factory=list)
+    source: str = ""
+    bits: int = 8
     vocabulary: int = 2
     dynamo: bool = False
     also_check: list[dict[str, int]] = field(default_factory=list)

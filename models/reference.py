@@ -51,13 +51,15 @@ def _multiply_adds(node: dict[str, Any]) -> int:
         return list(sizes)
 
     match node["op_name"]:
-        case "Conv":
+        case "Conv" | "ConvInteger":
             return math.prod(shape("output", 0) + shape("input", 1)[1:])
+        case "QLinearConv":
+            return math.prod(shape("output", 0) + shape("input", 3)[1:])
         case "ConvTranspose":
             return math.prod(shape("input", 0) + shape("input", 1)[1:])
-        case "MatMul":
+        case "MatMul" | "MatMulInteger" | "QLinearMatMul":
             return math.prod(shape("output", 0)) * shape("input", 0)[-1]
-        case "Gemm":
+        case "Gemm" | "QGemm":
             return math.prod(shape("input", 0)) * shape("output", 0)[-1]
     return 0
 

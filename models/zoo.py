@@ -16,8 +16,13 @@ def provide(models: Iterable[Model]) -> None:
     for model in missing.values():
         if model.recipe == "download":
             _download(model)
-    if exports := [name for name, model in missing.items() if model.recipe != "download"]:
+    if exports := [
+        name for name, model in missing.items() if model.recipe != "download" and not model.source
+    ]:
         _export(exports)
+    for model in missing.values():
+        if model.source:
+            _quantize(model)
 
 
 def require(model: Model) -> None:
@@ -33,6 +38,17 @@ def _download(model: Model) -> None:
         return
     with written_whole(model.path) as path:
         shutil.copyfile(downloaded, path)
+
+
+def _quantize(model: Model) -> None:
+    from models.quantize import RECIPES  # Importing ONNX Runtime's quantizers takes a second.
+
+    source = load_manifest().model(model.source)
+    provide([source])
+    if source.path.exists():
+        progress(f"Quantizing {model.path}")
+        with written_whole(model.path) as path:
+            RECIPES[model.recipe](model, source.path, path)
 
 
 def _export(names: list[str]) -> None:

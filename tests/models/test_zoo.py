@@ -65,7 +65,7 @@ def test_every_recipe_exists():
     module = ast.parse((ROOT / "models/export/__main__.py").read_text())
     (table,) = (node.value for node in module.body if isinstance(node, ast.AnnAssign))
     recipes = {key.value for key in table.keys}
-    assert {model.recipe for model in MANIFEST.models.values()} == recipes | {"download"}
+    assert {model.recipe for model in MANIFEST.models.values()} == recipes | {"download", *quantize.RECIPES}
 
 
 def test_checking_minilm_covers_every_batch_and_both_extreme_lengths():
