@@ -30,7 +30,7 @@ class _Calibration:
 
 
 def _weights(model: Model) -> dict[str, Any]:
-    """i8, with a scale for each channel. With u8 activations, that is what ONNX Runtime runs fastest on x86."""
+    """i8, with a scale for each channel. With u8 activations, ONNX Runtime runs that fastest on x86."""
     return {"per_channel": True, "reduce_range": model.bits == 7, "weight_type": quantization.QuantType.QInt8}
 
 

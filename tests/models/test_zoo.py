@@ -9,6 +9,7 @@ import onnx
 import onnx.parser
 import pytest
 
+from models import quantize
 from models.common import ROOT, ZooError, written_whole
 from models.inputs import make_inputs
 from models.manifest import load_manifest, with_extra_checks
