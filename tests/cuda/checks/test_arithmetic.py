@@ -202,7 +202,7 @@ def kernels(compile_cuda):
         for index, (to, source, expression, _) in enumerate(ALL_CASES)
     )
     ptx = compile_cuda(PRELUDE + source)
-    entry = re.compile(r"^\.visible \.entry .*?\tret;\s*^}$", re.DOTALL | re.MULTILINE)
+    entry = re.compile(r"^\.visible \.entry .*?(?=^\.visible |^\.func |\Z)", re.DOTALL | re.MULTILINE)
     common = entry.sub("", ptx)
     return [common + text for text in entry.findall(ptx)]
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 
 #include "tests/cuda/stand_in/cublas/product.h"
@@ -41,6 +42,10 @@ struct MatrixLayout : Object {
 struct Algorithm {
   uint64_t workspace_bytes = 0;
   std::array<uint32_t, 4> alignments{256, 256, 256, 256};
+  /// That of the pointer which the description held at the time.
+  uint32_t bias_alignment = 256;
+  /// It only narrows the choice of algorithms.
+  uint32_t reduction_schemes = 0;
 };
 
 struct Preference : Object {
@@ -173,6 +178,8 @@ void check_addresses(const Product& product, const Algorithm* algorithm) {
       stop(Status::NotSupported, "{} is not aligned to the {} bytes that were promised", "ABCD"[i],
            alignment);
   }
+  if (algorithm != nullptr && product.bias % algorithm->bias_alignment != 0)
+    stop(Status::NotSupported, "the bias is less aligned than when the algorithm was chosen");
   if (product.c.address == product.d.address && (product.c.leading_dimension != product.d.leading_dimension ||
                                                  product.c.batch_stride != product.d.batch_stride)) {
     stop(Status::InvalidValue, "C and D are the same matrix with different layouts");
@@ -252,6 +259,7 @@ STAND_IN_ENTRY CublasStatus cublasLtMatmulPreferenceSetAttribute(Handle handle, 
   return enter_library(__func__, [&](Driver& driver) {
     Algorithm& promises = driver.find<Preference>(handle)->promises;
     if (attribute == 1) return assign(promises.workspace_bytes, value, bytes);
+    if (attribute == 3) return assign(promises.reduction_schemes, value, bytes);
     if (attribute < 5 || attribute > 8) unknown_attribute(attribute);
     assign(promises.alignments[attribute - 5], value, bytes);
   });
@@ -265,6 +273,7 @@ STAND_IN_ENTRY CublasStatus cublasLtMatmulAlgoGetHeuristic(Handle library, Handl
     describe(driver, library, *driver.find<Description>(description), {a, b, c, d});
     Algorithm algorithm = driver.find<Preference>(preference)->promises;
     algorithm.workspace_bytes = std::min(algorithm.workspace_bytes, kWorkspaceBytes);
+    algorithm.bias_alignment = 1 << std::countr_zero(driver.find<Description>(description)->bias | 256);
     results[0] = {.algorithm = algorithm, .workspace_bytes = algorithm.workspace_bytes, .waves = 1};
     *count = 1;
   });
