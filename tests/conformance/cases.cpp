@@ -122,10 +122,11 @@ std::vector<Case> find_cases(const std::string& folder) {
   return cases;
 }
 
-std::optional<std::string> run_case(const Case& test_case, bool optimize) {
+std::optional<std::string> run_case(const Case& test_case, const std::string& target, bool optimize) {
   try {
     const frontend::OnnxGraph graph = frontend::load_model(test_case.model).graph;
-    VirtualMachine machine(compile(test_case.model, {.optimize = optimize}), {.threads = 1});
+    VirtualMachine machine(compile(test_case.model, {.target = target, .optimize = optimize}),
+                           {.threads = 1});
     const auto check = [&](const Tensors& inputs, const std::string& output_prefix) {
       const vm::Outputs outputs = machine.run(inputs);
       for (const auto& [name, expected] : read_values(graph.outputs, output_prefix)) {

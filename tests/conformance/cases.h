@@ -23,6 +23,6 @@ std::vector<Case> find_cases(const std::string& folder);
 inline constexpr const char* kBugPrefix = "internal error: ";
 
 /// Compiles the model, then runs it on each data set. Returns what went wrong, if anything did.
-std::optional<std::string> run_case(const Case& test_case, bool optimize);
+std::optional<std::string> run_case(const Case& test_case, const std::string& target, bool optimize);
 
 }  // namespace ingot::test

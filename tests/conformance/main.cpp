@@ -17,12 +17,15 @@ using ingot::test::Case;
 
 constexpr const char* kUsage =
     "usage: conformance CASES KNOWN_FAILURES [--shard I/N] [--plain] [--verbose] [PATTERN...]\n"
+    "                   [--target T] [--also KNOWN_FAILURES]\n"
     "  CASES is the folder backend/test/data of the onnx package. --plain compiles without optimising.\n"
-    "  A pattern such as 'node/test_conv*' picks cases by name.\n";
+    "  A pattern such as 'node/test_conv*' picks cases by name. --also adds a target's own failures.\n";
 
 struct Options {
   int shard = 1;
   int shards = 1;
+  std::string target = "native";
+  std::string more_known_failures;
   bool optimize = true;
   bool is_verbose = false;
   std::vector<std::string> patterns;
@@ -70,7 +73,7 @@ int run(const std::vector<Case>& cases, const std::map<std::string, std::string>
     if (!options.patterns.empty() && std::ranges::none_of(options.patterns, names_it)) continue;
     if (options.is_verbose) fmt::print("running {}\n", test_case.name);
     std::fflush(stdout);
-    const auto failure = run_case(test_case, options.optimize);
+    const auto failure = run_case(test_case, options.target, options.optimize);
     const bool is_known =
         std::ranges::any_of(known, [&](const auto& entry) { return names_it(entry.first); });
     if (failure && (!is_known || failure->starts_with(ingot::test::kBugPrefix)))
@@ -96,6 +99,9 @@ int main(int count, char** arguments) {
     if (argument == "--shard") {
       is_valid &= ++i < count && std::sscanf(arguments[i], "%d/%d", &options.shard, &options.shards) == 2 &&
                   options.shard >= 1 && options.shard <= options.shards;
+    } else if (argument == "--target" || argument == "--also") {
+      is_valid &= ++i < count;
+      if (is_valid) (argument == "--target" ? options.target : options.more_known_failures) = arguments[i];
     } else if (argument == "--plain") {
       options.optimize = false;
     } else if (argument == "--verbose") {
@@ -108,5 +114,7 @@ int main(int count, char** arguments) {
     std::fputs(kUsage, stderr);
     return 2;
   }
-  return run(ingot::test::find_cases(arguments[1]), read_known_failures(arguments[2]), options) == 0 ? 0 : 1;
+  std::map<std::string, std::string> known = read_known_failures(arguments[2]);
+  known.merge(read_known_failures(options.more_known_failures));
+  return run(ingot::test::find_cases(arguments[1]), known, options) == 0 ? 0 : 1;
 }
