@@ -79,4 +79,15 @@ Value attention(Builder& builder, const Value& query, const Value& key, const Va
   return builder.emit(std::move(op), std::move(inputs));
 }
 
+Value repack_attention(Builder& builder, const Node& node, const tir::Target& target, tir::Knobs& knobs) {
+  if (node.as<Attention>() == nullptr) return {};
+  Attention op = *node.as<Attention>();
+  const DType dtype = accumulator_of(node.inputs[0].dtype());
+  op.key_panel = tir::choose_panel(knobs, "algorithm.key_panel", op.key_panel, target, dtype,
+                                   node.inputs[1].shape().back());
+  op.value_panel = tir::choose_panel(knobs, "algorithm.value_panel", op.value_panel, target, dtype,
+                                     node.inputs[2].shape().back());
+  return knobs.turned().empty() ? Value() : builder.emit(std::move(op), node.inputs);
+}
+
 }  // namespace ingot::graph

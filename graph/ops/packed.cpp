@@ -128,18 +128,20 @@ Buffer panel_product(Definition& definition, const Buffer& left, const Buffer& p
       });
 }
 
-Value packed_matmul(Builder& builder, const Value& left, const Value& right, const tir::Target& target) {
+Value packed_matmul(Builder& builder, const Value& left, const Value& right, const tir::Target& target,
+ tir::Knobs& knobs) {
   const Expr depth = left.shape().back();
   const Expr columns = right.shape().back();
   if (right.rank() == 2 && left.rank() > 2) {
     // The whole batch shares the right operand, so it is so many more rows.
     const Shape rows = batch_of(left.shape(), 1);
     const Value product =
-        packed_matmul(builder, reshape(builder, left, {tir::product(rows), depth}), right, target);
+        packed_matmul(builder, reshape(builder, left, {tir::product(rows), depth}), right, target, knobs);
     return reshape(builder, product, joined(rows, {columns}));
   }
-  const int64_t panel =
-      tir::choose_tile(target, accumulator_of(left.dtype()), left.shape().end()[-2], depth, columns).columns;
+  const DType dtype = accumulator_of(left.dtype());
+  const int64_t usual = tir::choose_tile(target, dtype, left.shape().end()[-2], depth, columns).columns;
+  const int64_t panel = tir::choose_panel(knobs, "algorithm.panel", usual, target, dtype, columns);
   return builder.define(
       "matmul", {left, pack_panels(builder, right, right.rank() - 2, panel)}, [=](Definition& definition) {
         const Buffer sum = panel_product(definition, definition.input(0), definition.input(1), columns);

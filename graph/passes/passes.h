@@ -3,8 +3,10 @@
 // The graph passes. `driver/compile.cpp` lists them in order.
 
 #include <functional>
+#include <unordered_map>
 
 #include "graph/ir/graph.h"
+#include "tir/rules/knobs.h"
 #include "tir/target.h"
 
 namespace ingot::graph {
@@ -47,5 +49,11 @@ Function merge_parallel_products(const Function& function);
 
 /// Chooses how each convolution and matrix product is computed on the target, and packs its weights to suit.
 Function select_algorithms(const Function& function, const tir::Target& target);
+
+/// Knobs for some nodes, by their output. A node that has none gets the usual ones.
+using NodeKnobs = std::unordered_map<Value, tir::Knobs>;
+/// The same with the choices put to knobs, whose names all pass `is_algorithm_knob`.
+Function select_algorithms_with(const Function& function, const tir::Target& target, NodeKnobs& knobs);
+inline bool is_algorithm_knob(const std::string& name) { return name.starts_with("algorithm."); }
 
 }  // namespace ingot::graph

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "graph/ops/attention.h"
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/packed.h"
@@ -58,7 +59,7 @@ bool is_expansion(const Node& node, const tir::Target& target) {
          node.inputs[1].shape()[1].integer() <= kMostInputs;
 }
 
-Value select_conv(Builder& builder, const Node& node, const tir::Target& target) {
+Value select_conv(Builder& builder, const Node& node, const tir::Target& target, tir::Knobs& knobs) {
   const Conv& conv = *node.as<Conv>();
   const Value& input = node.inputs[0];
   const Value& weight = node.inputs[1];
@@ -70,36 +71,46 @@ Value select_conv(Builder& builder, const Node& node, const tir::Target& target)
 
   const Expr pixels = tir::simplify(tir::product(batch_of(node.outputs[0].shape(), 1)));
   const Expr depth = tir::product(std::span(weight.shape()).subspan(1));
-  const tir::RegisterTile direct =
-      tir::choose_tile(target, accumulator_of(input.dtype()), pixels, depth, group_outputs);
-  // Transforming weights on every run would take many tiles to pay for.
-  if (suits_winograd(conv, weight) && weight->is_constant) {
-    const Shape& output = node.outputs[0].shape();
-    const WinogradChoice best = std::ranges::min({cost_of_winograd(output, (*extents)[1], 2, target),
-                                                  cost_of_winograd(output, (*extents)[1], 4, target)},
-                                                 {}, &WinogradChoice::cycles);
-    if (best.cycles < 0.9 * with_streaming(direct.cycles, tir::estimate(depth) * group_outputs)) {
-      return winograd_conv(builder, conv.window, input, weight, best.m, best.panel);
-    }
+  const DType dtype = accumulator_of(input.dtype());
+  const tir::RegisterTile direct = tir::choose_tile(target, dtype, pixels, depth, group_outputs);
+  const auto choose_panel = [&](int64_t usual) {
+    return tir::choose_panel(knobs, "algorithm.panel", usual, target, dtype, group_outputs);
+  };
+  // Transforming weights on every run takes many tiles to pay for, and is left for the tuner to try.
+  constexpr int64_t kManyPixels = 16384;
+  if (suits_winograd(conv, weight) && (weight->is_constant || tir::estimate(pixels) >= kManyPixels)) {
+    const auto cost = [&](int64_t m) { return cost_of_winograd(node.outputs[0].shape(), (*extents)[1], m, target); };
+    const WinogradChoice best = std::ranges::min({cost(2), cost(4)}, {}, &WinogradChoice::cycles);
+    const bool pays = weight->is_constant &&
+                      best.cycles < 0.9 * with_streaming(direct.cycles, tir::estimate(depth) * group_outputs);
+    if (const int64_t m = knobs.choose("algorithm.winograd", pays ? best.m : 0, {0, 2, 4}); m > 0)
+      return winograd_conv(builder, conv.window, input, weight, m, choose_panel(cost(m).panel));
   }
-  return packed_conv(builder, conv, input, weight, direct.columns, is_expansion(node, target));
+  return packed_conv(builder, conv, input, weight, choose_panel(direct.columns), is_expansion(node, target));
 }
 
-Value select_matmul(Builder& builder, const Node& node, const tir::Target& target) {
+Value select_matmul(Builder& builder, const Node& node, const tir::Target& target, tir::Knobs& knobs) {
   const Value& left = node.inputs[0];
   const Value& right = node.inputs[1];
   // A matrix times a vector is so many dot products. And packing at run time costs as much as a row or two.
   const bool is_vector = right.shape().back().is_integer(1);
   const bool is_one_row = !right->is_constant && left.shape().end()[-2].is_integer(1);
-  return is_vector || is_one_row ? Value() : packed_matmul(builder, left, right, target);
+  return is_vector || is_one_row ? Value() : packed_matmul(builder, left, right, target, knobs);
 }
 
 }  // namespace
 
 Function select_algorithms(const Function& function, const tir::Target& target) {
+  NodeKnobs usual;
+  return select_algorithms_with(function, target, usual);
+}
+
+Function select_algorithms_with(const Function& function, const tir::Target& target, NodeKnobs& knobs) {
   return Rewriter::run(function, [&](Rewriter& rewriter, const Node& node) {
-    if (node.as<Conv>()) return select_conv(rewriter.builder, node, target);
-    return node.as<MatMul>() ? select_matmul(rewriter.builder, node, target) : Value();
+    tir::Knobs& own = knobs[node.outputs[0]];
+    if (node.as<Conv>()) return select_conv(rewriter.builder, node, target, own);
+    if (node.as<MatMul>()) return select_matmul(rewriter.builder, node, target, own);
+    return repack_attention(rewriter.builder, node, target, own);
   });
 }
 

@@ -32,9 +32,9 @@ int64_t Knobs::choose(const std::string& name, int64_t usual, std::vector<int64_
   return asked_.emplace_back(std::move(knob)).value;
 }
 
-Settings Knobs::turned() const {
+Settings turned(std::span<const Knob> knobs) {
   Settings settings;
-  for (const Knob& knob : asked_) {
+  for (const Knob& knob : knobs) {
     if (knob.value != knob.usual) settings[knob.name] = knob.value;
   }
   return settings;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,9 @@ struct Knob {
   int64_t usual = 0;
   int64_t value = 0;
 };
+
+/// The knobs that are off their usual value. With these settings, a rule makes the same choices again.
+Settings turned(std::span<const Knob> knobs);
 
 /// Answers the questions that a rule asks as it goes, and notes them. This is how one rule is both the
 /// default schedule and the tuner's search space. Which knobs come later, and their options, may depend on an
@@ -40,8 +44,7 @@ class Knobs {
 
   /// In the order of asking.
   const std::vector<Knob>& asked() const { return asked_; }
-  /// The knobs that are off their usual value. With these settings, a rule makes the same choices again.
-  Settings turned() const;
+  Settings turned() const { return tir::turned(asked_); }
 
  private:
   Settings settings_;

@@ -8,7 +8,6 @@
 
 #include "tir/arith/estimate.h"
 #include "tir/rules/cpu/cpu_rules.h"
-#include "tir/rules/cpu/register_tile.h"
 #include "tir/rules/hints.h"
 
 namespace ingot::tir {
@@ -20,19 +19,17 @@ bool attention_rule(Planner& planner, const BlockRef& root) {
   const size_t rank = planner.get(root).axes.size();
   const Expr queries = planner.get(root).axes[rank - 2].extent;
 
-  int64_t tile_rows = std::numeric_limits<int64_t>::max();
+  std::vector<Block> products;
   std::vector<BlockRef> operands;
   for (const BlockRef& consumer : {root, scores}) {
     const std::optional<BlockRef> sum = reduction_under(planner, consumer);
     if (!sum) return false;
-    const Block product = planner.get(*sum);
-    tile_rows = std::min(
-        tile_rows,
-        choose_tile_for_panel(planner.target(), output_of(product)->dtype, queries, panel_of(product)).rows);
+    products.push_back(planner.get(*sum));
     for (const BlockRef& operand : planner.producers(*sum)) {
       if (operand != weights && planner.consumers(operand).size() == 1) operands.push_back(operand);
     }
   }
+  const int64_t tile_rows = choose_tile_rows(planner, products, queries);
 
   // The last tile of queries is computed in full all the way through, so that no step needs a guard.
   const std::vector<BlockRef> blocks = planner.blocks();
@@ -52,10 +49,11 @@ bool attention_rule(Planner& planner, const BlockRef& root) {
     planner.storage_align(rows, rank - 2, planner.lanes(rows), 0);
 
   // A long sequence makes several tasks, each of which packs for itself.
-  constexpr int64_t kQueriesInTask = 512;
+  const int64_t queries_in_task =
+      planner.knobs().choose("attention.queries", 512, doublings(64, ample_estimate(queries) - 1));
   const int64_t tiles_in_task =
-      queries.is_integer() ? std::min(kQueriesInTask / tile_rows, planner.extent(query_tiles).integer())
-                           : kQueriesInTask / tile_rows;
+      queries.is_integer() ? std::min(queries_in_task / tile_rows, planner.extent(query_tiles).integer())
+                           : queries_in_task / tile_rows;
   tasks.push_back(planner.split(query_tiles, tiles_in_task).first);
   for (const BlockRef& operand : operands) {
     planner.attach(operand, tasks.back());

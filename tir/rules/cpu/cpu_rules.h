@@ -33,9 +33,13 @@ struct ProductLoops {
   BlockRef sum;
   Loops depth;
   int64_t panel = 0;
+  /// The steps that one iteration of the depth's last loop makes.
+  int64_t unroll = 1;
 };
 /// The width of the panels that a product's right operand is packed in, or zero if the block is no product.
 int64_t panel_of(const Block& sum);
+/// The height of a register tile that suits all of these products, each of which has this many rows.
+int64_t choose_tile_rows(Planner& planner, const std::vector<Block>& sums, const Expr& rows);
 /// Tiles the last two loops of `consumer`, and computes its product in registers for each tile.
 ProductLoops tile_product(Planner& planner, const BlockRef& consumer, int64_t tile_rows, bool panels_outside);
 /// Makes the `tiles` tiles that share a panel bring the next one into cache, a part each. `tile` counts them.

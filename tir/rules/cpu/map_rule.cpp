@@ -40,8 +40,12 @@ Loops vectorize_map(Planner& planner, const BlockRef& block, size_t first_axis) 
     loops.back() = planner.fuse({loops.back(), inner});
   }
   constexpr int64_t kFewestLanes = 4;
-  if (ample_estimate(planner.extent(loops.back())) >= kFewestLanes)
-    loops.back() = planner.vectorize_by(loops.back(), lanes, Tail::Peel);
+  const int64_t length = ample_estimate(planner.extent(loops.back()));
+  if (length < kFewestLanes) return loops;
+  // Several vectors at once interleave their chains of dependent instructions.
+  const int64_t vectors =
+      planner.knobs().choose("map.vectors", 1, doublings(1, std::min<int64_t>(length / lanes, 4)));
+  loops.back() = planner.vectorize_by(loops.back(), vectors * lanes, Tail::Peel);
   return loops;
 }
 
@@ -54,7 +58,9 @@ bool map_rule(Planner& planner, const BlockRef& root) {
   if (across && *across + 1 < loops.size()) {
     // Square tiles use up each cache line that they touch.
     constexpr int64_t kLineElements = 16;
-    const int64_t side = std::min(kLineElements, ample_estimate(planner.extent(loops[*across])));
+    const int64_t length = ample_estimate(planner.extent(loops[*across]));
+    const int64_t side = planner.knobs().choose("map.tile", std::min(kLineElements, length),
+                                                doublings(4, std::min(4 * kLineElements, length)));
     const auto [tiles, within] = planner.split(loops[*across], side);
     loops[*across] = tiles;
     Loops order = loops;

@@ -71,17 +71,23 @@ void Planner::parallelize(Loops loops, double work) {
     total *= static_cast<double>(ample_estimate(extent(loop)));
     is_static &= extent(loop).is_integer();
   }
-  if (loops.empty() || (is_static && total < kParallelWork)) return;
+  if (loops.empty()) return;
+  const bool is_worth_it = !is_static || total >= kParallelWork;
+  const bool is_in_doubt = is_static && total >= kTaskWork && total < 8 * kParallelWork;
+  if (!(is_in_doubt ? knobs().toggle("tasks.parallel", is_worth_it) : is_worth_it)) return;
+  std::vector<int64_t> grains{256, 4096, 16384, 65536};
+  std::erase_if(grains, [&](double grain) { return grain <= work || 8 * grain > total; });
+  const auto task_work = static_cast<double>(knobs().choose("tasks.work", kTaskWork, grains));
 
   // Loops go into the task from the inside out, and the one that would make it too large is split.
-  while (work < kTaskWork) {
+  while (work < task_work) {
     const Expr length = extent(loops.back());
     const double whole = work * static_cast<double>(ample_estimate(length));
     const bool is_outermost =
         std::all_of(loops.begin(), loops.end() - 1, [&](auto& loop) { return extent(loop).is_integer(1); });
-    if (is_outermost || whole > 4 * kTaskWork) {
+    if (is_outermost || whole > 4 * task_work) {
       loops.back() =
-          split(loops.back(), even_factor(length, std::lround(2 * kTaskWork / work)), Tail::Guard).first;
+          split(loops.back(), even_factor(length, std::lround(2 * task_work / work)), Tail::Guard).first;
       break;
     }
     work = whole;

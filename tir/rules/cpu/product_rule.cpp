@@ -30,16 +30,92 @@ void unroll_tile(Planner& planner, const LoopRef& rows, const LoopRef& columns, 
   planner.unroll_all({rows, planner.vectorize_by(columns, lanes, Tail::Guard)});
 }
 
-/// Joins the innermost loops of the depth where memory allows. None is unrolled: LLVM would keep the elements
-/// that neighbouring windows share in registers, and spill the sums.
+/// Joins the innermost loops of the depth where memory allows. None is unrolled by default: LLVM would keep
+/// the elements that neighbouring windows share in registers, and spill the sums.
 Loops arrange_depth(Planner& planner, const Block& sum, Loops depth) {
   while (depth.size() > 1 && are_collapsible(sum, spatial_rank(sum) + depth.size() - 2, sum.axes.size())) {
     const LoopRef inner = depth.back();
     depth.pop_back();
     depth.back() = planner.fuse({depth.back(), inner});
   }
-
   return depth;
+}
+
+void unroll_depth(Planner& planner, ProductLoops& loops) {
+  const Expr steps = planner.extent(loops.depth.back());
+  std::vector<int64_t> factors{2, 3, 4};
+  std::erase_if(factors, [&](int64_t factor) { return !steps.is_integer() || steps.integer() % factor != 0; });
+  loops.unroll = planner.knobs().choose("product.unroll", 1, factors);
+  if (loops.unroll == 1) return;
+  const auto [groups, step] = planner.split(loops.depth.back(), loops.unroll);
+  planner.unroll(step);
+  loops.depth.back() = groups;
+}
+
+/// The indices of one of a product's operands at the first step of the register tile at hand.
+std::vector<Expr> start_of_tile(const Planner& planner, const ProductLoops& loops, const Access& operand) {
+  const Block sum = planner.get(loops.sum);
+  Substitution first_step;
+  for (const Axis& axis : sum.axes) first_step[axis.var] = axis.kind == AxisKind::Spatial ? axis.binding : 0;
+  // What is left of the bindings outside the depth's loops says which tile this is.
+  const Loops around = planner.loops(loops.sum);
+  Substitution first_of_tile;
+  for (auto loop = std::ranges::find(around, loops.depth.front()); loop != around.end(); ++loop) {
+    first_of_tile[planner.get(*loop).var] = 0;
+  }
+  return simplify(substitute(substitute(operand.indices, first_step), first_of_tile));
+}
+
+/// Prefetches `share` elements in each iteration over the depth, running on from `offset` past `start`.
+void prefetch_along_depth(Planner& planner, const ProductLoops& loops, const Buffer& buffer,
+                          const std::vector<Expr>& start, const Expr& offset, const Expr& share) {
+  Expr step = 0;
+  for (const LoopRef& loop : loops.depth) step = step * planner.extent(loop) + planner.get(loop).var;
+  const int64_t line = kLineBytes / static_cast<int64_t>(runtime::size_of(buffer->dtype));
+  for (int64_t part = 0; part < (share.is_integer() ? share.integer() : 1); part += line) {
+    std::vector<Expr> indices = start;
+    indices.back() = start.back() + offset + step * share + part;
+    planner.prefetch(loops.depth.back(), buffer->name, indices);
+  }
+}
+
+/// Makes each tile bring in the rows of the next, which follow its own in memory.
+void prefetch_next_rows(Planner& planner, const ProductLoops& loops, int64_t tile_rows) {
+  const Block sum = planner.get(loops.sum);
+  const Access left = accesses_of(sum.body).end()[-3];
+  prefetch_along_depth(planner, loops, left.buffer, start_of_tile(planner, loops, left),
+                       depth_of(sum) * tile_rows, tile_rows * loops.unroll);
+}
+
+/// Each panel meets a block of rows. Returns the loops over blocks, panels and a block's tiles.
+Loops order_by_panels(Planner& planner, const ProductLoops& loops, int64_t tile_rows, int64_t fitting_rows) {
+  constexpr int64_t kFewestRows = 256;
+  const Expr tiles = planner.extent(loops.rows);
+  const int64_t usual = std::max(fitting_rows, kFewestRows);
+  const int64_t all_rows = ample_estimate(tiles) * tile_rows;
+  const int64_t block_rows = planner.knobs().choose(
+      "product.block_rows", usual, doublings(32, std::min<int64_t>(all_rows <= usual ? all_rows - 1 : 2 * all_rows, 4096)));
+  const Expr blocks = ceil_div(tiles, block_rows / tile_rows);
+  const Expr block_tiles = simplify(maximum(ceil_div(tiles, maximum(blocks, 1)), 1));
+  const auto [block, tile] = planner.split(loops.rows, block_tiles);
+  planner.reorder({block, loops.panels, tile});
+  if (planner.knobs().toggle("product.prefetch_panel", true))
+    prefetch_next_panel(planner, loops, planner.get(tile).var, block_tiles);
+  return {block, loops.panels, tile};
+}
+
+/// Each tile of rows meets every panel, or those of one group. Returns the loops over tiles.
+Loops order_by_rows(Planner& planner, const ProductLoops& loops) {
+  const Expr panels = planner.extent(loops.panels);
+  std::vector<int64_t> counts{2, 3, 4, 6, 8};
+  std::erase_if(counts, [&](int64_t count) {
+    return !panels.is_integer() || panels.integer() % count != 0 || panels.integer() == count;
+  });
+  const int64_t groups = planner.knobs().choose("product.panel_groups", 1, counts);
+  if (groups == 1) return {loops.rows, loops.panels};
+  const auto [group, panel] = planner.split(loops.panels, panels.integer() / groups);
+  planner.reorder({group, loops.rows, panel});
+  return {group, loops.rows, panel};
 }
 
 }  // namespace
@@ -63,6 +139,20 @@ int64_t panel_of(const Block& sum) {
   return found == sum.annotations.end() || spatial_rank(sum) < 2 ? 0 : std::atoll(found->second.c_str());
 }
 
+int64_t choose_tile_rows(Planner& planner, const std::vector<Block>& sums, const Expr& rows) {
+  constexpr int64_t kMostRows = 16;
+  int64_t usual = kMostRows;
+  int64_t most = std::min(kMostRows, ample_estimate(rows));
+  for (const Block& sum : sums) {
+    const DType dtype = output_of(sum)->dtype;
+    usual = std::min(usual, choose_tile_for_panel(planner.target(), dtype, rows, panel_of(sum)).rows);
+    most = std::min(most, most_tile_rows(planner.target(), dtype, panel_of(sum)));
+  }
+  std::vector<int64_t> heights = up_to(most);
+  std::erase_if(heights, [&](int64_t height) { return 2 * height < most; });
+  return planner.knobs().choose("product.rows", usual, heights);
+}
+
 ProductLoops tile_product(Planner& planner, const BlockRef& consumer, int64_t tile_rows,
                           bool panels_outside) {
   const BlockRef sum = reduction_under(planner, consumer).value();
@@ -79,7 +169,11 @@ ProductLoops tile_product(Planner& planner, const BlockRef& consumer, int64_t ti
   const auto [panels, column] = planner.split(outer[rank - 1], panel);
   planner.reorder(panels_outside ? Loops{panels, tiles, row, column} : Loops{tiles, panels, row, column});
   planner.attach(sum, panels_outside ? tiles : panels);
-  unroll_tile(planner, row, column, lanes);
+  const bool is_heavy = work_of(planner.get(consumer)) > 12;
+  const bool wide = is_heavy && planner.knobs().toggle("product.wide_epilogue", false);
+  const bool rolled = is_heavy && planner.knobs().toggle("product.rolled_epilogue", false);
+  planner.unroll(planner.vectorize_by(column, wide ? panel : lanes, Tail::Guard));
+  if (!rolled) planner.unroll(row);
 
   Loops inner = planner.own_loops(sum);
   Loops depth(inner.begin() + static_cast<ptrdiff_t>(rank), inner.end());
@@ -87,34 +181,23 @@ ProductLoops tile_product(Planner& planner, const BlockRef& consumer, int64_t ti
   order.insert(order.end(), {inner[rank - 2], inner[rank - 1]});
   planner.reorder(order);
   unroll_tile(planner, inner[rank - 2], inner[rank - 1], lanes);
-  depth = arrange_depth(planner, definition, std::move(depth));
+  ProductLoops loops{tiles, panels, sum, arrange_depth(planner, definition, std::move(depth)), panel};
+  unroll_depth(planner, loops);
   // Whole tiles get an inner loop with no test of the row. Lowering moves the initialiser out in front of it.
-  planner.annotate(depth.front(), hint::kUnswitch, "true");
-  return {tiles, panels, sum, depth, panel};
+  planner.annotate(loops.depth.front(), hint::kUnswitch, "true");
+  return loops;
 }
 
 void prefetch_next_panel(Planner& planner, const ProductLoops& loops, const Expr& tile, const Expr& tiles) {
   const Block sum = planner.get(loops.sum);
-  Substitution panel_start;
-  for (const Axis& axis : sum.axes) panel_start[axis.var] = axis.kind == AxisKind::Spatial ? axis.binding : 0;
-  // What is left of the bindings outside the depth's loops says which panel this is.
-  const Loops around = planner.loops(loops.sum);
-  Substitution first_of_tile;
-  for (auto loop = std::ranges::find(around, loops.depth.front()); loop != around.end(); ++loop) {
-    first_of_tile[planner.get(*loop).var] = 0;
-  }
   const Access packed = packed_access(sum);
-  std::vector<Expr> indices = simplify(substitute(substitute(packed.indices, panel_start), first_of_tile));
-
-  Expr step = 0;
-  for (const LoopRef& loop : loops.depth) step = step * planner.extent(loop) + planner.get(loop).var;
-  const Expr share = simplify(ceil_div(loops.panel, tiles));
-  const int64_t line = kLineBytes / static_cast<int64_t>(runtime::size_of(packed.buffer->dtype));
+  std::vector<Expr> start = start_of_tile(planner, loops, packed);
+  start.back() = 0;
   const Expr depth = depth_of(sum);
-  for (int64_t part = 0; part < (share.is_integer() ? share.integer() : 1); part += line) {
-    indices.back() = depth * loops.panel + (tile * depth + step) * share + part;
-    planner.prefetch(loops.depth.back(), packed.buffer->name, indices);
-  }
+  const Expr share = simplify(ceil_div(loops.panel * loops.unroll, tiles));
+  const Expr iterations = simplify(floor_div(depth, loops.unroll));
+  prefetch_along_depth(planner, loops, packed.buffer, start, depth * loops.panel + tile * iterations * share,
+                       share);
 }
 
 bool product_rule(Planner& planner, const BlockRef& root) {
@@ -125,7 +208,7 @@ bool product_rule(Planner& planner, const BlockRef& root) {
   const size_t rank = spatial_rank(definition);
   const Expr rows = definition.axes[rank - 2].extent;
   const DType dtype = output_of(definition)->dtype;
-  const int64_t tile_rows = choose_tile_for_panel(planner.target(), dtype, rows, panel).rows;
+  const int64_t tile_rows = choose_tile_rows(planner, {definition}, rows);
   const int64_t depth = ample_estimate(depth_of(definition));
   const int64_t depth_bytes = depth * static_cast<int64_t>(runtime::size_of(dtype));
   const int64_t cache = planner.target().level2_bytes / 2;
@@ -133,22 +216,17 @@ bool product_rule(Planner& planner, const BlockRef& root) {
   // If all of the right operand fits in the cache, each tile of rows meets every panel in turn, and the left
   // operand is read just once. Otherwise each panel meets a block of rows, and the right one is read once a
   // block.
-  const bool panels_outside = depth_bytes * ample_estimate(definition.axes[rank - 1].extent) > cache / 2;
+  const bool panels_outside = planner.knobs().toggle(
+      "product.panels_outside", depth_bytes * ample_estimate(definition.axes[rank - 1].extent) > cache / 2);
   Loops tasks = planner.own_loops(root);
   tasks.resize(rank - 2);
   const ProductLoops loops = tile_product(planner, root, tile_rows, panels_outside);
-  if (panels_outside) {
-    constexpr int64_t kFewestRows = 256;
-    const Expr tiles = planner.extent(loops.rows);
-    const Expr blocks = ceil_div(tiles, std::max(cache / depth_bytes, kFewestRows) / tile_rows);
-    const Expr block_tiles = simplify(maximum(ceil_div(tiles, maximum(blocks, 1)), 1));
-    const auto [block, tile] = planner.split(loops.rows, block_tiles);
-    planner.reorder({block, loops.panels, tile});
-    prefetch_next_panel(planner, loops, planner.get(tile).var, block_tiles);
-    tasks.insert(tasks.end(), {block, loops.panels, tile});
-  } else {
-    tasks.insert(tasks.end(), {loops.rows, loops.panels});
-  }
+  const Loops tiles = panels_outside ? order_by_panels(planner, loops, tile_rows, cache / depth_bytes)
+                                     : order_by_rows(planner, loops);
+  tasks.insert(tasks.end(), tiles.begin(), tiles.end());
+  if (loops.depth.size() == 1 && accesses_of(definition.body).size() == 4 && ample_estimate(rows) > tile_rows &&
+      planner.knobs().toggle("product.prefetch_rows", false))
+    prefetch_next_rows(planner, loops, tile_rows);
   const int64_t vectors = (panel + planner.lanes(*sum) - 1) / planner.lanes(*sum);
   planner.parallelize(tasks, static_cast<double>(tile_rows * vectors) *
                                  (static_cast<double>(depth) + work_of(planner.get(root))));

@@ -31,12 +31,26 @@ double cycles_per_step(int64_t rows, int64_t vectors) {
 
 }  // namespace
 
-RegisterTile choose_tile_for_panel(const Target& target, DType dtype, const Expr& rows, int64_t panel) {
+int64_t choose_panel(Knobs& knobs, const std::string& name, int64_t usual, const Target& target, DType dtype,
+ const Expr& columns) {
+  const int64_t lanes = target.lanes(dtype);
+  const int64_t most = std::min<int64_t>(target.vector_registers / 5, tiles_in(ample_estimate(columns), lanes));
+  std::vector<int64_t> panels;
+  for (int64_t vectors = 1; vectors <= most; ++vectors) panels.push_back(vectors * lanes);
+  return knobs.choose(name, usual, panels);
+}
+
+int64_t most_tile_rows(const Target& target, DType dtype, int64_t panel) {
   const int64_t vectors = tiles_in(panel, target.lanes(dtype));
   // Beside the sums: the panel's row, the broadcast element, and without FMA a product.
   const int64_t spare = target.vector_registers - vectors - (target.has_fma ? 1 : 2);
+  return std::max<int64_t>(spare / vectors, 1);
+}
+
+RegisterTile choose_tile_for_panel(const Target& target, DType dtype, const Expr& rows, int64_t panel) {
+  const int64_t vectors = tiles_in(panel, target.lanes(dtype));
   RegisterTile best;
-  for (int64_t height = 1; height <= std::clamp<int64_t>(spare / vectors, 1, kMostRows); ++height) {
+  for (int64_t height = 1; height <= std::min(most_tile_rows(target, dtype, panel), kMostRows); ++height) {
     // A last, partial tile does only its own rows, at the price of a test for each.
     const int64_t left_over = rows.is_integer() ? rows.integer() % height : 0;
     const double cycles = static_cast<double>(estimate(rows) - left_over) / static_cast<double>(height) *

@@ -4,6 +4,7 @@
 // vectors, and multiplies those by one broadcast element from each of a few rows of the left operand.
 
 #include "tir/ir/expr.h"
+#include "tir/rules/knobs.h"
 #include "tir/target.h"
 
 namespace ingot::tir {
@@ -21,5 +22,11 @@ RegisterTile choose_tile(const Target& target, DType dtype, const Expr& rows, co
                          const Expr& columns);
 /// The same once the right operand is packed.
 RegisterTile choose_tile_for_panel(const Target& target, DType dtype, const Expr& rows, int64_t panel);
+
+/// Asks a knob for the width of the panels of a product with this many columns.
+int64_t choose_panel(Knobs& knobs, const std::string& name, int64_t usual, const Target& target, DType dtype,
+                     const Expr& columns);
+/// The most rows whose sums fit in registers.
+int64_t most_tile_rows(const Target& target, DType dtype, int64_t panel);
 
 }  // namespace ingot::tir

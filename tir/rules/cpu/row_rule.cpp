@@ -19,7 +19,9 @@ void vectorize_reduction(Planner& planner, const BlockRef& block) {
   if (length < lanes) return;
 
   // Several vectors of partial results hide the latency of each step.
-  const auto vectors = static_cast<int64_t>(std::bit_floor(std::clamp<uint64_t>(length / (4 * lanes), 1, 4)));
+  const auto usual = static_cast<int64_t>(std::bit_floor(std::clamp<uint64_t>(length / (4 * lanes), 1, 4)));
+  const int64_t vectors =
+      planner.knobs().choose("row.partials", usual, doublings(1, std::min<int64_t>(length / lanes, 4)));
   const BlockRef partial = planner.rfactor(planner.split(row, vectors * lanes, Tail::Peel).second);
   planner.set_scope(partial, "local");
   planner.vectorize(planner.loops(partial).back());

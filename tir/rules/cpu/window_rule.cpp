@@ -7,7 +7,6 @@
 
 #include "tir/arith/estimate.h"
 #include "tir/rules/cpu/cpu_rules.h"
-#include "tir/rules/cpu/register_tile.h"
 #include "tir/rules/hints.h"
 
 namespace ingot::tir {
@@ -18,6 +17,13 @@ int64_t even_tile(const Expr& extent, int64_t largest) {
   if (!extent.is_integer()) return largest;
   const int64_t tiles = (extent.integer() + largest - 1) / largest;
   return (extent.integer() + tiles - 1) / tiles;
+}
+
+/// All such sizes in a range.
+std::vector<int64_t> even_tiles(const Expr& extent, int64_t least, int64_t most) {
+  std::vector<int64_t> sizes;
+  for (int64_t largest = least; largest <= most; ++largest) sizes.push_back(even_tile(extent, largest));
+  return sizes;
 }
 
 /// A product whose result the reduction slides its window over.
@@ -38,8 +44,10 @@ Loops cut_into_strips(Planner& planner, const Loops& loops, const Block& product
   const int64_t row_bytes = estimate(floor_div(product.axes[1].extent, planner.extent(loops[0]) * rows)) *
                             panel * static_cast<int64_t>(sizeof(float));
   const int64_t fitting = planner.target().level2_bytes / 3 / std::max<int64_t>(row_bytes, 1);
-  const auto [strips, row] =
-      planner.split(loops[1], even_tile(rows, std::clamp<int64_t>(fitting, 4, kMostRows)));
+  const int64_t strip_rows = planner.knobs().choose(
+      "window.strip_rows", even_tile(rows, std::clamp<int64_t>(fitting, 4, kMostRows)),
+      even_tiles(rows, 2, 2 * kMostRows));
+  const auto [strips, row] = planner.split(loops[1], strip_rows);
   const auto [panels, channel] = planner.split(loops[3], panel);
   Loops order{loops[0], strips, panels, row, loops[2], channel};
   planner.reorder(order);
@@ -47,18 +55,20 @@ Loops cut_into_strips(Planner& planner, const Loops& loops, const Block& product
 }
 
 /// A small image has too few rows to share out, so this moves a loop over blocks of channels out beside them.
-void share_out_channels(Planner& planner, Loops& loops, int64_t lanes) {
+void share_out_channels(Planner& planner, Loops& loops, int64_t tile_channels) {
   constexpr int64_t kFewRows = 14;
-  constexpr int64_t kVectorsInTask = 8;
+  constexpr int64_t kTilesInTask = 8;
   const Expr channels = planner.extent(loops.back());
-  if (ample_estimate(planner.extent(loops.end()[-3])) > kFewRows || !channels.is_integer() ||
-      channels.integer() % lanes != 0)
+  if (!channels.is_integer() || channels.integer() % tile_channels != 0 ||
+      !planner.knobs().toggle("window.channel_blocks",
+                              ample_estimate(planner.extent(loops.end()[-3])) <= kFewRows))
     return;
-  int64_t vectors = kVectorsInTask;
-  while (channels.integer() / lanes % vectors != 0) --vectors;
-  const auto [blocks, within] = planner.split(loops.back(), vectors * lanes);
+  std::vector<int64_t> counts = up_to(kTilesInTask);
+  std::erase_if(counts, [&](int64_t count) { return channels.integer() / tile_channels % count != 0; });
+  const int64_t tiles = planner.knobs().choose("window.block_tiles", counts.back(), counts);
+  const auto [blocks, within] = planner.split(loops.back(), tiles * tile_channels);
   loops.back() = within;
-  loops.insert(loops.end() - 2, blocks);
+  loops.insert(loops.end() - (planner.knobs().toggle("window.blocks_outside", false) ? 3 : 2), blocks);
   planner.reorder(loops);
 }
 
@@ -69,14 +79,31 @@ struct WindowTile {
 
 /// Eight sums hide the latency of an addition. Where there are no neighbouring positions, channels make them
 /// up.
-WindowTile choose_window_tile(const Block& reduction, const Target& target, int64_t lanes) {
+WindowTile choose_window_tile(Planner& planner, const Block& reduction, int64_t lanes) {
   constexpr int64_t kSums = 8;
   const size_t rank = spatial_rank(reduction);
-  const int64_t largest = target.vector_registers >= 32 ? kSums : kSums - 1;
-  const int64_t positions = rank >= 2 ? even_tile(reduction.axes[rank - 2].extent, largest) : 1;
+  const int64_t registers = planner.target().vector_registers;
+  const Expr row = rank >= 2 ? reduction.axes[rank - 2].extent : 1;
+  const int64_t positions =
+      planner.knobs().choose("window.positions", even_tile(row, registers >= 32 ? kSums : kSums - 1),
+                             even_tiles(row, 2, registers / 2));
   const int64_t channels = ample_estimate(reduction.axes[rank - 1].extent);
-  const int64_t vectors = positions > 1 ? 1 : even_tile((channels + lanes - 1) / lanes, kSums / 2);
+  const int64_t all_vectors = (channels + lanes - 1) / lanes;
+  const int64_t vectors =
+      planner.knobs().choose("window.vectors", positions > 1 ? 1 : even_tile(all_vectors, kSums / 2),
+                             even_tiles(all_vectors, 1, std::min(kSums, registers / 2 / positions)));
   return {positions, std::min(vectors * lanes, channels)};
+}
+
+/// Unrolls the window's last loop if it is short, and perhaps the one before it.
+void unroll_cells(Planner& planner, const Loops& cells) {
+  const auto is_within = [&](const LoopRef& loop, int64_t most) {
+    return planner.extent(loop).is_integer() && planner.extent(loop).integer() <= most;
+  };
+  if (cells.empty() || !is_within(cells.back(), 7)) return;
+  planner.unroll(cells.back());
+  if (cells.size() > 1 && is_within(cells.end()[-2], 3) && planner.knobs().toggle("window.unroll_rows", false))
+    planner.unroll(cells.end()[-2]);
 }
 
 /// Tiles the last two of the root's loops, which become the loops over tiles, and computes each tile of the
@@ -97,15 +124,12 @@ void tile_window(Planner& planner, Loops& loops, const BlockRef& reduction, cons
   planner.unroll(planner.vectorize_by(channel, lanes, Tail::Guard));
 
   Loops inner = planner.own_loops(reduction);
-  const LoopRef last_cell = inner.back();
-  std::rotate(inner.begin(), inner.begin() + static_cast<ptrdiff_t>(spatial_rank(planner.get(reduction))),
-              inner.end());
+  const Loops cells(inner.begin() + static_cast<ptrdiff_t>(spatial_rank(planner.get(reduction))), inner.end());
+  std::rotate(inner.begin(), inner.end() - std::ssize(cells), inner.end());
   planner.reorder(inner);
   planner.unroll(planner.vectorize_by(inner.back(), lanes, Tail::Guard));
   if (tile.positions > 1) planner.unroll(inner.end()[-2]);
-  constexpr int64_t kShortLoop = 7;
-  const Expr cells = planner.extent(last_cell);
-  if (cells.is_integer() && cells.integer() <= kShortLoop) planner.unroll(last_cell);
+  unroll_cells(planner, cells);
 }
 
 void schedule_with_feeder(Planner& planner, Loops loops, const BlockRef& reduction, const WindowTile& tile,
@@ -115,9 +139,7 @@ void schedule_with_feeder(Planner& planner, Loops loops, const BlockRef& reducti
   tile_window(planner, loops, reduction, tile);
   loops.resize(3);
   planner.attach(feeder, loops.back());
-  const int64_t rows = choose_tile_for_panel(planner.target(), output_of(product)->dtype,
-                                             product.axes[1].extent, panel_of(product))
-                           .rows;
+  const int64_t rows = choose_tile_rows(planner, {product}, product.axes[1].extent);
   planner.annotate(tile_product(planner, feeder, rows, false).rows, kPeelAnnotation, "true");
   planner.parallel(planner.fuse(loops));
 }
@@ -135,14 +157,14 @@ bool window_rule(Planner& planner, const BlockRef& root) {
   };
   if (rank == 0 || (!is_long_row(rank - 1) && is_long_row(definition.axes.size() - 1))) return false;
 
-  const WindowTile tile = choose_window_tile(definition, planner.target(), lanes);
+  const WindowTile tile = choose_window_tile(planner, definition, lanes);
   Loops tasks = planner.own_loops(root);
   if (const std::optional<BlockRef> feeder = feeder_of(planner, *reduction)) {
     schedule_with_feeder(planner, tasks, *reduction, tile, *feeder);
     return true;
   }
   const bool is_image = tile.positions > 1 && rank > 2;
-  if (is_image) share_out_channels(planner, tasks, lanes);
+  if (is_image) share_out_channels(planner, tasks, std::max(tile.channels, lanes));
   tile_window(planner, tasks, *reduction, tile);
 
   const int64_t vectors = tile.positions * ((tile.channels + lanes - 1) / lanes);

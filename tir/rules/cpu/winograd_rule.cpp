@@ -6,7 +6,6 @@
 
 #include "tir/arith/estimate.h"
 #include "tir/rules/cpu/cpu_rules.h"
-#include "tir/rules/cpu/register_tile.h"
 #include "tir/rules/hints.h"
 
 namespace ingot::tir {
@@ -54,30 +53,36 @@ bool winograd_rule(Planner& planner, const BlockRef& root) {
   const int64_t inputs = estimate(sum.axes[3].extent);
   const int64_t weight_bytes = cell_bytes * inputs * estimate(sum.axes[2].extent);
   const int64_t cache = planner.target().level2_bytes;
-  const int64_t tile_rows = choose_tile_for_panel(planner.target(), DType::F32, tiles, panel).rows;
+  const int64_t tile_rows = choose_tile_rows(planner, {sum}, tiles);
+  Knobs& knobs = planner.knobs();
 
   // Each block reads all the weights. If they stay in cache, a block can be small; if not, it must be large
   // enough to be worth the trip.
   constexpr int64_t kTilesWorthATrip = 56;
   const bool weights_stay = weight_bytes <= cache * 3 / 4;
-  const int64_t wanted = weights_stay ? 2 : kTilesWorthATrip / tile_rows;
   const int64_t row_tiles = (estimate(tiles) + tile_rows - 1) / tile_rows;
+  std::vector<int64_t> block_sizes{1, 2, 3, 4, 6, 9, 12, 18, 36};
+  std::erase_if(block_sizes, [&](int64_t size) { return 2 * size > 3 * row_tiles; });
+  const int64_t wanted =
+      knobs.choose("winograd.block", weights_stay ? 2 : kTilesWorthATrip / tile_rows, block_sizes);
   const int64_t blocks = (row_tiles + wanted - 1) / wanted;
   const int64_t block_row_tiles = tiles.is_integer() ? (row_tiles + blocks - 1) / blocks : wanted;
   // With blocks enough for the threads, each transforms its own input. Otherwise that is a phase of its own.
   constexpr int64_t kEnoughBlocks = 8;
-  const bool is_one_phase = blocks >= kEnoughBlocks;
+  const bool is_one_phase = blocks > 1 && knobs.toggle("winograd.one_phase", blocks >= kEnoughBlocks);
+  const bool by_panels = blocks > 1 && !is_one_phase && knobs.toggle("winograd.panels_outside", false);
 
   const Loops loops = planner.own_loops(root);
   const auto [block, tile] = planner.split(loops[0], block_row_tiles * tile_rows);
   const auto [panels, column] = planner.split(loops[3], panel);
-  planner.reorder({block, panels, tile, loops[1], loops[2], column});
+  const Loops tasks = by_panels ? Loops{panels, block} : Loops{block, panels};
+  planner.reorder({tasks[0], tasks[1], tile, loops[1], loops[2], column});
   unroll_transform(planner, {tile, loops[1], loops[2], column},
                    planner.with_role("winograd.half_out").value());
 
-  planner.attach(products, panels);
+  planner.attach(products, tasks[1]);
   const ProductLoops product = tile_product(planner, products, tile_rows, true);
-  if (!weights_stay || blocks == 1)
+  if (knobs.toggle("product.prefetch_panel", !weights_stay || blocks == 1))
     prefetch_next_panel(planner, product, planner.get(product.rows).var, block_row_tiles);
 
   if (is_one_phase) planner.attach(cells, block);
@@ -85,7 +90,7 @@ bool winograd_rule(Planner& planner, const BlockRef& root) {
   schedule_input(planner, cells);
   planner.mark_done(cells);
   if (!is_one_phase) planner.parallel(input_tiles);
-  planner.parallel(is_one_phase ? block : planner.fuse({block, panels}));
+  planner.parallel(is_one_phase ? block : planner.fuse(tasks));
   return true;
 }
 

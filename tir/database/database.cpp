@@ -1,0 +1,122 @@
+#include "tir/database/database.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <tuple>
+
+#include "runtime/file_descriptor.h"
+#include "runtime/mapped_file.h"
+
+namespace ingot::tir {
+namespace {
+
+/// Without the blanks and byte order marks around it.
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kBlanks = " \t\r\n\xef\xbb\xbf";
+  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
+  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
+}
+
+/// Cuts at line breaks and also before each record, since `cat` may have put one behind a torn line.
+std::string_view take_piece(std::string_view& rest) {
+  std::string_view piece = rest.substr(0, rest.find('\n'));
+  piece = piece.substr(0, piece.find(kRecordStart, 1));
+  rest.remove_prefix(piece.size());
+  if (rest.starts_with('\n')) rest.remove_prefix(1);
+  return trimmed(piece);
+}
+
+/// Takes a kernel's repeats and checks inside the model, newest first.
+const Record* find_winner(const std::vector<const Record*>& records) {
+  std::vector<const Record*> latest;
+  bool was_checked_in_model = false;
+  for (const Record* record : records) {
+    const bool is_overruled = was_checked_in_model && record->stage != Record::Stage::Model;
+    const auto is_newer = [&](const Record* other) { return other->is_same_candidate(*record); };
+    if (is_overruled || !record->has_same_sizes(*records.front())) continue;
+    was_checked_in_model |= record->stage == Record::Stage::Model;
+    if (std::ranges::none_of(latest, is_newer)) latest.push_back(record);
+  }
+  std::erase_if(latest, [](const Record* record) { return !record->wins(); });
+  return latest.empty() ? nullptr : std::ranges::max(latest, {}, &Record::gain);
+}
+
+}  // namespace
+
+bool is_database(std::string_view text) {
+  text = trimmed(text);
+  // A tool such as jq may have put the fields in another order.
+  const std::string_view line = text.substr(0, text.find('\n'));
+  const bool has_fields = line.find("\"version\"") != line.npos && line.find("\"kernel\"") != line.npos;
+  return kRecordStart.starts_with(trimmed(line)) || line.starts_with(kRecordStart) ||
+         (line.starts_with('{') && has_fields);
+}
+
+std::vector<Record> read_database(const std::string& path, const Warn& warn) {
+  const runtime::MappedFile file(path);
+  if (!is_database(file.text())) throw Error("\"{}\" is not a tuning database", path);
+  std::vector<Record> records;
+  std::map<std::string, size_t> skipped;
+  for (std::string_view rest = file.text(); !rest.empty();) {
+    const std::string_view piece = take_piece(rest);
+    if (piece.empty()) continue;
+    try {
+      if (std::optional<Record> record = parse_record(piece)) {
+        records.push_back(std::move(*record));
+      } else if (!rest.empty() || file.text().ends_with('\n')) {
+        ++skipped["it is torn or damaged"];
+      }
+    } catch (const Error& error) {
+      ++skipped[error.what()];
+    }
+  }
+  for (const auto& [reason, count] : skipped) {
+    const std::string others = count == 1 ? "" : fmt::format(" (and {} more like it)", count - 1);
+    if (warn) warn(fmt::format("a record in \"{}\" is skipped: {}{}", path, reason, others));
+  }
+  return records;
+}
+
+void append_to_database(const std::string& path, std::span<const Record> records) {
+  const auto fail = [&] { throw Error("cannot add to \"{}\": {}", path, std::strerror(errno)); };
+  runtime::FileDescriptor file(open(path.c_str(), O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0666));
+  if (!file.is_open()) fail();
+  if (records.empty()) return;
+  std::string lines;
+  for (const Record& record : records) lines += to_line(record) + '\n';
+  // Where a file system has no locks, O_APPEND and the single write are enough in practice.
+  while (flock(file.number(), LOCK_EX) != 0 && errno == EINTR) {
+  }
+  char last = '\n';
+  if (const off_t size = lseek(file.number(), 0, SEEK_END); size > 0 && pread(file.number(), &last, 1, size - 1) != 1)
+    fail();
+  if (last != '\n') lines.insert(0, "\n");
+  if (!file.write_all(std::as_bytes(std::span(lines)))) fail();
+  // Closing would leave the lock with any process that another thread has forked meanwhile.
+  flock(file.number(), LOCK_UN);
+  if (!file.close()) fail();
+}
+
+std::map<std::string, Record> find_winners(std::span<const Record> records, const Machine& machine) {
+  std::map<std::string, std::vector<const Record*>> by_kernel;
+  for (const Record& record : records) {
+    if (record.machine == machine && record.stage != Record::Stage::Trial)
+      by_kernel[record.kernel].push_back(&record);
+  }
+  std::map<std::string, Record> winners;
+  for (auto& [kernel, measured] : by_kernel) {
+    // No tie goes by the order of the lines, so files may be joined in any order.
+    std::ranges::sort(measured, std::greater(), [](const Record* record) {
+      return std::tie(record->time, record->stage, record->program, record->trace);
+    });
+    if (const Record* winner = find_winner(measured)) winners.emplace(kernel, *winner);
+  }
+  return winners;
+}
+
+}  // namespace ingot::tir
