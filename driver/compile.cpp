@@ -3,22 +3,20 @@
 
 #include "driver/compile.h"
 
-#include <atomic>
-#include <exception>
-
 #include "codegen/bytecode/program_emitter.h"
 #include "codegen/target.h"
 #include "driver/kernel_set.h"
 #include "driver/node_ledger.h"
+#include "driver/parallel.h"
+#include "driver/recorded_choices.h"
 #include "driver/reporter.h"
+#include "driver/tuner_hooks.h"
 #include "driver/variants.h"
 #include "frontend/import.h"
 #include "graph/ir/control_flow.h"
 #include "graph/legalize/legalize.h"
 #include "graph/passes/passes.h"
-#include "runtime/cpu_count.h"
 #include "runtime/mapped_file.h"
-#include "runtime/thread_pool.h"
 #include "tir/lower/lower.h"
 #include "tir/rules/rules.h"
 #include "tir/text/printer.h"
@@ -33,7 +31,10 @@ std::vector<Tensor> evaluate_on_host(const graph::Function& function);
 class Compiler {
  public:
   explicit Compiler(const CompileOptions& options)
-      : options_(options), target_(codegen::find_target(options.target)), reporter_(options) {}
+      : options_(options),
+        target_(codegen::find_target(options.target)),
+        reporter_(options),
+        recorded_(options, target_) {}
 
   template <typename PathOrBytes>
   graph::Function import(const PathOrBytes& model) {
@@ -55,20 +56,21 @@ class Compiler {
     std::vector<std::pair<std::string_view, Pass>> passes{
         {"eliminate_dead_code", graph::eliminate_dead_code}};
     if (options_.optimize) {
-      passes.insert(passes.end(),
-                    {
-                        {"eliminate_common_subexpressions", graph::eliminate_common_subexpressions},
-                        {"propagate_layouts", graph::propagate_layouts},
-                        {"recognize_normalizations", graph::recognize_normalizations},
-                        {"absorb_padding", graph::absorb_padding},
-                        {"fold_scales", graph::fold_scales},
-                        {"recognize_attention", for_target(graph::recognize_attention)},
-                        {"merge_parallel_products", graph::merge_parallel_products},
-                        {"select_algorithms", for_target(graph::select_algorithms)},
-                        {"eliminate_common_subexpressions", graph::eliminate_common_subexpressions},
-                        {"fold_constants",
-                         [](const auto& input) { return graph::fold_constants(input, evaluate_on_host); }},
-                    });
+      passes.insert(
+          passes.end(),
+          {
+              {"eliminate_common_subexpressions", graph::eliminate_common_subexpressions},
+              {"propagate_layouts", graph::propagate_layouts},
+              {"recognize_normalizations", graph::recognize_normalizations},
+              {"absorb_padding", graph::absorb_padding},
+              {"fold_scales", graph::fold_scales},
+              {"recognize_attention", for_target(graph::recognize_attention)},
+              {"merge_parallel_products", graph::merge_parallel_products},
+              {"select_algorithms", std::bind_front(&RecordedChoices::select_algorithms, &recorded_)},
+              {"eliminate_common_subexpressions", graph::eliminate_common_subexpressions},
+              {"fold_constants",
+               [](const auto& input) { return graph::fold_constants(input, evaluate_on_host); }},
+          });
     }
     reporter_.begin("optimizing", passes.size());
     dump_graph(function, "input");
@@ -118,10 +120,13 @@ class Compiler {
     runtime::Stopwatch stopwatch;
     vm::Scheduler scheduler = kernel.is_scheduled ? vm::Scheduler::Hand : vm::Scheduler::None;
     if (options_.optimize && !kernel.is_scheduled) {
-      const tir::Schedule schedule = tir::schedule_by_rule(program, target_);
+      const tir::Schedule* recorded = recorded_.schedule_of(program);
+      const tir::Schedule schedule =
+          recorded != nullptr ? *recorded : tir::schedule_by_rule(program, target_);
       reporter_.dump(program.name + ".schedule", [&] { return tir::to_string(schedule.trace()); });
       program = schedule.function();
-      scheduler = vm::Scheduler::Rule;
+      program.name = kernel.program.name;
+      scheduler = recorded != nullptr ? vm::Scheduler::Record : vm::Scheduler::Rule;
     }
     reporter_.lap("schedule kernels", stopwatch);
     dump(".scheduled.tir");
@@ -140,24 +145,13 @@ class Compiler {
     const size_t count = kernels.kernels().size();
     reporter_.begin("compiling kernels", count);
     std::vector<codegen::CompiledKernel> compiled(count);
-    std::vector<std::exception_ptr> errors(count);
-    // Kernels differ too much in cost to be shared out in ranges, so each thread takes the next that is left.
-    std::atomic<size_t> next = 0;
-    runtime::ThreadPool pool(static_cast<int>(std::clamp<size_t>(count, 1, runtime::available_cpus())));
-    pool.parallel_for(pool.size(), [&](int, int64_t, int64_t) {
-      for (size_t i = next++; i < count; i = next++) {
-        try {
-          compiled[i] = compile_one(kernels.kernels()[i]);
-          reporter_.step();
-        } catch (...) {
-          errors[i] = std::current_exception();
-          next = count;  // Every earlier kernel has been taken, so the first error is still found.
-        }
-      }
+    for_each_in_parallel(count, [&](size_t i) {
+      const KernelSet::Kernel& kernel = kernels.kernels()[i];
+      const auto compile = [&] { return compile_one(kernel); };
+      const bool is_watched = options_.tuner != nullptr && options_.tuner->around_kernel;
+      compiled[i] = is_watched ? options_.tuner->around_kernel(kernel.program, compile) : compile();
+      reporter_.step();
     });
-    for (const std::exception_ptr& error : errors) {
-      if (error) std::rethrow_exception(error);
-    }
     return compiled;
   }
 
@@ -177,6 +171,7 @@ class Compiler {
   const CompileOptions& options_;
   tir::Target target_;
   Reporter reporter_;
+  RecordedChoices recorded_;
   runtime::Stopwatch stopwatch_;
   NodeLedger ledger_;
   int graphs_dumped_ = 0;

@@ -13,6 +13,8 @@
 
 namespace ingot::driver {
 
+struct TunerHooks;
+
 struct CompileOptions {
   /// "native", "x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64", an LLVM CPU name, or such as "cuda:sm_80".
   std::string target = "native";
@@ -39,6 +41,14 @@ struct CompileOptions {
   bool cublas = true;
   /// For CUDA: whether products of f32 may round their operands to tf32, and so use tensor cores.
   bool tf32 = false;
+  /// The path of a tuning database to follow, if not empty, and the number of threads that its records must
+  /// have been measured on. Zero means one for each CPU of this machine.
+  std::string database;
+  int threads = 0;
+  /// Told of records that cannot be used.
+  std::function<void(const std::string& message)> warn;
+  /// Set only by the tuner.
+  const TunerHooks* tuner = nullptr;
 };
 
 /// Compiles an ONNX file. Throws Error if the model or the options are at fault.

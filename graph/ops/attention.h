@@ -24,7 +24,8 @@ struct ElementwiseChain {
 Value attention(Builder& builder, const Value& query, const Value& key, const Value& value,
                 const ElementwiseChain& before, const ElementwiseChain& after, const tir::Target& target);
 
-/// If that made the node, and the knobs want other panels for its keys or values: the same with those. Else null.
+/// If that made the node, and the knobs want other panels for its keys or values: the same with those. Else
+/// null.
 Value repack_attention(Builder& builder, const Node& node, const tir::Target& target, tir::Knobs& knobs);
 
 }  // namespace ingot::graph

@@ -129,7 +129,7 @@ Buffer panel_product(Definition& definition, const Buffer& left, const Buffer& p
 }
 
 Value packed_matmul(Builder& builder, const Value& left, const Value& right, const tir::Target& target,
- tir::Knobs& knobs) {
+                    tir::Knobs& knobs) {
   const Expr depth = left.shape().back();
   const Expr columns = right.shape().back();
   if (right.rank() == 2 && left.rank() > 2) {

@@ -27,7 +27,7 @@ Buffer panel_product(Definition& definition, const Buffer& left, const Buffer& p
 
 /// These take the operands of MatMul and Conv.
 Value packed_matmul(Builder& builder, const Value& left, const Value& right, const tir::Target& target,
- tir::Knobs& knobs);
+                    tir::Knobs& knobs);
 /// An `expansion` is a pointwise convolution that takes longer to write its result out than to compute it. It
 /// is computed strip by strip inside a depthwise convolution that follows.
 Value packed_conv(Builder& builder, const Conv& conv, const Value& input, const Value& weight, int64_t panel,

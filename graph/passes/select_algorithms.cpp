@@ -79,7 +79,9 @@ Value select_conv(Builder& builder, const Node& node, const tir::Target& target,
   // Transforming weights on every run takes many tiles to pay for, and is left for the tuner to try.
   constexpr int64_t kManyPixels = 16384;
   if (suits_winograd(conv, weight) && (weight->is_constant || tir::estimate(pixels) >= kManyPixels)) {
-    const auto cost = [&](int64_t m) { return cost_of_winograd(node.outputs[0].shape(), (*extents)[1], m, target); };
+    const auto cost = [&](int64_t m) {
+      return cost_of_winograd(node.outputs[0].shape(), (*extents)[1], m, target);
+    };
     const WinogradChoice best = std::ranges::min({cost(2), cost(4)}, {}, &WinogradChoice::cycles);
     const bool pays = weight->is_constant &&
                       best.cycles < 0.9 * with_streaming(direct.cycles, tir::estimate(depth) * group_outputs);

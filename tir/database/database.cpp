@@ -93,7 +93,8 @@ void append_to_database(const std::string& path, std::span<const Record> records
   while (flock(file.number(), LOCK_EX) != 0 && errno == EINTR) {
   }
   char last = '\n';
-  if (const off_t size = lseek(file.number(), 0, SEEK_END); size > 0 && pread(file.number(), &last, 1, size - 1) != 1)
+  if (const off_t size = lseek(file.number(), 0, SEEK_END);
+      size > 0 && pread(file.number(), &last, 1, size - 1) != 1)
     fail();
   if (last != '\n') lines.insert(0, "\n");
   if (!file.write_all(std::as_bytes(std::span(lines)))) fail();

@@ -24,8 +24,8 @@ void append_to_database(const std::string& path, std::span<const Record> records
 
 /// The record that a compilation should follow for each kernel that has one, by the kernel's hash.
 ///
-/// Only winners that were measured again count, each by its latest measurement, and only at the sizes that the
-/// kernel was last tuned for. A check inside the model overrules all repeats before it.
+/// Only winners that were measured again count, each by its latest measurement, and only at the sizes that
+/// the kernel was last tuned for. A check inside the model overrules all repeats before it.
 std::map<std::string, Record> find_winners(std::span<const Record> records, const Machine& machine);
 
 }  // namespace ingot::tir

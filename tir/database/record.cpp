@@ -1,9 +1,8 @@
 #include "tir/database/record.h"
 
 #define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include <nlohmann/json.hpp>
+#include <xxhash.h>
 
 #include <algorithm>
 #include <array>

@@ -45,7 +45,9 @@ struct Record {
   double gain() const;
   /// Whether it is clearly faster than the default, and at no size clearly slower.
   bool wins() const;
-  bool is_same_candidate(const Record& other) const { return program == other.program && trace == other.trace; }
+  bool is_same_candidate(const Record& other) const {
+    return program == other.program && trace == other.trace;
+  }
   bool has_same_sizes(const Record& other) const;
 
   /// The hash of the kernel as an untuned compilation makes it, and its name for people.

@@ -10,9 +10,10 @@ namespace ingot::tir {
 std::vector<KernelSummary> summarize(std::span<const Record> records) {
   std::map<Machine, std::map<std::string, KernelSummary>> machines;
   for (const Record& record : records) {
-    KernelSummary& summary = machines[record.machine]
-                                 .try_emplace(record.kernel, KernelSummary{record.kernel, record.name, record.machine})
-                                 .first->second;
+    KernelSummary& summary =
+        machines[record.machine]
+            .try_emplace(record.kernel, KernelSummary{record.kernel, record.name, record.machine})
+            .first->second;
     summary.trials += record.stage == Record::Stage::Trial ? 1 : 0;
     summary.failures += record.stage == Record::Stage::Trial && !record.failure.empty() ? 1 : 0;
     if (record.failure.empty()) summary.default_ms = record.timings.back().default_ms;
@@ -33,7 +34,8 @@ std::vector<KernelSummary> summarize(std::span<const Record> records) {
 }
 
 std::string to_string(const Settings& settings) {
-  return runtime::join(settings, " ", [](const auto& knob) { return fmt::format("{}={}", knob.first, knob.second); });
+  return runtime::join(settings, " ",
+                       [](const auto& knob) { return fmt::format("{}={}", knob.first, knob.second); });
 }
 
 std::string to_string(const std::vector<KernelSummary>& summaries, size_t width) {
@@ -47,18 +49,20 @@ std::string to_string(const std::vector<KernelSummary>& summaries, size_t width)
                                     {"knobs"}};
   std::map<Machine, std::vector<runtime::Row>> tables;
   for (const KernelSummary& summary : summaries) {
-    tables[summary.machine].push_back({summary.name, summary.kernel.substr(0, 8), std::to_string(summary.trials),
-                                       std::to_string(summary.failures),
+    tables[summary.machine].push_back({summary.name, summary.kernel.substr(0, 8),
+                                       std::to_string(summary.trials), std::to_string(summary.failures),
                                        fmt::format("{:.4f}", summary.default_ms),
                                        fmt::format("{:.2f}x", summary.gain), to_string(summary.knobs)});
   }
   std::string text = summaries.empty() ? "a tuning database with no records\n" : "";
   for (const auto& [machine, rows] : tables) {
-    const auto winners = std::ranges::count_if(summaries, [&, &machine = machine](const KernelSummary& summary) {
-      return summary.machine == machine && summary.gain > 1;
-    });
-    text += fmt::format("{}tuning records for {}: {} of {} kernels have a winner\n\n{}", text.empty() ? "" : "\n",
-                        to_string(machine), winners, rows.size(), format_table(columns, rows, width));
+    const auto winners =
+        std::ranges::count_if(summaries, [&, &machine = machine](const KernelSummary& summary) {
+          return summary.machine == machine && summary.gain > 1;
+        });
+    text +=
+        fmt::format("{}tuning records for {}: {} of {} kernels have a winner\n\n{}", text.empty() ? "" : "\n",
+                    to_string(machine), winners, rows.size(), format_table(columns, rows, width));
   }
   return text;
 }

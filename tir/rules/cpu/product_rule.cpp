@@ -44,7 +44,8 @@ Loops arrange_depth(Planner& planner, const Block& sum, Loops depth) {
 void unroll_depth(Planner& planner, ProductLoops& loops) {
   const Expr steps = planner.extent(loops.depth.back());
   std::vector<int64_t> factors{2, 3, 4};
-  std::erase_if(factors, [&](int64_t factor) { return !steps.is_integer() || steps.integer() % factor != 0; });
+  std::erase_if(factors,
+                [&](int64_t factor) { return !steps.is_integer() || steps.integer() % factor != 0; });
   loops.unroll = planner.knobs().choose("product.unroll", 1, factors);
   if (loops.unroll == 1) return;
   const auto [groups, step] = planner.split(loops.depth.back(), loops.unroll);
@@ -94,7 +95,8 @@ Loops order_by_panels(Planner& planner, const ProductLoops& loops, int64_t tile_
   const int64_t usual = std::max(fitting_rows, kFewestRows);
   const int64_t all_rows = ample_estimate(tiles) * tile_rows;
   const int64_t block_rows = planner.knobs().choose(
-      "product.block_rows", usual, doublings(32, std::min<int64_t>(all_rows <= usual ? all_rows - 1 : 2 * all_rows, 4096)));
+      "product.block_rows", usual,
+      doublings(32, std::min<int64_t>(all_rows <= usual ? all_rows - 1 : 2 * all_rows, 4096)));
   const Expr blocks = ceil_div(tiles, block_rows / tile_rows);
   const Expr block_tiles = simplify(maximum(ceil_div(tiles, maximum(blocks, 1)), 1));
   const auto [block, tile] = planner.split(loops.rows, block_tiles);
@@ -224,8 +226,8 @@ bool product_rule(Planner& planner, const BlockRef& root) {
   const Loops tiles = panels_outside ? order_by_panels(planner, loops, tile_rows, cache / depth_bytes)
                                      : order_by_rows(planner, loops);
   tasks.insert(tasks.end(), tiles.begin(), tiles.end());
-  if (loops.depth.size() == 1 && accesses_of(definition.body).size() == 4 && ample_estimate(rows) > tile_rows &&
-      planner.knobs().toggle("product.prefetch_rows", false))
+  if (loops.depth.size() == 1 && accesses_of(definition.body).size() == 4 &&
+      ample_estimate(rows) > tile_rows && planner.knobs().toggle("product.prefetch_rows", false))
     prefetch_next_rows(planner, loops, tile_rows);
   const int64_t vectors = (panel + planner.lanes(*sum) - 1) / planner.lanes(*sum);
   planner.parallelize(tasks, static_cast<double>(tile_rows * vectors) *

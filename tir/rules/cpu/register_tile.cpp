@@ -32,9 +32,10 @@ double cycles_per_step(int64_t rows, int64_t vectors) {
 }  // namespace
 
 int64_t choose_panel(Knobs& knobs, const std::string& name, int64_t usual, const Target& target, DType dtype,
- const Expr& columns) {
+                     const Expr& columns) {
   const int64_t lanes = target.lanes(dtype);
-  const int64_t most = std::min<int64_t>(target.vector_registers / 5, tiles_in(ample_estimate(columns), lanes));
+  const int64_t most =
+      std::min<int64_t>(target.vector_registers / 5, tiles_in(ample_estimate(columns), lanes));
   std::vector<int64_t> panels;
   for (int64_t vectors = 1; vectors <= most; ++vectors) panels.push_back(vectors * lanes);
   return knobs.choose(name, usual, panels);

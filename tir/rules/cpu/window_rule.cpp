@@ -44,9 +44,9 @@ Loops cut_into_strips(Planner& planner, const Loops& loops, const Block& product
   const int64_t row_bytes = estimate(floor_div(product.axes[1].extent, planner.extent(loops[0]) * rows)) *
                             panel * static_cast<int64_t>(sizeof(float));
   const int64_t fitting = planner.target().level2_bytes / 3 / std::max<int64_t>(row_bytes, 1);
-  const int64_t strip_rows = planner.knobs().choose(
-      "window.strip_rows", even_tile(rows, std::clamp<int64_t>(fitting, 4, kMostRows)),
-      even_tiles(rows, 2, 2 * kMostRows));
+  const int64_t strip_rows =
+      planner.knobs().choose("window.strip_rows", even_tile(rows, std::clamp<int64_t>(fitting, 4, kMostRows)),
+                             even_tiles(rows, 2, 2 * kMostRows));
   const auto [strips, row] = planner.split(loops[1], strip_rows);
   const auto [panels, channel] = planner.split(loops[3], panel);
   Loops order{loops[0], strips, panels, row, loops[2], channel};
@@ -102,7 +102,8 @@ void unroll_cells(Planner& planner, const Loops& cells) {
   };
   if (cells.empty() || !is_within(cells.back(), 7)) return;
   planner.unroll(cells.back());
-  if (cells.size() > 1 && is_within(cells.end()[-2], 3) && planner.knobs().toggle("window.unroll_rows", false))
+  if (cells.size() > 1 && is_within(cells.end()[-2], 3) &&
+      planner.knobs().toggle("window.unroll_rows", false))
     planner.unroll(cells.end()[-2]);
 }
 
@@ -124,7 +125,8 @@ void tile_window(Planner& planner, Loops& loops, const BlockRef& reduction, cons
   planner.unroll(planner.vectorize_by(channel, lanes, Tail::Guard));
 
   Loops inner = planner.own_loops(reduction);
-  const Loops cells(inner.begin() + static_cast<ptrdiff_t>(spatial_rank(planner.get(reduction))), inner.end());
+  const Loops cells(inner.begin() + static_cast<ptrdiff_t>(spatial_rank(planner.get(reduction))),
+                    inner.end());
   std::rotate(inner.begin(), inner.end() - std::ssize(cells), inner.end());
   planner.reorder(inner);
   planner.unroll(planner.vectorize_by(inner.back(), lanes, Tail::Guard));
