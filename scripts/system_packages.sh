@@ -3,7 +3,7 @@
 # Installs those packages of the file LIST that are missing. Where it cannot, it says what to install.
 set -euo pipefail
 
-mapfile -t packages < <(grep -Ev '^(#|$)' "$1")
+mapfile -t packages < <(sed -E "/^(#|$)/d; s/ \[$(uname -m)\]$//; /\]$/d" "$1")
 
 refuse() {
   printf 'error: %s\n' "$1" >&2
