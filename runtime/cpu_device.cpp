@@ -5,7 +5,6 @@
 #include "runtime/device.h"
 #include "runtime/kernel.h"
 #include "runtime/memory.h"
-#include "runtime/shared_object.h"
 #include "runtime/stopwatch.h"
 #include "runtime/storage.h"
 #include "runtime/thread_pool.h"
@@ -37,14 +36,12 @@ class CpuDevice final : public Device {
  public:
   explicit CpuDevice(int threads) : pool_(threads), scratch_(pool_.size()) {}
 
+  Location location() const override { return Location::host(); }
+
   std::shared_ptr<std::byte> allocate(size_t bytes) override { return allocate_host(bytes); }
 
   void copy(void* destination, const void* source, size_t bytes, CopyDirection) override {
     std::memmove(destination, source, bytes);
-  }
-
-  std::unique_ptr<Module> load_code(std::string_view machine_code) override {
-    return load_shared_object(machine_code);
   }
 
   int32_t launch(const KernelCall& call) override {

@@ -16,6 +16,7 @@ class Storage {
     if (!block_ || bytes > capacity_) {
       // Sizes that creep up, as in decoding, must not allocate at every step.
       const size_t capacity = std::max(bytes, capacity_ + capacity_ / 2);
+      if (block_) device.synchronize();  // Work in its queue may still use the old block.
       *this = {};
       block_ = device.allocate(capacity);
       capacity_ = capacity;

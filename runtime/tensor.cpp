@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "runtime/cuda/context.h"
 #include "runtime/memory.h"
 #include "runtime/shape.h"
 
@@ -13,6 +14,24 @@ const void* element_at(const Tensor& tensor, int64_t position) {
     throw Error("position {} is outside a tensor of type {}", position, tensor.type_name());
   }
   return static_cast<const std::byte*>(tensor.host_data()) + position * size_of(tensor.dtype());
+}
+
+/// One of the two locations is the host, or they are the same.
+Tensor copy_to(const Tensor& source, Location location) {
+  const bool is_from_host = source.location().is_host();
+  if (location.is_host()) {
+    Tensor copy = Tensor::empty(source.dtype(), source.shape());
+    if (!is_from_host) {
+      cuda::Context::of(source.location().index).copy(copy.data(), source.data(), copy.bytes(), CopyDirection::ToHost);
+    } else if (copy.bytes() > 0) {
+      std::memcpy(copy.data(), source.data(), copy.bytes());
+    }
+    return copy;
+  }
+  cuda::Context& context = cuda::Context::of(location.index);
+  const std::shared_ptr<std::byte> block = context.allocate(source.bytes());
+  context.copy(block.get(), source.data(), source.bytes(), is_from_host ? CopyDirection::ToDevice : CopyDirection::WithinDevice);
+  return {source.dtype(), source.shape(), block.get(), block, location};
 }
 
 }  // namespace
@@ -65,10 +84,12 @@ Tensor Tensor::reshaped(std::vector<int64_t> shape) const {
   return {dtype_, std::move(shape), data_, owner_, location_};
 }
 
-Tensor Tensor::clone() const {
-  Tensor copy = empty(dtype_, shape_);
-  if (bytes() > 0) std::memcpy(copy.data(), host_data(), bytes());
-  return copy;
+Tensor Tensor::clone() const { return copy_to(*this, location_); }
+
+Tensor Tensor::to(Location location) const {
+  if (location == location_) return *this;
+  // Not all GPUs can reach each other's memory.
+  return copy_to(location.is_host() ? *this : to(Location::host()), location);
 }
 
 std::string Tensor::type_name() const { return runtime::type_name(dtype_, shape_); }

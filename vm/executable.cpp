@@ -1,6 +1,7 @@
 #include "vm/executable.h"
 
 #include <algorithm>
+#include <map>
 #include <mutex>
 
 #include "runtime/atomic_file.h"
@@ -10,6 +11,7 @@
 #include "runtime/memory.h"
 #include "runtime/text.h"
 #include "vm/artifact.h"
+#include "vm/loading.h"
 #include "vm/verifier.h"
 
 namespace ingot::vm {
@@ -37,8 +39,10 @@ const Program& choose_variant(const std::vector<Program>& variants) {
 struct Executable::State {
   std::vector<Program> variants;
   const Program* chosen = nullptr;
-  std::mutex module_mutex;
-  std::unique_ptr<runtime::Module> module;
+  std::mutex loading_mutex;
+  /// By the index of the location. A program runs on only one kind.
+  std::map<int, std::unique_ptr<runtime::Module>> modules;
+  std::map<int, std::vector<Tensor>> uploaded_constants;
 };
 
 Executable::Executable(Program program) : Executable(only(std::move(program))) {}
@@ -80,9 +84,18 @@ std::string Executable::to_bytes() const {
 }
 
 const runtime::Module& Executable::module(runtime::Device& device) const {
-  const std::lock_guard lock(state_->module_mutex);
-  if (!state_->module) state_->module = device.load_code(program().machine_code);
-  return *state_->module;
+  const std::lock_guard lock(state_->loading_mutex);
+  std::unique_ptr<runtime::Module>& module = state_->modules[device.location().index];
+  if (!module) module = load_code(program(), device.location());
+  return *module;
+}
+
+const std::vector<Tensor>& Executable::constants(Location location) const {
+  if (location.is_host()) return program().constants;
+  const std::lock_guard lock(state_->loading_mutex);
+  std::vector<Tensor>& constants = state_->uploaded_constants[location.index];
+  if (constants.empty()) constants = upload_constants(program(), location.index);
+  return constants;
 }
 
 Executable load(const std::string& path) {

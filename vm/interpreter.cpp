@@ -1,8 +1,10 @@
 #include "vm/interpreter.h"
 
 #include <algorithm>
+#include <array>
 
 #include "runtime/interruption.h"
+#include "runtime/memory.h"
 
 namespace ingot::vm {
 namespace {
@@ -20,19 +22,21 @@ std::string fill_holes(std::string message, std::span<const int64_t> values) {
 
 }  // namespace
 
-Interpreter::Interpreter(Executable executable, std::unique_ptr<runtime::Device> device)
+Interpreter::Interpreter(Executable executable, std::unique_ptr<runtime::Device> device, bool outputs_on_device)
     : executable_(std::move(executable)),
       program_(executable_.program()),
       device_(std::move(device)),
-      empty_block_(device_->allocate(0)) {
+      empty_block_(device_->allocate(runtime::kAlignment)) {
+  constexpr std::array<std::byte, runtime::kAlignment> kZeros{};
+  device_->copy(empty_block_.get(), kZeros.data(), kZeros.size(), CopyDirection::ToDevice);
   for (const Kernel& kernel : program_.kernels) {
     kernels_.push_back(executable_.module(*device_).find_kernel(kernel.symbol));
   }
-  for (const Tensor& constant : program_.constants)
+  for (const Tensor& constant : executable_.constants(device_->location()))
     constants_.push_back(make_buffer(constant.data(), constant.bytes()));
   for (const Function& function : program_.functions) {
     const size_t outputs = function.signature.outputs.size();
-    results_by_function_.push_back({std::vector<OutputPool>(outputs), std::vector<Tensor>(outputs)});
+    results_by_function_.push_back({std::vector<OutputPool>(outputs), std::vector<Tensor>(outputs), Transfers(function.signature, *device_, *host_, outputs_on_device)});
     slots_.resize(std::max<size_t>(slots_.size(), function.slots));
   }
 }
@@ -41,7 +45,8 @@ std::span<const Tensor> Interpreter::run(const Function& function, std::span<con
                                          std::span<const Tensor> destinations) {
   results_ = &results_by_function_[&function - program_.functions.data()];
   for (size_t index = 0; index < results_->pools.size(); ++index) {
-    results_->pools[index].set_destination(destinations.empty() ? nullptr : &destinations[index]);
+    const Tensor* destination = destinations.empty() ? nullptr : &destinations[index];
+    results_->pools[index].set_destination(results_->transfers.direct(index, destination));
   }
   // The last run's results are about to be replaced, so inputs that are those very tensors need copying.
   std::vector<Tensor> fed_back;
@@ -51,30 +56,39 @@ std::span<const Tensor> Interpreter::run(const Function& function, std::span<con
     inputs = fed_back;
   }
 
-  enter(function, inputs);
   try {
+    enter(function, inputs);
     while (next_ < function.code.size()) {
       std::visit([this](const auto& instruction) { execute(instruction); }, function.code[next_++]);
     }
   } catch (...) {
-    collect_timings();  // Or the next run would find this one's times on the device.
+    leave();  // If a kernel has failed, that came first, and is thrown instead.
     throw;
   }
-  device_->synchronize();
-  collect_timings();
+  leave();
+  results_->transfers.take_out(results_->tensors);
   return results_->tensors;
 }
 
 void Interpreter::enter(const Function& function, std::span<const Tensor> inputs) {
   function_ = &function;
-  inputs_ = inputs;
   next_ = 0;
   integers_.assign(function.integer_registers, 0);
   buffers_.assign(function.buffer_registers, make_buffer(nullptr, 0));
   timings_.clear();
-  // Assigning a copy lets go of the elements but keeps the memory of the shape.
-  static const Tensor unmade;
-  std::ranges::fill(results_->tensors, unmade);
+  std::ranges::for_each(results_->tensors, drop_elements);
+  inputs_ = results_->transfers.bring_in(inputs);
+}
+
+void Interpreter::leave() {
+  collect_timings();
+  device_->synchronize();
+  device_seconds_ = device_->take_busy_seconds();
+  check_kernels();
+}
+
+void Interpreter::check_kernels() {
+  if (const std::optional<runtime::KernelFailure> failure = device_->take_failure()) fail(*failure);
 }
 
 void Interpreter::collect_timings() {
@@ -162,13 +176,8 @@ void Interpreter::execute(const op::View& view) {
 void Interpreter::execute(const op::MoveBuffer& move) { at(move.result) = at(move.source); }
 
 void Interpreter::execute(const op::Output& output) {
-  const Parameter& parameter = function_->signature.outputs[output.output];
   Tensor& tensor = results_->tensors[output.output];
-  try {
-    tensor = results_->pools[output.output].make(*device_, parameter.dtype, gather(output.shape));
-  } catch (const Error& error) {
-    throw Error("output \"{}\": {}", parameter.name, error.what());
-  }
+  tensor = results_->pools[output.output].make(*device_, function_->signature.outputs[output.output], gather(output.shape));
   at(output.result) = make_buffer(tensor.data(), tensor.bytes());
 }
 
@@ -182,6 +191,7 @@ void Interpreter::execute(const op::ReadInteger& read) {
   const Buffer element = element_of(read.buffer, read.element, read.dtype);
   int64_t bits = 0;
   device_->copy(&bits, element.data, element.bytes, CopyDirection::ToHost);
+  check_kernels();  // What a failed kernel left must not steer the run.
   at(read.result) = load_integer(read.dtype, &bits);
 }
 
@@ -207,7 +217,7 @@ void Interpreter::execute(const op::Launch& launch) {
                                  static_cast<size_t>(size_in(launch.scratch_bytes)),
                                  gathered_addresses_,
                                  gather(launch.scalars),
-                                 thread_spans_};
+                                 thread_spans_, launch.call_site};
 
   if (is_timing_) {
     timings_.push_back({launch.call_site});
@@ -217,10 +227,7 @@ void Interpreter::execute(const op::Launch& launch) {
   if (is_timing_) device_->record_time();
   if (observer_) observer_->on_launch(launch.call_site, call);
 
-  if (failure == 0) return;
-  INGOT_ASSERT(failure > 0 && failure <= std::ssize(site.failures),
-               "kernel \"{}\" returned the unknown failure {}", site.name, failure);
-  throw Error(site.failures[failure - 1]);
+  if (failure != 0) fail(runtime::KernelFailure{launch.call_site, failure});
 }
 
 void Interpreter::execute(const op::Observe& observe) {
@@ -284,6 +291,13 @@ void Interpreter::fail(const std::string& cause) const {
   const size_t position = next_ - 1;
   throw Error("{} (function \"{}\", instruction {}: {})", cause, function_->name, position,
               name_of(function_->code[position]));
+}
+
+void Interpreter::fail(const runtime::KernelFailure& failure) const {
+  const CallSite& site = program_.call_sites.at(failure.site);
+  INGOT_ASSERT(failure.code > 0 && failure.code <= std::ssize(site.failures),
+               "kernel \"{}\" returned the unknown failure {}", site.name, failure.code);
+  throw Error(site.failures[failure.code - 1]);
 }
 
 }  // namespace ingot::vm

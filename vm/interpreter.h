@@ -9,6 +9,7 @@
 #include "runtime/storage.h"
 #include "vm/observer.h"
 #include "vm/output_pool.h"
+#include "vm/transfers.h"
 #include "vm/virtual_machine.h"
 
 namespace ingot::vm {
@@ -17,7 +18,7 @@ namespace ingot::vm {
 /// values, and leaves the rest to the verifier.
 class Interpreter {
  public:
-  Interpreter(Executable executable, std::unique_ptr<runtime::Device> device);
+  Interpreter(Executable executable, std::unique_ptr<runtime::Device> device, bool outputs_on_device);
 
   /// `function` is one of the executable's, and the inputs fit its signature. If there are
   /// `destinations`, each output is written into one.
@@ -28,6 +29,7 @@ class Interpreter {
   std::span<const LaunchTiming> timings() const { return timings_; }
   void set_observer(Observer* observer) { observer_ = observer; }
   size_t working_bytes() const;
+  std::optional<double> device_seconds() const { return device_seconds_; }
   const Executable& executable() const { return executable_; }
   const runtime::Device& device() const { return *device_; }
 
@@ -41,10 +43,15 @@ class Interpreter {
   struct Results {
     std::vector<OutputPool> pools;
     std::vector<Tensor> tensors;
+    Transfers transfers;
   };
 
   void enter(const Function& function, std::span<const Tensor> inputs);
+  /// Waits for the device, whether the run has ended or failed.
+  void leave();
   void collect_timings();
+  /// Throws the failure of any kernel that was launched without waiting.
+  void check_kernels();
 
   void execute(const op::LoadInteger& load);
   void execute(const op::Compute& compute);
@@ -78,11 +85,13 @@ class Interpreter {
   Buffer element_of(BufferRegister buffer, IntegerRegister element, DType dtype);
   int64_t apply(IntegerOp operation, int64_t left, int64_t right) const;
   [[noreturn]] void fail(const std::string& cause) const;
+  [[noreturn]] void fail(const runtime::KernelFailure& failure) const;
 
   // Kept from run to run.
   Executable executable_;
   const Program& program_;
   std::unique_ptr<runtime::Device> device_;
+  std::unique_ptr<runtime::Device> host_ = runtime::make_cpu_device(1);  // For the outputs of a GPU.
   std::shared_ptr<std::byte> empty_block_;  // What every empty buffer points at.
   std::vector<void*> kernels_;
   std::vector<Buffer> constants_;
@@ -102,6 +111,7 @@ class Interpreter {
   std::vector<int64_t> gathered_integers_;
   std::vector<void*> gathered_addresses_;
   std::vector<LaunchTiming> timings_;
+  std::optional<double> device_seconds_;
   std::vector<runtime::ThreadSpan> thread_spans_;
 };
 

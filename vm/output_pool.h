@@ -6,6 +6,7 @@
 
 #include "runtime/storage.h"
 #include "runtime/tensor.h"
+#include "vm/signature.h"
 
 namespace ingot::vm {
 
@@ -13,8 +14,10 @@ namespace ingot::vm {
 /// caller often holds one result, or feeds it back in, while the next is computed.
 class OutputPool {
  public:
-  /// Allocates nothing if a dropped tensor has this shape. `dtype` must be the same in every call.
+  /// Allocates nothing if a dropped tensor has this shape. The device and `dtype` must be the same in every call.
   const Tensor& make(runtime::Device& device, DType dtype, std::span<const int64_t> shape);
+  /// The same, but an Error names the output.
+  const Tensor& make(runtime::Device& device, const Parameter& output, std::span<const int64_t> shape);
 
   /// Has `make` give the memory of the caller's tensor, and refuse any other shape. Null undoes that.
   void set_destination(const Tensor* destination);
@@ -33,5 +36,8 @@ class OutputPool {
   Tensor destination_;
   bool has_destination_ = false;
 };
+
+/// Lets go of a tensor's elements, but keeps the memory of its shape for the next assignment.
+void drop_elements(Tensor& tensor);
 
 }  // namespace ingot::vm

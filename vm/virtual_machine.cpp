@@ -3,13 +3,14 @@
 #include "runtime/cpu_features.h"
 #include "vm/destinations.h"
 #include "vm/interpreter.h"
+#include "vm/loading.h"
 
 namespace ingot::vm {
 
 VirtualMachine::VirtualMachine(Executable executable, VirtualMachineOptions options) {
   runtime::require_cpu_features(executable.program().cpu_features, executable.program().target);
-  interpreter_ =
-      std::make_unique<Interpreter>(std::move(executable), runtime::make_cpu_device(options.threads));
+  std::unique_ptr<runtime::Device> device = is_for_cuda(executable.program()) ? runtime::make_cuda_device(options.gpu, options.replay) : runtime::make_cpu_device(options.threads);
+  interpreter_ = std::make_unique<Interpreter>(std::move(executable), std::move(device), options.outputs_on_device);
 }
 
 VirtualMachine::VirtualMachine(VirtualMachine&&) noexcept = default;
@@ -46,6 +47,8 @@ void VirtualMachine::set_timing(bool enabled) { interpreter_->set_timing(enabled
 std::span<const LaunchTiming> VirtualMachine::timings() const { return interpreter_->timings(); }
 void VirtualMachine::set_observer(Observer* observer) { interpreter_->set_observer(observer); }
 size_t VirtualMachine::working_bytes() const { return interpreter_->working_bytes(); }
+std::optional<double> VirtualMachine::device_seconds() const { return interpreter_->device_seconds(); }
+Location VirtualMachine::location() const { return interpreter_->device().location(); }
 const Executable& VirtualMachine::executable() const { return interpreter_->executable(); }
 int VirtualMachine::threads() const { return interpreter_->device().threads(); }
 

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+
+#include "runtime/cuda/code.h"
+#include "runtime/cuda/driver_api.h"
+#include "runtime/cuda/product.h"
+#include "runtime/device.h"
+
+namespace ingot::runtime::cuda {
+
+/// What a CUDA module's `find_kernel` points at: a generated kernel, or one of cuBLAS's.
+struct Kernel {
+  FunctionHandle* function = nullptr;
+  BlockShape block;
+  bool may_fail = false;
+  std::optional<Product> product;
+};
+
+/// Loads code on one GPU. Throws an Error if that cannot run it.
+std::unique_ptr<Module> load_module(const Code& code, int gpu);
+
+}  // namespace ingot::runtime::cuda
