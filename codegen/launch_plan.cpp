@@ -5,6 +5,7 @@
 
 #include "runtime/kernel.h"
 #include "tir/arith/analyzer.h"
+#include "tir/ir/gpu_axis.h"
 #include "tir/ir/traverse.h"
 
 namespace ingot::codegen {
@@ -105,9 +106,38 @@ class Planner {
   std::vector<tir::Var> scalars_;
 };
 
+Phase gpu_phase(const Stmt& kernel, const std::vector<tir::Var>& sizes) {
+  Phase phase{.body = kernel, .scalars = sizes};
+  tir::visit(kernel, [&](const Stmt& part) {
+    const auto* loop = part.as<tir::For>();
+    if (loop == nullptr) return;
+    if (tir::is_bound_to(*loop, tir::GpuAxis::Level::Block))
+      phase.grid[tir::dimension_of(*loop)] = tir::simplify(tir::maximum(loop->extent, 0));
+    if (tir::is_bound_to(*loop, tir::GpuAxis::Level::Thread))
+      phase.threads[tir::dimension_of(*loop)] = loop->extent.integer();
+  });
+  phase.tasks = tir::simplify(tir::product(phase.grid));
+  return phase;
+}
+
 }  // namespace
 
+std::vector<tir::Buffer> LaunchPlan::buffers() const {
+  std::vector<tir::Buffer> all = parameters;
+  all.insert(all.end(), workspace.begin(), workspace.end());
+  return all;
+}
+
 LaunchPlan plan_launches(const tir::Function& lowered) { return Planner(lowered).run(lowered.body); }
+
+LaunchPlan plan_gpu_launches(const tir::Function& lowered) {
+  LaunchPlan plan{lowered.sizes, lowered.parameters, lowered.temporaries};
+  for (const Stmt& kernel : tir::statements_of(lowered.body)) {
+    plan.steps.push_back({.phase = plan.phases.size()});
+    plan.phases.push_back(gpu_phase(kernel, lowered.sizes));
+  }
+  return plan;
+}
 
 Expr padded_bytes(DType dtype, const tir::Shape& shape) {
   constexpr int64_t kLine = 64;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <unordered_map>
 #include <vector>
 
@@ -18,6 +19,9 @@ struct Phase {
   /// Where in its thread's scratch memory each allocation lies that is not small enough for the stack.
   std::unordered_map<tir::Buffer, tir::Expr> scratch_offsets;
   tir::Expr scratch_bytes = 0;
+  /// On a GPU a task is a block. These are the extents of the grid and of a block, along x, y and z.
+  std::array<tir::Expr, 3> grid{1, 1, 1};
+  std::array<int64_t, 3> threads{1, 1, 1};
 };
 
 /// Something that the VM does: with no counter it launches a phase, and with one it repeats other steps.
@@ -33,13 +37,18 @@ struct Step {
 struct LaunchPlan {
   std::vector<tir::Var> sizes;
   std::vector<tir::Buffer> parameters;
-  /// Buffers that outlive a phase. Every phase gets the parameters, then these.
+  /// Buffers that outlive a phase. 
   std::vector<tir::Buffer> workspace;
   std::vector<Phase> phases;
   std::vector<Step> steps;
+
+  /// What every phase gets: the parameters, then the workspace.
+  std::vector<tir::Buffer> buffers() const;
 };
 
 LaunchPlan plan_launches(const tir::Function& lowered);
+/// For a program that was lowered for a GPU, in which each statement of the body is a phase.
+LaunchPlan plan_gpu_launches(const tir::Function& lowered);
 
 /// The size of a buffer, rounded up to whole cache lines.
 tir::Expr padded_bytes(DType dtype, const tir::Shape& shape);

@@ -124,6 +124,7 @@ void FunctionEmitter::place(const Value& output) {
 }
 
 bool FunctionEmitter::reuse_input(const graph::Node& node, const graph::CallKernel& call) {
+  if (!program_.allows_overwriting()) return false;
   for (const size_t index : call.reusable_inputs) {
     Storage& input = storage_of(node.inputs[index]);
     Storage& output = storage_of(node.outputs[0]);

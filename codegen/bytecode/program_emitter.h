@@ -6,6 +6,7 @@
 
 #include "codegen/kernel.h"
 #include "graph/ir/instructions.h"
+#include "vm/loading.h"
 #include "vm/program.h"
 
 namespace ingot::codegen {
@@ -27,6 +28,9 @@ class ProgramEmitter {
   /// Always a new entry.
   uint32_t call_site(const graph::Node& node, const std::string& symbol);
 
+  /// Whether an output may take over an input's memory. A GPU reads inputs through a cache that is only for
+  /// what the kernel does not write.
+  bool allows_overwriting() const { return !vm::is_for_cuda(program_); }
   const CompiledKernel& kernel_of(const graph::CallKernel& call) const { return kernel_of_(call); }
 
  private:

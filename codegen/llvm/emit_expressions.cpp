@@ -39,8 +39,11 @@ llvm::Value* Emitter::value_of(const Expr& expr) {
 
 llvm::Value* Emitter::emit(const Expr& expr) {
   if (const auto found = emitted_.find(expr.get()); found != emitted_.end()) return found->second.second;
-  const Expr expansion = expand(expr, converts_half_);
-  llvm::Value* value = expansion ? emit(expansion) : emit_node(expr);
+  llvm::Value* value = emit_specially(expr);
+  if (value == nullptr) {
+    const Expr expansion = expand(expr, converts_half_);
+    value = expansion ? emit(expansion) : emit_node(expr);
+  }
   emitted_[expr.get()] = {expr, value};
   return value;
 }
@@ -107,7 +110,8 @@ llvm::Value* Emitter::emit_if_else(const Expr& expr) {
   const Expr& condition = expr.operand(0);
   const Expr& then = expr.operand(1);
   INGOT_ASSERT(condition.lanes() == 1, "a lazy choice between lanes was not turned into masks");
-  const bool is_padded_load = then.is(Op::Load) && !then.operand(0)->touches_data &&
+  // A GPU needs no such trick: its short branches become predicates.
+  const bool is_padded_load = !target_.gpu && then.is(Op::Load) && !then.operand(0)->touches_data &&
                               is_contiguous(then.operand(0)) && scalar_part(expr.operand(2)).is(Op::Float);
   if (is_padded_load) return emit_load(then, condition, llvm::cast<llvm::Constant>(emit(expr.operand(2))));
 
@@ -194,20 +198,12 @@ llvm::Value* Emitter::emit_float(const Expr& expr, const Values& operands) {
 }
 
 llvm::Value* Emitter::call_math_library(const Expr& expr, const Values& operands) {
-  llvm::Type* element = type_of(expr.dtype());
-  const std::string name = std::string(tir::name_of(expr.op())) + (expr.dtype() == DType::F32 ? "f" : "");
-  auto* type = llvm::FunctionType::get(element, std::vector(operands.size(), element), false);
-  const auto call = [&](const Values& arguments) {
-    llvm::CallInst* result = builder_.CreateCall(module_.getOrInsertFunction(name, type), arguments);
-    result->setDoesNotAccessMemory();
-    return result;
-  };
-  if (expr.lanes() == 1) return call(operands);
+  if (expr.lanes() == 1) return call_math_function(expr, operands);
   llvm::Value* result = operands[0];
   for (int lane = 0; lane < expr.lanes(); ++lane) {
     Values arguments;
     for (llvm::Value* operand : operands) arguments.push_back(builder_.CreateExtractElement(operand, lane));
-    result = builder_.CreateInsertElement(result, call(arguments), lane);
+    result = builder_.CreateInsertElement(result, call_math_function(expr, arguments), lane);
   }
   return result;
 }

@@ -14,8 +14,6 @@ const Expr& first_lane(const Expr& contiguous) {
   return contiguous.lanes() == 1 ? contiguous : contiguous.operand(0);
 }
 
-llvm::Align alignment_of(const tir::Buffer& buffer) { return llvm::Align(runtime::size_of(buffer->dtype)); }
-
 }  // namespace
 
 bool Emitter::is_contiguous(const Expr& index) {
@@ -29,6 +27,14 @@ llvm::Type* Emitter::stored_type(tir::Type type) {
 llvm::Value* Emitter::address_of(const tir::Buffer& buffer, llvm::Value* index) {
   // Not marked in-bounds: the first lane of a masked access may lie outside the buffer.
   return builder_.CreateGEP(stored_type(buffer->dtype), buffers_.at(buffer), index);
+}
+
+llvm::Value* Emitter::emit_address(const tir::Buffer& buffer, const Expr& index) {
+  return address_of(buffer, emit(index));
+}
+
+llvm::Align Emitter::alignment_of(const tir::Buffer& buffer, const Expr&) const {
+  return llvm::Align(runtime::size_of(buffer->dtype));
 }
 
 llvm::Value* Emitter::emit_lane(const Expr& index, int lane) {
@@ -50,7 +56,7 @@ llvm::Value* Emitter::emit_load(const Expr& load, const Expr& mask, llvm::Consta
   const Expr& index = load.operand(0);
   llvm::Type* type = stored_type(load.type());
   llvm::Constant* zero = llvm::Constant::getNullValue(type);
-  const llvm::Align alignment = alignment_of(buffer);
+  const llvm::Align alignment = alignment_of(buffer, index);
   llvm::Value* value = nullptr;
   if (!is_contiguous(index) && mask) {
     value = builder_.CreateMaskedGather(type, address_of(buffer, emit(index)), alignment,
@@ -64,10 +70,10 @@ llvm::Value* Emitter::emit_load(const Expr& load, const Expr& mask, llvm::Consta
       value = builder_.CreateInsertElement(value, element, lane);
     }
   } else if (mask && mask.lanes() > 1) {
-    value = builder_.CreateMaskedLoad(type, address_of(buffer, emit(first_lane(index))), alignment,
+    value = builder_.CreateMaskedLoad(type, emit_address(buffer, first_lane(index)), alignment,
                                       emit(mask), zero);
   } else {
-    llvm::Value* address = address_of(buffer, emit(first_lane(index)));
+    llvm::Value* address = emit_address(buffer, first_lane(index));
     // Choosing between two addresses takes no branch and no masked instruction.
     if (mask)
       address = builder_.CreateSelect(emit(mask), address, stand_in(otherwise != nullptr ? otherwise : zero));
@@ -78,14 +84,14 @@ llvm::Value* Emitter::emit_load(const Expr& load, const Expr& mask, llvm::Consta
 
 void Emitter::emit_store(const tir::Store& store) {
   const Expr& index = store.indices[0];
-  const llvm::Align alignment = alignment_of(store.buffer);
+  const llvm::Align alignment = alignment_of(store.buffer, index);
   llvm::Value* value = value_of(tir::broadcast(store.value, index.lanes()));
   if (store.buffer->dtype == DType::Bool)
     value = builder_.CreateZExt(value, stored_type({DType::Bool, index.lanes()}));
   if (store.mask && store.mask.lanes() == 1) {
     emit_branch({store.mask, tir::Store{store.buffer, store.indices, store.value}});
   } else if (is_contiguous(index)) {
-    llvm::Value* address = address_of(store.buffer, emit(first_lane(index)));
+    llvm::Value* address = emit_address(store.buffer, first_lane(index));
     if (store.mask) {
       builder_.CreateMaskedStore(value, address, alignment, emit(store.mask));
     } else {

@@ -1,4 +1,4 @@
-// Functions and control flow.
+// Control flow.
 
 #include <llvm/IR/Module.h>
 
@@ -12,7 +12,7 @@ Emitter::Emitter(llvm::Module& module, const tir::Target& target)
     : module_(module),
       target_(target),
       builder_(module.getContext()),
-      converts_half_(
+      converts_half_(target.gpu ||
           std::ranges::count(target.features, "f16c") + std::ranges::count(target.features, "neon") > 0) {
   // A product and a sum may fuse. Nothing else is relaxed, so NaN and the infinities keep their meaning.
   llvm::FastMathFlags flags;
@@ -20,69 +20,12 @@ Emitter::Emitter(llvm::Module& module, const tir::Target& target)
   builder_.setFastMathFlags(flags);
 }
 
-llvm::Function* Emitter::declare(const std::string& name, llvm::ArrayRef<llvm::Type*> parameters) {
-  auto* type = llvm::FunctionType::get(builder_.getInt32Ty(), parameters, false);
-  auto* function = llvm::Function::Create(type, llvm::Function::ExternalLinkage, name, module_);
-  function->addFnAttr(llvm::Attribute::NoUnwind);
-  function->addFnAttr("tune-cpu", target_.cpu);
-  function->addFnAttr("prefer-vector-width", std::to_string(target_.vector_bytes * 8));
-  function->addFnAttr("min-legal-vector-width", std::to_string(target_.vector_bytes * 8));
-  builder_.SetInsertPoint(llvm::BasicBlock::Create(module_.getContext(), "entry", function));
-  return function;
-}
-
-void Emitter::emit_phase(const std::string& symbol, const LaunchPlan& plan, const Phase& phase) {
-  // The body takes each buffer as an argument of its own, which is how LLVM learns that they do not overlap.
-  std::vector<tir::Buffer> buffers = plan.parameters;
-  buffers.insert(buffers.end(), plan.workspace.begin(), plan.workspace.end());
-  std::vector<llvm::Type*> parameters(buffers.size() + 1, builder_.getPtrTy());
-  parameters.insert(parameters.end(), phase.scalars.size() + 2, builder_.getInt64Ty());
-  llvm::Function* body = declare(symbol + ".body", parameters);
-  body->setLinkage(llvm::Function::InternalLinkage);
-
-  llvm::Argument* argument = body->arg_begin();
-  phase_ = &phase;
-  buffers_.clear();
-  for (const tir::Buffer& buffer : buffers) {
-    argument->setName(buffer->name);
-    argument->addAttr(llvm::Attribute::NoAlias);
-    buffers_[buffer] = argument++;
-  }
-  argument->addAttr(llvm::Attribute::NoAlias);
-  scratch_ = argument++;
-  for (const tir::Var& scalar : phase.scalars) {
-    argument->setName(scalar.name());
-    variables_[scalar] = argument++;
-  }
-  status_ = builder_.CreateAlloca(builder_.getInt32Ty());
-  builder_.CreateStore(builder_.getInt32(0), status_);
-  emit_loop({phase.task, phase.tasks, phase.body}, argument, argument + 1);
-  builder_.CreateRet(builder_.CreateLoad(builder_.getInt32Ty(), status_));
-  emit_entry(symbol, body, buffers.size(), phase.scalars.size());
-}
-
-void Emitter::emit_entry(const std::string& symbol, llvm::Function* body, size_t buffers, size_t scalars) {
-  llvm::Type* pointer = builder_.getPtrTy();
-  llvm::Type* integer = builder_.getInt64Ty();
-  llvm::Function* entry = declare(symbol, {pointer, pointer, pointer, integer, integer});
-  Values arguments;
-  const auto unpack = [&](llvm::Value* array, llvm::Type* type, size_t count) {
-    for (size_t i = 0; i < count; ++i) {
-      arguments.push_back(builder_.CreateLoad(type, builder_.CreateConstGEP1_64(type, array, i)));
-    }
-  };
-  unpack(entry->getArg(0), pointer, buffers);
-  arguments.push_back(entry->getArg(2));
-  unpack(entry->getArg(1), integer, scalars);
-  arguments.insert(arguments.end(), {entry->getArg(3), entry->getArg(4)});
-  builder_.CreateRet(builder_.CreateCall(body, arguments));
-}
-
 llvm::BasicBlock* Emitter::new_block(const llvm::Twine& name) {
   return llvm::BasicBlock::Create(module_.getContext(), name, builder_.GetInsertBlock()->getParent());
 }
 
 void Emitter::emit(const tir::Stmt& statement) {
+  if (emit_specially(statement)) return;
   if (const auto* loop = statement.as<tir::For>()) {
     if (loop->kind == tir::LoopKind::Bound) {
       throw Error("loop \"{}\" is bound to {}, which a CPU does not have", loop->var.name(), loop->thread);
@@ -123,11 +66,11 @@ void Emitter::emit_loop(const tir::For& loop, llvm::Value* begin, llvm::Value* e
   builder_.CreateCondBr(builder_.CreateICmpSLT(begin, end), top, after);
 
   builder_.SetInsertPoint(top);
-  llvm::PHINode* counter = builder_.CreatePHI(builder_.getInt64Ty(), 2, variable.name());
+  llvm::PHINode* counter = builder_.CreatePHI(begin->getType(), 2, variable.name());
   counter->addIncoming(begin, before);
-  variables_[variable] = counter;
+  variables_[variable] = builder_.CreateZExt(counter, builder_.getInt64Ty());
   emit(loop.body);
-  llvm::Value* next = builder_.CreateAdd(counter, builder_.getInt64(1), "", true, true);
+  llvm::Value* next = builder_.CreateAdd(counter, llvm::ConstantInt::get(counter->getType(), 1), "", true, true);
   counter->addIncoming(next, builder_.GetInsertBlock());
   builder_.CreateCondBr(builder_.CreateICmpNE(next, end), top, after);
   after->moveAfter(builder_.GetInsertBlock());

@@ -10,21 +10,27 @@
 
 namespace ingot::codegen {
 
-/// Writes one phase of a kernel as an LLVM function with the signature of `runtime::KernelFunction`.
+/// Writes a phase of a kernel as an LLVM function. This is what all targets share: a subclass writes the
+/// function's frame, and whatever its processor does differently.
 class Emitter {
  public:
   Emitter(llvm::Module& module, const tir::Target& target);
+  virtual ~Emitter() = default;
 
-  void emit_phase(const std::string& symbol, const LaunchPlan& plan, const Phase& phase);
+  virtual void emit_phase(const std::string& symbol, const LaunchPlan& plan, const Phase& phase) = 0;
 
- private:
+ protected:
   using Values = std::vector<llvm::Value*>;
 
+  // A subclass is asked first about every statement and expression. It declines with false or null.
+  virtual bool emit_specially(const tir::Stmt&) { return false; }
+  virtual llvm::Value* emit_specially(const tir::Expr&) { return nullptr; }
+  /// A function of the math library, on scalars of f32 or f64.
+  virtual llvm::Value* call_math_function(const tir::Expr& expr, const Values& operands) = 0;
+
   // emit_statements.cpp
-  llvm::Function* declare(const std::string& name, llvm::ArrayRef<llvm::Type*> parameters);
-  void emit_entry(const std::string& symbol, llvm::Function* body, size_t buffers, size_t scalars);
   void emit(const tir::Stmt& statement);
-  /// Runs the part [begin, end) of the loop's range.
+  /// Runs the part [begin, end) of the loop's range, and counts in their type.
   void emit_loop(const tir::For& loop, llvm::Value* begin, llvm::Value* end);
   void emit_branch(const tir::If& branch);
   void emit_call(const tir::Call& call);
@@ -52,6 +58,9 @@ class Emitter {
   /// As `type_of`, but a bool takes a byte.
   llvm::Type* stored_type(tir::Type type);
   llvm::Value* address_of(const tir::Buffer& buffer, llvm::Value* index);
+  /// For a scalar index.
+  virtual llvm::Value* emit_address(const tir::Buffer& buffer, const tir::Expr& index);
+  virtual llvm::Align alignment_of(const tir::Buffer& buffer, const tir::Expr& index) const;
   llvm::Value* emit_lane(const tir::Expr& index, int lane);
   /// The address of a constant, to load in place of padding.
   llvm::Value* stand_in(llvm::Constant* value);

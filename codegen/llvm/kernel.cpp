@@ -3,12 +3,14 @@
 #include <llvm/IR/Module.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
-#include "codegen/llvm/emitter.h"
+#include "codegen/gpu_kernel.h"
+#include "codegen/llvm/cpu_emitter.h"
 #include "codegen/llvm/machine.h"
 
 namespace ingot::codegen {
 
 CompiledKernel compile_kernel(const tir::Function& lowered, const tir::Target& target, bool keep_text) {
+  if (target.gpu) return compile_gpu_kernel(lowered, target, keep_text);
   CompiledKernel kernel{.plan = plan_launches(lowered)};
   llvm::LLVMContext context;
   context.setDiscardValueNames(!keep_text);
@@ -16,7 +18,7 @@ CompiledKernel compile_kernel(const tir::Function& lowered, const tir::Target& t
   const Machine machine(target);
   machine.prepare(module);
 
-  Emitter emitter(module, target);
+  CpuEmitter emitter(module, target);
   for (const Phase& phase : kernel.plan.phases) {
     const bool is_alone = kernel.plan.phases.size() == 1;
     kernel.symbols.push_back(is_alone ? lowered.name

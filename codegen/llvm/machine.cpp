@@ -41,6 +41,10 @@ const llvm::Target& back_end(const std::string& triple) {
     LLVMInitializeAArch64Target();
     LLVMInitializeAArch64TargetMC();
     LLVMInitializeAArch64AsmPrinter();
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
   });
   std::string error;
   const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, error);
@@ -107,6 +111,7 @@ std::string emit(llvm::TargetMachine& machine, llvm::Module& module, llvm::CodeG
 }  // namespace
 
 tir::Target find_target(const std::string& name) {
+  if (name.starts_with("cuda")) return tir::find_gpu_target(name);
   tir::Target target{.name = name, .cpu = name};
   if (name == "native") {
     target.triple = llvm::Triple(llvm::sys::getProcessTriple()).isAArch64() ? kArm : kX86;
@@ -120,7 +125,8 @@ tir::Target find_target(const std::string& name) {
     target.triple = kArm;
   } else {
     throw Error(
-        "unknown target \"{}\": use native, x86-64-v2, x86-64-v3, x86-64-v4, aarch64 or an LLVM CPU name",
+        "unknown target \"{}\": use native, x86-64-v2, x86-64-v3, x86-64-v4, aarch64, an LLVM CPU name, or "
+        "cuda:sm_80 and the like",
         name);
   }
   target.features = usable_features(target);
@@ -131,8 +137,11 @@ tir::Target find_target(const std::string& name) {
 Machine::Machine(const tir::Target& target) {
   std::string features = target.triple == kX86 && target.vector_bytes == 64 ? "+evex512" : "";
   for (const std::string& feature : target.features) features += (features.empty() ? "+" : ",+") + feature;
+  // PTX 7.8 is the first that knows all the GPU targets.
+  if (target.gpu) features = "+ptx78";
+  const std::string cpu = target.gpu ? target.cpu : baseline_cpu(target.triple);
   machine_.reset(back_end(target.triple)
-                     .createTargetMachine(target.triple, baseline_cpu(target.triple), features, {},
+                     .createTargetMachine(target.triple, cpu, features, {},
                                           llvm::Reloc::PIC_, std::nullopt, llvm::CodeGenOptLevel::Default));
 }
 

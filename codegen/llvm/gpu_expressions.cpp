@@ -1,0 +1,141 @@
+// The operations for which a GPU has instructions of its own, or lacks a library.
+
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/IntrinsicsNVPTX.h>
+#include <llvm/IR/Module.h>
+
+#include "codegen/llvm/gpu_emitter.h"
+#include "codegen/llvm/math_functions.h"
+#include "codegen/narrow_indices.h"
+
+namespace ingot::codegen {
+namespace {
+
+using tir::Expr;
+using tir::Op;
+namespace Intrinsic = llvm::Intrinsic;
+
+/// Whether it is four bytes, widened.
+bool is_widened_bytes(const Expr& expr) {
+  return expr.is(Op::Cast) && expr.type() == tir::Type(DType::I32, 4) &&
+         (expr.operand(0).dtype() == DType::I8 || expr.operand(0).dtype() == DType::U8);
+}
+
+bool is_dot_of_bytes(const Expr& expr) {
+  return expr.is(Op::ReduceAdd) && expr.operand(0).is(Op::Mul) &&
+         std::ranges::all_of(expr.operand(0).operands(), is_widened_bytes);
+}
+
+Intrinsic::ID mma_for(tir::Type left) {
+  if (left.dtype == DType::F32) return Intrinsic::nvvm_mma_m16n8k8_row_col_tf32;
+  if (left.dtype == DType::BF16) return Intrinsic::nvvm_mma_m16n8k16_row_col_bf16;
+  return left.lanes == 8 ? Intrinsic::nvvm_mma_m16n8k16_row_col_f32_f32 : Intrinsic::nvvm_mma_m16n8k8_row_col_f32_f32;
+}
+
+}  // namespace
+
+llvm::Value* GpuEmitter::emit_specially(const Expr& expr) {
+  if (const Expr narrow = narrow_index(expr, analyzer_)) return emit(narrow);
+  if (expr.is(Op::ShuffleXor)) return emit_shuffle(expr);
+  if (expr.is(Op::Mma)) return emit_mma(expr);
+  if (is_dot_of_bytes(expr)) return emit_dot_product(expr, tir::like(expr, 0));
+  for (size_t i = 0; expr.is(Op::Add) && i < 2; ++i) {
+    if (is_dot_of_bytes(expr.operand(i))) return emit_dot_product(expr.operand(i), expr.operand(1 - i));
+  }
+  if (expr.is(Op::MaskedLoad) && expr.operand(1).lanes() == 1) {
+    return emit(tir::if_else(expr.operand(1), expr.buffer()({expr.operand(0)}),
+                             tir::broadcast(tir::like(expr, 0), expr.lanes())));
+  }
+  return emit_float_instruction(expr);
+}
+
+llvm::Value* GpuEmitter::emit_float_instruction(const Expr& expr) {
+  // LLVM's own remainder for NVPTX goes through a rounded quotient, and so is not exact.
+  if (expr.is(Op::Rem) && (expr.dtype() == DType::F32 || expr.dtype() == DType::F64))
+    return call_math_library(expr, {emit(expr.operand(0)), emit(expr.operand(1))});
+  if (target_.gpu->capability < 80 || expr.operands().empty() || expr.operand(0).dtype() != DType::F32)
+    return nullptr;
+  if (expr.is(Op::Min) || expr.is(Op::Max)) {
+    llvm::Value* left = emit(expr.operand(0));
+    return builder_.CreateBinaryIntrinsic(expr.is(Op::Min) ? Intrinsic::minimum : Intrinsic::maximum, left,
+                                          emit(expr.operand(1)));
+  }
+  if (!expr.is(Op::Cast) || expr.dtype() != DType::BF16) return nullptr;
+  llvm::Type* bits = type_of(expr.type());
+  return builder_.CreateBitCast(
+      builder_.CreateFPTrunc(emit(expr.operand(0)), bits->getWithNewType(builder_.getBFloatTy())), bits);
+}
+
+/// The instruction moves 32 bits.
+llvm::Value* GpuEmitter::emit_shuffle(const Expr& expr) {
+  llvm::Value* value = emit(expr.operand(0));
+  llvm::Value* mask = emit(tir::cast(DType::I32, expr.operand(1)));
+  const unsigned width = value->getType()->getScalarSizeInBits();
+  llvm::Value* bits = builder_.CreateBitCast(value, builder_.getIntNTy(width));
+  llvm::Value* result = llvm::Constant::getNullValue(bits->getType());
+  for (unsigned shift = 0; shift < width; shift += 32) {
+    llvm::Value* word = builder_.CreateZExtOrTrunc(builder_.CreateLShr(bits, shift), builder_.getInt32Ty());
+    // All lanes take part, and they are one group that ends at the last lane.
+    word = builder_.CreateIntrinsic(Intrinsic::nvvm_shfl_sync_bfly_i32, {},
+                                    {builder_.getInt32(~0U), word, mask, builder_.getInt32(tir::kWarpSize - 1)});
+    result = builder_.CreateOr(builder_.CreateShl(builder_.CreateZExtOrTrunc(word, bits->getType()), shift), result);
+  }
+  return builder_.CreateBitCast(result, value->getType());
+}
+
+/// The instruction takes its fragments as so many 32-bit registers.
+llvm::Value* GpuEmitter::emit_mma(const Expr& expr) {
+  const tir::Type left = expr.operand(0).type();
+  const int64_t depth = left.lanes * 2;
+  if (target_.gpu->capability < 80 && (left.dtype != DType::F16 || depth > 8))
+    throw Error("{} has no mma of {} with a depth of {}", target_.cpu, name_of(left.dtype), depth);
+  llvm::Function* mma = Intrinsic::getDeclaration(&module_, mma_for(left));
+  Values registers;
+  for (size_t position = 0; position < expr.operands().size(); ++position) {
+    const Expr& fragment = expr.operand(position);
+    const int count = fragment.lanes() * static_cast<int>(runtime::size_of(fragment.dtype())) / 4;
+    llvm::Value* words = builder_.CreateBitCast(emit(fragment), type_of({DType::U32, count}));
+    for (int i = 0; i < count; ++i) {
+      llvm::Value* word = count == 1 ? words : builder_.CreateExtractElement(words, i);
+      if (left.dtype == DType::F32 && position < 2) {
+        word = builder_.CreateIntrinsic(Intrinsic::nvvm_f2tf32_rna, {},
+                                        {builder_.CreateBitCast(word, builder_.getFloatTy())});
+      }
+      registers.push_back(builder_.CreateBitCast(word, mma->getArg(registers.size())->getType()));
+    }
+  }
+  llvm::CallInst* sums = builder_.CreateCall(mma, registers);
+  // LLVM 19 takes it for plain arithmetic, which it might move to where only part of the warp goes.
+  sums->setConvergent();
+  llvm::Value* result = llvm::PoisonValue::get(type_of(expr.type()));
+  for (int lane = 0; lane < expr.lanes(); ++lane)
+    result = builder_.CreateInsertElement(result, builder_.CreateExtractValue(sums, lane), lane);
+  return result;
+}
+
+/// LLVM 19 has no intrinsic for dp4a.
+llvm::Value* GpuEmitter::emit_dot_product(const Expr& sum, const Expr& addend) {
+  llvm::Type* word = builder_.getInt32Ty();
+  std::string instruction = "dp4a";
+  Values operands;
+  for (const Expr& factor : sum.operand(0).operands()) {
+    instruction += factor.operand(0).dtype() == DType::I8 ? ".s32" : ".u32";
+    operands.push_back(builder_.CreateBitCast(emit(factor.operand(0)), word));
+  }
+  operands.push_back(emit(addend));
+  auto* assembly = llvm::InlineAsm::get(llvm::FunctionType::get(word, {word, word, word}, false),
+                                        instruction + " $0, $1, $2, $3;", "=r,r,r,r", false);
+  llvm::CallInst* result = builder_.CreateCall(assembly, operands);
+  result->setDoesNotAccessMemory();
+  return result;
+}
+
+llvm::Value* GpuEmitter::call_math_function(const Expr& expr, const Values& operands) {
+  const llvm::IRBuilderBase::FastMathFlagGuard restore_flags(builder_);
+  builder_.clearFastMathFlags();
+  std::vector<Real> reals;
+  for (llvm::Value* operand : operands) reals.emplace_back(builder_, builder_.CreateFPCast(operand, builder_.getDoubleTy()));
+  return builder_.CreateFPCast(emit_math_function(expr.op(), reals).value(), operands[0]->getType());
+}
+
+}  // namespace ingot::codegen
