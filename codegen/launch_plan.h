@@ -37,7 +37,7 @@ struct Step {
 struct LaunchPlan {
   std::vector<tir::Var> sizes;
   std::vector<tir::Buffer> parameters;
-  /// Buffers that outlive a phase. 
+  /// Buffers that outlive a phase.
   std::vector<tir::Buffer> workspace;
   std::vector<Phase> phases;
   std::vector<Step> steps;

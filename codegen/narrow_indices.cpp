@@ -13,7 +13,9 @@ using tir::Op;
 /// Whether the low bits of the result follow from the low bits of the operands.
 bool can_narrow(const Expr& index, const tir::Analyzer& analyzer) {
   const auto fits = [&](const Expr& operand) { return fits_32_bits(operand, analyzer); };
-  const auto is_natural = [&](const Expr& operand) { return fits(operand) && analyzer.bounds(operand).min >= 0; };
+  const auto is_natural = [&](const Expr& operand) {
+    return fits(operand) && analyzer.bounds(operand).min >= 0;
+  };
   switch (index.op()) {
     case Op::Add:
     case Op::Sub:

@@ -4,6 +4,7 @@
 #include "driver/compile.h"
 
 #include "codegen/bytecode/program_emitter.h"
+#include "codegen/gpu_kernel.h"
 #include "codegen/target.h"
 #include "driver/kernel_set.h"
 #include "driver/node_ledger.h"
@@ -15,6 +16,7 @@
 #include "frontend/import.h"
 #include "graph/ir/control_flow.h"
 #include "graph/legalize/legalize.h"
+#include "graph/passes/offload_products.h"
 #include "graph/passes/passes.h"
 #include "runtime/mapped_file.h"
 #include "tir/lower/lower.h"
@@ -28,13 +30,17 @@ namespace {
 
 std::vector<Tensor> evaluate_on_host(const graph::Function& function);
 
+tir::Target target_of(const CompileOptions& options) {
+  tir::Target target = codegen::find_target(options.target);
+  if (!options.tf32) return target;
+  if (!target.gpu) throw Error("tf32 is for CUDA targets, and the target is {}", options.target);
+  return target.gpu->allow_tf32 ? target : codegen::find_target(options.target + "+tf32");
+}
+
 class Compiler {
  public:
   explicit Compiler(const CompileOptions& options)
-      : options_(options),
-        target_(codegen::find_target(options.target)),
-        reporter_(options),
-        recorded_(options, target_) {}
+      : options_(options), target_(target_of(options)), reporter_(options), recorded_(options, target_) {}
 
   template <typename PathOrBytes>
   graph::Function import(const PathOrBytes& model) {
@@ -66,6 +72,7 @@ class Compiler {
               {"fold_scales", graph::fold_scales},
               {"recognize_attention", for_target(graph::recognize_attention)},
               {"merge_parallel_products", graph::merge_parallel_products},
+              {"offload_products", options_.cublas ? for_target(graph::offload_products) : std::identity()},
               {"select_algorithms", std::bind_front(&RecordedChoices::select_algorithms, &recorded_)},
               {"eliminate_common_subexpressions", graph::eliminate_common_subexpressions},
               {"fold_constants",
@@ -117,6 +124,7 @@ class Compiler {
       reporter_.dump(program.name + suffix, [&] { return tir::to_string(program); });
     };
     dump(".tir");
+    if (auto library = target_.gpu ? codegen::as_library_kernel(program) : std::nullopt) return *library;
     runtime::Stopwatch stopwatch;
     vm::Scheduler scheduler = kernel.is_scheduled ? vm::Scheduler::Hand : vm::Scheduler::None;
     if (options_.optimize && !kernel.is_scheduled) {
@@ -130,14 +138,14 @@ class Compiler {
     }
     reporter_.lap("schedule kernels", stopwatch);
     dump(".scheduled.tir");
-    program = tir::lower(program);
+    program = tir::lower(program, target_);
     reporter_.lap("lower kernels", stopwatch);
     dump(".lowered.tir");
     codegen::CompiledKernel result = codegen::compile_kernel(program, target_, reporter_.dumps());
     reporter_.lap("generate machine code", stopwatch);
     result.scheduler = scheduler;
     reporter_.dump(program.name + ".ll", [&] { return result.llvm_text; });
-    reporter_.dump(program.name + ".s", [&] { return result.assembly; });
+    reporter_.dump(program.name + (target_.gpu ? ".ptx" : ".s"), [&] { return result.assembly; });
     return result;
   }
 
@@ -156,6 +164,11 @@ class Compiler {
   }
 
   std::string link(const std::vector<codegen::CompiledKernel>& kernels) const {
+    if (target_.gpu) {
+      if (!options_.objects.empty())
+        throw Error("object files hold code for a CPU, and the target is {}", target_.name);
+      return codegen::bundle_gpu_kernels(kernels, *target_.gpu);
+    }
     if (kernels.empty()) return "";
     std::vector<std::string> objects;
     for (const codegen::CompiledKernel& kernel : kernels) objects.push_back(kernel.object);

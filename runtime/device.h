@@ -56,8 +56,8 @@ class Device {
 
   /// Where its memory is.
   virtual Location location() const = 0;
-  /// Uninitialised, aligned to 64 bytes and readable for at least as many. It may outlive the device, but must
-  /// not be dropped until the work that uses it has finished.
+  /// Uninitialised, aligned to 64 bytes and readable for at least as many. It may outlive the device, but
+  /// must not be dropped until the work that uses it has finished.
   virtual std::shared_ptr<std::byte> allocate(size_t bytes) = 0;
   /// The host's side of a copy is done with on return. The ranges may overlap.
   virtual void copy(void* destination, const void* source, size_t bytes, CopyDirection direction) = 0;

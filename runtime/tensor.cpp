@@ -22,7 +22,8 @@ Tensor copy_to(const Tensor& source, Location location) {
   if (location.is_host()) {
     Tensor copy = Tensor::empty(source.dtype(), source.shape());
     if (!is_from_host) {
-      cuda::Context::of(source.location().index).copy(copy.data(), source.data(), copy.bytes(), CopyDirection::ToHost);
+      cuda::Context::of(source.location().index)
+          .copy(copy.data(), source.data(), copy.bytes(), CopyDirection::ToHost);
     } else if (copy.bytes() > 0) {
       std::memcpy(copy.data(), source.data(), copy.bytes());
     }
@@ -30,7 +31,8 @@ Tensor copy_to(const Tensor& source, Location location) {
   }
   cuda::Context& context = cuda::Context::of(location.index);
   const std::shared_ptr<std::byte> block = context.allocate(source.bytes());
-  context.copy(block.get(), source.data(), source.bytes(), is_from_host ? CopyDirection::ToDevice : CopyDirection::WithinDevice);
+  context.copy(block.get(), source.data(), source.bytes(),
+               is_from_host ? CopyDirection::ToDevice : CopyDirection::WithinDevice);
   return {source.dtype(), source.shape(), block.get(), block, location};
 }
 

@@ -19,6 +19,8 @@ struct CompileArguments {
   std::map<std::string, std::vector<int64_t>> shapes;
   vm::SymbolSizes dims;
   std::string dump_directory;
+  bool no_cublas = false;
+  bool tf32 = false;
 };
 
 /// What every subcommand that runs a model takes.

@@ -79,7 +79,8 @@ void add_json(CLI::App& command, bool& json) { command.add_flag("--json", json, 
 void add_target(CLI::App& command, std::string& target) {
   command
       .add_option("--target", target,
-                  "native (the default), x86-64-v2, x86-64-v3, x86-64-v4, aarch64, or an LLVM CPU name")
+                  "native (the default), x86-64-v2, x86-64-v3, x86-64-v4, aarch64, an LLVM CPU name, "
+                  "or cuda:sm_75, sm_80, sm_86, sm_89 or sm_90")
       ->type_name("TARGET");
 }
 
@@ -103,6 +104,9 @@ void add_options(CLI::App& command, CompileArguments& arguments) {
   add_assignments(command, "--dim", "NAME=SIZE", arguments.dims, parse_size, "Fix a symbolic dimension");
   command.add_option("--dump-ir", arguments.dump_directory, "Write each stage there as text")
       ->type_name("DIR");
+  command.add_flag("--no-cublas", arguments.no_cublas,
+                   "CUDA: generate every kernel, so that only the driver is needed");
+  command.add_flag("--tf32", arguments.tf32, "CUDA: let f32 products round their operands to tf32");
 }
 
 void add_options(CLI::App& command, SessionArguments& arguments) {

@@ -21,6 +21,8 @@ Executable compile_model(const CompileArguments& arguments) {
   ProgressLine line;
   CompileOptions options;
   options.target = arguments.target;
+  options.cublas = !arguments.no_cublas;
+  options.tf32 = arguments.tf32;
   options.shapes = arguments.shapes;
   options.dims = arguments.dims;
   options.dump_directory = arguments.dump_directory;

@@ -22,7 +22,8 @@ std::string fill_holes(std::string message, std::span<const int64_t> values) {
 
 }  // namespace
 
-Interpreter::Interpreter(Executable executable, std::unique_ptr<runtime::Device> device, bool outputs_on_device)
+Interpreter::Interpreter(Executable executable, std::unique_ptr<runtime::Device> device,
+                         bool outputs_on_device)
     : executable_(std::move(executable)),
       program_(executable_.program()),
       device_(std::move(device)),
@@ -36,7 +37,8 @@ Interpreter::Interpreter(Executable executable, std::unique_ptr<runtime::Device>
     constants_.push_back(make_buffer(constant.data(), constant.bytes()));
   for (const Function& function : program_.functions) {
     const size_t outputs = function.signature.outputs.size();
-    results_by_function_.push_back({std::vector<OutputPool>(outputs), std::vector<Tensor>(outputs), Transfers(function.signature, *device_, *host_, outputs_on_device)});
+    results_by_function_.push_back({std::vector<OutputPool>(outputs), std::vector<Tensor>(outputs),
+                                    Transfers(function.signature, *device_, *host_, outputs_on_device)});
     slots_.resize(std::max<size_t>(slots_.size(), function.slots));
   }
 }
@@ -177,7 +179,8 @@ void Interpreter::execute(const op::MoveBuffer& move) { at(move.result) = at(mov
 
 void Interpreter::execute(const op::Output& output) {
   Tensor& tensor = results_->tensors[output.output];
-  tensor = results_->pools[output.output].make(*device_, function_->signature.outputs[output.output], gather(output.shape));
+  tensor = results_->pools[output.output].make(*device_, function_->signature.outputs[output.output],
+                                               gather(output.shape));
   at(output.result) = make_buffer(tensor.data(), tensor.bytes());
 }
 
@@ -217,7 +220,8 @@ void Interpreter::execute(const op::Launch& launch) {
                                  static_cast<size_t>(size_in(launch.scratch_bytes)),
                                  gathered_addresses_,
                                  gather(launch.scalars),
-                                 thread_spans_, launch.call_site};
+                                 thread_spans_,
+                                 launch.call_site};
 
   if (is_timing_) {
     timings_.push_back({launch.call_site});

@@ -92,7 +92,7 @@ class Interpreter {
   const Program& program_;
   std::unique_ptr<runtime::Device> device_;
   std::unique_ptr<runtime::Device> host_ = runtime::make_cpu_device(1);  // For the outputs of a GPU.
-  std::shared_ptr<std::byte> empty_block_;  // What every empty buffer points at.
+  std::shared_ptr<std::byte> empty_block_;                               // What every empty buffer points at.
   std::vector<void*> kernels_;
   std::vector<Buffer> constants_;
   std::vector<runtime::Storage> slots_;

@@ -21,7 +21,9 @@ std::unique_ptr<runtime::Module> load_code(const Program& program, Location loca
 
 std::vector<Tensor> upload_constants(const Program& program, int gpu) {
   runtime::cuda::Context& context = runtime::cuda::Context::of(gpu);
-  const auto room_for = [](const Tensor& constant) { return runtime::round_up(constant.bytes(), runtime::kAlignment); };
+  const auto room_for = [](const Tensor& constant) {
+    return runtime::round_up(constant.bytes(), runtime::kAlignment);
+  };
   size_t total = 0;
   for (const Tensor& constant : program.constants) total += room_for(constant);
   // In one block, since the driver's allocations are slow and coarse.

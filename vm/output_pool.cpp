@@ -18,7 +18,8 @@ void OutputPool::set_destination(const Tensor* destination) {
   has_destination_ = destination != nullptr;
   if (has_destination_ &&
       (destination->data() != destination_.data() || destination->shape() != destination_.shape())) {
-    destination_ = Tensor(destination->dtype(), destination->shape(), destination->data(), nullptr, destination->location());
+    destination_ = Tensor(destination->dtype(), destination->shape(), destination->data(), nullptr,
+                          destination->location());
   }
 }
 
@@ -36,12 +37,14 @@ const Tensor& OutputPool::make(runtime::Device& device, DType dtype, std::span<c
   if (entry.tensor.data() == nullptr || !std::ranges::equal(entry.tensor.shape(), shape)) {
     entry.tensor = {};
     std::byte* data = entry.storage.reserve(device, runtime::byte_size(dtype, shape));
-    entry.tensor = Tensor(dtype, {shape.begin(), shape.end()}, data, entry.storage.block(), device.location());
+    entry.tensor =
+        Tensor(dtype, {shape.begin(), shape.end()}, data, entry.storage.block(), device.location());
   }
   return entry.tensor;
 }
 
-const Tensor& OutputPool::make(runtime::Device& device, const Parameter& output, std::span<const int64_t> shape) {
+const Tensor& OutputPool::make(runtime::Device& device, const Parameter& output,
+                               std::span<const int64_t> shape) {
   try {
     return make(device, output.dtype, shape);
   } catch (const Error& error) {

@@ -14,7 +14,8 @@ namespace ingot::vm {
 /// caller often holds one result, or feeds it back in, while the next is computed.
 class OutputPool {
  public:
-  /// Allocates nothing if a dropped tensor has this shape. The device and `dtype` must be the same in every call.
+  /// Allocates nothing if a dropped tensor has this shape. The device and `dtype` must be the same in every
+  /// call.
   const Tensor& make(runtime::Device& device, DType dtype, std::span<const int64_t> shape);
   /// The same, but an Error names the output.
   const Tensor& make(runtime::Device& device, const Parameter& output, std::span<const int64_t> shape);

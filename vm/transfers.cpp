@@ -23,7 +23,8 @@ bool Transfers::is_usable(const Tensor& tensor) const {
   return tensor.location() == device_.location() && (tensor.location().is_host() || is_aligned);
 }
 
-void Transfers::require_reachable(const Tensor& tensor, std::string_view role, const Parameter& parameter) const {
+void Transfers::require_reachable(const Tensor& tensor, std::string_view role,
+                                  const Parameter& parameter) const {
   if (tensor.location().is_host() || tensor.location() == device_.location()) return;
   throw Error("{} \"{}\" is on {}, but the model runs on {}", role, parameter.name, tensor.location().name(),
               device_.location().name());
@@ -51,7 +52,8 @@ std::span<const Tensor> Transfers::bring_in(std::span<const Tensor> inputs) {
 
 const Tensor* Transfers::direct(size_t output, const Tensor* destination) {
   const Parameter& parameter = signature_.outputs[output];
-  const bool is_wanted_on_host = destination != nullptr ? destination->location().is_host() : !outputs_on_device_;
+  const bool is_wanted_on_host =
+      destination != nullptr ? destination->location().is_host() : !outputs_on_device_;
   const bool is_fetched = is_wanted_on_host && !device_.location().is_host();
   outputs_[output].is_fetched = is_fetched;
   outputs_[output].pool.set_destination(is_fetched ? destination : nullptr);

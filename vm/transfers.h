@@ -13,12 +13,13 @@ namespace ingot::vm {
 class Transfers {
  public:
   /// The devices must outlive it. `host` allocates the outputs that come back.
-  Transfers(const Signature& signature, runtime::Device& device, runtime::Device& host, bool outputs_on_device);
+  Transfers(const Signature& signature, runtime::Device& device, runtime::Device& host,
+            bool outputs_on_device);
 
   /// The inputs as kernels can read them. The span lasts until the next call.
   std::span<const Tensor> bring_in(std::span<const Tensor> inputs);
-  /// Notes the caller's tensor for an output, or with null that there is none. Returns it if kernels can write
-  /// straight into it.
+  /// Notes the caller's tensor for an output, or with null that there is none. Returns it if kernels can
+  /// write straight into it.
   const Tensor* direct(size_t output, const Tensor* destination);
   /// Replaces each result that is wanted on the host with a copy there.
   void take_out(std::span<Tensor> results);

@@ -9,8 +9,11 @@ namespace ingot::vm {
 
 VirtualMachine::VirtualMachine(Executable executable, VirtualMachineOptions options) {
   runtime::require_cpu_features(executable.program().cpu_features, executable.program().target);
-  std::unique_ptr<runtime::Device> device = is_for_cuda(executable.program()) ? runtime::make_cuda_device(options.gpu, options.replay) : runtime::make_cpu_device(options.threads);
-  interpreter_ = std::make_unique<Interpreter>(std::move(executable), std::move(device), options.outputs_on_device);
+  std::unique_ptr<runtime::Device> device = is_for_cuda(executable.program())
+                                                ? runtime::make_cuda_device(options.gpu, options.replay)
+                                                : runtime::make_cpu_device(options.threads);
+  interpreter_ =
+      std::make_unique<Interpreter>(std::move(executable), std::move(device), options.outputs_on_device);
 }
 
 VirtualMachine::VirtualMachine(VirtualMachine&&) noexcept = default;

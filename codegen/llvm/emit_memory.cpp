@@ -70,8 +70,8 @@ llvm::Value* Emitter::emit_load(const Expr& load, const Expr& mask, llvm::Consta
       value = builder_.CreateInsertElement(value, element, lane);
     }
   } else if (mask && mask.lanes() > 1) {
-    value = builder_.CreateMaskedLoad(type, emit_address(buffer, first_lane(index)), alignment,
-                                      emit(mask), zero);
+    value =
+        builder_.CreateMaskedLoad(type, emit_address(buffer, first_lane(index)), alignment, emit(mask), zero);
   } else {
     llvm::Value* address = emit_address(buffer, first_lane(index));
     // Choosing between two addresses takes no branch and no masked instruction.

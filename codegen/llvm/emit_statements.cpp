@@ -12,8 +12,9 @@ Emitter::Emitter(llvm::Module& module, const tir::Target& target)
     : module_(module),
       target_(target),
       builder_(module.getContext()),
-      converts_half_(target.gpu ||
-          std::ranges::count(target.features, "f16c") + std::ranges::count(target.features, "neon") > 0) {
+      converts_half_(target.gpu || std::ranges::count(target.features, "f16c") +
+                                           std::ranges::count(target.features, "neon") >
+                                       0) {
   // A product and a sum may fuse. Nothing else is relaxed, so NaN and the infinities keep their meaning.
   llvm::FastMathFlags flags;
   flags.setAllowContract();
@@ -70,7 +71,8 @@ void Emitter::emit_loop(const tir::For& loop, llvm::Value* begin, llvm::Value* e
   counter->addIncoming(begin, before);
   variables_[variable] = builder_.CreateZExt(counter, builder_.getInt64Ty());
   emit(loop.body);
-  llvm::Value* next = builder_.CreateAdd(counter, llvm::ConstantInt::get(counter->getType(), 1), "", true, true);
+  llvm::Value* next =
+      builder_.CreateAdd(counter, llvm::ConstantInt::get(counter->getType(), 1), "", true, true);
   counter->addIncoming(next, builder_.GetInsertBlock());
   builder_.CreateCondBr(builder_.CreateICmpNE(next, end), top, after);
   after->moveAfter(builder_.GetInsertBlock());

@@ -29,7 +29,8 @@ bool is_dot_of_bytes(const Expr& expr) {
 Intrinsic::ID mma_for(tir::Type left) {
   if (left.dtype == DType::F32) return Intrinsic::nvvm_mma_m16n8k8_row_col_tf32;
   if (left.dtype == DType::BF16) return Intrinsic::nvvm_mma_m16n8k16_row_col_bf16;
-  return left.lanes == 8 ? Intrinsic::nvvm_mma_m16n8k16_row_col_f32_f32 : Intrinsic::nvvm_mma_m16n8k8_row_col_f32_f32;
+  return left.lanes == 8 ? Intrinsic::nvvm_mma_m16n8k16_row_col_f32_f32
+                         : Intrinsic::nvvm_mma_m16n8k8_row_col_f32_f32;
 }
 
 }  // namespace
@@ -76,9 +77,11 @@ llvm::Value* GpuEmitter::emit_shuffle(const Expr& expr) {
   for (unsigned shift = 0; shift < width; shift += 32) {
     llvm::Value* word = builder_.CreateZExtOrTrunc(builder_.CreateLShr(bits, shift), builder_.getInt32Ty());
     // All lanes take part, and they are one group that ends at the last lane.
-    word = builder_.CreateIntrinsic(Intrinsic::nvvm_shfl_sync_bfly_i32, {},
-                                    {builder_.getInt32(~0U), word, mask, builder_.getInt32(tir::kWarpSize - 1)});
-    result = builder_.CreateOr(builder_.CreateShl(builder_.CreateZExtOrTrunc(word, bits->getType()), shift), result);
+    word =
+        builder_.CreateIntrinsic(Intrinsic::nvvm_shfl_sync_bfly_i32, {},
+                                 {builder_.getInt32(~0U), word, mask, builder_.getInt32(tir::kWarpSize - 1)});
+    result = builder_.CreateOr(builder_.CreateShl(builder_.CreateZExtOrTrunc(word, bits->getType()), shift),
+                               result);
   }
   return builder_.CreateBitCast(result, value->getType());
 }
@@ -134,7 +137,8 @@ llvm::Value* GpuEmitter::call_math_function(const Expr& expr, const Values& oper
   const llvm::IRBuilderBase::FastMathFlagGuard restore_flags(builder_);
   builder_.clearFastMathFlags();
   std::vector<Real> reals;
-  for (llvm::Value* operand : operands) reals.emplace_back(builder_, builder_.CreateFPCast(operand, builder_.getDoubleTy()));
+  for (llvm::Value* operand : operands)
+    reals.emplace_back(builder_, builder_.CreateFPCast(operand, builder_.getDoubleTy()));
   return builder_.CreateFPCast(emit_math_function(expr.op(), reals).value(), operands[0]->getType());
 }
 

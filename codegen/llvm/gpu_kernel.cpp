@@ -21,7 +21,10 @@ std::string symbol_for(std::string name, size_t phase, size_t phases) {
 }
 
 runtime::cuda::KernelCode describe(const std::string& symbol, const Phase& phase) {
-  runtime::cuda::KernelCode code{symbol, {static_cast<uint32_t>(phase.threads[0]), static_cast<uint32_t>(phase.threads[1]), static_cast<uint32_t>(phase.threads[2])}};
+  runtime::cuda::KernelCode code{
+      symbol,
+      {static_cast<uint32_t>(phase.threads[0]), static_cast<uint32_t>(phase.threads[1]),
+       static_cast<uint32_t>(phase.threads[2])}};
   tir::visit_exprs(phase.body, [&](const tir::Expr& expr) {
     if (expr.is(tir::Op::CheckedIndex)) code.may_fail = 1;
   });
@@ -60,13 +63,15 @@ std::optional<CompiledKernel> as_library_kernel(const tir::Function& program) {
   if (call == nullptr || !runtime::cuda::parse_product(call->function)) return std::nullopt;
   // With an empty result there is no task, and so no call.
   const Phase phase{.tasks = tir::product(program.parameters.back()->shape), .scalars = program.sizes};
-  return CompiledKernel{.plan = {program.sizes, program.parameters, {}, {phase}, {Step{}}}, .symbols = {call->function}};
+  return CompiledKernel{.plan = {program.sizes, program.parameters, {}, {phase}, {Step{}}},
+                        .symbols = {call->function}};
 }
 
 std::string bundle_gpu_kernels(const std::vector<CompiledKernel>& kernels, const tir::Gpu& gpu) {
   runtime::cuda::Code code{gpu.capability};
   for (const CompiledKernel& kernel : kernels) {
-    if (!kernel.object.empty()) vm::decode(std::as_bytes(std::span(kernel.object)), code.modules.emplace_back());
+    if (!kernel.object.empty())
+      vm::decode(std::as_bytes(std::span(kernel.object)), code.modules.emplace_back());
   }
   return vm::encode(code);
 }

@@ -29,7 +29,9 @@ void annotate(llvm::Function* kernel, const std::string& key, int64_t value) {
   llvm::Metadata* fields[] = {
       llvm::ValueAsMetadata::get(kernel), llvm::MDString::get(context, key),
       llvm::ValueAsMetadata::get(llvm::ConstantInt::get(llvm::Type::getInt32Ty(context), value))};
-  kernel->getParent()->getOrInsertNamedMetadata("nvvm.annotations")->addOperand(llvm::MDNode::get(context, fields));
+  kernel->getParent()
+      ->getOrInsertNamedMetadata("nvvm.annotations")
+      ->addOperand(llvm::MDNode::get(context, fields));
 }
 
 }  // namespace
@@ -54,13 +56,15 @@ llvm::Function* GpuEmitter::declare(const std::string& symbol, const std::vector
   parameters.insert(parameters.end(), phase_->scalars.size(), builder_.getInt64Ty());
   parameters.insert(parameters.end(), {builder_.getPtrTy(kGlobalMemory), builder_.getInt64Ty()});
   if (parameters.size() > kMostParameters)
-    throw Error("kernel \"{}\" has {} operands, and a GPU takes {}", symbol, parameters.size(), kMostParameters);
+    throw Error("kernel \"{}\" has {} operands, and a GPU takes {}", symbol, parameters.size(),
+                kMostParameters);
   auto* kernel = llvm::Function::Create(llvm::FunctionType::get(builder_.getVoidTy(), parameters, false),
                                         llvm::Function::ExternalLinkage, symbol, module_);
   kernel->addFnAttr(llvm::Attribute::NoUnwind);
   annotate(kernel, "kernel", 1);
   // With these, ptxas knows how many registers a thread may have, and uses them all rather than spill.
-  for (size_t i = 0; i < phase_->threads.size(); ++i) annotate(kernel, fmt::format("reqntid{}", "xyz"[i]), phase_->threads[i]);
+  for (size_t i = 0; i < phase_->threads.size(); ++i)
+    annotate(kernel, fmt::format("reqntid{}", "xyz"[i]), phase_->threads[i]);
   annotate(kernel, "minctasm", 1);
 
   const std::vector<tir::Access> accesses = tir::accesses_of(phase_->body);
@@ -86,12 +90,15 @@ void GpuEmitter::find_place() {
     value->addRangeRetAttr(llvm::ConstantRange(llvm::APInt(32, 0), llvm::APInt(32, extent)));
     return value;
   };
-  constexpr Intrinsic::ID kThreadRegisters[] = {Intrinsic::nvvm_read_ptx_sreg_tid_x, Intrinsic::nvvm_read_ptx_sreg_tid_y,
+  constexpr Intrinsic::ID kThreadRegisters[] = {Intrinsic::nvvm_read_ptx_sreg_tid_x,
+                                                Intrinsic::nvvm_read_ptx_sreg_tid_y,
                                                 Intrinsic::nvvm_read_ptx_sreg_tid_z};
-  const int64_t most_tasks = std::clamp<int64_t>(analyzer_.bounds(phase_->tasks).max, 1, runtime::cuda::kMostTasks);
+  const int64_t most_tasks =
+      std::clamp<int64_t>(analyzer_.bounds(phase_->tasks).max, 1, runtime::cuda::kMostTasks);
   llvm::Value* rest = read(Intrinsic::nvvm_read_ptx_sreg_ctaid_x, most_tasks);
   for (size_t i = 0; i < block_place_.size(); ++i) {
-    thread_place_[i] = builder_.CreateZExt(read(kThreadRegisters[i], phase_->threads[i]), builder_.getInt64Ty());
+    thread_place_[i] =
+        builder_.CreateZExt(read(kThreadRegisters[i], phase_->threads[i]), builder_.getInt64Ty());
     // The kernel runs, so each extent is positive and has 31 bits at most.
     llvm::Value* extent = builder_.CreateTrunc(value_of(phase_->grid[i]), builder_.getInt32Ty());
     const bool is_outermost = std::all_of(phase_->grid.begin() + i + 1, phase_->grid.end(),
@@ -156,11 +163,13 @@ void GpuEmitter::emit_bound_loop(const tir::For& loop) {
 
 void GpuEmitter::declare_shared(const tir::Buffer& buffer) {
   if (buffers_.contains(buffer)) return;
-  auto* type = llvm::ArrayType::get(stored_type(buffer->dtype), std::max<int64_t>(buffer->shape[0].integer(), 1));
+  auto* type =
+      llvm::ArrayType::get(stored_type(buffer->dtype), std::max<int64_t>(buffer->shape[0].integer(), 1));
   // The buffer's own name may be any text, which PTX would not take.
-  auto* array = new llvm::GlobalVariable(module_, type, false, llvm::GlobalValue::InternalLinkage,
-                                         llvm::UndefValue::get(type), fmt::format("shared${}", module_.global_size()),
-                                         nullptr, llvm::GlobalValue::NotThreadLocal, kSharedMemory);
+  auto* array =
+      new llvm::GlobalVariable(module_, type, false, llvm::GlobalValue::InternalLinkage,
+                               llvm::UndefValue::get(type), fmt::format("shared${}", module_.global_size()),
+                               nullptr, llvm::GlobalValue::NotThreadLocal, kSharedMemory);
   array->setAlignment(llvm::Align(kBufferAlignment));
   buffers_[buffer] = array;
 }
@@ -171,8 +180,8 @@ llvm::Align GpuEmitter::alignment_of(const tir::Buffer& buffer, const Expr& inde
   return llvm::commonAlignment(llvm::Align(kBufferAlignment), lanes * runtime::size_of(buffer->dtype));
 }
 
-/// A constant term is added last and in 64 bits. It then becomes part of the instruction, and unrolled accesses
-/// share one register.
+/// A constant term is added last and in 64 bits. It then becomes part of the instruction, and unrolled
+/// accesses share one register.
 llvm::Value* GpuEmitter::emit_address(const tir::Buffer& buffer, const Expr& index) {
   const bool is_offset = (index.is(Op::Add) || index.is(Op::Sub)) && index.operand(1).is_integer();
   if (!is_offset) return Emitter::emit_address(buffer, index);

@@ -15,7 +15,8 @@ std::string link(const std::vector<std::string>& objects) {
   const std::string output = folder.path_of("kernels.so");
   std::vector<std::string> words{"ld.lld", "-shared",     "-Bsymbolic", "--threads=1",
                                  "-z",     "noexecstack", "-o",         output};
-  for (size_t i = 0; i < objects.size(); ++i) words.push_back(folder.write(fmt::format("{}.o", i), objects[i]));
+  for (size_t i = 0; i < objects.size(); ++i)
+    words.push_back(folder.write(fmt::format("{}.o", i), objects[i]));
 
   std::vector<const char*> arguments;
   for (const std::string& word : words) arguments.push_back(word.c_str());

@@ -141,8 +141,8 @@ Machine::Machine(const tir::Target& target) {
   if (target.gpu) features = "+ptx78";
   const std::string cpu = target.gpu ? target.cpu : baseline_cpu(target.triple);
   machine_.reset(back_end(target.triple)
-                     .createTargetMachine(target.triple, cpu, features, {},
-                                          llvm::Reloc::PIC_, std::nullopt, llvm::CodeGenOptLevel::Default));
+                     .createTargetMachine(target.triple, cpu, features, {}, llvm::Reloc::PIC_, std::nullopt,
+                                          llvm::CodeGenOptLevel::Default));
 }
 
 Machine::~Machine() = default;

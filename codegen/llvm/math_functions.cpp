@@ -55,7 +55,8 @@ Real exp(const Real& input, Real::Operand low = 0.0) {
   const Real x = input.at_least(-750).at_most(750);
   const Real n = (x * std::numbers::log2e).round();
   const Real r = n.fma(-kLn2Low, n.fma(-kLn2High, x)) + low;
-  // Adding 1.5 * 2^52 leaves an integer in the low bits. 2^n itself may be out of range, so it comes in halves.
+  // Adding 1.5 * 2^52 leaves an integer in the low bits. 2^n itself may be out of range, so it comes in
+  // halves.
   const auto power_of_two = [&](const Real& exponent) {
     return x.with_bits(builder.CreateShl((exponent + (0x1.8p52 + 1023)).bits(), 52));
   };
@@ -216,7 +217,8 @@ Real atanh(const Real& x) {
   return result.unless(magnitude > 1, kNaN).with_sign_of(x);
 }
 
-/// erf x = 2/sqrt(pi) x exp(-x^2) (1 + 2x^2/3 + (2x^2)^2/15 + ...), in which nothing cancels. From 6 on it is 1.
+/// erf x = 2/sqrt(pi) x exp(-x^2) (1 + 2x^2/3 + (2x^2)^2/15 + ...), in which nothing cancels. From 6 on it
+/// is 1.
 Real erf(const Real& x) {
   const Real magnitude = x.abs().at_most(6);
   const Real square = magnitude * magnitude;
@@ -233,7 +235,9 @@ State repeat(const State& initial, const std::function<llvm::Value*(const State&
              const std::function<State(const State&)>& step) {
   llvm::IRBuilder<>& builder = initial[0].builder();
   llvm::BasicBlock* before = builder.GetInsertBlock();
-  const auto new_block = [&] { return llvm::BasicBlock::Create(builder.getContext(), "", before->getParent()); };
+  const auto new_block = [&] {
+    return llvm::BasicBlock::Create(builder.getContext(), "", before->getParent());
+  };
   llvm::BasicBlock* test = new_block();
   llvm::BasicBlock* body = new_block();
   llvm::BasicBlock* after = new_block();

@@ -34,11 +34,13 @@ std::string assemble_ptx(const std::string& ptx, const std::string& chip) {
   const std::string log = folder.write("log", "");
   std::string cause;
   const int status = llvm::sys::ExecuteAndWait(
-      program, {program, "-arch", chip, "-o", folder.path_of("kernel.cubin"), folder.write("kernel.ptx", ptx)},
+      program,
+      {program, "-arch", chip, "-o", folder.path_of("kernel.cubin"), folder.write("kernel.ptx", ptx)},
       std::nullopt, {"", log, log}, 0, 0, &cause);
   if (status != 0) {
-    throw Error("{} failed; set INGOT_PTXAS to another, or to nothing to leave assembling to the driver\n{}{}", program,
-                cause, folder.read("log"));
+    throw Error(
+        "{} failed; set INGOT_PTXAS to another, or to nothing to leave assembling to the driver\n{}{}",
+        program, cause, folder.read("log"));
   }
   return folder.read("kernel.cubin");
 }

@@ -47,7 +47,9 @@ class Real {
   // Conditions, which are false for a NaN.
   llvm::Value* operator<(Operand other) const { return builder_->CreateFCmpOLT(value_, other.in(builder())); }
   llvm::Value* operator>(Operand other) const { return builder_->CreateFCmpOGT(value_, other.in(builder())); }
-  llvm::Value* operator>=(Operand other) const { return builder_->CreateFCmpOGE(value_, other.in(builder())); }
+  llvm::Value* operator>=(Operand other) const {
+    return builder_->CreateFCmpOGE(value_, other.in(builder()));
+  }
   llvm::Value* equals(Operand other) const { return builder_->CreateFCmpOEQ(value_, other.in(builder())); }
 
   /// `replacement` where the condition holds, and else this.

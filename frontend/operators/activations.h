@@ -5,10 +5,13 @@
 #include <numbers>
 
 #include "frontend/operators/common.h"
+#include "graph/ops/activations.h"
 
 namespace ingot::frontend {
 
-inline Expr relu(const Expr& x) { return maximum(x, like(x, 0)); }
+using graph::gelu_tanh;
+using graph::relu;
+
 inline Expr sigmoid(const Expr& x) { return like(x, 1) / (exp(-x) + 1); }
 inline Expr swish(const Expr& x, double alpha) { return x / (exp(x * like(x, -alpha)) + 1); }
 inline Expr leaky_relu(const Expr& x, double alpha) { return select(x < 0, x * like(x, alpha), x); }
@@ -29,12 +32,6 @@ inline Expr softplus(const Expr& x) {
 
 inline Expr gelu(const Expr& x) {
   return x * like(x, 0.5) * (tir::apply(Op::Erf, {x * like(x, 1 / std::numbers::sqrt2)}) + 1);
-}
-
-inline Expr gelu_tanh(const Expr& x) {
-  const Expr inner =
-      x * (x * x * like(x, 0.044715) + 1) * like(x, std::numbers::sqrt2 * std::numbers::inv_sqrtpi);
-  return x * like(x, 0.5) * (tanh(inner) + 1);
 }
 
 }  // namespace ingot::frontend

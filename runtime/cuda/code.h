@@ -21,7 +21,8 @@ struct BlockShape {
 /// - The buffers. Each starts on a multiple of `kBufferAlignment`, and one that is written overlaps no other.
 /// - The scalars.
 /// - The address of a status word, and a tag. A thread that meets failure n sets the word to tag + n, unless
-///   it is set already, and carries on. So the host need not wait after each launch to learn the first failure.
+///   it is set already, and carries on. So the host need not wait after each launch to learn the first
+///   failure.
 struct KernelCode {
   std::string symbol;
   BlockShape block;

@@ -28,7 +28,8 @@ Context& Context::of(int index) {
 Context::Context(int index) : index_(index) {
   int count = 0;
   driver_.count_devices(&count);
-  if (index < 0 || index >= count) throw Error("there is no GPU {}: the NVIDIA driver finds {}", index, count);
+  if (index < 0 || index >= count)
+    throw Error("there is no GPU {}: the NVIDIA driver finds {}", index, count);
   int device = 0;
   driver_.get_device(&device, index);
   std::array<char, 256> name{};
@@ -87,8 +88,8 @@ void* Context::allocate_new(size_t bytes) {
     size_t available = 0;
     size_t total = 0;
     driver_.get_memory_info(&available, &total);
-    throw Error("{} is out of memory: {:.1f} MiB more are needed, and {:.1f} of its {:.1f} MiB are free", title_,
-                mebibytes(bytes), mebibytes(available), mebibytes(total));
+    throw Error("{} is out of memory: {:.1f} MiB more are needed, and {:.1f} of its {:.1f} MiB are free",
+                title_, mebibytes(bytes), mebibytes(available), mebibytes(total));
   }
   driver_.allocate.check(status);
   return block;

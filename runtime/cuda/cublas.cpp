@@ -1,6 +1,6 @@
 // cuBLAS is column-major, so it sees each of our matrices as its transpose. It is therefore asked for
-// resultᵀ = rightᵀ × leftᵀ: its A is our right operand, its B our left, and its bias, one element for each of its
-// rows, is one for each of our columns.
+// resultᵀ = rightᵀ × leftᵀ: its A is our right operand, its B our left, and its bias, one element for each of
+// its rows, is one for each of our columns.
 
 #include "runtime/cuda/cublas.h"
 
@@ -66,7 +66,8 @@ Cublas::Cublas(Context& context, StreamHandle* stream)
 void Cublas::multiply(const Product& product, std::span<const int64_t> arguments) {
   const size_t buffers = 3 + (product.has_bias ? 1 : 0) + (product.has_addend ? 1 : 0);
   if (arguments.size() != buffers + 4) throw Error("{} is given the wrong operands", symbol_of(product));
-  const Sizes whole{arguments[buffers], arguments[buffers + 1], arguments[buffers + 2], arguments[buffers + 3]};
+  const Sizes whole{arguments[buffers], arguments[buffers + 1], arguments[buffers + 2],
+                    arguments[buffers + 3]};
   for (int64_t first = 0; first < whole.batch; first += kLargestBatch) {
     const auto operand = [&](size_t position, int64_t elements) {
       return std::bit_cast<std::byte*>(arguments[position]) + first * elements * size_of(product.dtype);
@@ -97,13 +98,14 @@ const Cublas::Plan& Cublas::plan_for(const Product& product, const Sizes& sizes,
             layout(product.dtype, batch, rows, columns, false)};
   Heuristic best{};
   int count = 0;
-  const int status =
-      library_.get_heuristic.attempt(handle_.get(), plan.matmul.get(), plan.right.get(), plan.left.get(),
-                                     plan.result.get(), plan.result.get(), preference_.get(), 1, &best, &count);
+  const int status = library_.get_heuristic.attempt(handle_.get(), plan.matmul.get(), plan.right.get(),
+                                                    plan.left.get(), plan.result.get(), plan.result.get(),
+                                                    preference_.get(), 1, &best, &count);
   if (status != kCublasNotSupported) library_.get_heuristic.check(status);
   if (status != 0 || count == 0 || best.status != 0) {
-    throw Error("cuBLAS has no algorithm for {} of [{}, {}] by [{}, {}] on {}: compile the model with --no-cublas",
-                symbol_of(product), rows, depth, depth, columns, context_.title());
+    throw Error(
+        "cuBLAS has no algorithm for {} of [{}, {}] by [{}, {}] on {}: compile the model with --no-cublas",
+        symbol_of(product), rows, depth, depth, columns, context_.title());
   }
   plan.algorithm = best.algorithm;
   if (plans_.size() == kMostPlans) plans_.clear();
@@ -113,8 +115,8 @@ const Cublas::Plan& Cublas::plan_for(const Product& product, const Sizes& sizes,
 std::shared_ptr<MatmulHandle> Cublas::describe(const Product& product, const void* bias) {
   const bool is_double = product.dtype == DType::F64;
   const int compute = is_double ? kComputeF64 : product.rounds_to_tf32 ? kComputeTF32 : kComputeF32;
-  auto matmul =
-      context_.create(library_.create_matmul, library_.destroy_matmul, compute, is_double ? kTypeF64 : kTypeF32);
+  auto matmul = context_.create(library_.create_matmul, library_.destroy_matmul, compute,
+                                is_double ? kTypeF64 : kTypeF32);
   set(library_.set_matmul, matmul, kMatmulTransposeA, product.transposes_right ? kTransposed : kAsStored);
   set(library_.set_matmul, matmul, kMatmulTransposeB, product.transposes_left ? kTransposed : kAsStored);
   set(library_.set_matmul, matmul, kMatmulEpilogue, epilogue_of(product));
@@ -130,8 +132,8 @@ std::shared_ptr<MatmulHandle> Cublas::describe(const Product& product, const voi
 std::shared_ptr<LayoutHandle> Cublas::layout(DType dtype, int64_t batch, int64_t rows, int64_t columns,
                                              bool is_transposed) {
   if (is_transposed) std::swap(rows, columns);
-  auto result =
-      context_.create(library_.create_layout, library_.destroy_layout, type_of(dtype), columns, rows, columns);
+  auto result = context_.create(library_.create_layout, library_.destroy_layout, type_of(dtype), columns,
+                                rows, columns);
   if (batch > 1) {
     set(library_.set_layout, result, kLayoutBatch, static_cast<int32_t>(batch));
     set(library_.set_layout, result, kLayoutBatchStride, rows * columns);

@@ -83,8 +83,8 @@ class CublasLibrary final : public Library {
   Entry<CublasHandle*, MatmulHandle*, LayoutHandle*, LayoutHandle*, LayoutHandle*, LayoutHandle*,
         PreferenceHandle*, int, Heuristic*, int*>
       get_heuristic{*this, "cublasLtMatmulAlgoGetHeuristic"};
-  /// D = alpha A B + beta C. After the description: alpha, A and B with their layouts, beta, C and D with theirs,
-  /// the algorithm, the workspace and its size.
+  /// D = alpha A B + beta C. After the description: alpha, A and B with their layouts, beta, C and D with
+  /// theirs, the algorithm, the workspace and its size.
   Entry<CublasHandle*, MatmulHandle*, const void*, const void*, LayoutHandle*, const void*, LayoutHandle*,
         const void*, const void*, LayoutHandle*, void*, LayoutHandle*, const Algorithm*, void*, size_t,
         StreamHandle*>

@@ -44,10 +44,10 @@ class CudaDevice final : public Device {
     arguments_.insert(arguments_.end(), call.scalars.begin(), call.scalars.end());
     if (!kernel.product) {
       if (call.tasks > cuda::kMostTasks)
-        throw Error("a kernel needs {} blocks of threads, and a GPU runs at most {}", call.tasks, cuda::kMostTasks);
+        throw Error("a kernel needs {} blocks of threads, and a GPU runs at most {}", call.tasks,
+                    cuda::kMostTasks);
       arguments_.insert(arguments_.end(),
-                        {std::bit_cast<int64_t>(status_.get()),
-                         int64_t{call.site} << kCodeBits});
+                        {std::bit_cast<int64_t>(status_.get()), int64_t{call.site} << kCodeBits});
     }
     may_have_failed_ |= kernel.may_fail;
     queue_.add_launch(kernel, call.tasks, arguments_);

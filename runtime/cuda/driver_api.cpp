@@ -24,8 +24,8 @@ Driver::Driver()
   int version = 0;
   get_version(&version);
   if (version < kOldestVersion) {
-    throw Error("the NVIDIA driver is too old: it supports CUDA {}, and Ingot needs {}", version_name(version),
-                version_name(kOldestVersion));
+    throw Error("the NVIDIA driver is too old: it supports CUDA {}, and Ingot needs {}",
+                version_name(version), version_name(kOldestVersion));
   }
 }
 

@@ -12,8 +12,8 @@ namespace ingot::runtime::cuda {
 /// row-major matrices. The bias is one row. Sums of 16-bit floats are kept in f32.
 ///
 /// Its buffers are left, right, then bias and addend if it has them, then the result. Its scalars are the
-/// batch, rows, columns and depth, all positive. An artifact names it by its symbol, as it would a function of
-/// the C library.
+/// batch, rows, columns and depth, all positive. An artifact names it by its symbol, as it would a function
+/// of the C library.
 struct Product {
   enum class Activation : uint8_t { None, Relu, GeluTanh };
 

@@ -120,8 +120,8 @@ void Queue::launch(const Command& command, std::span<int64_t> arguments) {
   argument_addresses_.clear();
   for (int64_t& argument : arguments) argument_addresses_.push_back(&argument);
   const BlockShape& block = kernel.block;
-  driver_.launch_kernel(kernel.function, command.tasks, 1, 1, block.x, block.y, block.z, 0,
-                        stream(), argument_addresses_.data(), nullptr);
+  driver_.launch_kernel(kernel.function, command.tasks, 1, 1, block.x, block.y, block.z, 0, stream(),
+                        argument_addresses_.data(), nullptr);
 }
 
 std::shared_ptr<GraphExecHandle> Queue::capture(Batch& batch) {

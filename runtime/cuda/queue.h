@@ -14,7 +14,8 @@ namespace ingot::runtime::cuda {
 ///
 /// Work is gathered until the host needs a result, and then goes to the driver as one batch. A batch that is
 /// the same as a recent one, to the last address and size, becomes a CUDA graph, and from then on costs one
-/// call. The bytecode still runs every time, so replay needs no knowledge of shapes, branches or random draws.
+/// call. The bytecode still runs every time, so replay needs no knowledge of shapes, branches or random
+/// draws.
 class Queue {
  public:
   Queue(Context& context, bool replays);
