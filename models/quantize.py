@@ -6,12 +6,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 from onnxruntime import quantization
+from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
 from models.inputs import Array, make_inputs
 from models.manifest import Model
 
 CALIBRATION_RUNS = 4
+BLOCK_SIZE = 32
 
 
 class _Calibration:
@@ -45,8 +48,39 @@ def _int8_static(form: quantization.QuantFormat, model: Model, source: Path, des
     )
 
 
+def _split_gemms(graph: onnx.GraphProto) -> None:
+    """The weight-only quantizer skips a Gemm, so each plain one becomes a MatMul and an Add."""
+    nodes = []
+    for node in graph.node:
+        settings = {
+            attribute.name: onnx.helper.get_attribute_value(attribute) for attribute in node.attribute
+        }
+        is_plain = all(value == (0 if name.startswith("trans") else 1) for name, value in settings.items())
+        if node.op_type == "Gemm" and len(node.input) == 3 and is_plain:
+            product = node.output[0] + "_product"
+            nodes.append(onnx.helper.make_node("MatMul", node.input[:2], [product], node.name))
+            nodes.append(
+                onnx.helper.make_node("Add", [product, node.input[2]], node.output, node.name + "_bias")
+            )
+        else:
+            nodes.append(node)
+    graph.CopyFrom(onnx.helper.make_graph(nodes, graph.name, graph.input, graph.output, graph.initializer))
+
+
+def _weight_only(accuracy_level: int | None, model: Model, source: Path, destination: Path) -> None:
+    proto = onnx.load(source)
+    _split_gemms(proto.graph)
+    quantizer = MatMulNBitsQuantizer(
+        proto, bits=model.bits, block_size=BLOCK_SIZE, accuracy_level=accuracy_level
+    )
+    quantizer.process()
+    onnx.save(quantizer.model.model, destination)
+
+
 RECIPES: dict[str, Callable[[Model, Path, Path], None]] = {
     "int8_dynamic": _int8_dynamic,
     "int8_qdq": partial(_int8_static, quantization.QuantFormat.QDQ),
     "int8_qlinear": partial(_int8_static, quantization.QuantFormat.QOperator),
+    "weight_only": partial(_weight_only, None),
+    "weight_only_level4": partial(_weight_only, 4),
 }

@@ -66,6 +66,8 @@ struct CallKernel final : Instruction {
   /// Inputs whose memory the first output may take over, if nothing reads them later: each of their
   /// elements is read only to compute the output's element at the same position.
   std::vector<size_t> reusable_inputs;
+  /// If set, the call is made only where this holds of the sizes. Another call then writes the same memory.
+  Expr condition;
 };
 
 }  // namespace ingot::graph

@@ -80,7 +80,8 @@ std::string BindSizes::attributes() const {
 }
 std::string NameSize::attributes() const { return size.name() + " = " + tir::to_string(formula); }
 std::string CallKernel::attributes() const {
-  return "kernel=" + kernel.name + (sizes.empty() ? "" : ", sizes=" + tir::to_string(sizes));
+  return "kernel=" + kernel.name + (sizes.empty() ? "" : ", sizes=" + tir::to_string(sizes)) +
+         (condition ? ", if " + tir::to_string(condition) : "");
 }
 
 }  // namespace ingot::graph
