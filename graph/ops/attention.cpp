@@ -30,24 +30,12 @@ struct Attention final : Operator {
     const Buffer rounded = definition.compute(
         "product", products->shape, [&](const Indices& at) { return tir::cast(query->dtype, products(at)); });
     const Buffer scores =
-        copy("scores", run(definition, before, rounded, 3, first_after), "attention.scores");
-    const Buffer weights = run(definition, after, Softmax(false).stages(definition, scores), first_after,
-                               definition.inputs().size());
+        copy("scores", run_steps(definition, before, rounded, 3, first_after), "attention.scores");
+    const Buffer weights = run_steps(definition, after, Softmax(false).stages(definition, scores),
+                                     first_after, definition.inputs().size());
     const Buffer sum =
         panel_product(definition, copy("weights", weights, "attention.weights"), values, value->shape.back());
     definition.output(copy("attention", sum, "attention.output"));
-  }
-
-  /// The chain's other operands are the inputs in [begin, end).
-  static Buffer run(Definition& definition, const std::vector<ElementwiseChain::Step>& steps,
-                    const Buffer& start, size_t begin, size_t end) {
-    std::vector<Buffer> buffers{start};
-    for (size_t i = begin; i < end; ++i) buffers.push_back(definition.input(i));
-    for (const ElementwiseChain::Step& step : steps) {
-      buffers.push_back(
-          static_cast<const Elementwise&>(*step.op).stage(definition, permute(buffers, step.inputs)));
-    }
-    return steps.empty() ? start : buffers.back();
   }
 
   std::vector<ElementwiseChain::Step> before;
@@ -59,6 +47,17 @@ struct Attention final : Operator {
 };
 
 }  // namespace
+
+Buffer run_steps(Definition& definition, const std::vector<ElementwiseChain::Step>& steps,
+                 const Buffer& start, size_t begin, size_t end) {
+  std::vector<Buffer> buffers{start};
+  for (size_t i = begin; i < end; ++i) buffers.push_back(definition.input(i));
+  for (const ElementwiseChain::Step& step : steps) {
+    buffers.push_back(
+        static_cast<const Elementwise&>(*step.op).stage(definition, permute(buffers, step.inputs)));
+  }
+  return steps.empty() ? start : buffers.back();
+}
 
 Value attention(Builder& builder, const Value& query, const Value& key, const Value& value,
                 const ElementwiseChain& before, const ElementwiseChain& after, const tir::Target& target) {

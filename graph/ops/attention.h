@@ -18,11 +18,18 @@ struct ElementwiseChain {
   std::vector<Step> steps;
 };
 
+/// Makes the stages of a chain's steps. Its other operands are the definition's inputs in [begin, end).
+Buffer run_steps(Definition& definition, const std::vector<ElementwiseChain::Step>& steps,
+                 const Buffer& start, size_t begin, size_t end);
+
 /// `after(softmax(before(query × key))) × value`, in a form that needs only a few rows of scores at a time.
 /// The operands are [batch..., queries, depth], [batch..., depth, keys] and [batch..., keys, width], with the
 /// same batch.
 Value attention(Builder& builder, const Value& query, const Value& key, const Value& value,
                 const ElementwiseChain& before, const ElementwiseChain& after, const tir::Target& target);
+/// The same in the form that suits a GPU.
+Value tiled_attention(Builder& builder, const Value& query, const Value& key, const Value& value,
+                      const ElementwiseChain& before, const ElementwiseChain& after);
 
 /// If that made the node, and the knobs want other panels for its keys or values: the same with those. Else
 /// null.

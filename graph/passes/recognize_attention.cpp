@@ -96,8 +96,10 @@ Value replace(Rewriter& rewriter, const Node& node, const tir::Target& target) {
   };
   const Value query = for_each_head(before->front().inputs[0]);
   const Value key = for_each_head(before->front().inputs[1]);
-  return attention(rewriter.builder, query, key, for_each_head(node.inputs[1]), to_chain(*before),
-                   to_chain(*after), target);
+  const Value value = for_each_head(node.inputs[1]);
+  if (target.gpu)
+    return tiled_attention(rewriter.builder, query, key, value, to_chain(*before), to_chain(*after));
+  return attention(rewriter.builder, query, key, value, to_chain(*before), to_chain(*after), target);
 }
 
 }  // namespace

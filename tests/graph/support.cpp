@@ -1,5 +1,7 @@
 #include "tests/graph/support.h"
 
+#include <charconv>
+
 #include "graph/ir/instructions.h"
 #include "graph/legalize/legalize.h"
 #include "tests/support/tensors.h"
@@ -12,7 +14,12 @@ namespace {
 std::vector<int64_t> with_sizes_set(const Shape& shape) {
   std::vector<int64_t> extents;
   for (const Expr& extent : shape) {
-    const Expr set = tir::rewrite(extent, [](const Expr& part) { return part->is_size ? Expr(3) : part; });
+    const Expr set = tir::rewrite(extent, [](const Expr& part) {
+      int value = 3;
+      if (part->name.starts_with('n'))
+        std::from_chars(part->name.data() + 1, part->name.data() + part->name.size(), value);
+      return part->is_size ? Expr(value) : part;
+    });
     extents.push_back(tir::simplify(set).integer());
   }
   return extents;
@@ -52,7 +59,8 @@ std::string outline(const Function& function) {
   return text;
 }
 
-std::vector<Tensor> interpret(const Function& function, bool fuse) {
+std::vector<Tensor> interpret(const Function& function, bool fuse,
+                              const std::function<tir::Function(const tir::Function&)>& prepare) {
   std::unordered_map<Value, Tensor> tensors;
   for (const Value& input : function.parameters) {
     tensors.emplace(input, test::random_tensor(input.dtype(), with_sizes_set(input.shape()), tensors.size()));
@@ -68,7 +76,8 @@ std::vector<Tensor> interpret(const Function& function, bool fuse) {
     for (const Value& output : node.outputs) {
       arguments.push_back(tensors[output] = Tensor::zeros(output.dtype(), with_sizes_set(output.shape())));
     }
-    if (const int code = tir::interpret(call->kernel, arguments, with_sizes_set(call->sizes)); code != 0) {
+    const tir::Function kernel = prepare ? prepare(call->kernel) : call->kernel;
+    if (const int code = tir::interpret(kernel, arguments, with_sizes_set(call->sizes)); code != 0) {
       throw Error(call->failures.at(code - 1));
     }
   }

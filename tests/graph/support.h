@@ -32,8 +32,10 @@ inline Value number(double value) { return scalar(DType::F32, value); }
 /// The operators in order, each with its origins, such as "conv:ab add:c".
 std::string outline(const Function& function);
 
-/// Runs a function in the interpreter, one node or one group at a time. Every size is 3.
-std::vector<Tensor> interpret(const Function& function, bool fuse = false);
+/// Runs a function in the interpreter, one node or one group at a time. A size called n70 is 70, and any
+/// other is 3. Each kernel goes through `prepare` first.
+std::vector<Tensor> interpret(const Function& function, bool fuse = false,
+                              const std::function<tir::Function(const tir::Function&)>& prepare = nullptr);
 
 /// Whether `actual` gives the results of `expected`, on random inputs.
 testing::AssertionResult computes_same(const Function& actual, const Function& expected, bool fuse = false);

@@ -2,6 +2,7 @@
 
 #include "runtime/interruption.h"
 #include "tir/interpreter/thread.h"
+#include "tir/interpreter/warp.h"
 #include "tir/ir/verify.h"
 
 namespace ingot::tir {
@@ -60,7 +61,7 @@ class Machine {
     return storage;
   }
 
-  /// Runs until the thread stops or reaches a barrier.
+  /// Runs until the thread stops, or has to wait for others.
   void resume(Thread& thread) {
     using Kind = Step::Kind;
     running_ = &thread;
@@ -97,6 +98,7 @@ class Machine {
           jump_if(true);
           break;
         case Kind::ThreadIndex: thread.slots[step.slot] = {thread.index[step.target]}; break;
+        case Kind::Exchange:
         case Kind::Barrier:
         case Kind::Stop: return;
       }
@@ -172,14 +174,34 @@ class Machine {
     }
   }
 
+  /// Runs the threads of a warp in turns, from one exchange to the next, up to a barrier.
+  void run_warp(size_t first) {
+    const std::span warp =
+        std::span(threads_).subspan(first, std::min<size_t>(kWarpSize, threads_.size() - first));
+    while (true) {
+      for (size_t lane = 0; lane < warp.size(); ++lane) {
+        // An exchange orders no memory, so a thread is one strand from barrier to barrier.
+        races_.resume_strand(first + lane);
+        resume(warp[lane]);
+      }
+      const auto waits = [&](const Thread& thread) { return last_step(thread).kind == Step::Kind::Exchange; };
+      if (std::ranges::none_of(warp, waits)) return;
+      if (std::ranges::count(warp, warp[0].next_step, &Thread::next_step) != kWarpSize)
+        throw Error("not all {} threads from {} on reach the same warp operation", kWarpSize, first);
+      exchange(last_step(warp[0]), warp);
+    }
+  }
+
+  const Step& last_step(const Thread& thread) const { return program_.steps[thread.next_step - 1]; }
+
   /// Runs the threads of a GPU block in turns, each up to the next barrier.
   void launch(const Step& step) {
     start_threads(step);
     do {
       races_.fork("threads, with no barrier in between");
       for (size_t id = 0; id < threads_.size(); ++id) {
-        races_.next_strand();
-        resume(threads_[id]);
+        if (id % kWarpSize == 0) run_warp(id);
+        running_ = &threads_[id];
         if (threads_[id].next_step != threads_[0].next_step) {
           throw Error("threads 0 and {} do not reach the same barrier", id);
         }

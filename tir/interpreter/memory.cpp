@@ -105,21 +105,27 @@ std::string Storage::element_name(int64_t offset) const {
 
 void RaceDetector::fork(std::string strands) { groups_.push_back({std::move(strands)}); }
 
+size_t RaceDetector::Group::number_at(uint64_t time) const {
+  return numbers[std::ranges::upper_bound(starts, time) - starts.begin() - 1];
+}
+
 const RaceDetector::Group* RaceDetector::concurrent_group(const Storage& storage, uint64_t time,
                                                           size_t depth) const {
   if (time < storage.allocated_at()) return nullptr;
   for (; depth < groups_.size(); ++depth) {
-    const std::vector<uint64_t>& starts = groups_[depth].starts;
-    if (!starts.empty() && starts.front() <= time && time < starts.back()) return &groups_[depth];
+    const Group& group = groups_[depth];
+    if (group.starts.empty() || time < group.starts.front() || time >= group.starts.back()) continue;
+    // Where every strand has had one turn, an earlier turn is another's.
+    if (group.numbers.back() + 1 == group.numbers.size() || group.number_at(time) != group.numbers.back())
+      return &group;
   }
   return nullptr;
 }
 
 void RaceDetector::report(const Group& group, uint64_t time, const std::string& element,
                           std::string_view earlier, std::string_view later) {
-  const auto other = std::ranges::upper_bound(group.starts, time) - group.starts.begin() - 1;
-  throw Error("a race on {} between {}: number {} {} it and number {} {} it", element, group.strands, other,
-              earlier, group.starts.size() - 1, later);
+  throw Error("a race on {} between {}: number {} {} it and number {} {} it", element, group.strands,
+              group.number_at(time), earlier, group.numbers.back(), later);
 }
 
 void RaceDetector::on_read(Storage& storage, int64_t offset) const {
@@ -127,13 +133,16 @@ void RaceDetector::on_read(Storage& storage, int64_t offset) const {
   if (const Group* group = concurrent_group(storage, history.written, 0)) {
     report(*group, history.written, storage.element_name(offset), "writes", "reads");
   }
-  // One read is enough to remember: a write that races with this one also races with a concurrent one.
-  if (concurrent_group(storage, history.read, storage.plan->private_depth) == nullptr) history.read = now_;
+  // Two reads by different strands are enough to remember: a write that races with any races with one of
+  // them.
+  const bool is_another = concurrent_group(storage, history.read, storage.plan->private_depth) != nullptr;
+  (is_another ? history.other_read : history.read) = now_;
 }
 
 void RaceDetector::on_write(Storage& storage, int64_t offset) const {
   Storage::History& history = storage.history(offset);
-  for (const auto& [time, verb] : {std::pair(history.written, "writes"), std::pair(history.read, "reads")}) {
+  for (const auto& [time, verb] : {std::pair(history.written, "writes"), std::pair(history.read, "reads"),
+                                   std::pair(history.other_read, "reads")}) {
     if (const Group* group = concurrent_group(storage, time, storage.plan->private_depth)) {
       report(*group, time, storage.element_name(offset), verb, "writes");
     }

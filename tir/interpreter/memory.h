@@ -19,6 +19,8 @@ class Storage {
   struct History {
     uint64_t written = 0;
     uint64_t read = 0;
+    /// By another strand than `read`, which may yet resume and write.
+    uint64_t other_read = 0;
   };
 
   Storage(const BufferPlan& plan, size_t index) : plan(&plan), index_(index) {}
@@ -69,7 +71,12 @@ class RaceDetector {
  public:
   /// `strands` names them in errors, as in "threads".
   void fork(std::string strands);
-  void next_strand() { groups_.back().starts.push_back(tick()); }
+  void next_strand() { resume_strand(groups_.back().starts.size()); }
+  /// For strands that take several turns each.
+  void resume_strand(size_t number) {
+    groups_.back().starts.push_back(tick());
+    groups_.back().numbers.push_back(number);
+  }
   void join() { groups_.pop_back(); }
   uint64_t tick() { return ++now_; }
 
@@ -80,10 +87,14 @@ class RaceDetector {
  private:
   struct Group {
     std::string strands;
+    /// For each turn, when it began and whose it is.
     std::vector<uint64_t> starts;
+    std::vector<size_t> numbers;
+
+    size_t number_at(uint64_t time) const;
   };
 
-  /// The group, from `depth` inward, in which `time` belongs to an earlier strand; or null.
+  /// The group, from `depth` inward, in which `time` belongs to another strand; or null.
   const Group* concurrent_group(const Storage& storage, uint64_t time, size_t depth) const;
   [[noreturn]] static void report(const Group& group, uint64_t time, const std::string& element,
                                   std::string_view earlier, std::string_view later);

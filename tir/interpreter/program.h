@@ -55,6 +55,7 @@ struct Step {
     Join,           ///< Ends it.
     Launch,         ///< Runs the steps up to target in as many threads as the arguments say, for x, y and z.
     ThreadIndex,    ///< slot = this thread's index in dimension `target`
+    Exchange,       ///< slot = value, a warp operation, once the whole warp has come to it
     Barrier,
     Stop,
   };

@@ -129,6 +129,18 @@ class Translator {
     emit({.kind = Kind::Assign, .slot = bind(variable), .value = result});
   }
 
+  /// Each thread works out its operands before it waits, so that any memory is read in its own turn.
+  void exchange(const Var& variable, const Expr& operation) {
+    if (!in_threads_) throw Error("{} needs a threadIdx loop around it", name_of(operation.op()));
+    const Node* result = node(map_operands(operation, [&](const Expr& operand) -> Expr {
+      if (operand.is_integer()) return operand;
+      const Var ready("operand", operand.type());
+      assign(ready, operand);
+      return ready;
+    }));
+    emit({.kind = Kind::Exchange, .slot = bind(variable), .value = result});
+  }
+
   size_t plan(const Buffer& buffer) {
     program_.buffers.push_back({buffer, nodes(buffer->shape), nodes(buffer->strides)});
     program_.buffers.back().is_per_thread = in_threads_;
@@ -325,7 +337,7 @@ class Translator {
   }
 
   void add_kind(const Let& let) {
-    assign(let.var, let.value);
+    is_warp_operation(let.value.op()) ? exchange(let.var, let.value) : assign(let.var, let.value);
     add(let.body);
     slots_.erase(let.var);
   }

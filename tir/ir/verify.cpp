@@ -90,6 +90,9 @@ class Verifier {
     if (expr.is(Op::Address) && !may_be_address) {
       fail("the address of \"{}\" can only be an argument of a call", expr.buffer()->name);
     }
+    if (is_warp_operation(expr.op()) &&
+        !(current_.as<Let>() && current_.as<Let>()->value.get() == expr.get()))
+      fail("{} can only be the whole value of a let", name_of(expr.op()));
     for (const Expr& operand : expr.operands()) check(operand);
   }
 

@@ -19,7 +19,7 @@ inline constexpr const char* kPanel = "panel";
 /// hold.
 inline constexpr const char* kUnswitch = "unswitch";
 
-/// On a loop over rows, around loops over columns and depth and then a product: lowering hands the nest to
+/// On a loop over the depth of a product, around loops over its rows and columns: lowering hands the nest to
 /// tensor cores. The value is the depth of one `mma`.
 inline constexpr const char* kTensorCores = "tensor_cores";
 

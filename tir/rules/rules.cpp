@@ -3,13 +3,18 @@
 #include <algorithm>
 
 #include "tir/rules/cpu/cpu_rules.h"
+#include "tir/rules/gpu/gpu_rules.h"
 
 namespace ingot::tir {
 namespace {
 
-/// The most specific first.
-constexpr bool (*kCpuRules[])(Planner&, const BlockRef&) = {
-    attention_rule, winograd_rule, product_rule, window_rule, row_rule, map_rule, fallback_rule};
+using Rule = bool (*)(Planner&, const BlockRef&);
+
+/// The most specific first, and the one that takes anything last.
+constexpr Rule kCpuRules[] = {attention_rule, winograd_rule, product_rule, window_rule,
+                              row_rule,       map_rule,      fallback_rule};
+constexpr Rule kGpuRules[] = {gpu::attention_rule, gpu::product_rule, gpu::window_rule,  gpu::row_rule,
+                              gpu::transpose_rule, gpu::map_rule,     gpu::fallback_rule};
 
 /// Whether the block sits in a nest of its own, with one whole serial loop for each axis.
 bool is_plain_nest(Stmt statement) {
@@ -36,14 +41,18 @@ Schedule schedule_by_rule(const Function& function, const Target& target) {
 
 Schedule schedule_by_rule(const Function& function, const Target& target, Knobs& knobs) {
   Planner planner(function, target, knobs);
-  if (!std::ranges::all_of(statements_of(function.body), is_plain_nest)) return std::move(planner);
+  if (!std::ranges::all_of(statements_of(function.body), is_plain_nest)) {
+    if (target.gpu) gpu::bind_outer_loops(planner);
+    return std::move(planner);
+  }
+  std::span<const Rule> rules = target.gpu ? std::span<const Rule>(kGpuRules) : kCpuRules;
   std::vector<BlockRef> blocks = planner.blocks();
   if (std::ranges::any_of(blocks, [&](const BlockRef& block) { return is_empty(planner.get(block)); }))
-    return std::move(planner);
+    rules = rules.last(target.gpu ? 1 : 0);
   std::ranges::reverse(blocks);
   for (const BlockRef& root : blocks) {
     if (planner.is_attached(root)) continue;
-    for (const auto rule : kCpuRules) {
+    for (const Rule rule : rules) {
       Planner attempt = planner;
       const Knobs before = knobs;
       try {

@@ -144,7 +144,7 @@ class Synchronizer {
       }
     });
     // Peeling could give each thread a different range.
-    if (contains<Barrier>(result.statement)) loop.annotations.erase(kPeelAnnotation);
+    if (has_meeting(result.statement)) loop.annotations.erase(kPeelAnnotation);
     loop.body = result.statement;
     result.statement = std::move(loop);
     return result;

@@ -52,6 +52,15 @@ std::vector<std::pair<Buffer, bool>> temporaries_of(const Stmt& kernel, const Fu
   return result;
 }
 
+bool has_meeting(const Stmt& statement) {
+  bool found = false;
+  visit(statement, [&](const Stmt& part) {
+    found |= part.as<Barrier>() != nullptr ||
+             (part.as<Let>() != nullptr && is_warp_operation(part.as<Let>()->value.op()));
+  });
+  return found;
+}
+
 Buffer with_slices(const Buffer& buffer, const Expr& count) {
   BufferInfo info = *buffer;
   if (!info.strides.empty()) info.strides.insert(info.strides.begin(), info.shape[0] * info.strides[0]);

@@ -34,6 +34,9 @@ std::vector<std::pair<Buffer, bool>> temporaries_of(const Stmt& kernel, const Fu
 /// A statement's accesses, without those of its children. Those of a call are its effect's, if it has one.
 std::vector<Access> own_accesses(const Stmt& statement);
 
+/// Whether threads meet anywhere in the statement, at a barrier or in a warp operation.
+bool has_meeting(const Stmt& statement);
+
 /// A buffer like `buffer` with a new first dimension.
 Buffer with_slices(const Buffer& buffer, const Expr& count);
 

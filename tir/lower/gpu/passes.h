@@ -19,7 +19,8 @@
 namespace ingot::tir {
 
 /// Rewrites each block that reduces over threadIdx loops. Every thread sums its own terms, and then the
-/// threads of a group combine their sums pairwise in shared memory, for any size of group.
+/// threads of a group combine their sums pairwise: by shuffles where the groups line up with warps, and else
+/// in shared memory.
 Function reduce_across_threads(const Function& function);
 
 /// Moves to "local" the temporaries in main memory that each thread computes for itself alone.
@@ -43,6 +44,18 @@ Function interleave_virtual_threads(const Function& function);
 /// Moves what the threads of a block share out of the thread loops, and checks that shared and local buffers
 /// have constant sizes.
 Function hoist_shared_buffers(const Function& function);
+
+/// Replaces each nest marked hint::kTensorCores with loads of fragments and `mma`. Throws Error if the
+/// threads of a warp do not divide it as tensor cores do.
+Function use_tensor_cores(const Function& function);
+
+/// Makes each loop marked hint::kDoubleBuffer fetch one iteration ahead, into a second copy of its shared
+/// tiles.
+Function double_buffer(const Function& function);
+
+/// Narrows each vectorized loop until its loads and stores are aligned runs with no mask, and unrolls what is
+/// left. A loop with a guard or a clamp gets a version for where those do nothing.
+Function fit_vectors(const Function& function);
 
 // These run only for a GPU target, before and after all the others.
 

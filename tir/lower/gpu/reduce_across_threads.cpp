@@ -35,13 +35,31 @@ Loops joined(Loops first, const Loops& second) {
   return first;
 }
 
+/// Whether the threads of a kernel are whole warps, in which the iterations of `loop` are groups of lanes.
+bool suits_shuffles(const For& loop, const Stmt& kernel) {
+  std::array<int64_t, GpuAxis::kDimensions> extents{1, 1, 1};
+  bool is_known = true;
+  visit(kernel, [&](const Stmt& part) {
+    const For* thread = as_bound(part, GpuAxis::Level::Thread);
+    if (thread == nullptr) return;
+    is_known &= thread->extent.is_integer() && thread->extent.integer() <= Gpu::kMostThreads;
+    if (is_known)
+      extents[dimension_of(*thread)] = std::max(extents[dimension_of(*thread)], thread->extent.integer());
+  });
+  return is_known && dimension_of(loop) == 0 && loop.extent.is_integer(extents[0]) &&
+         (extents[0] % kWarpSize == 0 || kWarpSize % extents[0] == 0) &&
+         extents[0] * extents[1] * extents[2] % kWarpSize == 0;
+}
+
 /// One block's reduction, as statements that need only barriers between them to be right on a GPU.
 class Reduction {
  public:
   /// `loops` are all those around the block, and `loops[first]` is the outermost that it reduces over.
-  Reduction(const Block& block, const Loops& loops, size_t first, std::vector<Buffer>& temporaries)
+  Reduction(const Block& block, const Loops& loops, size_t first, const Stmt& kernel,
+            std::vector<Buffer>& temporaries)
       : block_(block), temporaries_(temporaries) {
     sort_loops(loops, first);
+    uses_shuffles_ = group_.size() == 1 && suits_shuffles(*group_[0], kernel);
     for (const Axis& axis : block.axes) bindings_[axis.var] = axis.binding;
     for (const Stmt& statement : statements_of(substitute(block.body, bindings_))) add_accumulator(statement);
   }
@@ -60,21 +78,16 @@ class Reduction {
 
   /// Goes after the outermost reduction loop.
   Stmt finish() const {
-    const Expr member = flatten_index(each(group_, &For::var), each(group_, &For::extent));
-    std::vector<Stmt> stages{nest(
-        group_, for_each([&](const Accumulator& sum) { return assign(slot(sum, member), sum.partial); }))};
-    // Each stage folds the upper part of what is left onto the lower.
-    for (int64_t left = group_size_; left > 1;) {
-      const auto lower = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(left)) / 2);
-      const Stmt fold = for_each(
-          [&](const Accumulator& sum) { return sum.add(slot(sum, member), slot(sum, member + lower)); });
-      stages.push_back(nest(group_, If{member < left - lower, fold}));
-      left = lower;
-    }
-    const Stmt deliver = for_each([&](const Accumulator& sum) { return sum.add(sum.result, slot(sum, 0)); });
-    stages.push_back(If{all_of(spatial_guards_),
-                        sequence({substitute(block_.init, bindings_), group_size_ > 0 ? deliver : Stmt()})});
-    return nest(spatial_, sequence(stages));
+    const Stmt deliver = for_each([&](const Accumulator& sum) {
+      if (!uses_shuffles_) return sum.add(sum.result, slot(sum, 0));
+      if (group_size_ <= kWarpSize) return sum.add(sum.result, sum.of_warp);
+      const Var warp("warp");
+      return Stmt(
+          For{warp, group_size_ / kWarpSize, sum.add(sum.result, slot(sum, warp)), LoopKind::Unrolled});
+    });
+    const Stmt last = If{all_of(spatial_guards_),
+                         sequence({substitute(block_.init, bindings_), group_size_ > 0 ? deliver : Stmt()})};
+    return nest(spatial_, sequence({uses_shuffles_ ? fold_in_warps() : fold_in_shared_memory(), last}));
   }
 
  private:
@@ -87,12 +100,47 @@ class Reduction {
     /// The element that the block updates, and the one in which a thread gathers its own terms.
     Expr result;
     Expr partial;
-    /// One element for each thread of the GPU block.
+    /// With shuffles, the element in which each thread gets the sum of its part of a warp.
+    Expr of_warp;
+    /// One element for each thread of the GPU block, or with shuffles for each warp.
     Buffer exchange;
   };
 
   static Stmt assign(const Expr& element, const Expr& value) {
     return Store{element.buffer(), element.operands(), value};
+  }
+
+  /// Each stage folds the upper part of what is left onto the lower.
+  Stmt fold_in_shared_memory() const {
+    const Expr member = flatten_index(each(group_, &For::var), each(group_, &For::extent));
+    std::vector<Stmt> stages{nest(
+        group_, for_each([&](const Accumulator& sum) { return assign(slot(sum, member), sum.partial); }))};
+    for (int64_t left = group_size_; left > 1;) {
+      const auto lower = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(left)) / 2);
+      const Stmt fold = for_each(
+          [&](const Accumulator& sum) { return sum.add(slot(sum, member), slot(sum, member + lower)); });
+      stages.push_back(nest(group_, If{member < left - lower, fold}));
+      left = lower;
+    }
+    return sequence(stages);
+  }
+
+  /// At each stage, both threads of a pair add the other's sum to their own, so all end with the same bits.
+  Stmt fold_in_warps() const {
+    const Expr member = group_[0]->var;
+    return nest(group_, for_each([&](const Accumulator& sum) {
+                  std::vector<Stmt> stages{assign(sum.of_warp, sum.partial)};
+                  for (int64_t mask = std::min<int64_t>(group_size_, kWarpSize) / 2; mask > 0; mask /= 2) {
+                    const Var other("other", sum.of_warp.type());
+                    stages.emplace_back(
+                        Let{other, apply(Op::ShuffleXor, {sum.of_warp, mask}), sum.add(sum.of_warp, other)});
+                  }
+                  if (group_size_ > kWarpSize) {
+                    stages.emplace_back(If{equal(floor_mod(member, kWarpSize), 0),
+                                           assign(slot(sum, floor_div(member, kWarpSize)), sum.of_warp)});
+                  }
+                  return sequence(stages);
+                }));
   }
 
   [[noreturn]] void refuse(std::string_view reason) const {
@@ -132,10 +180,12 @@ class Reduction {
   }
 
   void add_accumulator(const Stmt& statement) {
-    const auto* store = statement.as<Store>();
-    const std::optional<Update> update = store != nullptr ? as_update(*store) : std::nullopt;
+    const auto* guard = statement.as<If>();
+    const auto* store = (guard != nullptr && !guard->otherwise ? guard->then : statement).as<Store>();
+    std::optional<Update> update = store != nullptr ? as_update(*store) : std::nullopt;
     if (!update)
       refuse("each statement must add, multiply, or take the min, max, and, or or xor into an element");
+    if (guard != nullptr) update->term = if_else(guard->condition, update->term, update->identity);
     for (const Access& written : accesses_of(block_.body)) {
       if (may_write(written) &&
           std::ranges::count(accesses_of(update->term), written.buffer, &Access::buffer) != 0) {
@@ -145,9 +195,11 @@ class Reduction {
     const Loops own = joined(spatial_, group_);
     const Buffer partial = new_temporary(store->buffer, "partial", each(own, &For::extent), "local");
     Shape threads = each(other_threads_, &For::extent);
-    threads.emplace_back(group_size_);
+    threads.emplace_back(uses_shuffles_ ? ceil_div(group_size_, kWarpSize) : group_size_);
+    const Buffer of_warp = new_temporary(store->buffer, "warp", each(spatial_, &For::extent), "local");
     accumulators_.push_back({*update, store->buffer(store->indices), partial(each(own, &For::var)),
-                             new_temporary(store->buffer, "exchange", threads, "shared")});
+                             of_warp(each(spatial_, &For::var)),
+                             new_temporary(store->buffer, "exchange", simplify(threads), "shared")});
   }
 
   Expr slot(const Accumulator& sum, const Expr& member) const {
@@ -169,6 +221,7 @@ class Reduction {
   Loops group_;
   Loops other_threads_;
   int64_t group_size_ = 0;
+  bool uses_shuffles_ = false;
   /// The spatial loops inside the outermost reduction loop.
   Loops spatial_;
   std::vector<Expr> spatial_guards_;
@@ -255,7 +308,12 @@ class Rewriter {
       }
     }
     check_sole_user(block, outermost->statement);
-    const Reduction reduction(block, loops, first, temporaries_);
+    const auto starts_kernel = [&](const Ancestor& ancestor) {
+      const auto* loop = ancestor.statement.as<For>();
+      return &ancestor == outermost || (loop != nullptr && loop->kind == LoopKind::Bound);
+    };
+    const Reduction reduction(block, loops, first, std::ranges::find_if(path_, starts_kernel)->statement,
+                              temporaries_);
     outermost->before = sequence({outermost->before, reduction.start()});
     outermost->after = sequence({outermost->after, reduction.finish()});
     return reduction.step();

@@ -11,7 +11,7 @@ namespace {
 
 using Level = GpuAxis::Level;
 
-constexpr int64_t kMostThreads = 1024;
+constexpr int64_t kMostThreads = Gpu::kMostThreads;
 
 /// Rewrites one kernel as what each of its threads runs.
 class Unifier {
@@ -118,10 +118,8 @@ class Unifier {
 
   /// Whether every thread must enter the statement, whatever the guards around it.
   static bool is_collective(const Stmt& statement) {
-    bool found = false;
-    visit(statement, [&](const Stmt& part) {
-      found |= part.as<Barrier>() != nullptr || as_bound(part, Level::Thread) != nullptr;
-    });
+    bool found = has_meeting(statement);
+    visit(statement, [&](const Stmt& part) { found |= as_bound(part, Level::Thread) != nullptr; });
     return found;
   }
 
@@ -168,7 +166,7 @@ class Unifier {
     }
     const auto* loop = statement.as<For>();
     const Expr control = loop != nullptr ? renamed(loop->extent) : condition;
-    if (control && contains<Barrier>(statement) && (varies(control) || reads_private(control))) {
+    if (control && has_meeting(statement) && (varies(control) || reads_private(control))) {
       throw Error("threads must meet at a barrier under `{}`, which is not the same for all of them",
                   to_string(control));
     }
@@ -177,7 +175,8 @@ class Unifier {
     std::ranges::copy_if(context.ranges, std::back_inserter(guards),
                          [](const Expr& range) { return bool(range); });
     const auto guarded = [&](const Expr& expr) {
-      const bool is_unsafe = expr->touches_data && !guards.empty() && (!control || varies(control));
+      const bool is_unsafe = expr->touches_data && !is_warp_operation(expr.op()) && !guards.empty() &&
+                             (!control || varies(control));
       return is_unsafe ? if_else(all_of(guards), expr, broadcast(like(expr, 0), expr.lanes())) : expr;
     };
     return map_children(unify_parts(statement, context), nullptr, guarded);

@@ -1,0 +1,78 @@
+#include "graph/passes/select_gpu_algorithms.h"
+
+#include <numeric>
+
+#include "graph/ops/matmul.h"
+#include "graph/ops/movement.h"
+#include "graph/ops/packed.h"
+#include "graph/ops/quantized.h"
+#include "graph/ops/reduction.h"
+#include "graph/ops/tiled.h"
+#include "graph/passes/rewriter.h"
+
+namespace ingot::graph {
+namespace {
+
+/// The operands of an i32 product as bytes, if both are, and only the left has a zero point: a single one.
+std::optional<std::pair<Quantized, Value>> byte_operands(Builder& builder, const Node& node) {
+  if (node.outputs[0].dtype() != DType::I32) return std::nullopt;
+  std::optional<Quantized> left = as_quantized(builder, node.inputs[0]);
+  const std::optional<Quantized> right = as_quantized(builder, node.inputs[1]);
+  if (!left || !right || left->scale || right->scale || right->zero_point || !is_single(left->zero_point))
+    return std::nullopt;
+  if (left->zero_point) left->zero_point = reshape(builder, left->zero_point, {});
+  return std::pair(*left, right->data);
+}
+
+/// (a - zero) × b is a × b - zero × (the sums of b along `depth`), and the latter folds if b is constant.
+Value less_zero_point(Builder& builder, const Value& product, const Value& zero, const Value& right,
+                      std::vector<size_t> depth, bool keep_dims) {
+  if (!zero) return product;
+  const Value sums = reduce(builder, right, Reduce::Kind::Sum, std::move(depth), keep_dims);
+  const Value excess = apply(builder, tir::Op::Mul, {sums, cast(builder, zero, DType::I32)});
+  return apply(builder, tir::Op::Sub, {product, excess});
+}
+
+/// Bytes that are the operands themselves give bytes, and not the i32 that `dp4a` sums in.
+bool can_tile(DType dtype) { return runtime::size_of(dtype) > 1; }
+
+Value select_conv(Builder& builder, const Node& node, const tir::Gpu& gpu) {
+  const Conv& conv = *node.as<Conv>();
+  const Value& input = node.inputs[0];
+  const Value& weight = node.inputs[1];
+  const auto extents = static_shape(weight.shape());
+  if (!extents || (*extents)[0] == 0 || (*extents)[1] == 0 || !can_tile(input.dtype())) return {};
+  if (conv.groups > 1 && (*extents)[0] == conv.groups && (*extents)[1] == 1)
+    return depthwise_conv(builder, conv.window, input, weight);
+  const auto bytes = byte_operands(builder, node);
+  if (!bytes) return tiled_conv(builder, conv, input, weight, {}, gpu);
+  const auto& [image, filters] = *bytes;
+  std::vector<size_t> depth(weight.rank() - 1);
+  std::iota(depth.begin(), depth.end(), 1);
+  const Value product = tiled_conv(builder, conv, image.data, filters, image.zero_point, gpu);
+  return less_zero_point(builder, product, image.zero_point, weight, depth, false);
+}
+
+Value select_matmul(Builder& builder, const Node& node, const tir::Gpu& gpu) {
+  const Value& left = node.inputs[0];
+  const Value& right = node.inputs[1];
+  // A vector would leave a tile all but empty. It is better off as a reduction that threads share.
+  const Shape& result = node.outputs[0].shape();
+  const Expr rows = right.rank() == 2 ? tir::simplify(tir::product(batch_of(result, 1))) : result.end()[-2];
+  if (rows.is_integer(1) || result.back().is_integer(1) || !can_tile(left.dtype())) return {};
+  const auto bytes = byte_operands(builder, node);
+  if (!bytes) return tiled_matmul(builder, left, right, gpu);
+  const Value product = tiled_matmul(builder, bytes->first.data, bytes->second, gpu);
+  return less_zero_point(builder, product, bytes->first.zero_point, right, {right.rank() - 2}, true);
+}
+
+}  // namespace
+
+Function select_gpu_algorithms(const Function& function, const tir::Gpu& gpu) {
+  return Rewriter::run(function, [&](Rewriter& rewriter, const Node& node) {
+    if (node.as<Conv>()) return select_conv(rewriter.builder, node, gpu);
+    return node.as<MatMul>() ? select_matmul(rewriter.builder, node, gpu) : Value();
+  });
+}
+
+}  // namespace ingot::graph
