@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,19 @@ struct CompileArguments {
   std::string dump_directory;
   bool no_cublas = false;
   bool tf32 = false;
+  std::string database;
+  int threads = 0;
+};
+
+struct TuneArguments {
+  CompileArguments compile;
+  std::optional<int64_t> trials;
+  std::optional<double> seconds;
+  std::map<std::string, std::vector<int64_t>> sizes;
+  std::optional<double> timeout_seconds;
+  uint64_t seed = 0;
+  int64_t list = 0;
+  bool json = false;
 };
 
 /// What every subcommand that runs a model takes.
@@ -71,6 +85,7 @@ void compile_command(const CompileArguments& arguments);
 void run_command(const RunArguments& arguments);
 void bench_command(const BenchArguments& arguments);
 void profile_command(const ProfileArguments& arguments);
+void tune_command(const TuneArguments& arguments);
 void inspect_command(const InspectArguments& arguments);
 void tir_command(const TirArguments& arguments);
 

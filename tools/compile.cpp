@@ -1,5 +1,6 @@
 #include <filesystem>
 
+#include "driver/recorded_choices.h"
 #include "runtime/atomic_file.h"
 #include "runtime/stopwatch.h"
 #include "tools/commands.h"
@@ -14,6 +15,9 @@ void check_destination(const CompileArguments& arguments) {
   if (std::filesystem::equivalent(arguments.model, arguments.output, ignored)) {
     throw Error("the artifact would replace the model, \"{}\"", arguments.model);
   }
+  if (std::filesystem::equivalent(arguments.database, arguments.output, ignored)) {
+    throw Error("the artifact would replace the database, \"{}\"", arguments.database);
+  }
   if (!std::filesystem::is_fifo(arguments.output, ignored)) const runtime::AtomicFile trial(arguments.output);
 }
 
@@ -27,6 +31,10 @@ void compile_command(const CompileArguments& arguments) {
   const runtime::Stopwatch stopwatch;
   const Executable executable = compile_model(arguments);
   executable.save(arguments.output);
+  if (!arguments.database.empty()) {
+    const driver::RecordUse use = driver::count_record_use(executable.program());
+    fmt::print(stderr, "{} of {} kernels used a record\n", use.recorded, use.kernels);
+  }
   fmt::print(stderr, "wrote {} for {} in {:.1f} s\n", arguments.output, executable.program().target,
              stopwatch.seconds());
 }

@@ -19,15 +19,16 @@ std::optional<int64_t> parse_size(std::string_view text) {
                                                                                : std::nullopt;
 }
 
-std::optional<std::vector<int64_t>> parse_shape(std::string_view text) {
-  std::vector<int64_t> shape;
+template <char Separator>
+std::optional<std::vector<int64_t>> parse_sizes(std::string_view text) {
+  std::vector<int64_t> sizes;
   for (size_t start = 0, end = 0; end < text.size(); start = end + 1) {
-    end = std::min(text.find('x', start), text.size());
+    end = std::min(text.find(Separator, start), text.size());
     const std::optional<int64_t> size = parse_size(text.substr(start, end - start));
     if (!size) return std::nullopt;
-    shape.push_back(*size);
+    sizes.push_back(*size);
   }
-  return shape;
+  return sizes;
 }
 
 std::optional<std::string> parse_path(std::string_view text) {
@@ -95,18 +96,43 @@ void add_options(CLI::App& command, vm::BenchmarkOptions& repetition) {
              "Go on for at least this long (with neither option: 10 runs and 1 second)");
 }
 
-void add_options(CLI::App& command, CompileArguments& arguments) {
+/// What decides which kernels a model has.
+void add_kernel_options(CLI::App& command, CompileArguments& arguments) {
   add_model(command, arguments.model, "An ONNX file");
-  command.add_option("-o,--output", arguments.output, "The artifact to write")->required()->type_name("FILE");
   add_target(command, arguments.target);
-  add_assignments(command, "--shape", "NAME=1x3x224x224", arguments.shapes, parse_shape,
+  add_assignments(command, "--shape", "NAME=1x3x224x224", arguments.shapes, parse_sizes<'x'>,
                   "Fix an input's shape");
   add_assignments(command, "--dim", "NAME=SIZE", arguments.dims, parse_size, "Fix a symbolic dimension");
-  command.add_option("--dump-ir", arguments.dump_directory, "Write each stage there as text")
-      ->type_name("DIR");
   command.add_flag("--no-cublas", arguments.no_cublas,
                    "CUDA: generate every kernel, so that only the driver is needed");
   command.add_flag("--tf32", arguments.tf32, "CUDA: let f32 products round their operands to tf32");
+}
+
+void add_options(CLI::App& command, CompileArguments& arguments) {
+  add_kernel_options(command, arguments);
+  command.add_option("-o,--output", arguments.output, "The artifact to write")->required()->type_name("FILE");
+  command.add_option("--db", arguments.database, "A tuning database to follow")->type_name("FILE");
+  add_number(command, "--threads", "N", arguments.threads, 0, runtime::ThreadPool::kMaxThreads,
+             "Follow the records for this many threads (default: one for each available CPU)");
+  command.add_option("--dump-ir", arguments.dump_directory, "Write each stage there as text")
+      ->type_name("DIR");
+}
+
+void add_options(CLI::App& command, TuneArguments& arguments) {
+  add_kernel_options(command, arguments.compile);
+  CLI::App& mode = *command.add_option_group("Either")->require_option(1);
+  mode.add_option("--db", arguments.compile.database, "The database to add records to")->type_name("FILE");
+  add_number(mode, "--list", "N", arguments.list, 1, 1'000'000, "Only print N candidates of each task");
+  add_number(command, "--trials", "N", arguments.trials, 1, 100'000'000, "Stop after this many trials");
+  add_number(command, "--time", "SECONDS", arguments.seconds, 1.0, 1e7,
+             "Stop after this long (with neither option: 300)");
+  add_assignments(command, "--size", "NAME=16,128", arguments.sizes, parse_sizes<','>,
+                  "Where to measure a dimension that stays symbolic");
+  add_threads(command, arguments.compile.threads);
+  add_number(command, "--timeout", "SECONDS", arguments.timeout_seconds, 0.01, 1e7,
+             "The limit for one trial");
+  add_number(command, "--seed", "N", arguments.seed, 0, INT32_MAX, "For the search's random choices");
+  add_json(command, arguments.json);
 }
 
 void add_options(CLI::App& command, SessionArguments& arguments) {
@@ -185,6 +211,7 @@ int parse_and_run(int argument_count, char** arguments) {
   add_command(app, "run", run_command, "Run a model once");
   add_command(app, "bench", bench_command, "Measure a model's latency");
   add_command(app, "profile", profile_command, "Show where a model's time goes");
+  add_command(app, "tune", tune_command, "Search for faster kernels, and record them in a database");
   add_command(app, "inspect", inspect_command, "Describe a model without running any of it");
   add_command(app, "tir", tir_command, "Schedule a tensor program, then print, check and time it");
   try {

@@ -1,6 +1,5 @@
 #include "tools/model_file.h"
 
-#include "driver/compile.h"
 #include "runtime/mapped_file.h"
 #include "tools/terminal.h"
 #include "vm/container.h"
@@ -17,8 +16,7 @@ ModelKind identify_model(const std::string& path) {
               file.size() == 0 ? "empty: " : "");
 }
 
-Executable compile_model(const CompileArguments& arguments) {
-  ProgressLine line;
+CompileOptions options_of(const CompileArguments& arguments) {
   CompileOptions options;
   options.target = arguments.target;
   options.cublas = !arguments.no_cublas;
@@ -26,6 +24,15 @@ Executable compile_model(const CompileArguments& arguments) {
   options.shapes = arguments.shapes;
   options.dims = arguments.dims;
   options.dump_directory = arguments.dump_directory;
+  options.database = arguments.database;
+  options.threads = arguments.threads;
+  options.warn = [](const std::string& message) { fmt::print(stderr, "warning: {}\n", message); };
+  return options;
+}
+
+Executable compile_model(const CompileArguments& arguments) {
+  ProgressLine line;
+  CompileOptions options = options_of(arguments);
   options.progress = [&](std::string_view stage, size_t done, size_t total) {
     line.update(stage, done, total);
   };

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 
+#include "driver/compile.h"
 #include "tools/commands.h"
 #include "vm/executable.h"
 
@@ -12,6 +13,9 @@ enum class ModelKind : uint8_t { Artifact, Onnx };
 
 /// What a file is meant to be, by its first bytes or else its name. Throws an Error if it is neither kind.
 ModelKind identify_model(const std::string& path);
+
+/// Warnings go to stderr.
+CompileOptions options_of(const CompileArguments& arguments);
 
 /// Compiles an ONNX file, and shows progress if that takes long.
 Executable compile_model(const CompileArguments& arguments);

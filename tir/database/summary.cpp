@@ -27,8 +27,7 @@ std::vector<KernelSummary> summarize(std::span<const Record> records) {
     }
     const auto start = std::ssize(summaries);
     for (const auto& [kernel, summary] : kernels) summaries.push_back(summary);
-    std::ranges::stable_sort(summaries.begin() + start, summaries.end(), std::greater(),
-                             &KernelSummary::default_ms);
+    std::ranges::sort(summaries.begin() + start, summaries.end(), std::greater(), &KernelSummary::default_ms);
   }
   return summaries;
 }

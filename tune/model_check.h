@@ -1,0 +1,22 @@
+#pragma once
+
+#include "tune/task.h"
+
+namespace ingot::tune {
+
+struct ModelCheck {
+  /// One for each winner, of the stage Model. None if the model could not be run.
+  std::vector<tir::Record> records;
+  /// Of the whole model, with those that still win.
+  double gain = 1;
+  /// Why the model could not be run.
+  std::string failure;
+};
+
+/// Compiles the subject with the winners, and runs it in turn with the untuned one in a worker process for
+/// about `seconds`, timing each kernel where it stands. That shows what a kernel alone cannot, such as which
+/// core's cache holds its input. If the model as a whole is slower or gives other results, the winners fail.
+ModelCheck check_in_model(const Subject& subject, const CompileOptions& options, const Workload& workload,
+                          const std::map<std::string, tir::Record>& winners, double seconds);
+
+}  // namespace ingot::tune
