@@ -138,6 +138,26 @@ Expr without_division(const Expr& argument) {
   return has_inverse ? argument.operand(0) * f32(1 / divisor->number) : argument;
 }
 
+/// The integer of `bits` bits that starts at bit `first` of each word.
+Expr field(const Expr& word, int first, int bits, bool is_signed) {
+  if (!is_signed) return tir::apply(Op::ShiftRight, {word, first}) & ((1 << bits) - 1);
+  return tir::apply(Op::ShiftRight, {tir::apply(Op::ShiftLeft, {word, 32 - bits - first}), 32 - bits});
+}
+
+Expr expand_dot_product(const Expr& dot) {
+  const int bits = dot.is(Op::DotShorts) ? 16 : 8;
+  const bool is_left_signed = dot.is(Op::DotShorts) || dot.is(Op::DotBytes);
+  const auto term = [&](int first) {
+    return field(dot.operand(0), first, bits, is_left_signed) * field(dot.operand(1), first, bits, true);
+  };
+  if (dot.is(Op::DotShorts)) return term(0) + term(16);
+  const Expr low = term(0) + term(8);
+  const Expr high = term(16) + term(24);
+  if (!dot.is(Op::DotBytePairs)) return low + high;
+  const auto saturated = [](const Expr& sum) { return tir::minimum(tir::maximum(sum, INT16_MIN), INT16_MAX); };
+  return (saturated(low) & 0xffff) | tir::apply(Op::ShiftLeft, {saturated(high), 16});
+}
+
 Expr expand_power(const Expr& base, Expr exponent) {
   if (exponent.is(Op::Broadcast)) exponent = exponent.operand(0);
   if (!exponent.is(Op::Float)) return {};
@@ -152,6 +172,7 @@ Expr expand(const Expr& expr, bool converts_half) {
   if (is_short_float(expr) || std::ranges::any_of(expr.operands(), is_short_float)) {
     return expand_short_floats(expr, converts_half);
   }
+  if (tir::is_dot_product(expr.op())) return expand_dot_product(expr);
   if (expr.is(Op::Pow)) return expand_power(expr.operand(0), expr.operand(1));
   if (expr.dtype() != DType::F32) return {};
   switch (expr.op()) {

@@ -11,6 +11,7 @@ namespace ingot::codegen {
 ///   results below 2e-38.
 /// - Arithmetic on 16-bit floats is done in f32 and rounded back. With `converts_half`, casts between f16 and
 ///   f32 are left to the processor.
+/// - Dot products of words become shifts, products and sums.
 ///
 /// The result uses its sub-expressions many times, so it must be emitted as a graph and not as a tree.
 tir::Expr expand(const tir::Expr& expr, bool converts_half);

@@ -2,6 +2,8 @@
 
 #include <llvm/IR/Module.h>
 
+#include "codegen/llvm/dot_products.h"
+
 namespace ingot::codegen {
 
 llvm::Function* CpuEmitter::declare(const std::string& name, llvm::ArrayRef<llvm::Type*> parameters) {
@@ -59,6 +61,35 @@ void CpuEmitter::emit_entry(const std::string& symbol, llvm::Function* body, siz
   unpack(entry->getArg(1), integer, scalars);
   arguments.insert(arguments.end(), {entry->getArg(3), entry->getArg(4)});
   builder_.CreateRet(builder_.CreateCall(body, arguments));
+}
+
+llvm::Value* CpuEmitter::emit_specially(const tir::Expr& expr) {
+  const bool narrows = expr.is(tir::Op::Cast) && expr.operand(0).dtype() == DType::F32 &&
+                       runtime::is_integer(expr.dtype()) && runtime::size_of(expr.dtype()) < 4;
+  if (narrows) return emit_narrowing(expr);
+  const bool adds = expr.is(tir::Op::Add);
+  const tir::Expr& dot = adds ? expr.operand(1) : expr;
+  const DotInstruction* instruction = find_dot_instruction(dot, target_);
+  if (instruction == nullptr) return nullptr;
+  llvm::Value* addend = adds ? emit(expr.operand(0)) : nullptr;
+  llvm::Value* left = emit(dot.operand(0));
+  return emit_dot_instruction(builder_, *instruction, addend, left, emit(dot.operand(1)));
+}
+
+/// LLVM's own saturating conversion takes a vector apart, lane by lane.
+llvm::Value* CpuEmitter::emit_narrowing(const tir::Expr& cast) {
+  const auto bound = [&](const tir::Expr& limit) {
+    return llvm::ConstantFP::get(type_of(cast.operand(0).type()), static_cast<double>(limit.integer()));
+  };
+  llvm::Value* least = bound(tir::lowest(cast.dtype()));
+  llvm::Value* greatest = bound(tir::highest(cast.dtype()));
+  llvm::Value* value = emit(cast.operand(0));
+  // A NaN must give zero. The first comparison sees to that where zero is the least.
+  if (runtime::is_signed_integer(cast.dtype()))
+    value = builder_.CreateSelect(builder_.CreateFCmpORD(value, value), value, bound(0));
+  value = builder_.CreateSelect(builder_.CreateFCmpOGT(value, least), value, least);
+  value = builder_.CreateSelect(builder_.CreateFCmpOLT(value, greatest), value, greatest);
+  return builder_.CreateTrunc(builder_.CreateFPToSI(value, type_of({DType::I32, cast.lanes()})), type_of(cast.type()));
 }
 
 llvm::Value* CpuEmitter::call_math_function(const tir::Expr& expr, const Values& operands) {

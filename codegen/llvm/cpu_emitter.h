@@ -14,6 +14,9 @@ class CpuEmitter final : public Emitter {
  private:
   llvm::Function* declare(const std::string& name, llvm::ArrayRef<llvm::Type*> parameters);
   void emit_entry(const std::string& symbol, llvm::Function* body, size_t buffers, size_t scalars);
+  using Emitter::emit_specially;
+  llvm::Value* emit_specially(const tir::Expr& expr) override;
+  llvm::Value* emit_narrowing(const tir::Expr& cast);
   llvm::Value* call_math_function(const tir::Expr& expr, const Values& operands) override;
 };
 
