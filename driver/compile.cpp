@@ -69,6 +69,7 @@ class Compiler {
               {"propagate_layouts", graph::propagate_layouts},
               {"recognize_normalizations", graph::recognize_normalizations},
               {"absorb_padding", graph::absorb_padding},
+              {"recognize_quantized_products", for_target(graph::recognize_quantized_products)},
               {"fold_scales", graph::fold_scales},
               {"recognize_attention", for_target(graph::recognize_attention)},
               {"merge_parallel_products", graph::merge_parallel_products},

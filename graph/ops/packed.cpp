@@ -20,7 +20,7 @@ Shape after(const Shape& items, size_t count) {
 
 /// A copy of the input with its padding written out, in the order of dimensions that `layout` gives.
 Buffer padded_copy(Definition& definition, const Buffer& input, const Window& window,
-                   const Permutation& layout) {
+                   const Permutation& layout, const Expr& fill) {
   Shape shape = input->shape;
   for (size_t i = 0; i < window.size(); ++i)
     shape[i + 1] = window[i].pad_before + shape[i + 1] + window[i].pad_after;
@@ -29,7 +29,7 @@ Buffer padded_copy(Definition& definition, const Buffer& input, const Window& wi
     Window single_cells = window;
     for (WindowAxis& axis : single_cells) axis.stride = 1;
     const Guarded element = under_window(input, single_cells, at, Indices(window.size(), 0), at.back());
-    return tir::if_else(element.condition, element.value, tir::like(element.value, 0));
+    return tir::if_else(element.condition, element.value, fill);
   });
   definition.annotate(tir::hint::kStored, "true");
   return padded;
@@ -50,7 +50,8 @@ struct PackedConv final : Operator {
     const bool is_padded = std::ranges::any_of(window, &WindowAxis::is_padded);
     const Permutation layout =
         is_planar && is_padded ? inverse(channels_last(input.rank())) : identity_permutation(input.rank());
-    const Buffer source = is_padded ? padded_copy(definition, input, window, layout) : input;
+    const Expr fill = definition.inputs().size() > 2 ? definition.input(2)({}) : tir::constant(input->dtype, 0);
+    const Buffer source = is_padded ? padded_copy(definition, input, window, layout, fill) : input;
     for (WindowAxis& axis : window) axis.pad_before = 0;
 
     // There is no im2col buffer: a row of the left operand is read straight from under its window.
@@ -66,7 +67,7 @@ struct PackedConv final : Operator {
         },
         [&](const Indices& group, const Expr& panel, const Indices& within) {
           return weight(joined({group[0], panel}, within));
-        });
+        }, arithmetic);
     definition.output(definition.scatter(
         "conv", joined(pixels, {group_outputs * conv.groups}), shape, [&](const Indices& at) {
           return Placed{joined(tir::unflatten_index(at[1], pixels), {at[0] * group_outputs + at[2]}),
@@ -81,6 +82,8 @@ struct PackedConv final : Operator {
   /// its few channels would make short inner loops, and it arrives channels-first.
   bool is_planar = false;
   bool is_expansion = false;
+  /// Its padding is the third input.
+  Arithmetic arithmetic;
 };
 
 }  // namespace
@@ -106,16 +109,16 @@ Value pack_panels(Builder& builder, const Value& matrix, size_t batch_rank, int6
 
 Buffer panel_product(Definition& definition, const Shape& shape, const Shape& depth, int64_t panel,
                      const std::function<Expr(const Indices&, const Indices&)>& left,
-                     const std::function<Expr(const Indices&, const Expr&, const Indices&)>& right) {
+                     const std::function<Expr(const Indices&, const Expr&, const Indices&)>& right, const Arithmetic& arithmetic) {
   Buffer sum = definition.reduce("sum", shape, Reducer::Sum, depth, [&](const Indices& at, const Indices& k) {
-    return widen(left(batch_of(at, 1), k)) * widen(right(batch_of(at), tir::floor_div(at.back(), panel),
+    return arithmetic.multiply(left(batch_of(at, 1), k), right(batch_of(at), tir::floor_div(at.back(), panel),
                                                          joined(k, {tir::floor_mod(at.back(), panel)})));
   });
   definition.annotate(tir::hint::kPanel, std::to_string(panel));
   return sum;
 }
 
-Buffer panel_product(Definition& definition, const Buffer& left, const Buffer& packed, const Expr& columns) {
+Buffer panel_product(Definition& definition, const Buffer& left, const Buffer& packed, const Expr& columns, const Arithmetic& arithmetic) {
   const Shape batch = aligned_shape({batch_of(left->shape), batch_of(packed->shape, 3)});
   return panel_product(
       definition, joined(batch, {left->shape.end()[-2], columns}), {left->shape.back()},
@@ -125,18 +128,18 @@ Buffer panel_product(Definition& definition, const Buffer& left, const Buffer& p
       },
       [&](const Indices& at, const Expr& panel, const Indices& within) {
         return batched(packed, at, joined({panel}, within));
-      });
+      }, arithmetic);
 }
 
 Value packed_matmul(Builder& builder, const Value& left, const Value& right, const tir::Target& target,
-                    tir::Knobs& knobs) {
+                    tir::Knobs& knobs, const Arithmetic& arithmetic) {
   const Expr depth = left.shape().back();
   const Expr columns = right.shape().back();
   if (right.rank() == 2 && left.rank() > 2) {
     // The whole batch shares the right operand, so it is so many more rows.
     const Shape rows = batch_of(left.shape(), 1);
     const Value product =
-        packed_matmul(builder, reshape(builder, left, {tir::product(rows), depth}), right, target, knobs);
+        packed_matmul(builder, reshape(builder, left, {tir::product(rows), depth}), right, target, knobs, arithmetic);
     return reshape(builder, product, joined(rows, {columns}));
   }
   const DType dtype = accumulator_of(left.dtype());
@@ -144,7 +147,7 @@ Value packed_matmul(Builder& builder, const Value& left, const Value& right, con
   const int64_t panel = tir::choose_panel(knobs, "algorithm.panel", usual, target, dtype, columns);
   return builder.define(
       "matmul", {left, pack_panels(builder, right, right.rank() - 2, panel)}, [=](Definition& definition) {
-        const Buffer sum = panel_product(definition, definition.input(0), definition.input(1), columns);
+        const Buffer sum = panel_product(definition, definition.input(0), definition.input(1), columns, arithmetic);
         definition.output(definition.compute("matmul", sum->shape, [&](const Indices& at) {
           return tir::cast(definition.input(0)->dtype, sum(at));
         }));
@@ -152,11 +155,12 @@ Value packed_matmul(Builder& builder, const Value& left, const Value& right, con
 }
 
 Value packed_conv(Builder& builder, const Conv& conv, const Value& input, const Value& weight, int64_t panel,
-                  bool is_expansion) {
+                  bool is_expansion, const Arithmetic& arithmetic) {
   constexpr int64_t kMostPlanarChannels = 4;
   PackedConv op;
   op.conv = conv;
   op.is_expansion = is_expansion;
+  op.arithmetic.multiply = arithmetic.multiply;
   op.group_outputs = weight.shape()[0].integer() / conv.groups;
   op.is_planar = conv.groups == 1 && weight.shape()[1].integer() <= kMostPlanarChannels;
 
@@ -166,8 +170,9 @@ Value packed_conv(Builder& builder, const Conv& conv, const Value& input, const 
   Permutation order = identity_permutation(grouped.rank());
   if (!op.is_planar) std::rotate(order.begin() + 2, order.begin() + 3, order.end());
   std::rotate(order.begin() + 1, order.begin() + 2, order.end());
-  return builder.emit(std::move(op),
-                      {input, pack_panels(builder, transpose(builder, grouped, order), 1, panel)});
+  std::vector<Value> inputs{input, pack_panels(builder, transpose(builder, grouped, order), 1, panel)};
+  if (arithmetic.padding && std::ranges::any_of(conv.window, &WindowAxis::is_padded)) inputs.push_back(arithmetic.padding);
+  return builder.emit(std::move(op), std::move(inputs));
 }
 
 Value depthwise_conv(Builder& builder, const Window& window, const Value& input, const Value& weight) {

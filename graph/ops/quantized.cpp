@@ -150,6 +150,13 @@ std::optional<Quantized> as_quantized(Builder& builder, const Value& value) {
   return match(builder, value, kMostSteps);
 }
 
+std::optional<std::pair<Quantized, Quantized>> byte_operands(Builder& builder, const Node& node) {
+  if (node.outputs[0].dtype() != DType::I32) return std::nullopt;
+  const std::optional<Quantized> left = as_quantized(builder, node.inputs[0]);
+  const std::optional<Quantized> right = left ? as_quantized(builder, node.inputs[1]) : std::nullopt;
+  return right && !left->scale && !right->scale ? std::optional(std::pair(*left, *right)) : std::nullopt;
+}
+
 Quantized with_bytes(Builder& builder, const Quantized& numbers, DType dtype) {
   if (numbers.data.dtype() == dtype) return numbers;
   return {flip_sign(builder, numbers.data), unless_zero(builder, flip_sign(builder, zero_point_of(numbers))),

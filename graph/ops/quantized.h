@@ -40,6 +40,9 @@ std::optional<Quantized> as_dequantize(const Builder& builder, const Node& node)
 /// Undoes `dequantize`, or `centre` of bytes, looking through transposes and reshapes. It may add nodes.
 std::optional<Quantized> as_quantized(Builder& builder, const Value& value);
 
+/// The two operands of an i32 product or convolution, if both are centred bytes.
+std::optional<std::pair<Quantized, Quantized>> byte_operands(Builder& builder, const Node& node);
+
 /// The same numbers with data of the other type of byte, if that is `dtype`. Two such changes cancel.
 Quantized with_bytes(Builder& builder, const Quantized& numbers, DType dtype);
 /// Turns i8 into u8 by adding 128, and u8 into i8 by taking it away.

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "graph/ops/attention.h"
+#include "graph/ops/integer_product.h"
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/packed.h"
@@ -69,6 +70,9 @@ Value select_conv(Builder& builder, const Node& node, const tir::Target& target,
   if (conv.groups > 1 && group_outputs == 1 && (*extents)[1] == 1)
     return depthwise_conv(builder, conv.window, input, weight);
 
+  if (const auto bytes = suits_integer_conv(conv, weight.shape()) ? byte_operands(builder, node) : std::nullopt)
+    return integer_conv(builder, conv, bytes->first, bytes->second, target, knobs);
+
   const Expr pixels = tir::simplify(tir::product(batch_of(node.outputs[0].shape(), 1)));
   const Expr depth = tir::product(std::span(weight.shape()).subspan(1));
   const DType dtype = accumulator_of(input.dtype());
@@ -97,7 +101,10 @@ Value select_matmul(Builder& builder, const Node& node, const tir::Target& targe
   // A matrix times a vector is so many dot products. And packing at run time costs as much as a row or two.
   const bool is_vector = right.shape().back().is_integer(1);
   const bool is_one_row = !right->is_constant && left.shape().end()[-2].is_integer(1);
-  return is_vector || is_one_row ? Value() : packed_matmul(builder, left, right, target, knobs);
+  if (is_vector || is_one_row) return {};
+  if (const auto bytes = byte_operands(builder, node))
+    return integer_matmul(builder, bytes->first, bytes->second, target, knobs);
+  return packed_matmul(builder, left, right, target, knobs);
 }
 
 }  // namespace
