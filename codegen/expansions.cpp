@@ -154,7 +154,9 @@ Expr expand_dot_product(const Expr& dot) {
   const Expr low = term(0) + term(8);
   const Expr high = term(16) + term(24);
   if (!dot.is(Op::DotBytePairs)) return low + high;
-  const auto saturated = [](const Expr& sum) { return tir::minimum(tir::maximum(sum, INT16_MIN), INT16_MAX); };
+  const auto saturated = [](const Expr& sum) {
+    return tir::minimum(tir::maximum(sum, INT16_MIN), INT16_MAX);
+  };
   return (saturated(low) & 0xffff) | tir::apply(Op::ShiftLeft, {saturated(high), 16});
 }
 

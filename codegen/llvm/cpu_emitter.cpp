@@ -89,7 +89,8 @@ llvm::Value* CpuEmitter::emit_narrowing(const tir::Expr& cast) {
     value = builder_.CreateSelect(builder_.CreateFCmpORD(value, value), value, bound(0));
   value = builder_.CreateSelect(builder_.CreateFCmpOGT(value, least), value, least);
   value = builder_.CreateSelect(builder_.CreateFCmpOLT(value, greatest), value, greatest);
-  return builder_.CreateTrunc(builder_.CreateFPToSI(value, type_of({DType::I32, cast.lanes()})), type_of(cast.type()));
+  return builder_.CreateTrunc(builder_.CreateFPToSI(value, type_of({DType::I32, cast.lanes()})),
+                              type_of(cast.type()));
 }
 
 llvm::Value* CpuEmitter::call_math_function(const tir::Expr& expr, const Values& operands) {

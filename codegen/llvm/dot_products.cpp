@@ -40,8 +40,8 @@ const DotInstruction* find_dot_instruction(const Expr& expr, const tir::Target& 
   return nullptr;
 }
 
-llvm::Value* emit_dot_instruction(llvm::IRBuilder<>& builder, const DotInstruction& instruction, llvm::Value* addend,
-                                  llvm::Value* left, llvm::Value* right) {
+llvm::Value* emit_dot_instruction(llvm::IRBuilder<>& builder, const DotInstruction& instruction,
+                                  llvm::Value* addend, llvm::Value* left, llvm::Value* right) {
   llvm::Type* words = left->getType();
   llvm::SmallVector<llvm::Type*, 2> overloads;
   if (Intrinsic::isOverloaded(instruction.intrinsic))
@@ -50,7 +50,8 @@ llvm::Value* emit_dot_instruction(llvm::IRBuilder<>& builder, const DotInstructi
       Intrinsic::getDeclaration(builder.GetInsertBlock()->getModule(), instruction.intrinsic, overloads);
 
   llvm::SmallVector<llvm::Value*, 3> arguments;
-  if (instruction.accumulates) arguments.push_back(addend != nullptr ? addend : llvm::Constant::getNullValue(words));
+  if (instruction.accumulates)
+    arguments.push_back(addend != nullptr ? addend : llvm::Constant::getNullValue(words));
   for (llvm::Value* operand : {left, right})
     arguments.push_back(builder.CreateBitCast(operand, function->getArg(arguments.size())->getType()));
   llvm::Value* result = builder.CreateBitCast(builder.CreateCall(function, arguments), words);

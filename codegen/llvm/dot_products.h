@@ -22,9 +22,7 @@ struct DotInstruction {
 const DotInstruction* find_dot_instruction(const tir::Expr& expr, const tir::Target& target);
 
 /// `addend + dot(left, right)`, on vectors of i32. The addend may be null.
-llvm::Value* emit_dot_instruction(llvm::IRBuilder<>& builder, const DotInstruction& instruction, llvm::Value* addend,
-                                  llvm::Value* left, llvm::Value* right);
-
-
+llvm::Value* emit_dot_instruction(llvm::IRBuilder<>& builder, const DotInstruction& instruction,
+                                  llvm::Value* addend, llvm::Value* left, llvm::Value* right);
 
 }  // namespace ingot::codegen

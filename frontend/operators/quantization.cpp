@@ -151,6 +151,9 @@ std::vector<Value> dynamically_quantized(Builder& builder, const Value& input) {
 }
 
 Value centred(Builder& builder, const Value& operand, const Value& zero_point) {
+  const graph::Quantized bytes{operand, zero_point};
+  if (bytes.is_bytes() && (!zero_point || zero_point.dtype() == operand.dtype()))
+    return graph::centre(builder, bytes);
   const DType exact = holds_integers(operand.dtype()) ? DType::I32 : DType::F32;
   const Value wide = convert(builder, operand, exact);
   return zero_point ? subtract(builder, wide, convert(builder, zero_point, exact)) : wide;

@@ -78,7 +78,8 @@ Arithmetic dot_by() {
 }
 
 /// The fastest way to multiply four bytes by four that is exact for this right operand, if there is one.
-std::optional<Arithmetic> byte_arithmetic(const Builder& builder, const Value& right, const tir::Target& target) {
+std::optional<Arithmetic> byte_arithmetic(const Builder& builder, const Value& right,
+                                          const tir::Target& target) {
   if (has(target, "avx512vnni") || has(target, "avxvnni")) return dot_by<Op::DotMixedBytes>();
   if (has(target, "dotprod")) return dot_by<Op::DotBytes>();
   // The sums of pairs saturate at 16 bits, which 255 * (64 + 64) does not reach.
@@ -91,23 +92,27 @@ std::optional<Arithmetic> byte_arithmetic(const Builder& builder, const Value& r
 }
 
 /// Any CPU can multiply two 16-bit integers by two exactly, and those have room for the zero points.
-Value product_of_shorts(Builder& builder, const Product& product, const Quantized& left, const Quantized& right) {
+Value product_of_shorts(Builder& builder, const Product& product, const Quantized& left,
+                        const Quantized& right) {
   const auto shorts = [&](const Quantized& numbers) {
     const Value wide = cast(builder, numbers.data, DType::I16);
     if (!numbers.zero_point) return wide;
     return apply(builder, Op::Sub, {wide, cast(builder, numbers.zero_point, DType::I16)});
   };
   const Value left_words = as_words(builder, shorts(left));
-  return product.multiply(left_words, pack_words(builder, shorts(right), product.depth[0]), dot_by<Op::DotShorts>());
+  return product.multiply(left_words, pack_words(builder, shorts(right), product.depth[0]),
+                          dot_by<Op::DotShorts>());
 }
 
 Value less_product(Builder& builder, const Value& total, const Value& zero_point, const Value& sums) {
-  return apply(builder, Op::Sub, {total, apply(builder, Op::Mul, {cast(builder, zero_point, DType::I32), sums})});
+  return apply(builder, Op::Sub,
+               {total, apply(builder, Op::Mul, {cast(builder, zero_point, DType::I32), sums})});
 }
 
-/// Σ (a - z) b = Σ a b - z Σ b, where a convolution's padding counts as z. The last sum folds if b is constant.
-Value product_of_bytes(Builder& builder, const Product& product, const Value& left_words, const Value& zero_point,
-                       const Value& right, Arithmetic arithmetic) {
+/// Σ (a - z) b = Σ a b - z Σ b, where a convolution's padding counts as z. The last sum folds if b is
+/// constant.
+Value product_of_bytes(Builder& builder, const Product& product, const Value& left_words,
+                       const Value& zero_point, const Value& right, Arithmetic arithmetic) {
   if (zero_point && zero_point.rank() == 0) {
     arithmetic.padding = map(builder, "padding", {zero_point}, [](const std::vector<Expr>& x) {
       constexpr int64_t kFourOnes = 0x0101'0101;
@@ -116,14 +121,16 @@ Value product_of_bytes(Builder& builder, const Product& product, const Value& le
   }
   const Value total = product.multiply(left_words, pack_words(builder, right, product.depth[0]), arithmetic);
   if (!zero_point) return total;
-  const Value sums = reduce(builder, cast(builder, right, DType::I32), Reduce::Kind::Sum, product.depth, true);
+  const Value sums =
+      reduce(builder, cast(builder, right, DType::I32), Reduce::Kind::Sum, product.depth, true);
   return less_product(builder, total, zero_point, product.by_column(sums));
 }
 
 Value integer_product(Builder& builder, const Product& product, const Quantized& given_left,
                       const Quantized& given_right, const tir::Target& target) {
   const std::optional<Arithmetic> arithmetic = byte_arithmetic(builder, given_right.data, target);
-  if (!arithmetic || !product.is_separable) return product_of_shorts(builder, product, given_left, given_right);
+  if (!arithmetic || !product.is_separable)
+    return product_of_shorts(builder, product, given_left, given_right);
 
   Quantized left = with_bytes(builder, given_left, left_bytes_of(target));
   const Quantized right = with_bytes(builder, given_right, DType::I8);
@@ -143,24 +150,23 @@ Value integer_product(Builder& builder, const Product& product, const Quantized&
 
 }  // namespace
 
-Value integer_matmul(Builder& builder, const Quantized& left, const Quantized& right, const tir::Target& target,
-                     tir::Knobs& knobs) {
+Value integer_matmul(Builder& builder, const Quantized& left, const Quantized& right,
+                     const tir::Target& target, tir::Knobs& knobs) {
   const size_t rank = right.data.rank();
-  const Product product{
-      .depth = {rank - 2},
-      .columns = rank - 1,
-      .by_column = [](const Value& value) { return value; },
-      .multiply = [&](const Value& a, const Value& b, const Arithmetic& arithmetic) {
-        return packed_matmul(builder, a, b, target, knobs, arithmetic);
-      },
-      .is_separable = is_uniform(left.zero_point, 1) && is_uniform(right.zero_point, 2)};
+  const Product product{.depth = {rank - 2},
+                        .columns = rank - 1,
+                        .by_column = [](const Value& value) { return value; },
+                        .multiply =
+                            [&](const Value& a, const Value& b, const Arithmetic& arithmetic) {
+                              return packed_matmul(builder, a, b, target, knobs, arithmetic);
+                            },
+                        .is_separable = is_uniform(left.zero_point, 1) && is_uniform(right.zero_point, 2)};
   return integer_product(builder, product, left, right, target);
 }
 
 Value integer_conv(Builder& builder, const Conv& conv, const Quantized& input, const Quantized& weight,
                    const tir::Target& target, tir::Knobs& knobs) {
   const size_t rank = weight.data.rank();
-  
 
   std::vector<size_t> depth(rank - 1);
   std::iota(depth.begin(), depth.end(), 1);
@@ -168,15 +174,18 @@ Value integer_conv(Builder& builder, const Conv& conv, const Quantized& input, c
       .depth = depth,
       .columns = 0,
       .by_column = [&](const Value& value) { return reshape(builder, value, {tir::product(value.shape())}); },
-      .multiply = [&](const Value& image, const Value& filters, const Arithmetic& arithmetic) {
-        const Expr columns = filters.shape()[0].integer() / conv.groups;
-        Expr pixels = tir::product(batch_of(image.shape(), 1));
-        for (const WindowAxis& axis : conv.window) pixels = tir::ceil_div(pixels, axis.stride);
-        const Expr steps = tir::product(std::span(filters.shape()).subspan(1));
-        const int64_t usual = tir::choose_tile(target, DType::I32, tir::simplify(pixels), steps, columns).columns;
-        const int64_t panel = tir::choose_panel(knobs, "algorithm.panel", usual, target, DType::I32, columns);
-        return packed_conv(builder, conv, image, filters, panel, false, arithmetic);
-      },
+      .multiply =
+          [&](const Value& image, const Value& filters, const Arithmetic& arithmetic) {
+            const Expr columns = filters.shape()[0].integer() / conv.groups;
+            Expr pixels = tir::product(batch_of(image.shape(), 1));
+            for (const WindowAxis& axis : conv.window) pixels = tir::ceil_div(pixels, axis.stride);
+            const Expr steps = tir::product(std::span(filters.shape()).subspan(1));
+            const int64_t usual =
+                tir::choose_tile(target, DType::I32, tir::simplify(pixels), steps, columns).columns;
+            const int64_t panel =
+                tir::choose_panel(knobs, "algorithm.panel", usual, target, DType::I32, columns);
+            return packed_conv(builder, conv, image, filters, panel, false, arithmetic);
+          },
       .is_separable = is_single(input.zero_point) && varies_only_along(weight.zero_point, rank) &&
                       (conv.groups == 1 || (!weight.zero_point && weight.data.dtype() == DType::I8))};
   return integer_product(builder, product, input, weight, target);

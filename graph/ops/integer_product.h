@@ -12,8 +12,8 @@
 namespace ingot::graph {
 
 /// The product of the centred bytes, as i32.
-Value integer_matmul(Builder& builder, const Quantized& left, const Quantized& right, const tir::Target& target,
-                     tir::Knobs& knobs);
+Value integer_matmul(Builder& builder, const Quantized& left, const Quantized& right,
+                     const tir::Target& target, tir::Knobs& knobs);
 /// The same for a convolution that suits it. A depthwise one does not: it has no depth to speak of.
 bool suits_integer_conv(const Conv& conv, const Shape& weight);
 Value integer_conv(Builder& builder, const Conv& conv, const Quantized& input, const Quantized& weight,

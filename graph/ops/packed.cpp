@@ -50,7 +50,8 @@ struct PackedConv final : Operator {
     const bool is_padded = std::ranges::any_of(window, &WindowAxis::is_padded);
     const Permutation layout =
         is_planar && is_padded ? inverse(channels_last(input.rank())) : identity_permutation(input.rank());
-    const Expr fill = definition.inputs().size() > 2 ? definition.input(2)({}) : tir::constant(input->dtype, 0);
+    const Expr fill =
+        definition.inputs().size() > 2 ? definition.input(2)({}) : tir::constant(input->dtype, 0);
     const Buffer source = is_padded ? padded_copy(definition, input, window, layout, fill) : input;
     for (WindowAxis& axis : window) axis.pad_before = 0;
 
@@ -67,7 +68,8 @@ struct PackedConv final : Operator {
         },
         [&](const Indices& group, const Expr& panel, const Indices& within) {
           return weight(joined({group[0], panel}, within));
-        }, arithmetic);
+        },
+        arithmetic);
     definition.output(definition.scatter(
         "conv", joined(pixels, {group_outputs * conv.groups}), shape, [&](const Indices& at) {
           return Placed{joined(tir::unflatten_index(at[1], pixels), {at[0] * group_outputs + at[2]}),
@@ -109,16 +111,19 @@ Value pack_panels(Builder& builder, const Value& matrix, size_t batch_rank, int6
 
 Buffer panel_product(Definition& definition, const Shape& shape, const Shape& depth, int64_t panel,
                      const std::function<Expr(const Indices&, const Indices&)>& left,
-                     const std::function<Expr(const Indices&, const Expr&, const Indices&)>& right, const Arithmetic& arithmetic) {
+                     const std::function<Expr(const Indices&, const Expr&, const Indices&)>& right,
+                     const Arithmetic& arithmetic) {
   Buffer sum = definition.reduce("sum", shape, Reducer::Sum, depth, [&](const Indices& at, const Indices& k) {
-    return arithmetic.multiply(left(batch_of(at, 1), k), right(batch_of(at), tir::floor_div(at.back(), panel),
-                                                         joined(k, {tir::floor_mod(at.back(), panel)})));
+    return arithmetic.multiply(
+        left(batch_of(at, 1), k),
+        right(batch_of(at), tir::floor_div(at.back(), panel), joined(k, {tir::floor_mod(at.back(), panel)})));
   });
   definition.annotate(tir::hint::kPanel, std::to_string(panel));
   return sum;
 }
 
-Buffer panel_product(Definition& definition, const Buffer& left, const Buffer& packed, const Expr& columns, const Arithmetic& arithmetic) {
+Buffer panel_product(Definition& definition, const Buffer& left, const Buffer& packed, const Expr& columns,
+                     const Arithmetic& arithmetic) {
   const Shape batch = aligned_shape({batch_of(left->shape), batch_of(packed->shape, 3)});
   return panel_product(
       definition, joined(batch, {left->shape.end()[-2], columns}), {left->shape.back()},
@@ -128,7 +133,8 @@ Buffer panel_product(Definition& definition, const Buffer& left, const Buffer& p
       },
       [&](const Indices& at, const Expr& panel, const Indices& within) {
         return batched(packed, at, joined({panel}, within));
-      }, arithmetic);
+      },
+      arithmetic);
 }
 
 Value packed_matmul(Builder& builder, const Value& left, const Value& right, const tir::Target& target,
@@ -138,8 +144,8 @@ Value packed_matmul(Builder& builder, const Value& left, const Value& right, con
   if (right.rank() == 2 && left.rank() > 2) {
     // The whole batch shares the right operand, so it is so many more rows.
     const Shape rows = batch_of(left.shape(), 1);
-    const Value product =
-        packed_matmul(builder, reshape(builder, left, {tir::product(rows), depth}), right, target, knobs, arithmetic);
+    const Value product = packed_matmul(builder, reshape(builder, left, {tir::product(rows), depth}), right,
+                                        target, knobs, arithmetic);
     return reshape(builder, product, joined(rows, {columns}));
   }
   const DType dtype = accumulator_of(left.dtype());
@@ -147,7 +153,8 @@ Value packed_matmul(Builder& builder, const Value& left, const Value& right, con
   const int64_t panel = tir::choose_panel(knobs, "algorithm.panel", usual, target, dtype, columns);
   return builder.define(
       "matmul", {left, pack_panels(builder, right, right.rank() - 2, panel)}, [=](Definition& definition) {
-        const Buffer sum = panel_product(definition, definition.input(0), definition.input(1), columns, arithmetic);
+        const Buffer sum =
+            panel_product(definition, definition.input(0), definition.input(1), columns, arithmetic);
         definition.output(definition.compute("matmul", sum->shape, [&](const Indices& at) {
           return tir::cast(definition.input(0)->dtype, sum(at));
         }));
@@ -171,7 +178,8 @@ Value packed_conv(Builder& builder, const Conv& conv, const Value& input, const 
   if (!op.is_planar) std::rotate(order.begin() + 2, order.begin() + 3, order.end());
   std::rotate(order.begin() + 1, order.begin() + 2, order.end());
   std::vector<Value> inputs{input, pack_panels(builder, transpose(builder, grouped, order), 1, panel)};
-  if (arithmetic.padding && std::ranges::any_of(conv.window, &WindowAxis::is_padded)) inputs.push_back(arithmetic.padding);
+  if (arithmetic.padding && std::ranges::any_of(conv.window, &WindowAxis::is_padded))
+    inputs.push_back(arithmetic.padding);
   return builder.emit(std::move(op), std::move(inputs));
 }
 

@@ -31,9 +31,11 @@ Value pack_panels(Builder& builder, const Value& matrix, size_t batch_rank, int6
 Buffer panel_product(
     Definition& definition, const Shape& shape, const Shape& depth, int64_t panel,
     const std::function<Expr(const Indices& row, const Indices& k)>& left,
-    const std::function<Expr(const Indices& batch, const Expr& panel, const Indices& within)>& right, const Arithmetic& arithmetic = {});
+    const std::function<Expr(const Indices& batch, const Expr& panel, const Indices& within)>& right,
+    const Arithmetic& arithmetic = {});
 /// The same for `left[batch..., row, k]` and what `pack_panels` gave.
-Buffer panel_product(Definition& definition, const Buffer& left, const Buffer& packed, const Expr& columns, const Arithmetic& arithmetic = {});
+Buffer panel_product(Definition& definition, const Buffer& left, const Buffer& packed, const Expr& columns,
+                     const Arithmetic& arithmetic = {});
 
 /// These take the operands of MatMul and Conv.
 Value packed_matmul(Builder& builder, const Value& left, const Value& right, const tir::Target& target,

@@ -1,5 +1,7 @@
 #include "graph/ops/quantized.h"
 
+#include <algorithm>
+
 #include "graph/ops/elementwise.h"
 #include "graph/ops/movement.h"
 
@@ -17,6 +19,8 @@ Expr as_i32(const Expr& element) {
   const bool is_signed = dtype == DType::I4 || dtype == DType::I2;
   return tir::cast(DType::I32, tir::reinterpret(is_signed ? DType::I8 : DType::U8, element));
 }
+
+Expr widened(const Elements& x) { return tir::cast(DType::I32, x[0]); }
 
 Expr quantized(const Elements& x) {
   return tir::cast(x[2].dtype(), tir::apply(tir::Op::Round, {x[0] / x[1]}) + tir::cast(DType::F32, x[2]));
@@ -48,8 +52,7 @@ Value before_widening(Builder& builder, const Value& value, DType preferred) {
     if (value->data && lies_within(builder, value, least, least + 255)) return cast(builder, value, dtype);
   }
   const Node* node = builder.producer(value);
-  const bool widens =
-      node && is_map_of(*node, "cast", 1, [](auto& x) { return tir::cast(DType::I32, x[0]); });
+  const bool widens = node && is_map_of(*node, "cast", 1, widened);
   return widens && is_byte(node->inputs[0].dtype()) ? node->inputs[0] : Value();
 }
 
@@ -95,6 +98,21 @@ std::optional<Quantized> match(Builder& builder, const Value& value, int steps_l
   return Quantized{numbers->data, unless_zero(builder, zero_point)};
 }
 
+/// Like `map`, which would evaluate a small weight on the spot, and so lose its integers.
+Value map_of_integers(Builder& builder, std::string label, std::vector<Value> inputs,
+                      const ElementFunction& function) {
+  const auto has_data = [](const Value& input) { return input->data.has_value(); };
+  if (inputs[0].rank() < 2 || !std::ranges::all_of(inputs, has_data))
+    return map(builder, std::move(label), std::move(inputs), function);
+  std::vector<Value> unknown;
+  for (const Value& input : inputs) unknown.emplace_back(ValueInfo{.type = input.type()});
+  Builder outline;
+  const Node node = *outline.producer(map(outline, std::move(label), std::move(unknown), function));
+  Value result(ValueInfo{.type = node.outputs[0].type(), .is_constant = true});
+  builder.append({node.op, std::move(inputs), {result}, builder.origins()});
+  return result;
+}
+
 Value zero_point_of(const Quantized& numbers) {
   return numbers.zero_point ? numbers.zero_point : constant(Tensor::zeros(numbers.data.dtype(), {}));
 }
@@ -112,23 +130,12 @@ bool is_quantize(const Node& node) {
 }
 
 Value dequantize(Builder& builder, const Quantized& numbers, DType dtype) {
-  std::vector<Value> inputs{numbers.data, numbers.scale, zero_point_of(numbers)};
-  const auto element = [&](const Elements& x) { return dequantized(x, dtype); };
-  const bool is_weight = numbers.data.rank() >= 2 && inputs[0]->data && inputs[1]->data && inputs[2]->data;
-  if (!is_weight) return map(builder, "dequantize", std::move(inputs), element);
-
-  // The builder would evaluate a small weight on the spot, and its integers would be lost.
-  Builder outline;
-  std::vector<Value> stand_ins;
-  for (const Value& input : inputs) stand_ins.emplace_back(ValueInfo{.type = input.type()});
-  Node node = *outline.producer(map(outline, "dequantize", stand_ins, element));
-  const Value result(ValueInfo{.type = node.outputs[0].type(), .is_constant = true});
-  builder.append({node.op, std::move(inputs), {result}, builder.origins()});
-  return result;
+  return map_of_integers(builder, "dequantize", {numbers.data, numbers.scale, zero_point_of(numbers)},
+                         [&](const Elements& x) { return dequantized(x, dtype); });
 }
 
 Value centre(Builder& builder, const Quantized& numbers) {
-  const Value wide = cast(builder, numbers.data, DType::I32);
+  const Value wide = map_of_integers(builder, "cast", {numbers.data}, widened);
   if (!numbers.zero_point) return wide;
   return apply(builder, tir::Op::Sub, {wide, cast(builder, numbers.zero_point, DType::I32)});
 }

@@ -28,8 +28,8 @@ Function fold_constants(const Function& function, const Evaluator& evaluate);
 /// cancel. This is what keeps data channels-last from one convolution to the next.
 Function propagate_layouts(const Function& function);
 
-/// Takes the scales out of each product or convolution of dequantized bytes with a constant weight, which leaves
-/// an exact sum of integers. Bytes between layers are stored as the type that the target multiplies.
+/// Takes the scales out of each product or convolution of dequantized bytes with a constant weight, which
+/// leaves an exact sum of integers. Bytes between layers are stored as the type that the target multiplies.
 Function recognize_quantized_products(const Function& function, const tir::Target& target);
 
 /// Moves a constant per-channel scale into the weight of the convolution or product before it, and joins

@@ -70,7 +70,8 @@ Value select_conv(Builder& builder, const Node& node, const tir::Target& target,
   if (conv.groups > 1 && group_outputs == 1 && (*extents)[1] == 1)
     return depthwise_conv(builder, conv.window, input, weight);
 
-  if (const auto bytes = suits_integer_conv(conv, weight.shape()) ? byte_operands(builder, node) : std::nullopt)
+  if (const auto bytes =
+          suits_integer_conv(conv, weight.shape()) ? byte_operands(builder, node) : std::nullopt)
     return integer_conv(builder, conv, bytes->first, bytes->second, target, knobs);
 
   const Expr pixels = tir::simplify(tir::product(batch_of(node.outputs[0].shape(), 1)));

@@ -123,9 +123,9 @@ def test_each_target_uses_its_dot_product(compiled, tmp_path, target, bits, inst
 
 # Scales are powers of two, so that floats are exact too and no rounding can go another way.
 RESIDUAL_BLOCK = """(float[N,8,6,5] x, int8[8,8,3,3] w, int32[8] wb, {weight}[10,240] wg) => (y) <
-        float sx = {{0.03125}}, {byte} zx = {{5}}, float sa = {{0.5}}, {byte} za = {{17}}, {weight} zg = {{3}},
+        float sx = {{0.03125}}, {byte} zx = {{5}}, float sa = {{0.5}}, {byte} za = {{17}},
         float[8] sw = {{0.0078125, 0.015625, 0.03125, 0.0078125, 0.015625, 0.03125, 0.0625, 0.0078125}},
-        float sb = {{0.03125}}> {{
+        float sb = {{0.03125}}, {weight} zg = {{3}}> {{
     qx = QuantizeLinear(x, sx, zx)
     dx = DequantizeLinear(qx, sx, zx)
     dw = DequantizeLinear <axis = 0> (w, sw)
@@ -137,7 +137,8 @@ RESIDUAL_BLOCK = """(float[N,8,6,5] x, int8[8,8,3,3] w, int32[8] wb, {weight}[10
     positive = Relu(sum)
     qp = QuantizeLinear(positive, sa, za)
     dp = DequantizeLinear(qp, sa, za)
-    flat = Flatten(dp)
+    pooled = MaxPool <kernel_shape = [3, 3], pads = [1, 1, 1, 1]> (dp)
+    flat = Flatten(pooled)
     dg = DequantizeLinear(wg, sb, zg)
     y = Gemm <transB = 1> (flat, dg)
 }}"""
@@ -156,9 +157,10 @@ def test_dequantized_operands_are_multiplied_as_integers(compiled, tmp_path, byt
     np.testing.assert_array_equal(program(**inputs)[0], run_reference(model, inputs)[0], strict=True)
 
 
-MICROSOFT = """(uint8[N,4,6,6] a, uint8[N,4,6,6] b, bool[N,4,6,6] mask, uint8[N,20] m, int8[9,20] w7, int32[9] wb,
-        float[N,3,20] x, int8[20,9] w7x, float[9] wf)
-        => (added, multiplied, chosen, joined, squashed, leaky, shares, pooled, means, bytes, floats, dynamic, given)
+MICROSOFT = """(uint8[N,4,6,6] a, uint8[N,4,6,6] b, bool[N,4,6,6] mask, uint8[N,20] m, int8[9,20] w7,
+        int32[9] wb, float[N,3,20] x, int8[20,9] w7x, float[9] wf)
+        => (added, multiplied, chosen, joined, squashed, leaky, shares, pooled, means,
+            bytes, floats, dynamic, given)
         <float s = {0.021}, uint8 z = {120}, float t = {0.047}, uint8 y = {99}, float unit = {0.00390625},
          uint8 zero = {0}, int8 none = {0}, int8 some = {3}, float wide = {0.9},
          float[9] columns = {0.011, 0.012, 0.013, 0.014, 0.015, 0.016, 0.017, 0.018, 0.019},
