@@ -26,9 +26,16 @@ function(ingot_run_quietly what)
   endif()
 endfunction()
 
-# Sets `result` to a folder that holds the onnx Python package: that of ./dev's environment, or a download.
+# Sets `result` to a folder that holds the onnx Python package: that of ./dev's environment, that of the
+# environment in which pip builds a wheel, or a download.
 function(ingot_find_onnx_package result cache scratch)
   file(GLOB installed "${cache}/venv/lib/python3*/site-packages/onnx-${INGOT_ONNX_VERSION}.dist-info")
+  if(SKBUILD AND NOT installed)
+    execute_process(COMMAND ${Python_EXECUTABLE} -c "import importlib.util as u; print(u.find_spec('onnx').origin)"
+      OUTPUT_VARIABLE origin OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+    string(REPLACE "onnx/__init__.py" "onnx-${INGOT_ONNX_VERSION}.dist-info" metadata "${origin}")
+    file(GLOB installed "${metadata}")
+  endif()
   if(installed)
     list(GET installed 0 metadata)
     get_filename_component(packages "${metadata}" DIRECTORY)

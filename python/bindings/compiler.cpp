@@ -1,0 +1,113 @@
+// Compiling, and what must be known of a model and a target to keep the result in a cache.
+
+#include <nanobind/stl/function.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/set.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include "codegen/target.h"
+#include "driver/kernel.h"
+#include "frontend/declaration.h"
+#include "python/bindings/arrays.h"
+#include "python/bindings/gil.h"
+#include "python/bindings/inputs.h"
+#include "python/bindings/model.h"
+#include "runtime/cpu_count.h"
+#include "runtime/text.h"
+
+namespace ingot::python {
+namespace {
+
+using frontend::Declaration;
+using frontend::OnnxParameter;
+
+std::string describe_target(const std::string& name) {
+  const tir::Target target = codegen::find_target(name);
+  return fmt::format("{} {} {} {} {}", target.triple, target.cpu, target.level1_bytes, target.level2_bytes,
+                     runtime::join(target.features, ",", [](const std::string& feature) { return feature; }));
+}
+
+void bind_declaration(nb::module_& module) {
+  nb::class_<OnnxParameter>(module, "DeclaredParameter")
+      .def_ro("name", &OnnxParameter::name)
+      .def_prop_ro("is_optional", [](const OnnxParameter& self) { return self.type.is_optional; })
+      .def_prop_ro("is_sequence", [](const OnnxParameter& self) { return self.type.is_sequence; })
+      .def_prop_ro("shape", [](const OnnxParameter& self) { return self.type.shape; })
+      .def_prop_ro("dtype", [](const OnnxParameter& self) {
+        return self.type.element_type == 0 ? "" : numpy_name(self.type.dtype());
+      });
+  nb::class_<Declaration>(module, "Declaration")
+      .def_ro("inputs", &Declaration::inputs)
+      .def_ro("outputs", &Declaration::outputs)
+      .def_ro("data_files", &Declaration::data_files)
+      .def_ro("producer_name", &Declaration::producer_name)
+      .def_ro("domain", &Declaration::domain)
+      .def_ro("description", &Declaration::description)
+      .def_ro("graph_name", &Declaration::graph_name)
+      .def_ro("graph_description", &Declaration::graph_description)
+      .def_ro("version", &Declaration::version)
+      .def_ro("metadata", &Declaration::metadata);
+  module.def("declaration_of_file", [](const nb::bytes& path) {
+    return without_gil([path = to_path(path)] { return frontend::read_declaration(path); });
+  });
+  module.def("declaration_of_bytes", [](const nb::bytes& model) {
+    return without_gil([bytes = to_span(model)] { return frontend::read_declaration(bytes); });
+  });
+}
+
+}  // namespace
+
+void bind_compile_options(nb::module_& module) {
+  nb::class_<CompileOptions>(module, "CompileOptions")
+      .def(nb::init<>())
+      .def_rw("target", &CompileOptions::target)
+      .def_rw("shapes", &CompileOptions::shapes)
+      .def_rw("dims", &CompileOptions::dims)
+      .def_rw("dump_directory", &CompileOptions::dump_directory)
+      .def_rw("optimize", &CompileOptions::optimize)
+      .def_rw("objects", &CompileOptions::objects)
+      .def_rw("progress", &CompileOptions::progress)
+      .def_rw("cublas", &CompileOptions::cublas)
+      .def_rw("tf32", &CompileOptions::tf32)
+      .def_rw("database", &CompileOptions::database)
+      .def_rw("threads", &CompileOptions::threads)
+      .def_rw("warn", &CompileOptions::warn);
+}
+
+void bind_compiler(nb::module_& module) {
+  bind_declaration(module);
+  module.def("describe_target", describe_target);
+  module.def("available_cpus", runtime::available_cpus);
+  nb::class_<Model>(module, "Model")
+      .def_static("from_file",
+                  [](const nb::bytes& path) {
+                    return Model{[path = to_path(path)](const CompileOptions& options) {
+                      return compile(path, options);
+                    }};
+                  })
+      .def_static("from_bytes",
+                  [](const nb::bytes& model) {
+                    return Model{[bytes = to_span(model), owner = keep_alive(model)](
+                                     const CompileOptions& options) { return compile(bytes, options); }};
+                  })
+      .def_static(
+          "from_graphs",
+          [](const std::vector<graph::Function>& functions) {
+            return Model{[functions](const CompileOptions& options) { return compile(functions, options); }};
+          })
+      .def_static("from_programs",
+                  [](const std::vector<tir::Function>& programs, bool are_scheduled) {
+                    return Model{[=](const CompileOptions& options) {
+                      return driver::compile_programs(programs, options, are_scheduled);
+                    }};
+                  })
+      .def("compile", [](const Model& self, const CompileOptions& options) {
+        return without_gil([&] { return self.compile(options); });
+      });
+}
+
+}  // namespace ingot::python

@@ -1,0 +1,121 @@
+// Executables, and running them.
+
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include "python/bindings/arrays.h"
+#include "python/bindings/gil.h"
+#include "python/bindings/inputs.h"
+#include "python/bindings/shared_machine.h"
+#include "vm/benchmark.h"
+#include "vm/disassembler.h"
+#include "vm/sample_inputs.h"
+
+namespace ingot::python {
+namespace {
+
+template <typename NamedTensors>
+nb::dict to_dict(const NamedTensors& tensors, bool as_arrays) {
+  nb::dict dict;
+  for (const auto& [name, tensor] : tensors) {
+    dict[nb::str(name.data(), name.size())] =
+        as_arrays ? to_array(tensor) : nb::cast(tensor, nb::rv_policy::copy);
+  }
+  return dict;
+}
+
+nb::dict run(SharedMachine& shared, const nb::dict& given, std::string_view function, bool as_arrays,
+             nb::handle poll) {
+  const vm::Inputs inputs = to_inputs(given, &shared.executable().signature(function));
+  return to_dict(shared.use([&](VirtualMachine& machine) { return machine.run(inputs, function); }, poll),
+                 as_arrays);
+}
+
+void run_into(SharedMachine& shared, const nb::dict& given, const nb::list& destinations,
+              std::string_view function) {
+  const vm::Signature& signature = shared.executable().signature(function);
+  const std::vector<Tensor> inputs = vm::order_inputs(signature, to_inputs(given, &signature));
+  std::vector<Tensor> outputs;
+  for (const nb::handle destination : destinations) outputs.push_back(to_destination(destination));
+  shared.use([&](VirtualMachine& machine) {
+    machine.run_into(inputs, outputs, function);
+    return true;
+  });
+}
+
+vm::Latency benchmark(SharedMachine& shared, const nb::dict& given, const vm::SymbolSizes& dims,
+                      const vm::BenchmarkOptions& options) {
+  const vm::Signature& signature = shared.executable().signature(options.function);
+  const vm::Inputs inputs = vm::make_sample_inputs(signature, to_inputs(given, &signature), dims).inputs;
+  return shared.use([&](VirtualMachine& machine) { return vm::benchmark(machine, inputs, options); });
+}
+
+nb::dict sample_inputs(const Executable& executable, std::string_view function, const vm::SymbolSizes& dims) {
+  return to_dict(vm::make_sample_inputs(executable.signature(function), {}, dims).inputs, true);
+}
+
+void bind_executable(nb::module_& module) {
+  nb::class_<vm::Parameter>(module, "Parameter")
+      .def_ro("name", &vm::Parameter::name)
+      .def_prop_ro("dtype", [](const vm::Parameter& parameter) { return numpy_name(parameter.dtype); })
+      .def_ro("shape", &vm::Parameter::shape);
+
+  nb::class_<Executable>(module, "Executable")
+      .def_prop_ro("target", [](const Executable& self) { return self.program().target; })
+      .def_prop_ro("functions",
+                   [](const Executable& self) {
+                     std::vector<std::string> names;
+                     for (const vm::Function& function : self.program().functions)
+                       names.push_back(function.name);
+                     return names;
+                   })
+      .def("inputs",
+           [](const Executable& self, std::string_view name) { return self.signature(name).inputs; })
+      .def("outputs",
+           [](const Executable& self, std::string_view name) { return self.signature(name).outputs; })
+      .def("sample_inputs", sample_inputs)
+      .def("disassemble", [](const Executable& self) { return vm::disassemble(self.program()); })
+      .def("to_bytes",
+           [](const Executable& self) {
+             const auto bytes = without_gil([&] { return self.to_bytes(); });
+             return nb::bytes(bytes.data(), bytes.size());
+           })
+      .def("save", [](const Executable& self, const nb::bytes& path) {
+        run_without_gil([&, path = to_path(path)] { self.save(path); });
+      });
+
+  module.def("load", [](const nb::bytes& path) {
+    return without_gil([path = to_path(path)] { return load(path); });
+  });
+  module.def("load_from_memory", [](const nb::bytes& data) {
+    return without_gil([bytes = to_span(data)] { return load_from_memory(bytes); });
+  });
+}
+
+}  // namespace
+
+void bind_machine(nb::module_& module) {
+  bind_executable(module);
+
+  nb::class_<vm::BenchmarkOptions>(module, "BenchmarkOptions")
+      .def(nb::init<std::optional<int64_t>, std::optional<double>, std::string>(), "runs"_a.none(),
+           "min_seconds"_a.none(), "function"_a);
+  nb::class_<vm::Latency>(module, "Latency")
+      .def_ro("median_ms", &vm::Latency::median_ms)
+      .def_ro("min_ms", &vm::Latency::min_ms)
+      .def_ro("p90_ms", &vm::Latency::p90_ms)
+      .def_ro("runs", &vm::Latency::runs);
+
+  nb::class_<SharedMachine>(module, "VirtualMachine")
+      .def(nb::init<const Executable&, int, int, bool>())
+      .def_prop_ro("threads", &SharedMachine::threads)
+      .def("run", run, "inputs"_a, "function"_a, "as_arrays"_a, "poll"_a.none())
+      .def("run_into", run_into)
+      .def("benchmark", benchmark);
+}
+
+}  // namespace ingot::python

@@ -1,0 +1,53 @@
+"""Ingot compiles ONNX models to native code, and runs them.
+
+exe = ingot.compile("model.onnx")
+outputs = ingot.VirtualMachine(exe).run({"x": array})
+"""
+
+from ingot import graph, tir
+from ingot._compile import compile
+from ingot._core import Error, InternalError, ScheduleError
+from ingot._core import version as __version__
+from ingot._executable import Executable, Parameter, load
+from ingot._machine import Latency, VirtualMachine
+from ingot._session import InferenceSession, ModelMetadata, NodeArg, get_available_providers, get_device
+from ingot._session_binding import IOBinding, OrtValue
+from ingot._session_options import (
+    ExecutionMode,
+    GraphOptimizationLevel,
+    RunOptions,
+    SessionOptions,
+    set_default_logger_severity,
+)
+from ingot._tensor import Tensor
+
+__all__ = [
+    "Error",
+    "Executable",
+    "ExecutionMode",
+    "GraphOptimizationLevel",
+    "IOBinding",
+    "InferenceSession",
+    "InternalError",
+    "Latency",
+    "ModelMetadata",
+    "NodeArg",
+    "OrtValue",
+    "Parameter",
+    "RunOptions",
+    "ScheduleError",
+    "SessionOptions",
+    "Tensor",
+    "VirtualMachine",
+    "__version__",
+    "compile",
+    "get_available_providers",
+    "get_device",
+    "graph",
+    "load",
+    "set_default_logger_severity",
+    "tir",
+]
+
+# Tracebacks then show the names that users write.
+Error.__module__ = InternalError.__module__ = ScheduleError.__module__ = __name__

@@ -1,0 +1,78 @@
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeAlias
+
+from ingot import _core, graph, tir
+from ingot._executable import Executable
+from ingot._options import compile_options
+from ingot._types import AnyPath, OnnxModel, path_or_bytes
+
+HandWritten: TypeAlias = graph.Function | tir.Program | tir.Schedule
+Source: TypeAlias = OnnxModel | HandWritten | Sequence[HandWritten]
+
+
+def compile(
+    model: Source,
+    target: str = "native",
+    *,
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    dims: Mapping[str, int] | None = None,
+    database: AnyPath | None = None,
+    threads: int = 0,
+    dump_directory: AnyPath | None = None,
+    optimize: bool = True,
+    objects: Iterable[AnyPath] = (),
+    cublas: bool = True,
+    tf32: bool = False,
+    progress: Callable[[str, int, int], None] | None = None,
+) -> Executable:
+    """Compiles an ONNX model (a path, bytes or a ModelProto), or what `ingot.graph` or `ingot.tir` made.
+
+    Args:
+        model: A list of graphs, programs or schedules gives a function for each.
+        target: As for `ingot compile`: "native", "x86-64-v3", "aarch64", "cuda:sm_80" and so on.
+        shapes: Fixes the shapes of an ONNX model's inputs.
+        dims: Fixes an ONNX model's symbolic sizes.
+        database: A file of tuning records to follow.
+        threads: How many those must have been measured on. 0 means one for each CPU of this machine.
+        dump_directory: Each stage is written there as text.
+        optimize: With False, there is no rewriting, fusion or scheduling.
+        objects: Object files with the C functions that hand-written programs call.
+        cublas: For CUDA, whether large matrix products go to cuBLAS.
+        tf32: For CUDA, whether products of float32 may round their operands to tf32.
+        progress: Is told the stage, and how many of its steps are done out of how many, on any thread.
+    """
+    options = compile_options(target, shapes, dims, objects, database, threads)
+    options.dump_directory = os.fspath(dump_directory or "")
+    options.optimize = optimize
+    options.cublas = cublas
+    options.tf32 = tf32
+    if progress is not None:
+        options.progress = progress
+    return Executable(native_model(model, options).compile(options))
+
+
+def native_model(model: Source, options: _core.CompileOptions) -> _core.Model:
+    if isinstance(model, HandWritten):
+        return _hand_written([model], options)
+    if isinstance(model, Sequence) and not isinstance(model, str | bytes | bytearray | memoryview):
+        return _hand_written(model, options)
+    source = path_or_bytes(model)
+    if isinstance(source, bytes):
+        return _core.Model.from_bytes(source)
+    return _core.Model.from_file(os.fsencode(source))
+
+
+def _hand_written(parts: Sequence[HandWritten], options: _core.CompileOptions) -> _core.Model:
+    if options.shapes or options.dims:
+        raise _core.Error("shapes and dims concern ONNX models; to fix a program's sizes, specialize it")
+    graphs = [part._native for part in parts if isinstance(part, graph.Function)]
+    programs = [part._native for part in parts if isinstance(part, tir.Program)]
+    scheduled = [part.program._native for part in parts if isinstance(part, tir.Schedule)]
+    if not parts or len(parts) not in (len(graphs), len(programs), len(scheduled)):
+        raise TypeError(
+            "a list to compile holds only graphs, only programs or only schedules, and at least one"
+        )
+    if graphs:
+        return _core.Model.from_graphs(graphs)
+    return _core.Model.from_programs(programs or scheduled, bool(scheduled))

@@ -1,0 +1,103 @@
+"""ONNX's sequences and optionals, which a compiled model takes and gives as several tensors each.
+
+docs/operators.md gives the convention.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ingot import _core
+from ingot._types import Array
+
+_LARGEST_RANK = 8
+
+
+def _zeros(shape: Sequence[int], dtype: str) -> Array:
+    if dtype not in np.sctypeDict:
+        import ml_dtypes  # noqa: F401  It gives NumPy the names of its types.
+    return np.zeros(shape, dtype)
+
+
+def flatten(
+    feed: Mapping[str, Any],
+    composites: Sequence[_core.DeclaredParameter],
+    types: Mapping[str, _core.Parameter],
+) -> dict[str, Any]:
+    """Replaces the inputs that are sequences or optionals with their tensors, whose `types` are by name."""
+    tensors = dict(feed)
+    for declared in composites:
+        name = declared.name
+        value = feed.get(name)
+        if declared.is_optional:
+            tensors[f"{name}.is_present"] = value is not None
+        elif value is None:
+            raise _core.Error(f'input "{name}" (a sequence) is missing')
+        if declared.is_sequence:
+            tensors[name], tensors[f"{name}.shapes"] = _pack(
+                name, [] if value is None else value, types[name].dtype
+            )
+        elif value is None:
+            # A symbol that other inputs have must get their size.
+            sizes = {
+                symbol: size
+                for other in types.values()
+                if feed.get(other.name) is not None and f"{other.name}.shapes" not in types
+                for symbol, size in zip(other.shape, np.shape(feed[other.name]), strict=False)
+            }
+            shape = [size if isinstance(size, int) else sizes.get(size, 0) for size in types[name].shape]
+            tensors[name] = _zeros(shape, types[name].dtype)
+    return tensors
+
+
+def _pack(name: str, items: Any, dtype: str) -> tuple[Array, Array]:
+    if not isinstance(items, list | tuple):
+        raise _core.Error(
+            f'input "{name}" is a sequence, and takes a list of arrays, not {type(items).__name__}'
+        )
+    arrays = [np.asarray(item) for item in items]
+    shapes = np.full((len(arrays), _LARGEST_RANK), -1, np.int64)
+    for row, array in zip(shapes, arrays, strict=True):
+        if array.dtype.name != dtype or array.ndim > _LARGEST_RANK:
+            raise _core.Error(
+                f'input "{name}" takes items of {dtype} with at most {_LARGEST_RANK} axes, '
+                f"not {array.dtype.name}{list(array.shape)}"
+            )
+        row[: array.ndim] = array.shape
+    return np.concatenate([_zeros([0], dtype), *(array.ravel() for array in arrays)]), shapes
+
+
+def unflatten(
+    tensors: Mapping[str, Array], name: str, declared_names: Sequence[str]
+) -> Array | list[Array] | None:
+    """Puts an output together. It goes by the tensors, since a model need not declare its types."""
+
+    def part(suffix: str) -> Array | None:
+        return None if name + suffix in declared_names else tensors.get(name + suffix)
+
+    is_present, shapes = part(".is_present"), part(".shapes")
+    if is_present is not None and not is_present:
+        return None
+    if shapes is None:
+        return tensors[name]
+    items, start = [], 0
+    for row in shapes.tolist():
+        shape = [size for size in row if size >= 0]
+        items.append(tensors[name][start : start + math.prod(shape)].reshape(shape))
+        start += math.prod(shape)
+    return items
+
+
+def type_text(dtype: str, is_sequence: bool = False, is_optional: bool = False) -> str:
+    """ONNX's spelling of a type, such as "seq(tensor(float))"."""
+    renamed = {
+        "float32": "float",
+        "float64": "double",
+        "float8_e8m0fnu": "float8e8m0",
+        "float4_e2m1fn": "float4e2m1",
+    }
+    text = f"tensor({renamed.get(dtype, dtype.replace('_', ''))})"
+    text = f"seq({text})" if is_sequence else text
+    return f"optional({text})" if is_optional else text

@@ -1,0 +1,36 @@
+"""The kinds of argument that several modules take."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, Protocol, TypeAlias, runtime_checkable
+
+import numpy.typing as npt
+
+Array: TypeAlias = npt.NDArray[Any]
+AnyPath: TypeAlias = str | os.PathLike[str]
+
+
+class SupportsDLPack(Protocol):
+    def __dlpack__(self) -> Any: ...
+
+
+@runtime_checkable
+class ModelProto(Protocol):
+    """Stands for `onnx.ModelProto`, since that package need not be installed."""
+
+    def SerializeToString(self) -> bytes: ...  # noqa: N802
+
+
+TensorLike: TypeAlias = npt.ArrayLike | SupportsDLPack
+Inputs: TypeAlias = Mapping[str, TensorLike]
+OnnxModel: TypeAlias = AnyPath | bytes | bytearray | memoryview | ModelProto
+
+
+def path_or_bytes(model: OnnxModel) -> str | bytes:
+    if isinstance(model, str | os.PathLike):
+        return os.fsdecode(model)
+    if isinstance(model, bytes | bytearray | memoryview):
+        return bytes(model)
+    if isinstance(model, ModelProto):
+        return model.SerializeToString()
+    raise TypeError(f"a model is a path, bytes or an onnx.ModelProto, not {type(model).__name__}")
