@@ -40,8 +40,9 @@ vm::Executable compile_variants(const CompileOptions& options,
   std::vector<vm::Program> variants;
   for (const std::string& target : split_targets(options.target))
     variants.push_back(compile_one(options_for(target, options)).program());
-  std::ranges::stable_sort(variants, std::greater(),
-                           [](const vm::Program& variant) { return variant.cpu_features.size(); });
+  std::ranges::sort(variants, std::greater(), [](const vm::Program& variant) {
+    return std::pair(variant.cpu_features.size(), variant.target);
+  });
   return vm::Executable(std::move(variants));
 }
 

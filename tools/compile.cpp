@@ -3,6 +3,7 @@
 #include "driver/recorded_choices.h"
 #include "runtime/atomic_file.h"
 #include "runtime/stopwatch.h"
+#include "runtime/text.h"
 #include "tools/commands.h"
 #include "tools/model_file.h"
 
@@ -35,8 +36,8 @@ void compile_command(const CompileArguments& arguments) {
     const driver::RecordUse use = driver::count_record_use(executable.program());
     fmt::print(stderr, "{} of {} kernels used a record\n", use.recorded, use.kernels);
   }
-  fmt::print(stderr, "wrote {} for {} in {:.1f} s\n", arguments.output, executable.program().target,
-             stopwatch.seconds());
+  const std::string targets = runtime::join(executable.variants(), ", ", &vm::Program::target);
+  fmt::print(stderr, "wrote {} for {} in {:.1f} s\n", arguments.output, targets, stopwatch.seconds());
 }
 
 }  // namespace ingot::tools

@@ -79,9 +79,10 @@ void add_json(CLI::App& command, bool& json) { command.add_flag("--json", json, 
 
 void add_target(CLI::App& command, std::string& target) {
   command
-      .add_option("--target", target,
-                  "native (the default), x86-64-v2, x86-64-v3, x86-64-v4, aarch64, an LLVM CPU name, "
-                  "or cuda:sm_75, sm_80, sm_86, sm_89 or sm_90")
+      .add_option(
+          "--target", target,
+          "native (the default), x86-64-v2, x86-64-v3, x86-64-v4, aarch64, an LLVM CPU name, "
+          "or cuda:sm_75, sm_80, sm_86, sm_89 or sm_90; compile also takes a list of CPUs, with commas")
       ->type_name("TARGET");
 }
 

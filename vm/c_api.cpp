@@ -7,6 +7,7 @@
 #include "runtime/cpu_features.h"
 #include "runtime/dlpack.h"
 #include "vm/destinations.h"
+#include "vm/loading.h"
 #include "vm/virtual_machine.h"
 
 namespace ingot::vm {
@@ -171,6 +172,17 @@ ingot_status ingot_vm_create(const ingot_executable* executable, int threads, in
       throw Failure{INGOT_WRONG_CPU, error.what()};
     }
     return new ingot_vm{VirtualMachine(executable->executable, {.threads = threads})};
+  });
+}
+
+ingot_status ingot_vm_create_on_gpu(const ingot_executable* executable, int gpu, DLDeviceType results,
+                                    ingot_vm** vm) {
+  return create(vm, "vm", [&] {
+    const Program& program = required(executable, "executable")->executable.program();
+    if (!is_for_cuda(program)) throw Error("the model was compiled for {}, which is no GPU", program.target);
+    if (results != kDLCPU && results != kDLCUDA) throw Error("results can be left only on kDLCPU or kDLCUDA");
+    return new ingot_vm{
+        VirtualMachine(executable->executable, {.gpu = gpu, .outputs_on_device = results == kDLCUDA})};
   });
 }
 

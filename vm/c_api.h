@@ -6,7 +6,7 @@
 //     ingot_vm_create(executable, 0, &vm);
 //     ingot_run(vm, NULL, &input, 1, &output, 1);
 //
-// Tensors are DLPack's, in the host's memory and in the order of the model's signature. A `function` is the
+// Tensors are DLPack's, in the order of the model's signature. A `function` is the
 // name of an entry point, or NULL for "main", which is the only one that an ONNX model has.
 
 #include <dlpack/dlpack.h>
@@ -82,6 +82,11 @@ ingot_status ingot_get_signature(const ingot_executable* executable, const char*
 
 /// `threads` counts the caller's. 0 means one for each CPU that the process may use.
 ingot_status ingot_vm_create(const ingot_executable* executable, int threads, ingot_vm** vm);
+/// For an executable that was compiled for CUDA, which `ingot_vm_create` runs on GPU 0 with results on the
+/// host. `results` is where `ingot_run` leaves them: kDLCPU or kDLCUDA. Either way, the tensors that you give
+/// may be on the host or, if they are row-major, on that GPU.
+ingot_status ingot_vm_create_on_gpu(const ingot_executable* executable, int gpu, DLDeviceType results,
+                                    ingot_vm** vm);
 void ingot_vm_free(ingot_vm* vm);
 
 /// Runs the model, and describes its results in `outputs`. They are row-major and belong to the VM. They last

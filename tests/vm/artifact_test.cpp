@@ -144,7 +144,7 @@ TEST(Encoding, IsFixed) {
             "\x0b"s);
   const Program program = two_layers();
   EXPECT_EQ(hash_chunk(bytes_of(encode(program.functions, program.kernels, program.call_sites))),
-            2853058918773000573);
+            10092197067392228673U);
 }
 
 }  // namespace

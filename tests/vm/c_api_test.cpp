@@ -1,0 +1,252 @@
+#include "vm/c_api.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <random>
+#include <thread>
+
+#include "runtime/dlpack.h"
+#include "tests/vm/support.h"
+
+namespace ingot::vm {
+namespace {
+
+using runtime::from_dlpack;
+using runtime::to_dlpack;
+
+#define EXPECT_STATUS(call, status, text) \
+  EXPECT_EQ(call, status);                \
+  EXPECT_THAT(ingot_last_error(), ::testing::HasSubstr(text))
+
+class CApi : public ::testing::Test {
+ protected:
+  CApi() { open(program); }
+  ~CApi() override { close(); }
+
+  void open(const Program& model) {
+    close();
+    const std::string bytes = Executable(model).to_bytes();
+    ASSERT_EQ(ingot_load_from_memory(bytes.data(), bytes.size(), INGOT_COPY, &executable), INGOT_OK);
+    ASSERT_EQ(ingot_vm_create(executable, 3, &vm), INGOT_OK);
+  }
+
+  void close() {
+    ingot_executable_free(std::exchange(executable, nullptr));
+    ingot_vm_free(std::exchange(vm, nullptr));
+  }
+
+  void expect_right_run(ingot_vm* machine, int64_t rows) {
+    const Tensor given = random_floats({rows, 5});
+    const DLTensor described = to_dlpack(given);
+    DLTensor result;
+    ASSERT_EQ(ingot_run(machine, nullptr, &described, 1, &result, 1), INGOT_OK) << ingot_last_error();
+    expect_two_layers(program, given, from_dlpack(result));
+  }
+
+  const Program program = two_layers();
+  const Tensor x = random_floats({4, 5});
+  DLTensor input = to_dlpack(x);
+  DLTensor output{};
+  ingot_executable* executable = nullptr;
+  ingot_vm* vm = nullptr;
+};
+
+TEST_F(CApi, LoadsFromAFileAndFromBorrowedMemory) {
+  const TemporaryFolder folder;
+  Executable(program).save(folder / "model.ingot");
+  const runtime::MappedFile file(folder / "model.ingot");
+  EXPECT_TRUE(file.text() == Executable(program).to_bytes());
+  for (const bool borrows : {false, true}) {
+    close();
+    ASSERT_EQ(borrows ? ingot_load_from_memory(file.data(), file.size(), INGOT_BORROW, &executable)
+                      : ingot_load((folder / "model.ingot").c_str(), &executable),
+              INGOT_OK);
+    ASSERT_EQ(ingot_vm_create(executable, 0, &vm), INGOT_OK);
+    ingot_executable_free(std::exchange(executable, nullptr));
+    for (const int64_t rows : {3, 0, 100}) expect_right_run(vm, rows);
+  }
+}
+
+TEST_F(CApi, DescribesTheSignature) {
+  ingot_signature signature;
+  ASSERT_EQ(ingot_get_signature(executable, nullptr, &signature), INGOT_OK);
+  ASSERT_EQ(signature.input_count, 1);
+  ASSERT_EQ(signature.output_count, 1);
+  const ingot_parameter& first = signature.inputs[0];
+  EXPECT_EQ(fmt::format("{} {} {} {} [{} {}, {}{}] -> {}", first.name, first.dtype.code, first.dtype.bits,
+                        first.ndim, first.shape[0], first.symbols[0], first.shape[1], first.symbols[1],
+                        signature.outputs[0].name),
+            "x 2 32 2 [-1 rows, 5] -> y");
+  EXPECT_STATUS(ingot_get_signature(executable, "other", &signature), INGOT_ERROR, "no function \"other\"");
+}
+
+TEST_F(CApi, ResultsMayBeFedBackOrKept) {
+  std::vector<std::pair<Tensor, DLManagedTensor*>> runs;
+  for (int run = 0; run < 4; ++run) {
+    runs.emplace_back(from_dlpack(input).clone(), nullptr);
+    const void* before = input.data;
+    ASSERT_EQ(ingot_run(vm, "main", &input, 1, &input, 1), INGOT_OK);
+    EXPECT_NE(input.data, before);
+    if (run > 1) ASSERT_EQ(ingot_keep_output(vm, 0, &runs.back().second), INGOT_OK);
+  }
+  expect_right_run(vm, 4);
+  close();
+  for (const auto& [given, kept] : std::span(runs).subspan(2)) {
+    expect_two_layers(program, given, from_dlpack(kept->dl_tensor));
+    kept->deleter(kept);
+  }
+}
+
+TEST_F(CApi, WritesIntoTheCallersMemoryAndNoFurther) {
+  const Tensor memory = Tensor::from<float>({37}, std::vector<float>(37, 7));
+  const Tensor y(DType::F32, {4, 5}, &memory.values<float>()[16], nullptr);
+  output = to_dlpack(y);
+  ASSERT_EQ(ingot_run_into(vm, nullptr, &input, 1, &output, 1), INGOT_OK);
+  expect_right_run(vm, 4);  // Which must not write there again.
+  expect_two_layers(program, x, y);
+  EXPECT_EQ(memory.number_at(15) + memory.number_at(36), 14);
+
+  const Tensor nothing(DType::F32, {0, 5}, nullptr, nullptr);
+  output = to_dlpack(nothing);
+  EXPECT_EQ(ingot_run_into(vm, nullptr, &output, 1, &output, 1), INGOT_OK);
+}
+
+TEST_F(CApi, RefusesBadTensorsAndGoesOn) {
+  const Tensor y = Tensor::zeros(DType::F32, {5, 5});
+  int64_t transposed[] = {1, 4};
+  int64_t negative[] = {-4, 5};
+  const std::pair<std::function<void(DLTensor&, DLTensor&)>, std::string> cases[] = {
+      {[](auto& in, auto&) { in.dtype.code = kDLInt; }, "input \"x\" has dtype i32"},
+      {[](auto& in, auto&) { in.dtype.lanes = 4; }, "inputs[0]: the DLPack dtype with code 2, 32 bits and 4"},
+      {[](auto& in, auto&) { in.device.device_type = kDLVulkan; }, "on DLPack's device type 7"},
+      {[](auto& in, auto&) { in.ndim = -1; }, "negative rank"},
+      {[](auto& in, auto&) { in.shape = nullptr; }, "shape is a null pointer"},
+      {[&](auto& in, auto&) { in.shape = negative; }, "negative dimension"},
+      {[](auto& in, auto&) { in.data = nullptr; }, "is a null pointer"},
+      {[&](auto&, auto& out) { out = to_dlpack(y); },
+       "it is f32[4, 5], but the tensor given for it is f32[5, 5]"},
+      {[](auto&, auto& out) { out.dtype.code = kDLInt; }, "the tensor given for it is i32[4, 5]"},
+      {[&](auto&, auto& out) { out.strides = transposed; }, "outputs[0]: a tensor that is written to"},
+      {[](auto&, auto& out) { out.byte_offset = 2; }, "output \"y\" is not aligned"},
+      {[](auto&, auto& out) { out.device.device_type = kDLCUDA; }, "output \"y\" is on cuda:0"},
+      {[](auto& in, auto& out) { in.data = static_cast<float*>(out.data) + 1; }, "overlaps input \"x\""}};
+  for (const auto& [spoil, cause] : cases) {
+    output = input = to_dlpack(x);
+    output.data = y.data();
+    spoil(input, output);
+    EXPECT_STATUS(ingot_run_into(vm, nullptr, &input, 1, &output, 1), INGOT_ERROR, cause);
+  }
+  expect_right_run(vm, 3);
+}
+
+TEST_F(CApi, RefusesBadCalls) {
+  DLManagedTensor* kept = nullptr;
+  EXPECT_STATUS(ingot_keep_output(vm, 0, &kept), INGOT_ERROR, "there is no output 0");
+  EXPECT_STATUS(ingot_run(vm, nullptr, &input, 0, &output, 1), INGOT_ERROR, "number of inputs is 0");
+  EXPECT_STATUS(ingot_run(vm, nullptr, &input, 1, &output, 0), INGOT_ERROR, "number of outputs is 0");
+  EXPECT_STATUS(ingot_run_into(vm, nullptr, &input, 1, nullptr, 0), INGOT_ERROR, "number of outputs is 0");
+  EXPECT_STATUS(ingot_run(vm, nullptr, nullptr, 1, &output, 1), INGOT_MISUSE, "`inputs` is null");
+  EXPECT_STATUS(ingot_run(vm, nullptr, &input, 1, nullptr, 1), INGOT_MISUSE, "`outputs` is null");
+  EXPECT_STATUS(ingot_run(nullptr, nullptr, &input, 1, &output, 1), INGOT_MISUSE, "`vm` is null");
+  close();
+  EXPECT_STATUS(ingot_load("absent", nullptr), INGOT_MISUSE, "`executable` is null");
+  EXPECT_STATUS(ingot_load("absent", &executable), INGOT_ERROR, "No such file");
+
+  Program foreign = program;
+  foreign.cpu_features = {"sse2", "neon"};
+  const std::string bytes = Executable(foreign).to_bytes();
+  ASSERT_EQ(ingot_load_from_memory(bytes.data(), bytes.size(), INGOT_COPY, &executable), INGOT_OK);
+  EXPECT_STATUS(ingot_vm_create(executable, 1, &vm), INGOT_WRONG_CPU, "this CPU lacks");
+}
+
+TEST_F(CApi, ThreadsShareAnExecutableButNotAVm) {
+  std::vector<std::jthread> callers;
+  for (int caller = 0; caller < 4; ++caller) {
+    callers.emplace_back([&] {
+      ingot_vm* own = nullptr;
+      ASSERT_EQ(ingot_vm_create(executable, 2, &own), INGOT_OK);
+      const Tensor y = Tensor::empty(DType::F32, x.shape());
+      const DLTensor destination = to_dlpack(y);
+      for (int64_t rows = 1; rows < 40; ++rows) {
+        expect_right_run(own, rows);
+        const ingot_status status = ingot_run_into(vm, nullptr, &input, 1, &destination, 1);
+        if (status != INGOT_MISUSE) expect_two_layers(program, x, y);
+      }
+      ingot_vm_free(own);
+    });
+  }
+}
+
+TEST_F(CApi, AVmWorksOnBothSidesOfAFork) {
+  expect_right_run(vm, 500);
+  const pid_t child = fork();
+  expect_right_run(vm, 700);
+  open(program);
+  expect_right_run(vm, 300);
+  if (child == 0) _exit(HasFailure() ? 1 : 0);
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+}
+
+TEST(Dlpack, ReadsAnyStridesAtAnyAlignment) {
+  std::mt19937 generator;
+  const auto draw = [&](int least, int most) {
+    return std::uniform_int_distribution(least, most)(generator);
+  };
+  std::vector<uint8_t> memory(4096);
+  for (uint8_t& byte : memory) byte = draw(0, 255);
+  for (int trial = 0; trial < 500; ++trial) {
+    const DType dtype = std::array{DType::U8, DType::F16, DType::I32, DType::F64}[trial % 4];
+    std::vector<int64_t> shape(draw(0, 4));
+    std::vector<int64_t> strides(shape.size());
+    for (int64_t axis = std::ssize(shape) - 1, dense = 1; axis >= 0; dense *= shape[axis--]) {
+      shape[axis] = draw(0, 3);
+      strides[axis] = draw(0, 1) == 0 ? dense : draw(-9, 9);
+    }
+    const int64_t offset = 2048 + draw(0, 1);
+    const Tensor tensor = from_dlpack({memory.data(),
+                                       {kDLCPU, 0},
+                                       static_cast<int>(shape.size()),
+                                       runtime::dtype_to_dlpack(dtype),
+                                       shape.data(),
+                                       strides.data(),
+                                       static_cast<uint64_t>(offset)});
+    const auto bytes = static_cast<int64_t>(size_of(dtype));
+    ASSERT_EQ(reinterpret_cast<uintptr_t>(tensor.data()) % bytes, 0);
+    bool is_dense = true;
+    for (int64_t position = 0; position < tensor.size(); ++position) {
+      int64_t element = 0;
+      for (int64_t axis = std::ssize(shape) - 1, rest = position; axis >= 0; rest /= shape[axis--])
+        element += rest % shape[axis] * strides[axis];
+      is_dense &= element == position;
+      const uint8_t* expected = &memory[offset + element * bytes];
+      ASSERT_TRUE(
+          std::equal(expected, expected + bytes, static_cast<uint8_t*>(tensor.data()) + position * bytes));
+    }
+    EXPECT_EQ(tensor.data() == &memory[offset], is_dense && offset % bytes == 0);
+  }
+}
+
+TEST(Dlpack, KnowsEveryTypeOfWholeBytes) {
+  for (int number = 0; number <= static_cast<int>(DType::F4E2M1); ++number) {
+    const auto dtype = static_cast<DType>(number);
+    if (bits_of(dtype) < 8) {
+      EXPECT_ERROR(runtime::dtype_to_dlpack(dtype), "cannot pass through DLPack");
+    } else {
+      EXPECT_EQ(runtime::dtype_from_dlpack(runtime::dtype_to_dlpack(dtype)), dtype);
+    }
+  }
+}
+
+TEST(RunInto, RefusesOutputsThatOverlap) {
+  FunctionBuilder builder({{}, {{"a", DType::I64, {}}, {"b", DType::I64, {}}}});
+  for (const uint32_t output : {0, 1}) builder.define(op::Output{output});
+  VirtualMachine machine{Executable(program_of(builder))};
+  const std::vector<Tensor> twice(2, Tensor::zeros(DType::I64, {}));
+  EXPECT_ERROR(machine.run_into({}, twice), "output \"b\" overlaps output \"a\"");
+}
+
+}  // namespace
+}  // namespace ingot::vm
