@@ -44,9 +44,9 @@ class Artifact:
             return run_program(self.command("profile", save_inputs(inputs, Path(folder))))
 
 
-def compile_model(model: Path, destination: Path) -> Artifact:
-    """Compiles for this machine. Symbolic dimensions stay symbolic."""
+def compile_model(model: Path, destination: Path, *options: str) -> Artifact:
+    """With no options it compiles for this machine, and symbolic dimensions stay symbolic."""
     destination.parent.mkdir(parents=True, exist_ok=True)
     start = time.perf_counter()
-    run_program([ingot_program(), "compile", model, "-o", destination])
+    run_program([ingot_program(), "compile", model, "-o", destination, *options])
     return Artifact(destination, time.perf_counter() - start)
