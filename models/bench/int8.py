@@ -41,11 +41,10 @@ def exact_convolution(x: Array, weight: Array) -> Array:
     """In float64, which holds these sums exactly."""
     padded = np.pad(x[0], [(0, 0), (1, 1), (1, 1), (1, 1)]).astype(np.float64)
     total = np.zeros((len(weight), *x.shape[2:]))
-    for cell in itertools.product(range(3), repeat=3):
-        window = padded[
-            :, *(slice(start, start + size) for start, size in zip(cell, x.shape[2:], strict=True))
-        ]
-        total += np.tensordot(weight[:, :, *cell].astype(np.float64), window, 1)
+    depth, height, width = x.shape[2:]
+    for d, i, j in itertools.product(range(3), repeat=3):
+        window = padded[:, d : d + depth, i : i + height, j : j + width]
+        total += np.tensordot(weight[:, :, d, i, j].astype(np.float64), window, 1)
     return total[np.newaxis]
 
 
