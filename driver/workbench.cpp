@@ -125,12 +125,14 @@ std::string Workbench::show(std::string_view stage, const std::string& target) c
   if (stage == "trace") return to_string(schedule_.trace());
   std::string passes;
   std::string text;
+  const tir::Target processor = codegen::find_target(target);
   tir::Function lowered;
   try {
-    lowered = tir::lower(schedule_.function(), [&](std::string_view pass, const tir::Function& result) {
-      passes += fmt::format("{}, ", pass);
-      if (pass == stage) text = to_string(result);
-    });
+    lowered =
+        tir::lower(schedule_.function(), processor, [&](std::string_view pass, const tir::Function& result) {
+          passes += fmt::format("{}, ", pass);
+          if (pass == stage) text = to_string(result);
+        });
   } catch (const Error&) {
     // The stages before a pass that fails are the ones worth looking at.
     if (text.empty()) throw;
@@ -142,7 +144,7 @@ std::string Workbench::show(std::string_view stage, const std::string& target) c
         "there is no stage \"{}\": the stages are original, scheduled, trace, {}lowered, llvm and assembly",
         stage, passes);
   }
-  const codegen::CompiledKernel kernel = codegen::compile_kernel(lowered, codegen::find_target(target), true);
+  const codegen::CompiledKernel kernel = codegen::compile_kernel(lowered, processor, true);
   return stage == "llvm" ? kernel.llvm_text : kernel.assembly;
 }
 

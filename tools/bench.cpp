@@ -13,6 +13,8 @@ void bench_command(const BenchArguments& arguments) {
   print(fmt::format("median {}, min {}, p90 {} (runs: {}, threads: {}, load: {:.1f} ms)\n",
                     show(latency.median_ms), show(latency.min_ms), show(latency.p90_ms), latency.runs,
                     session.machine.threads(), session.load_ms));
+  if (latency.device_median_ms)
+    print(fmt::format("on the GPU, without transfers: median {}\n", show(*latency.device_median_ms)));
 }
 
 }  // namespace ingot::tools

@@ -74,13 +74,15 @@ Json describe(const std::vector<Item>& items) {
 std::string to_json(const vm::Latency& latency, const Session& session) {
   Json inputs = Json::object();
   for (const auto& [name, tensor] : session.inputs) inputs[name] = tensor.type_name();
-  return dump({{"median_ms", latency.median_ms},
+  Json result({{"median_ms", latency.median_ms},
                {"min_ms", latency.min_ms},
                {"p90_ms", latency.p90_ms},
                {"runs", latency.runs},
                {"load_ms", session.load_ms},
                {"threads", session.machine.threads()},
                {"inputs", inputs}});
+  if (latency.device_median_ms) result["device_median_ms"] = *latency.device_median_ms;
+  return dump(result);
 }
 
 std::string to_json(const vm::Profile& profile) {

@@ -39,14 +39,18 @@ Latency benchmark(VirtualMachine& machine, const Inputs& inputs, const Benchmark
   }
 
   std::vector<double> samples;
+  std::vector<double> device_samples;
   const Stopwatch timing;
   while (std::ssize(samples) < runs || timing.seconds() < min_seconds) {
     const Stopwatch run;
     machine.run_positional(ordered, options.function);
     samples.push_back(run.milliseconds());
+    if (const std::optional<double> seconds = machine.device_seconds())
+      device_samples.push_back(*seconds * 1e3);
     if (after_run) after_run();
   }
-  return {quantile(samples, 0.5), quantile(samples, 0), quantile(samples, 0.9), std::ssize(samples)};
+  return {quantile(samples, 0.5), quantile(samples, 0), quantile(samples, 0.9), std::ssize(samples),
+          device_samples.empty() ? std::nullopt : std::optional(quantile(device_samples, 0.5))};
 }
 
 }  // namespace ingot::vm

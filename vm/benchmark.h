@@ -22,6 +22,8 @@ struct Latency {
   double min_ms;
   double p90_ms;
   int64_t runs;
+  /// The median of `VirtualMachine::device_seconds`, which only a GPU has.
+  std::optional<double> device_median_ms;
 };
 
 /// Times whole runs, after a few that warm up. `after_run` is called after each timed run, off the clock.
