@@ -8,6 +8,7 @@
 #include "graph/ops/winograd.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
+#include "graph/passes/select_gpu_algorithms.h"
 #include "tir/arith/analyzer.h"
 #include "tir/arith/estimate.h"
 #include "tir/rules/cpu/register_tile.h"
@@ -116,6 +117,7 @@ Function select_algorithms(const Function& function, const tir::Target& target) 
 }
 
 Function select_algorithms_with(const Function& function, const tir::Target& target, NodeKnobs& knobs) {
+  if (target.gpu) return select_gpu_algorithms(function, *target.gpu);
   return Rewriter::run(function, [&](Rewriter& rewriter, const Node& node) {
     tir::Knobs& own = knobs[node.outputs[0]];
     if (node.as<Conv>()) return select_conv(rewriter.builder, node, target, own);

@@ -13,15 +13,12 @@
 namespace ingot::graph {
 namespace {
 
-/// The operands of an i32 product as bytes, if both are, and only the left has a zero point: a single one.
-std::optional<std::pair<Quantized, Value>> byte_operands(Builder& builder, const Node& node) {
-  if (node.outputs[0].dtype() != DType::I32) return std::nullopt;
-  std::optional<Quantized> left = as_quantized(builder, node.inputs[0]);
-  const std::optional<Quantized> right = as_quantized(builder, node.inputs[1]);
-  if (!left || !right || left->scale || right->scale || right->zero_point || !is_single(left->zero_point))
-    return std::nullopt;
-  if (left->zero_point) left->zero_point = reshape(builder, left->zero_point, {});
-  return std::pair(*left, right->data);
+/// The operands of a product as bytes, if both are, and only the left has a zero point: a single one.
+std::optional<std::pair<Quantized, Value>> dot_operands(Builder& builder, const Node& node) {
+  auto bytes = byte_operands(builder, node);
+  if (!bytes || bytes->second.zero_point || !is_single(bytes->first.zero_point)) return std::nullopt;
+  if (Value& zero = bytes->first.zero_point) zero = reshape(builder, zero, {});
+  return std::pair(bytes->first, bytes->second.data);
 }
 
 /// (a - zero) × b is a × b - zero × (the sums of b along `depth`), and the latter folds if b is constant.
@@ -44,7 +41,7 @@ Value select_conv(Builder& builder, const Node& node, const tir::Gpu& gpu) {
   if (!extents || (*extents)[0] == 0 || (*extents)[1] == 0 || !can_tile(input.dtype())) return {};
   if (conv.groups > 1 && (*extents)[0] == conv.groups && (*extents)[1] == 1)
     return depthwise_conv(builder, conv.window, input, weight);
-  const auto bytes = byte_operands(builder, node);
+  const auto bytes = dot_operands(builder, node);
   if (!bytes) return tiled_conv(builder, conv, input, weight, {}, gpu);
   const auto& [image, filters] = *bytes;
   std::vector<size_t> depth(weight.rank() - 1);
@@ -60,7 +57,7 @@ Value select_matmul(Builder& builder, const Node& node, const tir::Gpu& gpu) {
   const Shape& result = node.outputs[0].shape();
   const Expr rows = right.rank() == 2 ? tir::simplify(tir::product(batch_of(result, 1))) : result.end()[-2];
   if (rows.is_integer(1) || result.back().is_integer(1) || !can_tile(left.dtype())) return {};
-  const auto bytes = byte_operands(builder, node);
+  const auto bytes = dot_operands(builder, node);
   if (!bytes) return tiled_matmul(builder, left, right, gpu);
   const Value product = tiled_matmul(builder, bytes->first.data, bytes->second, gpu);
   return less_zero_point(builder, product, bytes->first.zero_point, right, {right.rank() - 2}, true);
