@@ -61,6 +61,10 @@ def bytes_of(word, signed):
     return np.frombuffer((word % 2**32).to_bytes(4, "little"), np.int8 if signed else np.uint8).tolist()
 
 
+def dot_product(left_is_signed, right_is_signed):
+    return lambda a, b, c: c + int(np.dot(bytes_of(a, left_is_signed), bytes_of(b, right_is_signed)))
+
+
 def integer_cases(name):
     width = bits(name)
     yield name, name, "(uint64_t)a * b + c - (a ^ ~c)", lambda a, b, c: a * b + c - (a ^ ~c)
@@ -132,14 +136,29 @@ EXACT_CASES = [
     ("i64", "i64", "__mul64hi(a, b)", lambda a, b, c: a * b >> 64),
     ("u64", "u64", "__umul64hi(a, b)", lambda a, b, c: a * b >> 64),
     ("i64", "i32", "(int64_t)a * b + abs(c / 2)", lambda a, b, c: a * b + abs(quotient(c, 2))),
-    ("u64", "u64", "(((unsigned __int128)a << 64 | b) - c) * 3 >> 64", lambda a, b, c: ((a << 64 | b) - c) * 3 >> 64),
-    ("i32", "u64", "__popcll(a) + 100 * __clzll(b)", lambda a, b, c: a.bit_count() + 100 * (64 - b.bit_length())),
+    (
+        "u64",
+        "u64",
+        "(((unsigned __int128)a << 64 | b) - c) * 3 >> 64",
+        lambda a, b, c: ((a << 64 | b) - c) * 3 >> 64,
+    ),
+    (
+        "i32",
+        "u64",
+        "__popcll(a) + 100 * __clzll(b)",
+        lambda a, b, c: a.bit_count() + 100 * (64 - b.bit_length()),
+    ),
     ("u32", "u32", "__funnelshift_l(a, b, c)", lambda a, b, c: (b << 32 | a) << c % 32 >> 32),
     ("u32", "u32", "__funnelshift_rc(a, b, c % 40)", lambda a, b, c: (b << 32 | a) >> min(c % 40, 32)),
-    ("u32", "u32", "__byte_perm(a, b, 0x0563)", lambda a, b, c: sum(bytes_of([a, b][i // 4], False)[i % 4] << 8 * place for place, i in enumerate([3, 6, 5, 0]))),
-    ("i32", "i32", "__dp4a(a, b, c)", lambda a, b, c: c + int(np.dot(bytes_of(a, True), bytes_of(b, True)))),
-    ("u32", "u32", "__dp4a(a, b, c)", lambda a, b, c: c + int(np.dot(bytes_of(a, False), bytes_of(b, False)))),
-    ("i32", "i32", 'PTX("dp4a.u32.s32 %0, %1, %2, %3;")', lambda a, b, c: c + int(np.dot(bytes_of(a, False), bytes_of(b, True)))),
+    (
+        "u32",
+        "u32",
+        "__byte_perm(a, b, 0x0563)",
+        lambda a, b, c: a >> 24 | b >> 8 & 0xFF00 | b << 8 & 0xFF0000 | a << 24,
+    ),
+    ("i32", "i32", "__dp4a(a, b, c)", dot_product(True, True)),
+    ("u32", "u32", "__dp4a(a, b, c)", dot_product(False, False)),
+    ("i32", "i32", 'PTX("dp4a.u32.s32 %0, %1, %2, %3;")', dot_product(False, True)),
     ("i32", "i32", 'PTX("bfe.s32 %0, %1, 5, 9;")', lambda a, b, c: (a >> 5) % 256 - (a >> 5 & 256)),
     ("u32", "u32", 'PTX("bfe.u32 %0, %1, 28, 9;")', lambda a, b, c: a >> 28),
     ("u32", "u32", 'PTX("bfi.b32 %0, %1, %2, 4, 8;")', lambda a, b, c: b & ~0xFF0 | a % 256 << 4),
@@ -151,7 +170,7 @@ EXACT_CASES = [
     ("f32", "f32", "copysignf(__saturatef(a), b)", lambda a, b, c: math.copysign(min(max(a, 0), 1), b)),
     ("f32", "f32", "sqrtf(fabsf(a))", lambda a, b, c: rounded(math.sqrt(abs(a)), "f32")),
     ("f32", "f32", "fmodf(a, b)", lambda a, b, c: math.fmod(a, b)),
-]  # fmt: skip
+]
 
 # NVIDIA's math library leans on every corner of the arithmetic, and calls functions for large arguments.
 LIBRARY_CASES = [
@@ -176,11 +195,16 @@ SPECIAL_CASES = [
     ("i32", "f32", "(a != b) + 2 * !(a >= b) + 4 * (a < b)", {(NAN, 1): 3, (1, 2): 7, (-0.0, 0.0): 0}),
     ("i32", "f32", "__float2int_rz(a)", {(NAN, 0): 0, (INFINITY, 0): 2**31 - 1, (-INFINITY, 0): -(2**31)}),
     ("i64", "f32", "__float2ll_rz(a)", {(NAN, 0): -(2**63), (INFINITY, 0): 2**63 - 1}),
-    ("f16", "f32", "__float2half_rn(a)", {(NAN, 0): NAN, (65520, 0): INFINITY, (65519, 0): 65504, (-1e-9, 0): -0.0}),
+    (
+        "f16",
+        "f32",
+        "__float2half_rn(a)",
+        {(NAN, 0): NAN, (65520, 0): INFINITY, (65519, 0): 65504, (-1e-9, 0): -0.0},
+    ),
     ("f32", "f16", "(float)a", {(NAN, 0): NAN, (-INFINITY, 0): -INFINITY, (2**-24, 0): 2**-24}),
     ("f32", "f32", 'PTX("cvt.rna.tf32.f32 %0, %1;")', {(1 + 2**-11, 0): 1 + 2**-10, (-1 - 2**-12, 0): -1}),
     ("f32", "f32", 'PTX("add.ftz.f32 %0, %1, %2;")', {(1e-40, 1e-40): 0, (-1.5e-38, 1.4e-38): -0.0}),
-]  # fmt: skip
+]
 ALL_CASES = EXACT_CASES + LIBRARY_CASES + SPECIAL_CASES
 
 PRELUDE = """
