@@ -59,12 +59,18 @@ std::string outline(const Function& function) {
   return text;
 }
 
+std::vector<Tensor> inputs_for(const Function& function) {
+  std::vector<Tensor> inputs;
+  for (const Value& input : function.parameters)
+    inputs.push_back(test::random_tensor(input.dtype(), with_sizes_set(input.shape()), inputs.size()));
+  return inputs;
+}
+
 std::vector<Tensor> interpret(const Function& function, bool fuse,
                               const std::function<tir::Function(const tir::Function&)>& prepare) {
   std::unordered_map<Value, Tensor> tensors;
-  for (const Value& input : function.parameters) {
-    tensors.emplace(input, test::random_tensor(input.dtype(), with_sizes_set(input.shape()), tensors.size()));
-  }
+  for (const Tensor& input : inputs_for(function))
+    tensors.emplace(function.parameters[tensors.size()], input);
   const auto tensor_of = [&](const Value& value) { return value->data ? *value->data : tensors.at(value); };
   for (const Node& node : legalize(function, fuse).nodes) {
     if (node.as<View>())

@@ -32,6 +32,9 @@ inline Value number(double value) { return scalar(DType::F32, value); }
 /// The operators in order, each with its origins, such as "conv:ab add:c".
 std::string outline(const Function& function);
 
+/// What `interpret` gives a function's parameters.
+std::vector<Tensor> inputs_for(const Function& function);
+
 /// Runs a function in the interpreter, one node or one group at a time. A size called n70 is 70, and any
 /// other is 3. Each kernel goes through `prepare` first.
 std::vector<Tensor> interpret(const Function& function, bool fuse = false,

@@ -1,4 +1,4 @@
-ingot_tests(reference ingot::driver ingot::test_support)
+ingot_tests(reference ingot::driver ingot::test_support ingot::cuda_stand_in)
 target_compile_definitions(reference_test PRIVATE INGOT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 # Stands for the user's own code, which is linked into an artifact.

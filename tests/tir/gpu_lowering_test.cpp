@@ -3,6 +3,7 @@
 #include "tests/support/tensors.h"
 #include "tir/ir/traverse.h"
 #include "tir/lower/lower.h"
+#include "tir/rules/rules.h"
 #include "tir/text/parser.h"
 #include "tir/text/printer.h"
 
@@ -230,6 +231,114 @@ TEST(GpuLowering, RefusesWhatAGpuCannotRun) {
         "func f<n>(Y: f32[n]) { temp S: f32[n] in shared  temp L: f32[n] in local " + body + "}");
     EXPECT_THAT(test::error_of([&] { lower(function); }), HasSubstr(message)) << body;
   }
+}
+
+/// Sums of the positive elements of each row, by groups of threads of this size.
+std::string row_sums(int members, int rows) {
+  return fmt::format(R"(
+    func sums(X: i32[7, 100], S: i32[7]) {{
+      for b in 7 bound blockIdx.x, y in {1} bound threadIdx.y, r in 100, x in {0} bound threadIdx.x {{
+        block S(i in 7 = b * {1} + y, reduce k in 100 = r * {0} + x) where b * {1} + y < 7 and r * {0} + x < 100 {{
+          init S[i] = 5
+          if X[i, k] > 0 {{ S[i] += X[i, k] }}
+        }}
+      }}
+    }})",
+                     members, rows);
+}
+
+TEST(GpuLowering, GroupsThatLineUpWithWarpsShuffle) {
+  EXPECT_EQ(count(lowered(row_sums(8, 4)), "shuffle_xor"), 3);
+  EXPECT_EQ(count(lowered(row_sums(32, 2)), "in shared"), 0);
+  EXPECT_THAT(lowered(row_sums(96, 2)), HasSubstr("i32[6] in shared"));
+  // A group that straddles warps, and a block whose one warp is not whole.
+  EXPECT_EQ(count(lowered(row_sums(24, 4)), "shuffle_xor"), 0);
+  EXPECT_EQ(count(lowered(row_sums(8, 3)), "shuffle_xor"), 0);
+}
+
+TEST(GpuLowering, TheInterpreterHoldsWarpsTogether) {
+  const auto error_in = [](const std::string& body) {
+    return test::error_of([&] {
+      const Function function =
+          parse_function("func f(A: f32[32]) { for x in 32 bound threadIdx.x { " + body + " } }");
+      interpret(function, test::random_arguments(function, {}, 0));
+    });
+  };
+  EXPECT_EQ(error_in("let a = shuffle_xor(A[x], 1)  A[x] = a"), "no error");
+  EXPECT_THAT(error_in("if x < 31 { let a = shuffle_xor(A[x], 1)  A[x] = a }"),
+              HasSubstr("not all 32 threads"));
+  EXPECT_THAT(error_in("let a = shuffle_xor(A[0], 1)  if x == 0 { A[0] = a }"), HasSubstr("a race on A[0]"));
+  EXPECT_THAT(error_in("A[x] = shuffle_xor(A[x], 1)"), HasSubstr("whole value of a let"));
+}
+
+std::string error_for_gpu(const std::string& text, const std::string& target = "cuda:sm_80") {
+  return test::error_of([&] { lower(parse_function(text), find_gpu_target(target)); });
+}
+
+TEST(GpuLowering, TensorCoresRefuseOtherLayouts) {
+  const auto product = [](const std::string& row, const std::string& dtype) {
+    return fmt::format(R"(
+      func product(A: {1}[16, 16], B: {1}[8, 16], C: f32[16, 8]) {{
+        for x in 32 bound threadIdx.x {{
+          alloc S: f32[2, 2] in local
+          for i in 2, j in 2 {{ S[i, j] = 0 }}
+          for k in 16 @tensor_cores="16" {{
+            for i in 2, j in 2 {{ S[i, j] += f32(A[{0} * 2 + i, k]) * f32(B[x % 4 * 2 + j, k]) }}
+          }}
+          for i in 2, j in 2 {{ C[x // 4 * 2 + i, x % 4 * 2 + j] = S[i, j] }}
+        }}
+      }})",
+                       row, dtype);
+  };
+  EXPECT_EQ(count(lowered(product("x // 4", "f16")), "mma("), 1);
+  EXPECT_THAT(error_for_gpu(product("x % 8", "f16")),
+              HasSubstr("may not depend on the column or on lane % 4"));
+  EXPECT_THAT(error_for_gpu(product("x // 4", "bf16"), "cuda:sm_75"), HasSubstr("sm_75 has no tensor core"));
+}
+
+TEST(GpuLowering, ChecksTheLimitsOfTheTarget) {
+  EXPECT_THAT(error_for_gpu("func f(A: f32[70000]) { for i in 70000 bound blockIdx.y { A[i] = 0 } }"),
+              HasSubstr("loop \"i\" has 70000 iterations, but blockIdx.y may have only 65535"));
+  EXPECT_THAT(error_for_gpu("func f(A: f32[65]) { for i in 65 bound threadIdx.z { A[i] = 0 } }"),
+              HasSubstr("threadIdx.z may have only 64"));
+  EXPECT_THAT(error_for_gpu(R"(
+    func f(A: f32[13000]) {
+      temp T: f32[13000] in shared
+      for b in 1 bound blockIdx.x {
+        for i in 13000 { T[i] = A[i] }
+        for i in 13000 { A[i] = T[12999 - i] }
+      }
+    })"),
+              HasSubstr("shared memory takes 52000 bytes (\"T\" 52000), but may take only 49152"));
+  EXPECT_THAT(error_for_gpu("func f(A: f32[2, 4]) { for t in 2, i in 4 bound blockIdx.x { A[t, i] = 0 } }"),
+              HasSubstr("only bound loops may lie around it"));
+  EXPECT_THAT(test::error_of([] { find_gpu_target("cuda:sm_70"); }), HasSubstr("cuda:sm_75, cuda:sm_80"));
+}
+
+TEST(GpuLowering, AnyProgramBecomesKernels) {
+  const Function function = parse_function(R"(
+    func f<m, n>(A: f32[m, n], B: f32[m, n], C: f32[m, n], total: f32[]) {
+      temp T: f32[m, n]
+      temp U: f32[n]
+      total[] = 0
+      for i in m, j in n { total[] += A[i, j] }
+      for i in m bound blockIdx.x {
+        for j in n { T[i, j] = A[i, j] }
+        for j in n { B[i, j] = T[i, n - 1 - j] }
+      }
+      for i in m {
+        for j in n { U[j] = B[i, j] }
+        for j in n { C[i, j] = U[n - 1 - j] }
+      }
+      for i in m, j in n { C[i, j] += total[] }
+    })");
+  const Target target = find_gpu_target("cuda:sm_80");
+  const Function result = lower(schedule_by_rule(function, target).function(), target);
+  for (const Stmt& kernel : statements_of(result.body)) EXPECT_EQ(kernel.as<For>()->thread, "blockIdx.x");
+  EXPECT_EQ(count(to_string(result), "bound threadIdx.x"), 1);
+  EXPECT_EQ(count(to_string(result), "alloc"), 0);
+  for (const std::vector<int64_t>& sizes : {std::vector<int64_t>{3, 90}, {0, 4}, {2, 0}})
+    EXPECT_TRUE(test::computes_same(result, function, sizes));
 }
 
 }  // namespace

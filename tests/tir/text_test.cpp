@@ -121,7 +121,7 @@ TEST(Text, RandomExpressionsRoundTripExactly) {
   std::set<Op> seen;
   for (int round = 0; round < 300; ++round) {
     std::vector<Expr> pool;
-    const DType main = round % 4 == 0 ? DType::I64 : any_dtype();
+    const DType main = round % 4 == 0 ? DType::I64 : round % 4 == 1 ? DType::I32 : any_dtype();
     for (const DType dtype : {main, main, DType::Bool}) {
       const std::string name(runtime::name_of(dtype));
       const uint64_t bits = random() >> (random() % 2 * 60);

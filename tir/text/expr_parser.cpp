@@ -131,7 +131,10 @@ class ExprParser {
   }
 
   Operand operation(const Token& token, Op op, const std::vector<Operand>& operands) const {
-    const std::vector<Expr> exprs = typed_operands(operands);
+    // The mask of a shuffle is an index, whatever is shuffled.
+    const std::vector<Expr> exprs =
+        op == Op::ShuffleXor ? std::vector{typed(operands[0], std::nullopt), typed(operands[1], DType::I64)}
+                             : typed_operands(operands);
     return build(token, operands, [&] { return tir::apply(op, exprs); });
   }
 

@@ -27,7 +27,23 @@ void compute_scores(Planner& planner, const Product& scores, const ProductTile& 
   for (size_t side = 0; side < 2; ++side) fetch_together(planner, scores, side, tile);
 }
 
-/// Places a step that has one result for each query of a tile, and gives a thread to each query.
+/// Both passes read the queries and keys, so fusion leaves their scaling a step of its own. It is cheaper to
+/// repeat.
+void inline_scaling(Planner& planner, const Product& scores) {
+  for (const BlockRef& operand : scores.operands) {
+    for (const BlockRef& producer : planner.producers(operand)) {
+      const Block step = planner.get(producer);
+      const auto* store = step.body.as<Store>();
+      if (store == nullptr || step.init || !step.annotations.empty() || !store->value.is(Op::Mul) ||
+          accesses_of(store->value).size() != 1)
+        continue;
+      planner.compute_inline(producer);
+      planner.mark_done(producer);
+    }
+  }
+}
+
+/// Places a step that has results for each query of a tile.
 void attach_row_step(Planner& planner, const BlockRef& step, const LoopRef& loop) {
   planner.set_scope(step, "shared");
   planner.attach(step, loop);
@@ -62,6 +78,7 @@ void schedule_statistics(Planner& planner, const BlockRef& root) {
 }
 
 void schedule_output(Planner& planner, const Product& output, const Product& scores) {
+  inline_scaling(planner, scores);
   const size_t row = output.batch_rank;
   const int64_t queries = choose_queries(planner, "gpu_attention.queries", scores);
   const int64_t width = ample_estimate(planner.get(output.sum).axes[row + 1].extent);
