@@ -28,7 +28,7 @@ nanobind_add_module(ingot_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN ingot 
 set_target_properties(ingot_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 target_compile_options(ingot_python PRIVATE ${INGOT_WARNINGS})
 target_compile_definitions(ingot_python PRIVATE INGOT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(ingot_python PRIVATE ingot::driver fmt::fmt Python::NumPy)
+target_link_libraries(ingot_python PRIVATE ingot::tune fmt::fmt Python::NumPy)
 # Other extensions in the process may have an ONNX of their own, which must not meet ours.
 target_link_options(ingot_python PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(nanobind-static PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)  # Builds in half the time.

@@ -16,5 +16,6 @@ void bind_compile_options(nb::module_& module);
 void bind_programs(nb::module_& module);
 void bind_graphs(nb::module_& module);
 void bind_compiler(nb::module_& module);
+void bind_tuning(nb::module_& module);
 
 }  // namespace ingot::python

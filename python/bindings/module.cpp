@@ -48,4 +48,5 @@ NB_MODULE(_core, module) {
   bind_programs(module);
   bind_graphs(module);
   bind_compiler(module);
+  bind_tuning(module);
 }

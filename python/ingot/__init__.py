@@ -10,6 +10,7 @@ from ingot._core import Error, InternalError, ScheduleError
 from ingot._core import version as __version__
 from ingot._executable import Executable, Parameter, load
 from ingot._machine import Latency, VirtualMachine
+from ingot._report import Report
 from ingot._session import InferenceSession, ModelMetadata, NodeArg, get_available_providers, get_device
 from ingot._session_binding import IOBinding, OrtValue
 from ingot._session_options import (
@@ -20,6 +21,7 @@ from ingot._session_options import (
     set_default_logger_severity,
 )
 from ingot._tensor import Tensor
+from ingot._tune import tune
 
 __all__ = [
     "Error",
@@ -34,6 +36,7 @@ __all__ = [
     "NodeArg",
     "OrtValue",
     "Parameter",
+    "Report",
     "RunOptions",
     "ScheduleError",
     "SessionOptions",
@@ -47,6 +50,7 @@ __all__ = [
     "load",
     "set_default_logger_severity",
     "tir",
+    "tune",
 ]
 
 # Tracebacks then show the names that users write.
