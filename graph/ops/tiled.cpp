@@ -29,6 +29,19 @@ Value laid_out(Builder& builder, const Value& input, const Permutation& order) {
   })[0];
 }
 
+/// Windows overlap, so an input that arrives channels-first is better transposed once than in every fetch.
+/// That is not so for the few channels of an image, which make no vector either way.
+Value with_channels_together(Builder& builder, const Value& input, const Conv& conv, int64_t channels) {
+  constexpr int64_t kFewestChannels = 16;
+  const Node* node = builder.producer(input);
+  const bool is_pointwise =
+      std::ranges::all_of(conv.window, [](const WindowAxis& axis) { return axis.kernel == 1; });
+  if (node == nullptr || !node->as<Transpose>() || builder.producer(node->inputs[0]) != nullptr ||
+      is_pointwise || channels < kFewestChannels)
+    return input;
+  return laid_out(builder, Value(node->inputs[0]), Permutation(node->as<Transpose>()->permutation));
+}
+
 struct TiledConv final : Operator {
   std::string name() const override { return "conv"; }
   std::string attributes() const override { return conv.attributes() + ", tiled"; }
@@ -149,7 +162,8 @@ Value tiled_conv(Builder& builder, const Conv& conv, const Value& input, const V
   Permutation order = identity_permutation(grouped.rank());
   std::rotate(order.begin() + 2, order.begin() + 3, order.end());
   if (!op.is_depth_last) std::rotate(order.begin() + 1, order.begin() + 2, order.end());
-  std::vector<Value> inputs{input, laid_out(builder, grouped, order)};
+  std::vector<Value> inputs{with_channels_together(builder, input, conv, op.group_inputs),
+                            laid_out(builder, grouped, order)};
   if (fill) inputs.push_back(fill);
   return builder.emit(std::move(op), std::move(inputs));
 }

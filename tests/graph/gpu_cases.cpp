@@ -83,7 +83,7 @@ std::vector<GpuCase> gpu_cases() {
        "cuda:sm_90+tf32",
        3e-3},
       {"conv",
-       [](Sketch& s) { return s.relu(convolved(s, {symbolic(s, 2), 8, 5, 4}, {12, 8, 3, 3}, kPadded)); },
+       [](Sketch& s) { return s.relu(convolved(s, {symbolic(s, 2), 16, 3, 4}, {12, 16, 3, 3}, kPadded)); },
        {"gpu_product"}},
       {"strided_grouped_conv",
        [](Sketch& s) {

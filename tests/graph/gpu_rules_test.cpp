@@ -16,6 +16,13 @@
 namespace ingot::graph {
 namespace {
 
+/// An array that is indexed by a variable would have to live in memory.
+bool fits_registers(const tir::Function& kernel) {
+  return std::ranges::all_of(accesses_of(kernel.body), [](const tir::Access& access) {
+    return access.buffer->scope != "local" || variables_of(access.indices[0]).empty();
+  });
+}
+
 class GpuRules : public testing::TestWithParam<GpuCase> {
  protected:
   /// Returns the lowered kernels and the knobs that their rules asked.
@@ -30,6 +37,7 @@ class GpuRules : public testing::TestWithParam<GpuCase> {
       tir::Schedule replayed(kernel);
       apply_script(replayed, to_string(schedule_by_rule(kernel, target, knobs).trace()));
       tir::Function result = lower(replayed.function(), target);
+      EXPECT_TRUE(fits_registers(result));
       text += to_string(result);
       for (const tir::Knob& knob : knobs.asked()) text += fmt::format("{} = {}\n", knob.name, knob.value);
       return result;

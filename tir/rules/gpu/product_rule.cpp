@@ -122,7 +122,7 @@ TiledProduct tile_product(Planner& planner, const Product& product, const Produc
   }
 
   if (tile.mma_depth > 0) {
-    planner.unroll(runs);
+    planner.unroll_all({runs, row, column});
     planner.annotate(k, hint::kTensorCores, std::to_string(tile.mma_depth));
   } else {
     planner.unroll_all({run > 1 ? column : runs, row});

@@ -40,9 +40,13 @@ std::array<int64_t, 2> usual_block(const Planner& planner, const Product& produc
     return std::ceil(tiles / static_cast<double>(planner.target().gpu->multiprocessors)) *
            static_cast<double>(block[0] * block[1] + kFetch * (block[0] + block[1]));
   };
+  // A small tile would cost dearly if a symbolic extent turned out large.
+  const auto sides = [&](size_t side) {
+    return doublings(sum.axes[row + side].extent.is_integer() ? 16 : 64, largest);
+  };
   std::vector<std::array<int64_t, 2>> blocks;
-  for (const int64_t rows : doublings(16, largest)) {
-    for (const int64_t columns : doublings(16, largest)) blocks.push_back({rows, columns});
+  for (const int64_t rows : sides(0)) {
+    for (const int64_t columns : sides(1)) blocks.push_back({rows, columns});
   }
   return std::ranges::min(blocks, {}, cost);
 }
