@@ -63,6 +63,7 @@ std::span<const Tensor> Interpreter::run(const Function& function, std::span<con
     while (next_ < function.code.size()) {
       std::visit([this](const auto& instruction) { execute(instruction); }, function.code[next_++]);
     }
+    device_->synchronize();  // Work that has only been queued can still fail to start.
   } catch (...) {
     leave();  // If a kernel has failed, that came first, and is thrown instead.
     throw;

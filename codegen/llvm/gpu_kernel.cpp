@@ -61,6 +61,7 @@ CompiledKernel compile_gpu_kernel(const tir::Function& lowered, const tir::Targe
 std::optional<CompiledKernel> as_library_kernel(const tir::Function& program) {
   const auto* call = program.body.as<tir::Call>();
   if (call == nullptr || !runtime::cuda::parse_product(call->function)) return std::nullopt;
+  if (program.parameters.empty()) throw Error("\"{}\" is called with no operands", call->function);
   // With an empty result there is no task, and so no call.
   const Phase phase{.tasks = tir::product(program.parameters.back()->shape), .scalars = program.sizes};
   return CompiledKernel{.plan = {program.sizes, program.parameters, {}, {phase}, {Step{}}},

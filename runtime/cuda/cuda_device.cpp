@@ -1,5 +1,5 @@
 #include <bit>
-#include <utility>
+#include <cstdlib>
 
 #include "runtime/cuda/queue.h"
 #include "runtime/storage.h"
@@ -66,20 +66,8 @@ class CudaDevice final : public Device {
     return KernelFailure{static_cast<uint32_t>(status >> kCodeBits), static_cast<int32_t>(status)};
   }
 
-  void record_time() override {
-    if (events_used_ == events_.size()) events_.push_back(queue_.make_event());
-    queue_.add_event(events_[events_used_++].get());
-  }
-
-  std::vector<double> take_times() override {
-    std::vector<double> seconds(std::exchange(events_used_, 0));
-    queue_.wait();
-    // Step by step, since the driver gives a float, which would blur short intervals late in a long run.
-    for (size_t i = 1; i < seconds.size(); ++i)
-      seconds[i] = seconds[i - 1] + queue_.seconds_between(events_[i - 1].get(), events_[i].get());
-    return seconds;
-  }
-
+  void record_time() override { queue_.add_event(); }
+  std::vector<double> take_times() override { return queue_.take_times(); }
   std::optional<double> take_busy_seconds() override { return queue_.take_busy_seconds(); }
 
   int threads() const override { return 1; }
@@ -95,8 +83,6 @@ class CudaDevice final : public Device {
   bool may_have_failed_ = false;
   Storage detour_;
   std::vector<int64_t> arguments_;
-  std::vector<std::shared_ptr<cuda::EventHandle>> events_;
-  size_t events_used_ = 0;
   /// Last, so that it waits for its work before the memory above is dropped.
   cuda::Queue queue_;
 };

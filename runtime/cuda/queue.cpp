@@ -37,8 +37,9 @@ void Queue::add_copy(void* destination, const void* source, size_t bytes) {
   add({Command::Kind::Copy, std::size(arguments)}, arguments);
 }
 
-void Queue::add_event(EventHandle* event) {
-  const int64_t arguments[] = {std::bit_cast<int64_t>(event)};
+void Queue::add_event() {
+  if (events_used_ == events_.size()) events_.push_back(make_event());
+  const int64_t arguments[] = {std::bit_cast<int64_t>(events_[events_used_++].get())};
   add({Command::Kind::Event, std::size(arguments)}, arguments);
 }
 
@@ -59,6 +60,15 @@ void Queue::wait() {
   context_.check_clean_ups();
 }
 
+std::vector<double> Queue::take_times() {
+  std::vector<double> seconds(std::exchange(events_used_, 0));
+  wait();
+  // Step by step, since the driver gives a float, which would blur short intervals late in a long run.
+  for (size_t i = 1; i < seconds.size(); ++i)
+    seconds[i] = seconds[i - 1] + seconds_between(events_[i - 1].get(), events_[i].get());
+  return seconds;
+}
+
 double Queue::take_busy_seconds() { return std::exchange(busy_seconds_, 0); }
 
 std::shared_ptr<EventHandle> Queue::make_event() {
@@ -76,10 +86,13 @@ void Queue::submit() {
   std::swap(pending_, submitted_);
   pending_.commands.clear();
   pending_.arguments.clear();
+  // If this fails some events are never recorded, so none may be read.
+  const size_t events = std::exchange(events_used_, 0);
   const Context::Scope scope(context_);
   if (!is_busy_) driver_.record_event(busy_from_.get(), stream());
   is_busy_ = true;
   issue_or_replay(submitted_);
+  events_used_ = events;
 }
 
 void Queue::issue_or_replay(Batch& batch) {

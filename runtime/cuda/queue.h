@@ -26,17 +26,17 @@ class Queue {
   void add_launch(const Kernel& kernel, int64_t tasks, std::span<const int64_t> arguments);
   /// Between ranges of the device's memory that do not overlap.
   void add_copy(void* destination, const void* source, size_t bytes);
-  void add_event(EventHandle* event);
+  /// Notes the time at which the GPU gets here.
+  void add_event();
 
   /// Returns when all the work has finished. If this throws, what had not started is dropped.
   void wait();
+  /// Waits for the events since the last call, and gives their times in seconds from the first.
+  std::vector<double> take_times();
   /// The GPU's time over the work that has been waited for since the last call.
   double take_busy_seconds();
 
   StreamHandle* stream() const { return stream_.get(); }
-  std::shared_ptr<EventHandle> make_event();
-  /// Both events have been waited for.
-  double seconds_between(EventHandle* start, EventHandle* end);
 
  private:
   struct Command {
@@ -69,6 +69,9 @@ class Queue {
   void issue(Batch& batch);
   void launch(const Command& command, std::span<int64_t> arguments);
   std::shared_ptr<GraphExecHandle> capture(Batch& batch);
+  std::shared_ptr<EventHandle> make_event();
+  /// Both events have been waited for.
+  double seconds_between(EventHandle* start, EventHandle* end);
 
   Context& context_;
   const Driver& driver_;
@@ -82,6 +85,9 @@ class Queue {
   std::vector<void*> argument_addresses_;
   /// The latest used first.
   std::list<Recording> recordings_;
+
+  std::vector<std::shared_ptr<EventHandle>> events_;
+  size_t events_used_ = 0;
 
   bool is_busy_ = false;
   std::shared_ptr<EventHandle> busy_from_ = make_event();

@@ -104,6 +104,20 @@ def test_control_flow_agrees_with_onnxruntime(case, for_gpu):
     case.check(for_gpu)
 
 
+def test_a_batch_may_be_larger_than_one_call_of_cublas_takes(for_gpu, tmp_path):
+    program = for_gpu("(float[N,L,32] a, float[N,32,W] b) => (y) { y = MatMul(a, b) }")
+    generator = np.random.default_rng(0)
+    a, b = (generator.standard_normal((33000, *shape), np.float32) for shape in [(1, 32), (32, 2)])
+    np.testing.assert_allclose(program(a=a, b=b)[0], a @ b, 1e-4, 1e-4)
+    assert cublas_calls(tmp_path) == ["f32"]
+
+
+def test_a_long_loop_goes_to_the_driver_in_parts(for_gpu):
+    program = for_gpu("""(float[2] x, int64 count) => (y) <float one = {1}> {
+        y = Loop(count, , x) <body = body (int64 i, bool go, float[2] p) => (go, q) { q = Add(p, one) }> }""")
+    assert program(x=np.float32([1, 2]), count=np.int64(9001))[0].tolist() == [9002, 9003]
+
+
 def test_shapes_may_depend_on_data(for_gpu):
     Case(
         "",

@@ -4,6 +4,7 @@
 
 #include <bit>
 #include <cmath>
+#include <numeric>
 #include <random>
 
 #include "driver/kernel.h"
@@ -154,6 +155,23 @@ TEST(GpuIndices, CoverMoreBlocksThanAGridHasAlongY) {
   })");
   const Tensor result = run_on_gpu(program, {Tensor::zeros(DType::U8, {65540})})[0];
   for (int64_t at = 0; at < result.size(); ++at) ASSERT_EQ(result.integer_at(at), at);
+}
+
+TEST(GpuIndices, ReachPastFourGigabytes) {
+  // Only the pages that are touched take memory. The offsets are too wide by the kernel's constants, and then
+  // by its size.
+  for (const char* rows : {"5", "n"}) {
+    const Function program = parse_function(fmt::format(
+        R"(func main<n>(X: i32[n, 8], Y: i32[n, 8]) {{
+          temp Far: u8[{0}, 0x40000000]
+          for b in {0} bound blockIdx.x, t in 8 bound threadIdx.x {{ if b < n {{ Far[b, t * 0x2000000] = u8(X[b, t]) }} }}
+          for b in n bound blockIdx.x, t in 8 bound threadIdx.x {{ Y[b, t] = i32(Far[b, t * 0x2000000]) }}
+        }})",
+        rows));
+    const Tensor x = Tensor::empty(DType::I32, {5, 8});
+    std::iota(x.values<int32_t>().begin(), x.values<int32_t>().end(), 1);
+    EXPECT_TRUE(is_close(run_on_gpu(program, {x})[0], x)) << rows;
+  }
 }
 
 TEST(GpuMemory, IsReadAgainAfterABarrier) {
