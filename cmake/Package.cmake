@@ -36,8 +36,8 @@ function(ingot_install component headers)
   install(EXPORT ${component} NAMESPACE Ingot:: DESTINATION ${package_folder} COMPONENT ${component})
 endfunction()
 
-ingot_header_closure(runtime_headers runtime/dlpack.h runtime/npy.h vm/benchmark.h vm/profile.h vm/sample_inputs.h
-                     vm/virtual_machine.h)
+ingot_header_closure(runtime_headers runtime/dlpack.h runtime/npy.h vm/benchmark.h vm/profile_report.h
+                     vm/sample_inputs.h vm/virtual_machine.h)
 ingot_library(ingot_runtime SHARED runtime runtime vm)
 ingot_export_only(ingot_runtime ${runtime_headers})
 ingot_library(ingot_runtime_archive STATIC runtime_static runtime vm)
@@ -56,7 +56,8 @@ install(FILES ${CMAKE_CURRENT_LIST_DIR}/package/IngotConfig.cmake ${PROJECT_BINA
 if(INGOT_BUILD_COMPILER)
   file(GLOB operators RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS graph/ops/*.h)
   ingot_header_closure(compiler_headers ${runtime_headers} driver/compile.h graph/ir/builder.h ${operators}
-                       tir/schedule/schedule.h tir/text/parser.h tir/text/printer.h)
+                       tir/schedule/schedule.h tir/text/parser.h tir/text/printer.h driver/check.h
+                       driver/report/profile_formats.h)
   # It has the runtime in it too, since the compiler uses more of that than libingot_runtime exports.
   ingot_library(ingot_compiler SHARED compiler runtime vm tir graph frontend codegen driver)
   target_link_libraries(ingot_compiler PRIVATE ingot::driver)

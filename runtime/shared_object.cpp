@@ -8,10 +8,13 @@
 
 #include <array>
 #include <cerrno>
+#include <cstdlib>
 #include <cstring>
 
+#include "runtime/atomic_file.h"
 #include "runtime/error.h"
 #include "runtime/file_descriptor.h"
+#include "runtime/mapped_file.h"
 
 namespace ingot::runtime {
 namespace {
@@ -24,7 +27,14 @@ constexpr Elf64_Half kHostMachine = EM_AARCH64;
 
 class SharedObject final : public Module {
  public:
-  explicit SharedObject(void* handle) : handle_(handle, dlclose) {}
+  /// A debugger reads the symbols from `path`, so a file that only a descriptor names stays open.
+  SharedObject(const std::string& path, std::unique_ptr<FileDescriptor> file)
+      : file_(std::move(file)), handle_(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL), dlclose) {
+    if (handle_) return;
+    std::string_view cause = dlerror();
+    if (cause.starts_with(path + ": ")) cause.remove_prefix(path.size() + 2);
+    throw Error("cannot load the machine code: {}", cause);
+  }
 
   void* find_kernel(const std::string& symbol) const override {
     void* address = dlsym(handle_.get(), symbol.c_str());
@@ -33,6 +43,7 @@ class SharedObject final : public Module {
   }
 
  private:
+  std::unique_ptr<FileDescriptor> file_;
   std::unique_ptr<void, int (*)(void*)> handle_;
 };
 
@@ -67,24 +78,32 @@ std::string unique_path(const FileDescriptor& file, ino_t inode) {
   return path + std::to_string(file.number());
 }
 
+/// The same code gets the same file. One that is there stays, since another process may have it mapped.
+std::string save_in(std::string_view directory, std::string_view image) {
+  std::string path =
+      fmt::format("{}/ingot-kernels-{:016x}.so", directory, std::hash<std::string_view>()(image));
+  try {
+    if (access(path.c_str(), F_OK) != 0 || MappedFile(path).text() != image) write_file(path, image);
+  } catch (const Error& error) {
+    throw Error("INGOT_KERNEL_DIR: {}", error.what());
+  }
+  return path;
+}
+
 }  // namespace
 
 std::unique_ptr<Module> load_shared_object(std::string_view image) {
   check_header(image);
-  const FileDescriptor file(memfd_create("ingot-kernels", MFD_CLOEXEC));
+  if (const char* directory = secure_getenv("INGOT_KERNEL_DIR"); directory != nullptr && *directory != '\0')
+    return std::make_unique<SharedObject>(save_in(directory, image), nullptr);
+  auto file = std::make_unique<FileDescriptor>(memfd_create("ingot-kernels", MFD_CLOEXEC));
   struct stat status{};
-  if (!file.is_open() || !file.write_all(std::as_bytes(std::span(image))) ||
-      fstat(file.number(), &status) != 0) {
+  if (!file->is_open() || !file->write_all(std::as_bytes(std::span(image))) ||
+      fstat(file->number(), &status) != 0) {
     throw Error("cannot load the machine code: {}", std::strerror(errno));
   }
-  const std::string path = unique_path(file, status.st_ino);
-  void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (handle == nullptr) {
-    std::string_view cause = dlerror();
-    if (cause.starts_with(path + ": ")) cause.remove_prefix(path.size() + 2);
-    throw Error("cannot load the machine code: {}", cause);
-  }
-  return std::make_unique<SharedObject>(handle);
+  const std::string path = unique_path(*file, status.st_ino);
+  return std::make_unique<SharedObject>(path, std::move(file));
 }
 
 }  // namespace ingot::runtime

@@ -1,5 +1,7 @@
 #include "runtime/table.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <numeric>
 #include <string_view>
@@ -23,7 +25,7 @@ size_t offset_after(std::string_view text, size_t count) {
 }
 
 std::string fit(std::string text, Column::Kind kind, size_t width) {
-  std::ranges::replace_if(text, [](unsigned char byte) { return byte < ' ' || byte == 0x7f; }, '?');
+  text = printable(std::move(text));
   const size_t length = count_characters(text);
   if (length <= width) return text.insert(kind == Column::Number ? 0 : text.size(), width - length, ' ');
   const size_t kept = width - kEllipsis.size();
@@ -70,6 +72,18 @@ std::string format_table(const std::vector<Column>& columns, const std::vector<R
   std::string text = format_row(titles);
   for (const Row& row : rows) text += format_row(row);
   return text;
+}
+
+std::string printable(std::string text) {
+  std::ranges::replace_if(text, [](unsigned char byte) { return byte < ' ' || byte == 0x7f; }, '?');
+  return text;
+}
+
+std::string format_bytes(size_t bytes) {
+  if (bytes < 1000) return fmt::format("{} B", bytes);
+  const auto amount = static_cast<double>(bytes);
+  if (amount < 1e6) return fmt::format("{:.1f} kB", amount / 1e3);
+  return amount < 1e9 ? fmt::format("{:.1f} MB", amount / 1e6) : fmt::format("{:.2f} GB", amount / 1e9);
 }
 
 }  // namespace ingot::runtime

@@ -19,8 +19,13 @@ struct Column {
 using Row = std::vector<std::string>;
 
 /// Lines of aligned columns, titles first. The widest columns are cut until the lines fit in `width`
-/// characters, or cannot be cut further. Control characters, which could command a terminal, are shown as
-/// "?".
+/// characters, or cannot be cut further. Every cell is made `printable`.
 std::string format_table(const std::vector<Column>& columns, const std::vector<Row>& rows, size_t width);
+
+/// Control characters, which could command a terminal, become "?".
+std::string printable(std::string text);
+
+/// Such as "45.2 MB".
+std::string format_bytes(size_t bytes);
 
 }  // namespace ingot::runtime

@@ -1,10 +1,9 @@
 find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(ingot ${sources})
 target_compile_options(ingot PRIVATE ${INGOT_WARNINGS})
 target_compile_definitions(ingot PRIVATE INGOT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(ingot PRIVATE ingot::tune fmt::fmt CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(ingot PRIVATE ingot::tune fmt::fmt CLI11::CLI11)
 # Parsing arguments takes no time, and optimising CLI11 takes a lot.
-set_source_files_properties(main.cpp json.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -1,5 +1,5 @@
+#include "driver/report/inspection.h"
 #include "tools/commands.h"
-#include "tools/json.h"
 #include "tools/session.h"
 #include "tools/terminal.h"
 
@@ -8,7 +8,8 @@ namespace ingot::tools {
 void bench_command(const BenchArguments& arguments) {
   Session session = open_session(arguments);
   const vm::Latency latency = vm::benchmark(session.machine, session.inputs, arguments.repetition);
-  if (arguments.json) return print(to_json(latency, session));
+  if (arguments.json)
+    return print(driver::to_json(latency, session.machine, session.inputs, session.load_ms));
   const auto show = [&](double ms) { return fmt::format("{:.{}f} ms", ms, latency.median_ms < 0.1 ? 5 : 3); };
   print(fmt::format("median {}, min {}, p90 {} (runs: {}, threads: {}, load: {:.1f} ms)\n",
                     show(latency.median_ms), show(latency.min_ms), show(latency.p90_ms), latency.runs,

@@ -16,6 +16,7 @@ namespace ingot::tools {
 struct CompileArguments {
   std::string model;
   std::string output;
+  bool timings = false;
   std::string target = "native";
   std::map<std::string, std::vector<int64_t>> shapes;
   vm::SymbolSizes dims;
@@ -59,11 +60,31 @@ struct BenchArguments {
 
 struct ProfileArguments {
   BenchArguments bench;
+  std::string group;
+  int depth = 0;
+  std::string compare_file;
+  bool no_roofline = false;
   std::string csv_file;
+  std::string trace_file;
+  std::string html_file;
+};
+
+struct CheckArguments {
+  CompileArguments compile;
+  std::map<std::string, std::string> input_files;
+  vm::SymbolSizes sizes;
+  std::map<std::string, std::string> reference_files;
+  std::string reference_directory;
+  std::optional<double> tolerance;
+  bool json = false;
 };
 
 struct InspectArguments {
+  enum class View : uint8_t { Nodes, Memory, Bytecode, Graph };
+
   std::string model;
+  /// Without one, it gives a summary.
+  std::optional<View> view;
   bool json = false;
 };
 
@@ -86,6 +107,7 @@ void run_command(const RunArguments& arguments);
 void bench_command(const BenchArguments& arguments);
 void profile_command(const ProfileArguments& arguments);
 void tune_command(const TuneArguments& arguments);
+void check_command(const CheckArguments& arguments);
 void inspect_command(const InspectArguments& arguments);
 void tir_command(const TirArguments& arguments);
 

@@ -1,37 +1,25 @@
-#include <filesystem>
-
 #include "driver/recorded_choices.h"
-#include "runtime/atomic_file.h"
 #include "runtime/stopwatch.h"
 #include "runtime/text.h"
 #include "tools/commands.h"
 #include "tools/model_file.h"
+#include "tools/terminal.h"
 
 namespace ingot::tools {
-namespace {
-
-/// A bad destination should not have to wait for the compile.
-void check_destination(const CompileArguments& arguments) {
-  std::error_code ignored;
-  if (std::filesystem::equivalent(arguments.model, arguments.output, ignored)) {
-    throw Error("the artifact would replace the model, \"{}\"", arguments.model);
-  }
-  if (std::filesystem::equivalent(arguments.database, arguments.output, ignored)) {
-    throw Error("the artifact would replace the database, \"{}\"", arguments.database);
-  }
-  if (!std::filesystem::is_fifo(arguments.output, ignored)) const runtime::AtomicFile trial(arguments.output);
-}
-
-}  // namespace
 
 void compile_command(const CompileArguments& arguments) {
   if (identify_model(arguments.model) == ModelKind::Artifact) {
     throw Error("\"{}\" is already an artifact; compile takes an ONNX model", arguments.model);
   }
-  check_destination(arguments);
+  check_destination(arguments.output, arguments.model);
+  check_destination(arguments.output, arguments.database, "the database");
   const runtime::Stopwatch stopwatch;
-  const Executable executable = compile_model(arguments);
+  driver::StepTimes times;
+  const Executable executable = compile_model(arguments, &times);
+  const runtime::Stopwatch saving;
   executable.save(arguments.output);
+  times.add("save", saving.seconds());
+  if (arguments.timings) print(times.table(output_width()));
   if (!arguments.database.empty()) {
     const driver::RecordUse use = driver::count_record_use(executable.program());
     fmt::print(stderr, "{} of {} kernels used a record\n", use.recorded, use.kernels);

@@ -97,6 +97,10 @@ void add_options(CLI::App& command, vm::BenchmarkOptions& repetition) {
              "Go on for at least this long (with neither option: 10 runs and 1 second)");
 }
 
+void add_database(CLI::App& command, std::string& database) {
+  command.add_option("--db", database, "A tuning database to follow")->type_name("FILE");
+}
+
 /// What decides which kernels a model has.
 void add_kernel_options(CLI::App& command, CompileArguments& arguments) {
   add_model(command, arguments.model, "An ONNX file");
@@ -111,8 +115,9 @@ void add_kernel_options(CLI::App& command, CompileArguments& arguments) {
 
 void add_options(CLI::App& command, CompileArguments& arguments) {
   add_kernel_options(command, arguments);
+  command.add_flag("--timings", arguments.timings, "Print how long each step of the compiler took");
   command.add_option("-o,--output", arguments.output, "The artifact to write")->required()->type_name("FILE");
-  command.add_option("--db", arguments.database, "A tuning database to follow")->type_name("FILE");
+  add_database(command, arguments.database);
   add_number(command, "--threads", "N", arguments.threads, 0, runtime::ThreadPool::kMaxThreads,
              "Follow the records for this many threads (default: one for each available CPU)");
   command.add_option("--dump-ir", arguments.dump_directory, "Write each stage there as text")
@@ -136,10 +141,13 @@ void add_options(CLI::App& command, TuneArguments& arguments) {
   add_json(command, arguments.json);
 }
 
+void add_inputs(CLI::App& command, std::map<std::string, std::string>& files) {
+  add_assignments(command, "--input", "NAME=FILE", files, parse_path, "An input, as .npy or .pb");
+}
+
 void add_options(CLI::App& command, SessionArguments& arguments) {
   add_model(command, arguments.model, "An artifact, or an ONNX file to compile first");
-  add_assignments(command, "--input", "NAME=FILE", arguments.input_files, parse_path,
-                  "An input, as .npy or .pb");
+  add_inputs(command, arguments.input_files);
   add_threads(command, arguments.threads);
 }
 
@@ -163,13 +171,50 @@ void add_options(CLI::App& command, BenchArguments& arguments) {
 
 void add_options(CLI::App& command, ProfileArguments& arguments) {
   add_options(command, arguments.bench);
-  command.add_option("--csv", arguments.csv_file, "Also write a row for each kernel there")
-      ->type_name("FILE");
+  command.add_option("--group", arguments.group, "Sum the kernels that share this")
+      ->check(CLI::IsMember({"node", "kernel", "operator", "scope"}).description(""))
+      ->type_name("node|kernel|operator|scope");
+  add_number(command, "--depth", "N", arguments.depth, 1, 100,
+             "How many parts of a node's name make its scope");
+  command.add_flag("--no-roofline", arguments.no_roofline, "Do not measure the machine");
+  const auto add_file = [&](const char* option, std::string& file, const char* help) {
+    command.add_option(option, file, help)->type_name("FILE");
+  };
+  add_file("--compare", arguments.compare_file, "Print the changes from a profile that --json gave");
+  add_file("--csv", arguments.csv_file, "Also write a row for each kernel there");
+  add_file("--trace", arguments.trace_file, "Also write a Chrome trace there, for Perfetto");
+  add_file("--html", arguments.html_file, "Also write a page with charts there");
+}
+
+void add_options(CLI::App& command, CheckArguments& arguments) {
+  add_kernel_options(command, arguments.compile);
+  add_database(command, arguments.compile.database);
+  add_inputs(command, arguments.input_files);
+  add_assignments(command, "--size", "NAME=SIZE", arguments.sizes, parse_size,
+                  "A size for made-up inputs, which stays symbolic in the kernels");
+  add_assignments(command, "--reference", "NAME=FILE", arguments.reference_files, parse_path,
+                  "What an output, or any other ONNX tensor, should be");
+  command
+      .add_option("--reference-dir", arguments.reference_directory, "The same, from output_0.npy and so on")
+      ->type_name("DIR");
+  add_number(command, "--tolerance", "ERROR", arguments.tolerance, 0.0, 1e9,
+             "The largest relative error that passes (default for f32: 0.001)");
+  add_threads(command, arguments.compile.threads);
+  add_json(command, arguments.json);
 }
 
 void add_options(CLI::App& command, InspectArguments& arguments) {
-  add_model(command, arguments.model, "An artifact or an ONNX file");
-  add_json(command, arguments.json);
+  add_model(command, arguments.model, "An artifact, an ONNX file or a tuning database");
+  CLI::App& views = *command.add_option_group("Instead of a summary")->require_option(0, 1);
+  add_json(views, arguments.json);
+  using View = InspectArguments::View;
+  const auto add_view = [&](const char* option, View view, const char* help) {
+    views.add_flag_callback(option, [&arguments, view] { arguments.view = view; }, help);
+  };
+  add_view("--nodes", View::Nodes, "Print what became of each ONNX node");
+  add_view("--memory", View::Memory, "Print the memory plan");
+  add_view("--bytecode", View::Bytecode, "Print the bytecode");
+  add_view("--graph", View::Graph, "Print the fused graph, for Graphviz");
 }
 
 void add_options(CLI::App& command, TirArguments& arguments) {
@@ -213,6 +258,7 @@ int parse_and_run(int argument_count, char** arguments) {
   add_command(app, "bench", bench_command, "Measure a model's latency");
   add_command(app, "profile", profile_command, "Show where a model's time goes");
   add_command(app, "tune", tune_command, "Search for faster kernels, and record them in a database");
+  add_command(app, "check", check_command, "Find the first ONNX node that is wrong or gives NaN");
   add_command(app, "inspect", inspect_command, "Describe a model without running any of it");
   add_command(app, "tir", tir_command, "Schedule a tensor program, then print, check and time it");
   try {

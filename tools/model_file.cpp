@@ -1,5 +1,8 @@
 #include "tools/model_file.h"
 
+#include <filesystem>
+
+#include "runtime/atomic_file.h"
 #include "runtime/mapped_file.h"
 #include "tools/terminal.h"
 #include "vm/container.h"
@@ -30,17 +33,25 @@ CompileOptions options_of(const CompileArguments& arguments) {
   return options;
 }
 
-Executable compile_model(const CompileArguments& arguments) {
+Executable compile_model(const CompileArguments& arguments, driver::StepTimes* times) {
   ProgressLine line;
   CompileOptions options = options_of(arguments);
   options.progress = [&](std::string_view stage, size_t done, size_t total) {
     line.update(stage, done, total);
   };
+  if (times) options.timing = std::bind_front(&driver::StepTimes::add, times);
   return compile(arguments.model, options);
 }
 
 Executable open_model(const std::string& path) {
   return identify_model(path) == ModelKind::Artifact ? load(path) : compile_model({.model = path});
+}
+
+void check_destination(const std::string& destination, const std::string& source, std::string_view what) {
+  std::error_code ignored;
+  if (std::filesystem::equivalent(source, destination, ignored))
+    throw Error("the result would replace {}, \"{}\"", what, source);
+  if (!std::filesystem::is_fifo(destination, ignored)) const runtime::AtomicFile trial(destination);
 }
 
 }  // namespace ingot::tools

@@ -1,17 +1,65 @@
+#include <filesystem>
+
+#include "driver/report/profile_formats.h"
 #include "runtime/atomic_file.h"
+#include "runtime/mapped_file.h"
 #include "tools/commands.h"
-#include "tools/json.h"
+#include "tools/model_file.h"
 #include "tools/session.h"
 #include "tools/terminal.h"
 #include "vm/profile_report.h"
 
 namespace ingot::tools {
+namespace {
+
+vm::Profile read_profile(const std::string& path) {
+  const runtime::MappedFile file(path);
+  try {
+    return driver::profile_from_json(file.text());
+  } catch (const Error& error) {
+    throw Error("\"{}\": {}", path, error.what());
+  }
+}
+
+vm::Profile take_profile(const ProfileArguments& arguments) {
+  const std::string& path = arguments.bench.session.model;
+  if (runtime::MappedFile(path).text().starts_with('{')) return read_profile(path);
+  Session session = open_session(arguments.bench);
+  return vm::profile(session.machine, session.inputs, {arguments.bench.repetition, !arguments.no_roofline});
+}
+
+}  // namespace
 
 void profile_command(const ProfileArguments& arguments) {
-  Session session = open_session(arguments.bench);
-  const vm::Profile profile = vm::profile(session.machine, session.inputs, arguments.bench.repetition);
-  if (!arguments.csv_file.empty()) runtime::write_file(arguments.csv_file, vm::profile_csv(profile));
-  print(arguments.bench.json ? to_json(profile) : vm::profile_table(profile, output_width()));
+  const std::string& model = arguments.bench.session.model;
+  for (const std::string& file : {arguments.csv_file, arguments.trace_file, arguments.html_file}) {
+    if (file.empty()) continue;
+    check_destination(file, model);
+    if (!arguments.compare_file.empty())
+      check_destination(file, arguments.compare_file, "the earlier profile");
+  }
+  std::optional<vm::Profile> before;
+  if (!arguments.compare_file.empty()) before = read_profile(arguments.compare_file);
+  std::optional<vm::Grouping> grouping;
+  if (!arguments.group.empty()) grouping = {vm::parse_grouping(arguments.group), arguments.depth};
+  const vm::Profile profile = take_profile(arguments);
+
+  if (!arguments.csv_file.empty()) runtime::write_file(arguments.csv_file, profile_csv(profile, grouping));
+  if (!arguments.trace_file.empty())
+    runtime::write_file(arguments.trace_file, driver::profile_trace(profile));
+  if (!arguments.html_file.empty()) {
+    const driver::PageOptions page{std::filesystem::path(model).filename(), arguments.depth,
+                                   before ? &*before : nullptr};
+    runtime::write_file(arguments.html_file, driver::profile_page(profile, page));
+  }
+  if (before) {
+    const driver::Comparison comparison =
+        driver::compare_profiles(*before, profile, grouping.value_or(vm::Grouping{}));
+    print(arguments.bench.json ? to_json(comparison) : comparison_table(comparison, output_width()));
+  } else {
+    print(arguments.bench.json ? driver::to_json(profile, arguments.depth)
+                               : profile_table(profile, output_width(), grouping));
+  }
 }
 
 }  // namespace ingot::tools

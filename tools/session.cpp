@@ -8,7 +8,6 @@
 #include "tools/model_file.h"
 
 namespace ingot::tools {
-namespace {
 
 Tensor read_tensor(const std::string& path) {
   if (runtime::is_npy(runtime::MappedFile(path).text())) return runtime::read_npy(path);
@@ -16,7 +15,12 @@ Tensor read_tensor(const std::string& path) {
   throw Error("\"{}\" is neither a NumPy .npy file nor an ONNX tensor named *.pb", path);
 }
 
-}  // namespace
+void note_assumed(const vm::SymbolSizes& assumed, std::string_view option) {
+  if (assumed.empty()) return;
+  const auto describe = [](const auto& entry) { return fmt::format("{}={}", entry.first, entry.second); };
+  fmt::print(stderr, "note: assuming {}; choose with {} NAME=SIZE\n", runtime::join(assumed, ", ", describe),
+             option);
+}
 
 Session open_session(const SessionArguments& arguments) {
   // Inputs first: a mistyped path should not have to wait for a compile.
@@ -31,11 +35,7 @@ Session open_session(const BenchArguments& arguments) {
   Session session = open_session(arguments.session);
   vm::SampleInputs sample =
       vm::make_sample_inputs(session.machine.executable().signature(), session.inputs, arguments.dims);
-  if (!sample.assumed.empty()) {
-    const auto describe = [](const auto& entry) { return fmt::format("{}={}", entry.first, entry.second); };
-    fmt::print(stderr, "note: assuming {}; choose with --dim NAME=SIZE\n",
-               runtime::join(sample.assumed, ", ", describe));
-  }
+  note_assumed(sample.assumed, "--dim");
   session.inputs = std::move(sample.inputs);
   return session;
 }

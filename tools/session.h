@@ -5,6 +5,12 @@
 
 namespace ingot::tools {
 
+/// Reads a .npy or .pb file.
+Tensor read_tensor(const std::string& path);
+
+/// Says on stderr which sizes had to be assumed, and which option sets them.
+void note_assumed(const vm::SymbolSizes& assumed, std::string_view option);
+
 /// A model that is ready to run, with its inputs.
 struct Session {
   VirtualMachine machine;

@@ -24,13 +24,6 @@ size_t output_width() {
   return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 160;
 }
 
-std::string format_bytes(size_t bytes) {
-  if (bytes < 1000) return fmt::format("{} B", bytes);
-  const auto amount = static_cast<double>(bytes);
-  if (amount < 1e6) return fmt::format("{:.1f} kB", amount / 1e3);
-  return amount < 1e9 ? fmt::format("{:.1f} MB", amount / 1e6) : fmt::format("{:.2f} GB", amount / 1e9);
-}
-
 ProgressLine::ProgressLine() : is_terminal_(isatty(STDERR_FILENO) != 0) {}
 
 ProgressLine::~ProgressLine() {

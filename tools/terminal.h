@@ -14,9 +14,6 @@ void print(std::string_view text);
 /// The columns that standard output has: $COLUMNS, else the terminal's, else 160.
 size_t output_width();
 
-/// Such as "45.2 MB".
-std::string format_bytes(size_t bytes);
-
 /// Tells the user on stderr how far a long job has got, and says nothing of a short one.
 /// On a terminal it redraws one line, and clears it at the end. Elsewhere it writes a line for each stage.
 class ProgressLine {

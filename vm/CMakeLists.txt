@@ -8,3 +8,5 @@ set_source_files_properties(c_api.cpp PROPERTIES COMPILE_DEFINITIONS INGOT_VERSI
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_source_files_properties(checksum_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
 endif()
+# It measures the machine, so it is optimised in every kind of build, and fuses products with sums.
+set_source_files_properties(roofline.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")

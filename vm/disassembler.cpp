@@ -1,5 +1,6 @@
 #include "vm/disassembler.h"
 
+#include "runtime/table.h"
 #include "runtime/text.h"
 #include "vm/fields.h"
 
@@ -45,7 +46,10 @@ struct Commenter {
   std::string operator()(const op::Constant& read) const {
     return program.constants[read.constant].type_name();
   }
-  std::string operator()(const op::Launch& launch) const { return program.call_sites[launch.call_site].name; }
+  std::string operator()(const op::Launch& launch) const {
+    const CallSite& site = program.call_sites[launch.call_site];
+    return site.nodes.empty() ? site.name : fmt::format("{}, for {}", site.name, site.nodes[0].name);
+  }
   std::string operator()(const op::Require& require) const {
     const std::string& message = program.messages[require.message];
     return message.substr(0, message.find('\n'));
@@ -54,8 +58,9 @@ struct Commenter {
 };
 
 std::string text_of(const std::vector<Parameter>& parameters) {
-  return join(parameters, ", ",
-              [](const Parameter& parameter) { return parameter.name + ": " + type_name(parameter); });
+  return join(parameters, ", ", [](const Parameter& parameter) {
+    return runtime::printable(parameter.name + ": " + type_name(parameter));
+  });
 }
 
 std::string disassemble(const Program& program, const Function& function) {
@@ -68,7 +73,7 @@ std::string disassemble(const Program& program, const Function& function) {
         "{:5}  {}", position,
         std::visit([&](const auto& typed) { return text_of(typed, name_of(instruction)); }, instruction));
     const std::string comment = std::visit(Commenter{program, signature}, instruction);
-    text += comment.empty() ? "\n" : "  ; " + comment + "\n";
+    text += comment.empty() ? "\n" : "  ; " + runtime::printable(comment) + "\n";
   }
   return text;
 }

@@ -1,16 +1,25 @@
 #pragma once
 
-#include <cstddef>
-#include <string>
+// The light forms of a profile, which a deployed program has too. The others are in driver/report.
 
-#include "vm/profile.h"
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "vm/profile_groups.h"
 
 namespace ingot::vm {
 
-/// A table by kernel, a table by operator type and the totals. Names are shortened to fit `width` columns.
-std::string profile_table(const Profile& profile, size_t width);
+/// "none", "rule", "record" or "hand"; and "folded", "removed", "bytecode" or "lost".
+std::string_view name_of(Scheduler scheduler);
+std::string_view name_of(Fate fate);
 
-/// A row for each kernel. No cell can be taken for a formula by a spreadsheet.
-std::string profile_csv(const Profile& profile);
+/// A table of the groups, or else one of every kernel and one by operator type; then the totals. To fit
+/// `width` characters, names are shortened and the lesser columns left out.
+std::string profile_table(const Profile& profile, size_t width, std::optional<Grouping> grouping = {});
+
+/// A row for each group, or else for each kernel. No cell can be taken for a formula by a spreadsheet.
+std::string profile_csv(const Profile& profile, std::optional<Grouping> grouping = {});
 
 }  // namespace ingot::vm

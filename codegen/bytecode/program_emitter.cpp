@@ -44,12 +44,14 @@ uint32_t ProgramEmitter::message(const std::string& text) {
 }
 
 uint32_t ProgramEmitter::call_site(const graph::Node& node, const std::string& symbol) {
+  const CompiledKernel& kernel = kernel_of(*node.as<graph::CallKernel>());
+  const bool has_phases = kernel.symbols.size() > 1;
   vm::CallSite site{.kernel = position_in(program_.kernels, kernels_, symbol, vm::Kernel{symbol}),
-                    .name = symbol,
+                    .name = has_phases ? symbol.substr(0, symbol.find_last_of(".$")) : symbol,
                     .shapes = types_of(node.inputs) + " -> " + types_of(node.outputs),
                     .failures = node.as<graph::CallKernel>()->failures};
   for (const graph::Origin& origin : node.origins) site.nodes.push_back({origin.name, origin.op_type});
-  site.scheduler = kernel_of(*node.as<graph::CallKernel>()).scheduler;
+  site.scheduler = kernel.scheduler;
   if (std::exchange(latest_call_, &node) == &node) {
     site.phase = program_.call_sites.back().phase + 1;
   } else {

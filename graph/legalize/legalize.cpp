@@ -4,6 +4,7 @@
 #include "graph/legalize/concat_in_place.h"
 #include "graph/legalize/kernel_builder.h"
 #include "graph/ops/movement.h"
+#include "graph/passes/keep_tensors.h"
 
 namespace ingot::graph {
 
@@ -26,6 +27,7 @@ Function legalize(const Function& function, bool fuse) {
     }
     result.nodes.push_back(std::move(node));
   }
+  result = keep_tensors(function, std::move(result));
   return transform_bodies(std::move(result), [fuse](const Function& body) { return legalize(body, fuse); });
 }
 

@@ -2,6 +2,7 @@
 #include <unordered_set>
 
 #include "graph/ir/operator.h"
+#include "graph/passes/keep_tensors.h"
 #include "graph/passes/passes.h"
 
 namespace ingot::graph {
@@ -17,7 +18,7 @@ Function eliminate_dead_code(const Function& function) {
     live.nodes.push_back(*node);
   }
   std::ranges::reverse(live.nodes);
-  return live;
+  return keep_tensors(function, std::move(live));
 }
 
 }  // namespace ingot::graph

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from models import zoo
+from models.accounting import check_accounts
 from models.artifact import Artifact, compile_model
 from models.bench.timing import INGOT, Timing, ingot_timer, peer_timer, time_in_turn
 from models.inputs import make_inputs, save_inputs
@@ -60,4 +61,5 @@ class Bench:
         if model.name not in self._artifacts:
             zoo.require(model)
             self._artifacts[model.name] = compile_model(model.path, self.folder / f"{model.name}.ingot")
+            check_accounts(model.path, self._artifacts[model.name].path)
         return self._artifacts[model.name]

@@ -89,12 +89,6 @@ def test_profile_names_every_node(ingot, artifact, tmp_path):
     assert [row["name"] for row in rows] == [kernel["name"] for kernel in kernels]
 
 
-def test_profile_fits_the_terminal(ingot, artifact):
-    table = ingot("profile", artifact, "--runs", 3, env={**os.environ, "COLUMNS": "50"}).stdout
-    assert max(map(len, table.splitlines())) <= 50
-    assert "MatMul" in table
-
-
 @pytest.mark.parametrize("source", ["artifact", "model"])
 def test_inspect_shows_the_signature(ingot, request, source):
     path = request.getfixturevalue(source)

@@ -180,8 +180,8 @@ TEST(Disassembler, NamesWhatIndicesReferTo) {
     5  b1 = constant 1  ; f32[5]
     6  b2 = reserve 0, i3
     7  b3 = output 0, [i0, i1]  ; y
-    8  launch 0, i0, i2, [b0, b1, b2], [i1]  ; bias_tanh
-    9  launch 0, i0, i2, [b2, b1, b3], [i1]  ; bias_tanh
+    8  launch 0, i0, i2, [b0, b1, b2], [i1]  ; bias_tanh, for /layer/Add
+    9  launch 0, i0, i2, [b2, b1, b3], [i1]  ; bias_tanh, for /layer/Add
    10  return
 )");
 }

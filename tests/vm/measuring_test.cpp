@@ -1,7 +1,11 @@
 // Sample inputs, benchmarks and profiles.
 
+#include <link.h>
+
+#include "runtime/text.h"
 #include "tests/vm/support.h"
 #include "vm/profile_report.h"
+#include "vm/recording.h"
 #include "vm/sample_inputs.h"
 
 namespace ingot::vm {
@@ -58,30 +62,53 @@ TEST(Benchmark, MakesTheRunsAskedFor) {
 TEST(Profile, CountsTheCallSitesThatRan) {
   VirtualMachine machine{Executable(two_layers())};
   const Inputs inputs{{"x", random_floats({3, 5})}};
-  const Profile result = profile(machine, inputs, {.runs = 1});
+  const Profile result = profile(machine, inputs, {{.runs = 1}, false});
   ASSERT_EQ(result.kernels.size(), 1);
-  EXPECT_EQ(result.kernels[0].site.name, "bias_tanh");
+  EXPECT_EQ(result.kernels[0].name, "bias_tanh");
   EXPECT_EQ(result.kernels[0].calls, 2);
   EXPECT_THAT(result.kernels[0].total_ms, AllOf(Ge(0), Le(result.total_ms)));
-  EXPECT_EQ(machine.timings().size(), 2);
+  EXPECT_EQ(result.timeline.size(), 2);
+  EXPECT_EQ(result.memory.working, 3 * 5 * sizeof(float));
+  EXPECT_FALSE(result.roofline);
   machine.run(inputs);
   EXPECT_TRUE(machine.timings().empty());
 }
 
+TEST(Profile, JoinsThePhasesOfACall) {
+  const Formula elements{KernelSize{0}, 3.0, IntegerOp::Mul};
+  Program program;
+  program.call_sites.resize(2);
+  program.call_sites[0].work = {
+      1, {{Operand::Role::Output, DType::F16, {{KernelSize{0}}}, elements}}, elements};
+  program.call_sites[1].phase = 1;
+  Recording recording(program);
+  // Two calls, of sizes 10 and 20. The first phase has no tasks in one, and the second is in a loop.
+  for (const auto& [site, scalars] : std::vector<std::pair<uint32_t, std::vector<int64_t>>>{
+           {0, {10}}, {1, {10, 0}}, {1, {10, 1}}, {1, {20, 0}}, {1, {20, 1}}}) {
+    recording.on_launch(site, {.scalars = scalars});
+  }
+  EXPECT_THAT(recording.totals(),
+              ElementsAre(FieldsAre(2, 3 * 30, 0, 2 * 30, " -> f16[10]"), FieldsAre(0, 0, 0, 0, "")));
+  EXPECT_ERROR(evaluate(elements, {}), "a size that its launch lacks");
+  EXPECT_ERROR(evaluate({1.0, IntegerOp::Add}, {}), "lacks an operand");
+}
+
 const Profile kProfile{
-    10,
-    3,
-    2,
-    {{{0, "conv_relu", {{"/features/block1/Conv", "Conv"}, {"r", "Relu"}}, "f32[1]"}, 1, 4},
-     {{0, "matmul", {{"=1+\"1\"", "MatMul"}}}, 2, 3},
-     {{0, "matmul", {{"m", "MatMul"}}}, 1, 2},
-     {{0, "copy"}, 1, 0.5}}};
+    .total_ms = 10,
+    .overhead_ms = 0.5,
+    .runs = 3,
+    .threads = 2,
+    .kernels = {{{1, 4, 8e6, 2e6}, "conv_relu", {{"/features/block1/Conv", "Conv"}, {"r", "Relu"}}, "f32[1]"},
+                {{2, 3}, "matmul", {{" =1+\"1\"", "MatMul"}}},
+                {{1, 2}, "matmul", {{"/features/block2/a/MatMul", "MatMul"}}},
+                {{1, 0.5}, "copy"}},
+    .memory = {.weights = 2'000'000, .working = 3000}};
 
 TEST(Profile, FitsATable) {
   EXPECT_EQ(profile_table(kProfile, 50), R"(   ms  share  calls  kernel     ONNX nodes
 4.000  40.0%      1  conv_relu  .../block1/Conv +1
-3.000  30.0%      2  matmul     =1+"1"
-2.000  20.0%      1  matmul     m
+3.000  30.0%      2  matmul      =1+"1"
+2.000  20.0%      1  matmul     ...block2/a/MatMul
 0.500   5.0%      1  copy
 
    ms  share  calls  operator
@@ -89,17 +116,42 @@ TEST(Profile, FitsATable) {
 4.000  40.0%      1  Conv
 0.500   5.0%      1  (other)
 
-10.000 ms an inference, 9.500 ms in kernels
+10.000 ms an inference, 9.500 ms in kernels,
+  0.500 ms in the VM
+peak memory: 2.0 MB, weights 2.0 MB,
+  working 3.0 kB, inputs and outputs 0 B
 runs: 3, threads: 2
 )");
-  EXPECT_THAT(profile_table(kProfile, 120), HasSubstr("/features/block1/Conv +1  f32[1]\n"));
+  EXPECT_THAT(profile_table(kProfile, 160),
+              ContainsRegex(" 2.0 +0.5 .*/features/block1/Conv \\+1 +f32\\[1\\]\n"));
+}
+
+TEST(Profile, GroupsByScopeDeepEnoughToTell) {
+  const auto names = [](const Grouping& grouping) {
+    return runtime::join(group_kernels(kProfile, grouping), " ", &GroupProfile::name);
+  };
+  EXPECT_EQ(names({Grouping::By::Scope, 1}), "/features (top)");
+  EXPECT_EQ(names({Grouping::By::Scope}), "/features/block1 (top) /features/block2");
+  EXPECT_EQ(names({Grouping::By::Scope, 9}), "/features/block1 (top) /features/block2/a");
+  EXPECT_EQ(names({Grouping::By::Kernel}), "matmul conv_relu copy");
 }
 
 TEST(Profile, KeepsNamesAsTextInCsv) {
-  EXPECT_THAT(profile_csv(kProfile), StartsWith(R"(name,op_type,onnx_nodes,shapes,calls,total_ms
-"conv_relu","Conv","/features/block1/Conv;r","f32[1]",1,4.000000
-"matmul","MatMul","'=1+""1""","",2,3.000000
-)"));
+  EXPECT_THAT(profile_csv(kProfile), HasSubstr(R"(
+"conv_relu","Conv","/features/block1/Conv | r","f32[1]",1,4.000000,0.4000,8000000,2000000,2.000,0.500,,0.000000,0.000000,none
+"matmul","MatMul","' =1+""1""","",2,3.000000,)"));
+}
+
+TEST(Debugger, CanReadTheKernelsWhileTheyAreLoaded) {
+  const VirtualMachine machine{Executable(two_layers())};
+  std::vector<std::string> files;
+  const auto note = [](dl_phdr_info* library, size_t, void* list) {
+    if (std::string_view(library->dlpi_name).starts_with("/proc/"))
+      static_cast<std::vector<std::string>*>(list)->push_back(contents_of(library->dlpi_name));
+    return 0;
+  };
+  dl_iterate_phdr(note, &files);
+  EXPECT_TRUE(std::ranges::count(files, machine.executable().program().machine_code) > 0);
 }
 
 }  // namespace

@@ -1,0 +1,101 @@
+#include "driver/report/inspection.h"
+
+#include "driver/report/memory_plan.h"
+#include "runtime/table.h"
+#include "runtime/text.h"
+#include "vm/container.h"
+#include "vm/profile_report.h"
+
+namespace ingot::driver {
+namespace {
+
+using runtime::format_bytes;
+using runtime::join;
+
+std::string field(std::string_view label, const std::string& value) {
+  return fmt::format("{:<14}{}\n", label, runtime::printable(value));
+}
+
+/// `type_of` gives the text of a parameter's type.
+template <typename Signature, typename TypeOf>
+std::string describe_signature(const Signature& signature, const TypeOf& type_of) {
+  std::string text;
+  for (const auto& input : signature.inputs) text += field("input", input.name + ": " + type_of(input));
+  for (const auto& output : signature.outputs) text += field("output", output.name + ": " + type_of(output));
+  return text;
+}
+
+template <typename Map>
+std::string list_counts(const Map& counts) {
+  return join(counts, ", ",
+              [](const auto& entry) { return fmt::format("{} {}", entry.first, entry.second); });
+}
+
+std::string count_nodes(const vm::Program& program) {
+  const std::vector<NodeAccount> accounts = account_for_nodes(program);
+  std::map<std::string, size_t> counts;
+  for (const NodeAccount& account : accounts) ++counts[account.fate];
+  return accounts.empty() ? "none" : fmt::format("{} ({})", accounts.size(), list_counts(counts));
+}
+
+}  // namespace
+
+std::string describe(const vm::Executable& executable) {
+  const vm::Program& program = executable.program();
+  std::string text = field("format", fmt::format("Ingot artifact, version {}", vm::kFormatVersion));
+  if (executable.variants().size() > 1)
+    text += field("variants", join(executable.variants(), ", ", &vm::Program::target));
+  text += field("target", program.target);
+  text += field("CPU features", program.cpu_features.empty() ? "none" : join(program.cpu_features, " "));
+  text += field("kernels", fmt::format("{} (call sites: {}, machine code: {})", program.kernels.size(),
+                                       program.call_sites.size(), format_bytes(program.machine_code.size())));
+  text += field("constants",
+                fmt::format("{} ({})", program.constants.size(), format_bytes(weight_bytes(program))));
+  text += field("ONNX nodes", count_nodes(program));
+  for (const vm::Function& function : program.functions) {
+    const MemoryPlan plan = find_memory_plan(program, function);
+    text +=
+        "\n" + field("function", fmt::format("{} (instructions: {})", function.name, function.code.size()));
+    text += describe_signature(function.signature, vm::type_name);
+    text += field("memory", fmt::format("arena {} (blocks: {}, slots that grow to fit: {})",
+                                        format_bytes(plan.arena_bytes), plan.blocks.size(), plan.slots));
+  }
+  return text;
+}
+
+std::string describe(const frontend::ModelSummary& model) {
+  std::string text =
+      field("format", model.producer.empty() ? "ONNX model" : "ONNX model, from " + model.producer);
+  text += field("opsets", list_counts(model.opsets));
+  text += describe_signature(model, [](const auto& parameter) { return parameter.type; });
+  text += field("operators", list_counts(model.operators));
+  for (const frontend::MissingOperator& missing : model.missing)
+    text += field("unsupported", to_string(missing));
+  return text;
+}
+
+std::vector<NodeAccount> account_for_nodes(const vm::Program& program) {
+  std::vector<NodeAccount> accounts;
+  std::map<std::pair<std::string, std::string>, size_t> positions;
+  for (const vm::CallSite& site : program.call_sites) {
+    if (site.phase > 0) continue;
+    for (const vm::OnnxNode& node : site.nodes) {
+      const auto [position, is_new] = positions.try_emplace({node.name, node.op_type}, accounts.size());
+      if (is_new) accounts.push_back({node, "kernel"});
+      accounts[position->second].detail += is_new ? site.name : ", " + site.name;
+    }
+  }
+  for (const vm::AbsentNode& absent : program.absent_nodes)
+    accounts.push_back({absent.node, std::string(name_of(absent.fate)), absent.reason});
+  return accounts;
+}
+
+std::string node_table(const vm::Program& program, size_t width) {
+  std::vector<runtime::Row> rows;
+  for (const NodeAccount& account : account_for_nodes(program))
+    rows.push_back({account.node.name, account.node.op_type, account.fate, account.detail});
+  return runtime::format_table({{"ONNX node", runtime::Column::Path}, {"operator"}, {"fate"}, {"detail"}},
+                               rows, width);
+}
+
+}  // namespace ingot::driver

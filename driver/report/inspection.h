@@ -1,0 +1,38 @@
+#pragma once
+
+// What can be said of a model without running any of it.
+
+#include <string>
+#include <vector>
+
+#include "frontend/import.h"
+#include "tir/database/summary.h"
+#include "vm/benchmark.h"
+
+namespace ingot::driver {
+
+/// The target, sizes and signature; for an ONNX model, its signature and operators.
+std::string describe(const vm::Executable& executable);
+std::string describe(const frontend::ModelSummary& model);
+std::string to_json(const vm::Executable& executable);
+std::string to_json(const frontend::ModelSummary& model);
+std::string to_json(const std::vector<tir::KernelSummary>& database);
+
+/// What became of one ONNX node.
+struct NodeAccount {
+  vm::OnnxNode node;
+  /// "kernel", or the name of a `vm::Fate`.
+  std::string fate;
+  /// The names of its kernels, or why it is in none.
+  std::string detail;
+};
+
+/// Every node of the model: those in kernels, in the order of their launches, and then the others.
+std::vector<NodeAccount> account_for_nodes(const vm::Program& program);
+std::string node_table(const vm::Program& program, size_t width);
+
+/// A benchmark's result and its conditions.
+std::string to_json(const vm::Latency& latency, const vm::VirtualMachine& machine, const vm::Inputs& inputs,
+                    double load_ms);
+
+}  // namespace ingot::driver
