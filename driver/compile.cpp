@@ -17,12 +17,14 @@
 #include "graph/ir/control_flow.h"
 #include "graph/legalize/legalize.h"
 #include "graph/passes/offload_products.h"
+#include "graph/passes/decoders.h"
 #include "graph/passes/passes.h"
 #include "runtime/mapped_file.h"
 #include "tir/lower/lower.h"
 #include "tir/rules/rules.h"
 #include "tir/text/printer.h"
 #include "vm/disassembler.h"
+#include "vm/key_value_cache.h"
 #include "vm/virtual_machine.h"
 
 namespace ingot::driver {
@@ -70,9 +72,11 @@ class Compiler {
               {"recognize_normalizations", graph::recognize_normalizations},
               {"absorb_padding", graph::absorb_padding},
               {"recognize_quantized_products", for_target(graph::recognize_quantized_products)},
+              {"keep_weights_narrow", for_target(graph::keep_weights_narrow)},
               {"fold_scales", graph::fold_scales},
               {"recognize_attention", for_target(graph::recognize_attention)},
               {"merge_parallel_products", graph::merge_parallel_products},
+              {"specialize_steps", for_target(graph::specialize_steps)},
               {"offload_products", options_.cublas ? for_target(graph::offload_products) : std::identity()},
               {"select_algorithms", std::bind_front(&RecordedChoices::select_algorithms, &recorded_)},
               {"eliminate_common_subexpressions", graph::eliminate_common_subexpressions},
@@ -94,6 +98,11 @@ class Compiler {
   }
 
   vm::Executable generate(std::vector<graph::Function> functions) {
+    // A decoder gets a second entry point, with the same weights and nearly the same kernels.
+    if (functions.size() == 1 && functions[0].name == vm::kMainFunction && !target_.gpu && !options_.after_legalize) {
+      if (auto cached = graph::with_cache_in_place(functions[0], std::string(vm::kCachedFunction)))
+        functions.push_back(std::move(*cached));
+    }
     KernelSet kernels;
     for (graph::Function& function : functions) {
       ledger_.before_pass(function, "legalize");

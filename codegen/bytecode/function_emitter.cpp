@@ -213,6 +213,13 @@ void FunctionEmitter::emit_call(const graph::Node& node, const graph::CallKernel
     if (output != node.outputs[0] || !reuse_input(node, call)) place(output);
     buffers.push_back(buffer_of(output));
   }
+  // What is worked out for a call that may be skipped is not known after it.
+  std::optional<SizeEmitter> before;
+  uint32_t skip = 0;
+  if (call.condition) {
+    skip = builder_.emit(vm::op::JumpIf{sizes_.emit(~call.condition)});
+    before = sizes_;
+  }
   std::vector<MemoryPlanner::Block> workspace;
   for (const tir::Buffer& buffer : plan.workspace) {
     workspace.push_back(memory_.allocate(padded_bytes(buffer->dtype, tir::substitute(buffer->shape, sizes))));
@@ -220,6 +227,9 @@ void FunctionEmitter::emit_call(const graph::Node& node, const graph::CallKernel
   }
   emit_steps(plan.steps, node, sizes, buffers);
   for (const MemoryPlanner::Block& block : workspace) memory_.release(block);
+  if (!before) return;
+  builder_.land(skip);
+  sizes_ = *before;
 }
 
 void FunctionEmitter::emit_steps(const std::vector<Step>& steps, const graph::Node& node,

@@ -1,38 +1,10 @@
 // The attention operators all become matmul, scale, masks, softmax and matmul, as a plain export has them,
 // so that one pass recognises both.
 
-#include <limits>
-
-#include "frontend/operators/common.h"
+#include "frontend/operators/attention.h"
 
 namespace ingot::frontend {
 namespace {
-
-constexpr double kExcluded = -std::numeric_limits<double>::infinity();
-
-/// Each is [batch, heads, length, head size].
-struct Heads {
-  Value query;
-  Value key;
-  Value value;
-};
-
-/// From [batch, length, heads * head size], unless it is split already.
-Value split_heads(const Call& call, const Value& input, const char* count_attribute) {
-  if (input.rank() == 4) return input;
-  const Shape& shape = input.shape();
-  const Expr heads = call.positive(count_attribute);
-  call.builder.require(equal(floor_mod(shape[2], heads), 0), "a width of {} does not divide into {} heads",
-                       {shape[2], heads});
-  return move_axis(call.builder,
-                   reshape(call.builder, input, {shape[0], shape[1], heads, floor_div(shape[2], heads)}), 2,
-                   1);
-}
-
-Value merge_heads(Builder& builder, const Value& input) {
-  const Shape& shape = input.shape();
-  return reshape(builder, move_axis(builder, input, 1, 2), {shape[0], shape[2], shape[1] * shape[3]});
-}
 
 /// Repeats each head of keys or values for the consecutive query heads that share it.
 Value share_heads(Builder& builder, const Value& input, const Expr& heads) {
@@ -48,29 +20,6 @@ Value share_heads(Builder& builder, const Value& input, const Expr& heads) {
 
 Value with_past(Builder& builder, const Value& past, const Value& current) {
   return past ? concat(builder, {past, current}, 2) : current;
-}
-
-/// The scaled products of queries and keys, in f32 or f64.
-Value scores_of(const Call& call, const Heads& heads) {
-  Builder& builder = call.builder;
-  const Value keys = move_axis(builder, share_heads(builder, heads.key, heads.query.shape()[1]), 3, 2);
-  const Value products = matmul(builder, widened(builder, heads.query), keys);
-  const double given = call.number("scale", 0);
-  const Expr scale = given != 0 ? real(given) : real(1.0) / sqrt(real(heads.query.shape()[3]));
-  return multiply(builder, products, filled(builder, {}, simplify(cast(products.dtype(), scale))));
-}
-
-Value weigh_values(Builder& builder, const Value& weights, const Heads& heads) {
-  const Value values = share_heads(builder, heads.value, heads.query.shape()[1]);
-  return cast(builder, matmul(builder, cast(builder, weights, values.dtype()), values), heads.query.dtype());
-}
-
-/// Adds a mask of numbers; or for one of bools, adds `penalty` where it is false.
-Value masked(Builder& builder, const Value& scores, const Value& mask, double penalty = kExcluded) {
-  if (mask.dtype() != DType::Bool) return add(builder, scores, cast(builder, mask, scores.dtype()));
-  return add(builder, scores, map(builder, "penalty", {mask}, [&](const auto& x) {
-               return select(x[0], 0, tir::constant(scores.dtype(), penalty));
-             }));
 }
 
 /// Lets each query see the `past` earlier keys, and those up to its own.
@@ -109,11 +58,7 @@ Results convert_attention(const Call& call) {
   const Expr& length = heads.key.shape()[2];
 
   std::vector<Value> stages{scores_of(call, heads)};
-  Value scores = stages[0];
-  if (const double cap = call.number("softcap", 0); cap > 0) {
-    scores = map_real(builder, "soft_cap", scores,
-                      [&](const Expr& x) { return tanh(x / like(x, cap)) * like(x, cap); });
-  }
+  Value scores = soft_capped(call, stages[0]);
   stages.push_back(scores);
   if (call.has_input(3)) scores = masked(builder, scores, padded_mask(builder, call.input(3, 1, 4), length));
   if (call.flag("is_causal"))
@@ -249,8 +194,8 @@ Results convert_multi_head_attention(const Call& call) {
   return {microsoft_attention(call, heads, 4), heads.key, heads.value};
 }
 
-/// Turns pairs of each head's first elements, by angles whose cosines and sines are [batch, length, pairs].
-Value rotate_pairs(const Call& call, const Value& cosines, const Value& sines) {
+/// What the two rotary operators share.
+Value rotate_input(const Call& call, const Value& cosines, const Value& sines) {
   Builder& builder = call.builder;
   const Value& input = call.input(0, 3, 4);
   if (cosines.rank() != 3)
@@ -268,23 +213,8 @@ Value rotate_pairs(const Call& call, const Value& cosines, const Value& sines) {
   builder.require(equal(2 * pairs, rotated) & (rotated <= shape[3]),
                   "{} angles cannot turn {} of a head's {} elements", {pairs, rotated, shape[3]});
 
-  const Shape table =
-      broadcast_shapes(builder, {{shape[0], shape[time], pairs}, cosines.shape(), sines.shape()});
-  const bool is_interleaved = call.flag("interleaved");
-  const auto element = [=](Definition& definition, const Indices& i) {
-    const Buffer& source = definition.input(0);
-    const Expr is_second = is_interleaved ? equal(floor_mod(i[3], 2), 1) : i[3] >= pairs;
-    const Expr distance = is_interleaved ? 1 : pairs;
-    const Indices angle{i[0], i[time], is_interleaved ? floor_div(i[3], 2) : floor_mod(i[3], pairs)};
-    const Expr partner = widen(source(replaced(i, 3, select(is_second, i[3] - distance, i[3] + distance))));
-    const Expr turned = widen(source(i)) * widen(definition.input(1)(angle)) +
-                        select(is_second, partner, -partner) * widen(definition.input(2)(angle));
-    return if_else(i[3] < 2 * pairs, cast(source->dtype, turned), source(i));
-  };
-  const std::vector<Value> inputs{reshape(builder, input, shape), broadcast_to(builder, cosines, table),
-                                  broadcast_to(builder, sines, table)};
-  require_shape(builder, inputs[1], {shape[0], shape[time], pairs}, "the cosines");
-  return reshape(builder, compute(builder, "rotate", inputs, shape, element), input.shape());
+  const Value heads = reshape(builder, input, shape);
+  return reshape(builder, rotate_pairs(builder, heads, time, cosines, sines, call.flag("interleaved")), input.shape());
 }
 
 Results convert_rotary_embedding(const Call& call) {
@@ -293,7 +223,7 @@ Results convert_rotary_embedding(const Call& call) {
                              : call.input(index);
   };
   const Value cosines = angles(1);
-  return rotate_pairs(call, cosines, angles(2));
+  return rotate_input(call, cosines, angles(2));
 }
 
 Results convert_microsoft_rotary_embedding(const Call& call) {
@@ -306,10 +236,75 @@ Results convert_microsoft_rotary_embedding(const Call& call) {
                              [](const Indices& i) { return i[1]; }));
   }
   const Value cosines = gather(builder, call.input(2, 2, 2), positions, 0);
-  return rotate_pairs(call, cosines, gather(builder, call.input(3, 2, 2), positions, 0));
+  return rotate_input(call, cosines, gather(builder, call.input(3, 2, 2), positions, 0));
 }
 
 }  // namespace
+
+Value split_heads(const Call& call, const Value& input, const char* count_attribute) {
+  if (input.rank() == 4) return input;
+  const Shape& shape = input.shape();
+  const Expr heads = call.positive(count_attribute);
+  call.builder.require(equal(floor_mod(shape[2], heads), 0), "a width of {} does not divide into {} heads",
+                       {shape[2], heads});
+  return move_axis(call.builder,
+                   reshape(call.builder, input, {shape[0], shape[1], heads, floor_div(shape[2], heads)}), 2,
+                   1);
+}
+
+Value merge_heads(Builder& builder, const Value& input) {
+  const Shape& shape = input.shape();
+  return reshape(builder, move_axis(builder, input, 1, 2), {shape[0], shape[2], shape[1] * shape[3]});
+}
+
+Value scores_of(const Call& call, const Heads& heads) {
+  Builder& builder = call.builder;
+  const Value keys = move_axis(builder, share_heads(builder, heads.key, heads.query.shape()[1]), 3, 2);
+  const Value products = matmul(builder, widened(builder, heads.query), keys);
+  const double given = call.number("scale", 0);
+  const Expr scale = given != 0 ? real(given) : real(1.0) / sqrt(real(heads.query.shape()[3]));
+  return multiply(builder, products, filled(builder, {}, simplify(cast(products.dtype(), scale))));
+}
+
+Value soft_capped(const Call& call, const Value& scores) {
+  const double cap = call.number("softcap", 0);
+  if (!(cap > 0)) return scores;
+  return map_real(call.builder, "soft_cap", scores, [&](const Expr& x) { return tanh(x / like(x, cap)) * like(x, cap); });
+}
+
+Value masked(Builder& builder, const Value& scores, const Value& mask, double penalty) {
+  if (mask.dtype() != DType::Bool) return add(builder, scores, cast(builder, mask, scores.dtype()));
+  return add(builder, scores, map(builder, "penalty", {mask}, [&](const auto& x) {
+               return select(x[0], 0, tir::constant(scores.dtype(), penalty));
+             }));
+}
+
+Value weigh_values(Builder& builder, const Value& weights, const Heads& heads) {
+  const Value values = share_heads(builder, heads.value, heads.query.shape()[1]);
+  return cast(builder, matmul(builder, cast(builder, weights, values.dtype()), values), heads.query.dtype());
+}
+
+Value rotate_pairs(Builder& builder, const Value& input, size_t time, const Value& cosines, const Value& sines, bool is_interleaved) {
+  const Shape& shape = input.shape();
+  const Expr pairs = cosines.shape()[2];
+  builder.require(2 * pairs <= shape[3], "{} angles are too many for a head of {} elements", {pairs, shape[3]});
+  const Shape table =
+      broadcast_shapes(builder, {{shape[0], shape[time], pairs}, cosines.shape(), sines.shape()});
+  const auto element = [=](Definition& definition, const Indices& i) {
+    const Buffer& source = definition.input(0);
+    const Expr is_second = is_interleaved ? equal(floor_mod(i[3], 2), 1) : i[3] >= pairs;
+    const Expr distance = is_interleaved ? 1 : pairs;
+    const Indices angle{i[0], i[time], is_interleaved ? floor_div(i[3], 2) : floor_mod(i[3], pairs)};
+    const Expr partner = widen(source(replaced(i, 3, select(is_second, i[3] - distance, i[3] + distance))));
+    const Expr turned = widen(source(i)) * widen(definition.input(1)(angle)) +
+                        select(is_second, partner, -partner) * widen(definition.input(2)(angle));
+    return if_else(i[3] < 2 * pairs, cast(source->dtype, turned), source(i));
+  };
+  const std::vector<Value> inputs{input, broadcast_to(builder, cosines, table),
+                                  broadcast_to(builder, sines, table)};
+  require_shape(builder, inputs[1], {shape[0], shape[time], pairs}, "the cosines");
+  return compute(builder, "rotate", inputs, shape, element);
+}
 
 OperatorTable attention_operators() {
   return {

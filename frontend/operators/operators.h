@@ -28,6 +28,7 @@ OperatorTable control_flow_operators();
 OperatorTable conversion_operators();
 OperatorTable convolution_operators();
 OperatorTable generator_operators();
+OperatorTable group_query_operators();
 OperatorTable indexing_operators();
 OperatorTable linear_algebra_operators();
 OperatorTable microsoft_quantization_operators();
@@ -45,6 +46,7 @@ OperatorTable sequence_operators();
 OperatorTable shape_operators();
 OperatorTable signal_operators();
 OperatorTable slicing_operators();
+OperatorTable weight_only_operators();
 
 /// All the tables as one.
 const std::map<std::string, Converter>& converters();

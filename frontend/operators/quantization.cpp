@@ -1,6 +1,7 @@
 #include "frontend/operators/quantization.h"
 
 #include "frontend/operators/windows.h"
+#include "graph/ops/blocked.h"
 #include "graph/ops/quantized.h"
 
 namespace ingot::frontend {
@@ -18,9 +19,7 @@ Value spread(Builder& builder, const Value& parameter, const Value& data, int64_
   }
   require_shape(builder, parameter, replaced(data.shape(), axis, ceil_div(data.shape()[axis], block)),
                 "a scale or zero point");
-  return compute(builder, "repeat", {parameter}, data.shape(), [=](Definition& definition, const Indices& i) {
-    return definition.input(0)(replaced(i, axis, floor_div(i[axis], block)));
-  });
+  return builder.emit(graph::RepeatBlocks(axis, block, data.shape()[axis]), {parameter});
 }
 
 Value spread_input(const Call& call, size_t index, DType fallback) {

@@ -3,6 +3,7 @@
 #include "graph/ir/control_flow.h"
 #include "graph/legalize/concat_in_place.h"
 #include "graph/legalize/kernel_builder.h"
+#include "graph/legalize/versions.h"
 #include "graph/ops/movement.h"
 #include "graph/passes/keep_tensors.h"
 
@@ -17,6 +18,10 @@ Function legalize(const Function& function, bool fuse) {
   InPlaceConcats concats(function);
   for (const Group& group : groups) {
     Node node = function.nodes[group.leader];
+    if (has_two_versions(node)) {
+      for (Node& part : build_versions(function, group)) result.nodes.push_back(std::move(part));
+      continue;
+    }
     if (node.as<Reshape>()) node.op = std::make_shared<const View>();
     if (node.as<Concat>() && group.nodes.size() == 1)
       node = concats.replace(node, result.nodes).value_or(node);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "graph/ops/cache.h"
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/reduction.h"
@@ -130,6 +131,8 @@ Value sink_transpose(Rewriter& rewriter, const Node& node) {
     // A transpose that only moves dimensions of extent one is a reshape, and those cancel in the same way.
     return reshape(rewriter.builder, node.inputs[0], node.outputs[0].shape());
   }
+  // A cache is far larger than its new tokens, and keeps the layout that it comes in.
+  if (extends_cache(node)) return {};
   const size_t rank = node.outputs[0].rank();
   std::optional<Transposed> leading;
   for (const Value& input : node.inputs) {

@@ -4,6 +4,7 @@
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/reduction.h"
+#include "graph/passes/decoders.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
 
@@ -74,8 +75,7 @@ ElementwiseChain to_chain(const std::vector<Node>& nodes) {
 }
 
 Value replace(Rewriter& rewriter, const Node& node, const tir::Target& target) {
-  // With one query there is nothing to share the packing of keys and values with.
-  if (!node.as<MatMul>() || node.outputs[0].shape().end()[-2].is_integer(1)) return {};
+  if (!node.as<MatMul>()) return {};
   const auto after = ChainFinder<Softmax>(rewriter, node.inputs[0]).nodes();
   if (!after || after->front().as<Softmax>()->is_log) return {};
   const auto before = ChainFinder<MatMul>(rewriter, after->front().inputs[0]).nodes();
@@ -97,6 +97,10 @@ Value replace(Rewriter& rewriter, const Node& node, const tir::Target& target) {
   const Value query = for_each_head(before->front().inputs[0]);
   const Value key = for_each_head(before->front().inputs[1]);
   const Value value = for_each_head(node.inputs[1]);
+  if (Value cached = attend_to_cache(rewriter.builder, query, key, value, to_chain(*before), to_chain(*after), target))
+    return cached;
+  // With one query there is nothing to share the packing of keys and values with.
+  if (query.shape().end()[-2].is_integer(1)) return {};
   if (target.gpu)
     return tiled_attention(rewriter.builder, query, key, value, to_chain(*before), to_chain(*after));
   return attention(rewriter.builder, query, key, value, to_chain(*before), to_chain(*after), target);

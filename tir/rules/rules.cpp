@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tir/rules/cpu/cpu_rules.h"
+#include "tir/rules/cpu/decoder_rules.h"
 #include "tir/rules/gpu/gpu_rules.h"
 
 namespace ingot::tir {
@@ -11,7 +12,7 @@ namespace {
 using Rule = bool (*)(Planner&, const BlockRef&);
 
 /// The most specific first, and the one that takes anything last.
-constexpr Rule kCpuRules[] = {attention_rule, winograd_rule, product_rule, window_rule,
+constexpr Rule kCpuRules[] = {attention_rule, attention_step_rule, streamed_product_rule, widened_product_rule, winograd_rule, product_rule, window_rule,
                               row_rule,       map_rule,      fallback_rule};
 constexpr Rule kGpuRules[] = {gpu::attention_rule, gpu::product_rule, gpu::window_rule,  gpu::row_rule,
                               gpu::transpose_rule, gpu::map_rule,     gpu::fallback_rule};

@@ -1,0 +1,37 @@
+#pragma once
+
+// The steps that the attention operators share.
+
+#include <limits>
+
+#include "frontend/operators/common.h"
+
+namespace ingot::frontend {
+
+inline constexpr double kExcluded = -std::numeric_limits<double>::infinity();
+
+/// Each is [batch, heads, length, head size].
+struct Heads {
+  Value query;
+  Value key;
+  Value value;
+};
+
+/// From [batch, length, heads * head size], unless it is split already.
+Value split_heads(const Call& call, const Value& input, const char* count_attribute);
+Value merge_heads(Builder& builder, const Value& input);
+
+/// The scaled products of queries and keys, in f32 or f64.
+Value scores_of(const Call& call, const Heads& heads);
+/// Applies the attribute "softcap", if the node has one.
+Value soft_capped(const Call& call, const Value& scores);
+/// Adds a mask of numbers; or for one of bools, adds `penalty` where it is false.
+Value masked(Builder& builder, const Value& scores, const Value& mask, double penalty = kExcluded);
+Value weigh_values(Builder& builder, const Value& weights, const Heads& heads);
+
+/// Turns pairs of each head's first elements, by angles whose cosines and sines are [batch, length, pairs].
+/// The input has rank 4, with the heads last but one or two, and the tokens at axis `time`.
+Value rotate_pairs(Builder& builder, const Value& input, size_t time, const Value& cosines, const Value& sines,
+                   bool is_interleaved);
+
+}  // namespace ingot::frontend

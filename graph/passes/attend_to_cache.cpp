@@ -1,0 +1,126 @@
+#include "graph/ir/program.h"
+#include "graph/ops/cache.h"
+#include "graph/ops/movement.h"
+#include "graph/passes/decoders.h"
+#include "graph/passes/rewriter.h"
+#include "tir/rules/cpu/register_tile.h"
+
+namespace ingot::graph {
+namespace {
+
+/// Up to here, packing the keys would take longer than the queries do without it.
+constexpr int64_t kMostStepQueries = 8;
+
+/// Keys or values, as `scale` times the Concat of a cache and new tokens.
+struct Source {
+  Node concat;
+  double scale = 1;
+  /// Those of the nodes on the way.
+  Origins origins;
+};
+
+/// Follows one element of a value back through the nodes that only move, widen or scale it. Exporters repeat
+/// heads in many ways, but the element's indices come out the same.
+std::optional<Source> follow(const Builder& builder, Value value, Indices& at, const tir::Analyzer& analyzer) {
+  constexpr int kMostSteps = 12;
+  Source source;
+  for (int step = 0; step < kMostSteps; ++step) {
+    const Node* node = builder.producer(value);
+    if (node == nullptr || node->op->is_instruction()) break;
+    merge(source.origins, node->origins);
+    if (extends_cache(*node)) {
+      source.concat = *node;
+      return source;
+    }
+    if (const std::optional<WithConstant> product = is(*node, tir::Op::Mul) ? split_constant(*node) : std::nullopt) {
+      if (!scalar_value(product->constant) || product->variable.shape() != value.shape()) break;
+      source.scale *= *scalar_value(product->constant);
+      value = product->variable;
+      continue;
+    }
+    if (node->inputs.size() != 1) break;
+    const Definition definition = define(*node->op, node->inputs);
+    if (definition.stages().size() != 1 || !is_map(definition.stages()[0])) break;
+    Expr element = value_at(definition.stages()[0], at);
+    if (element.is(tir::Op::Cast) && element == widen(element.operand(0))) element = element.operand(0);
+    if (!element.is(tir::Op::Load)) break;
+    at = analyzer.simplify(element.operands());
+    value = node->inputs[0];
+  }
+  return std::nullopt;
+}
+
+/// `order` takes the indices of a cache, with a head for each of the queries', to those of the operand.
+std::optional<Source> find_source(const Builder& builder, const Value& operand, const Permutation& order) {
+  const Shape shape = permute(operand.shape(), order);
+  tir::Analyzer analyzer;
+  Indices wanted;
+  for (const Expr& extent : shape) {
+    const tir::Var index(fmt::format("i{}", wanted.size()));
+    analyzer.bind(index, extent);
+    wanted.push_back(index);
+  }
+  Indices found = permute(wanted, order);
+  std::optional<Source> source = follow(builder, operand, found, analyzer);
+  if (!source) return std::nullopt;
+
+  const Shape& cache = source->concat.outputs[0].shape();
+  const Expr& heads = cache[1];
+  if (!heads.is_integer() || heads.integer() == 0 || shape[1].integer() % heads.integer() != 0) return std::nullopt;
+  wanted[1] = tir::floor_div(wanted[1], shape[1].integer() / heads.integer());
+  for (size_t axis = 0; axis < kCacheRank; ++axis) {
+    if ((axis != 1 && cache[axis] != shape[axis]) || !analyzer.can_prove_equal(found[axis], wanted[axis]))
+      return std::nullopt;
+  }
+  return source;
+}
+
+/// The operator reads only as many tokens as it is told to, so it has no need of a Slice that says the same.
+Value whole_cache(const Builder& builder, const Value& past) {
+  const Node* node = builder.producer(past);
+  if (node == nullptr || !node->as<Slice>()) return past;
+  for (size_t axis = 0; axis < kCacheRank; ++axis) {
+    const Slice::Range& range = node->as<Slice>()->ranges[axis];
+    const bool is_whole = axis == kTokenAxis || range.extent == node->inputs[0].shape()[axis];
+    if (!is_whole || !range.start.is_integer(0) || !range.step.is_integer(1)) return past;
+  }
+  return node->inputs[0];
+}
+
+}  // namespace
+
+Value attend_to_cache(Builder& builder, const Value& query, const Value& key, const Value& value,
+                      const ElementwiseChain& before, const ElementwiseChain& after, const tir::Target& target) {
+  if (target.gpu || query.rank() != kCacheRank || !query.shape()[1].is_integer() || query.shape()[1].is_integer(0))
+    return {};
+  const std::optional<Source> keys = find_source(builder, key, {0, 1, 3, 2});
+  const std::optional<Source> values = find_source(builder, value, {0, 1, 2, 3});
+  if (!keys || !values || values->scale != 1) return {};
+
+  CachedAttention op;
+  op.length = keys->concat.inputs[0].shape()[kTokenAxis];
+  if (op.length != values->concat.inputs[0].shape()[kTokenAxis]) return {};
+  const Expr& queries = query.shape()[kTokenAxis];
+  const auto panel_for = [&](const Value& right) {
+    return tir::choose_tile(target, accumulator_of(query.dtype()), queries, right.shape()[2], right.shape()[3]).columns;
+  };
+  op.is_step = builder.simplify(queries <= kMostStepQueries);
+  op.key_scale = keys->scale;
+  op.before = before;
+  op.after = after;
+  op.key_panel = panel_for(key);
+  op.value_panel = panel_for(value);
+
+  std::vector<Value> inputs{query};
+  Origins origins = builder.origins();
+  for (const Source* source : {&*keys, &*values}) {
+    inputs.insert(inputs.end(), {whole_cache(builder, source->concat.inputs[0]), source->concat.inputs[1]});
+    merge(origins, source->origins);
+  }
+  for (const ElementwiseChain* chain : {&before, &after})
+    inputs.insert(inputs.end(), chain->operands.begin(), chain->operands.end());
+  builder.set_origins(std::move(origins));
+  return builder.emit(std::move(op), std::move(inputs));
+}
+
+}  // namespace ingot::graph

@@ -1,0 +1,137 @@
+"""Times greedy decoding, token by token, beside ONNX Runtime. Both are called from Python."""
+
+import argparse
+import json
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+import ingot
+from models import zoo
+from models.artifact import compile_model, ingot_program
+from models.bench.peers import open_onnxruntime
+from models.common import ZooError, build_folder, progress, run_main, run_program
+from models.inputs import Array
+from models.manifest import Model, load_manifest
+
+PROMPT_TOKENS = 16
+NEW_TOKENS = 64
+# Long enough for the other runtime's threads to stop spinning.
+PAUSE_SECONDS = 0.1
+
+Step = Callable[[dict[str, Array]], Array]  # Takes the tokens and their mask, and gives the logits.
+
+
+@dataclass(frozen=True)
+class Run:
+    tokens: list[int]
+    prompt_seconds: float
+    tokens_per_second: float
+
+
+def decode(step: Step) -> Run:
+    time.sleep(PAUSE_SECONDS)
+    fed = np.random.default_rng(0).integers(100, 5000, (1, PROMPT_TOKENS))
+    tokens, times = [], [time.perf_counter()]
+    for length in range(PROMPT_TOKENS, PROMPT_TOKENS + NEW_TOKENS):
+        logits = step({"input_ids": fed, "attention_mask": np.ones((1, length), np.int64)})
+        tokens.append(int(logits[0, -1].argmax()))
+        fed = np.array([tokens[-1:]])
+        times.append(time.perf_counter())
+    return Run(tokens, times[1] - times[0], (NEW_TOKENS - 1) / (times[-1] - times[1]))
+
+
+def with_ingot(artifact: Path, threads: int) -> Callable[[], Run]:
+    machine = ingot.VirtualMachine(ingot.load(artifact), threads)
+
+    def run() -> Run:
+        cache = ingot.KeyValueCache(machine.executable)
+        return decode(lambda inputs: cache.run(machine, inputs)["logits"])
+
+    return run
+
+
+def with_onnxruntime(model: Path, threads: int) -> Callable[[], Run]:
+    """Its outputs are fed back as they are, which copies nothing."""
+    session = open_onnxruntime(model, threads)
+    caches = session.get_inputs()[2:]
+
+    def run() -> Run:
+        past = {each.name: np.zeros((1, each.shape[1], 0, each.shape[3]), np.float32) for each in caches}
+
+        def step(inputs: dict[str, Array]) -> Array:
+            logits, *present = session.run(None, inputs | past)
+            past.update(zip(list(past), present, strict=True))
+            return np.asarray(logits)
+
+        return decode(step)
+
+    return run
+
+
+def streamed_bytes(model: Path) -> int:
+    """The weights that each step reads: all but the tables that it only looks a row up in."""
+    graph = onnx.load(model).graph
+    read = {name for node in graph.node if not node.op_type.startswith("Gather") for name in node.input}
+    return sum(len(tensor.raw_data) for tensor in graph.initializer if tensor.name in read)
+
+
+def memory_bandwidth(artifact: Path, threads: int) -> float:
+    """In bytes a second, as the profiler measures it for a block too large for the caches."""
+    sizes = [word for size in ("batch=1", "sequence=1", "past=0", "total=1") for word in ("--dim", size)]
+    command = [str(ingot_program()), "profile", str(artifact), "--json", f"--threads={threads}", "--runs=1", *sizes]
+    return 1e9 * float(json.loads(run_program(command))["roofline"]["bandwidths"][-1]["gb_per_second"])
+
+
+def compare(model: Model, artifact: Path, threads: int, rounds: int) -> list[str]:
+    """The runtimes take turns. The first turn only warms them up."""
+    contestants = with_ingot(artifact, threads), with_onnxruntime(model.path, threads)
+    turns = [[run() for run in contestants] for _ in range(rounds + 1)][1:]
+    ours, theirs = zip(*turns, strict=True)
+    same = next((i for i in range(NEW_TOKENS) if ours[0].tokens[i] != theirs[0].tokens[i]), NEW_TOKENS)
+    if same < NEW_TOKENS and not model.source:
+        raise ZooError(f"token {same + 1} of {model.name} differs from ONNX Runtime's")
+    speed, peer = (statistics.median(run.tokens_per_second for run in runs) for runs in (ours, theirs))
+    prompts = (statistics.median(run.prompt_seconds for run in runs) for runs in (ours, theirs))
+    streamed = speed * streamed_bytes(model.path)
+    return [
+        f"{speed:.1f}",
+        f"{peer:.1f}",
+        f"{speed / peer:.2f}",
+        f"{same}",
+        f"{streamed / 1e9:.1f}",
+        f"{streamed / memory_bandwidth(artifact, threads):.0%}",
+        " / ".join(f"{1000 * seconds:.0f}" for seconds in prompts),
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev bench decode", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="MODEL", help="default: the suite decoders")
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2], help="default: 1 2")
+    parser.add_argument("--rounds", type=int, default=3, help="turns that each runtime gets (default: %(default)s)")
+    arguments = parser.parse_args()
+    if min(arguments.rounds, *arguments.threads) < 1:
+        parser.error("--threads and --rounds must be above 0")
+    cases = load_manifest().select(arguments.names, ["decoders", "decoders_level4"][: 2 if arguments.names else 1])
+    models = {case.model.name: case.model for case in cases}.values()
+    zoo.provide(models)
+
+    print("| model | threads | Ingot, tokens/s | ONNX Runtime | ratio | same tokens | GB/s | of bandwidth | prompts, ms |")
+    print("|---" * 9 + "|")
+    for model in models:
+        zoo.require(model)
+        progress(f"Compiling {model.name}")
+        artifact = compile_model(model.path, build_folder() / "bench" / f"{model.name}.ingot").path
+        for threads in arguments.threads:
+            cells = [model.name, str(threads), *compare(model, artifact, threads, arguments.rounds)]
+            print(f"| {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    run_main(main)

@@ -1,0 +1,183 @@
+#include "vm/key_value_cache.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace ingot::vm {
+namespace {
+
+constexpr size_t kRank = 4;
+constexpr size_t kTokenAxis = 2;
+
+int64_t tokens_in(const Tensor& tensor) { return tensor.shape()[kTokenAxis]; }
+
+std::vector<int64_t> with_tokens(std::vector<int64_t> shape, int64_t tokens) {
+  shape[kTokenAxis] = tokens;
+  return shape;
+}
+
+/// Copies the first tokens of each head to a position in the same head of `destination`.
+void copy_tokens(const Tensor& destination, int64_t position, const Tensor& source, int64_t count) {
+  const std::vector<int64_t>& shape = source.shape();
+  const int64_t token = shape.back() * static_cast<int64_t>(size_of(source.dtype()));
+  for (int64_t head = 0; count * token > 0 && head < shape[0] * shape[1]; ++head) {
+    std::memcpy(static_cast<std::byte*>(destination.host_data()) + (head * tokens_in(destination) + position) * token,
+                static_cast<const std::byte*>(source.host_data()) + head * tokens_in(source) * token, count * token);
+  }
+}
+
+Tensor resized(const Tensor& buffer, int64_t capacity, int64_t length) {
+  Tensor result = Tensor::empty(buffer.dtype(), with_tokens(buffer.shape(), capacity));
+  copy_tokens(result, 0, buffer, length);
+  return result;
+}
+
+/// The size that some inputs give to a dimension.
+std::optional<int64_t> size_among(const Dimension& dimension, const Signature& signature,
+                                  const std::vector<Tensor>& inputs) {
+  if (const auto* size = std::get_if<int64_t>(&dimension)) return *size;
+  for (size_t input = 0; input < inputs.size() && !std::get<std::string>(dimension).empty(); ++input) {
+    const std::vector<Dimension>& shape = signature.inputs[input].shape;
+    if (const auto axis = std::ranges::find(shape, dimension); axis != shape.end())
+      return inputs[input].shape()[axis - shape.begin()];
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+KeyValueCache::KeyValueCache(Executable executable, int64_t capacity)
+    : executable_(std::move(executable)), least_capacity_(capacity) {
+  if (capacity < 0) throw Error("a cache's capacity cannot be {}", capacity);
+  const std::vector<Function>& functions = executable_.program().functions;
+  if (std::ranges::count(functions, kCachedFunction, &Function::name) == 0) {
+    throw Error(
+        "the model has no cache that can grow in place: it must be compiled for a CPU, and have an output that is "
+        "an input, [batch, heads, tokens, size], with more tokens");
+  }
+  const Signature& cached = executable_.signature(kCachedFunction);
+  const std::vector<Parameter>& inputs = executable_.signature().inputs;
+  const std::vector<Parameter>& outputs = executable_.signature().outputs;
+  if (cached.inputs.size() != inputs.size() + 1 || cached.outputs.size() != outputs.size())
+    throw Error("the function \"{}\" is not the compiler's own", kCachedFunction);
+  for (size_t output = 0; output < outputs.size(); ++output) {
+    if (cached.outputs[output].name == outputs[output].name) {
+      signature_.outputs.push_back(outputs[output]);
+    } else {
+      entries_.push_back({find_input(executable_.signature(), cached.outputs[output].name), output});
+      if (parameter_of(entries_.back()).shape.size() != kRank) throw Error("a cache must have rank {}", kRank);
+    }
+  }
+  for (size_t input = 0; input < inputs.size(); ++input) {
+    if (std::ranges::count(entries_, input, &Entry::input) == 0) signature_.inputs.push_back(inputs[input]);
+  }
+}
+
+Outputs KeyValueCache::run(VirtualMachine& machine, const Inputs& inputs) {
+  if (&machine.executable().program() != &executable_.program())
+    throw Error("the cache and the machine were made from different executables");
+  std::vector<Tensor> buffers = length_ > 0 ? buffers_ : empty_buffers(inputs);
+  const std::span<const Tensor> results = machine.run_positional(arguments(inputs, buffers), kCachedFunction);
+
+  std::vector<Outputs::Entry> outputs;
+  std::vector<Tensor> tokens;
+  for (size_t output = 0; output < results.size(); ++output) {
+    if (tokens.size() < entries_.size() && entries_[tokens.size()].output == output) {
+      tokens.push_back(results[output]);
+    } else {
+      outputs.emplace_back(signature_.outputs[outputs.size()].name, results[output]);
+    }
+  }
+  append(std::move(buffers), tokens, length_);
+  return Outputs(std::move(outputs));
+}
+
+void KeyValueCache::truncate(int64_t length) {
+  if (length < 0 || length > length_) throw Error("a cache of {} tokens cannot be cut to {}", length_, length);
+  length_ = length;
+}
+
+Inputs KeyValueCache::tensors() const {
+  Inputs tensors;
+  for (size_t index = 0; index < buffers_.size(); ++index)
+    tensors[parameter_of(entries_[index]).name] = resized(buffers_[index], length_, length_);
+  return tensors;
+}
+
+void KeyValueCache::assign(const Inputs& tensors) {
+  Signature past;
+  for (const Entry& entry : entries_) past.inputs.push_back(parameter_of(entry));
+  const std::vector<Tensor> tokens = order_inputs(past, tensors);
+  check_inputs(past, tokens);
+  std::vector<Tensor> buffers;
+  for (const Tensor& tensor : tokens) buffers.push_back(resized(tensor, 0, 0));
+  append(std::move(buffers), tokens, 0);
+}
+
+const Parameter& KeyValueCache::parameter_of(const Entry& entry) const {
+  return executable_.signature().inputs[entry.input];
+}
+
+/// The buffers that there are, if they fit the inputs. What the inputs leave open stays as it was.
+std::vector<Tensor> KeyValueCache::empty_buffers(const Inputs& inputs) const {
+  const std::vector<Tensor> given = order_inputs(signature_, inputs);
+  check_inputs(signature_, given);
+  std::vector<Tensor> buffers;
+  bool fits = !buffers_.empty();
+  for (size_t index = 0; index < entries_.size(); ++index) {
+    const Parameter& parameter = parameter_of(entries_[index]);
+    std::vector<int64_t> shape(kRank, 0);
+    for (const size_t axis : {0, 1, 3}) {
+      const std::optional<int64_t> size = size_among(parameter.shape[axis], signature_, given);
+      if (!size && buffers_.empty()) {
+        throw Error("no other input tells the size of axis {} of \"{}\" ({}): assign tensors to the cache first, with no tokens",
+                    axis, parameter.name, type_name(parameter));
+      }
+      shape[axis] = size ? *size : buffers_[index].shape()[axis];
+    }
+    fits = fits && shape == with_tokens(buffers_[index].shape(), 0);
+    buffers.push_back(Tensor::empty(parameter.dtype, std::move(shape)));
+  }
+  return fits ? buffers_ : buffers;
+}
+
+std::vector<Tensor> KeyValueCache::arguments(const Inputs& inputs, const std::vector<Tensor>& buffers) const {
+  const std::vector<Parameter>& parameters = executable_.signature(kCachedFunction).inputs;
+  std::vector<Tensor> given = order_inputs(signature_, inputs);
+  std::vector<Tensor> all;
+  all.reserve(parameters.size());
+  for (size_t input = 0, next = 0; input + 1 < parameters.size(); ++input) {
+    const auto entry = std::ranges::find(entries_, input, &Entry::input);
+    if (entry == entries_.end()) {
+      all.push_back(std::move(given[next++]));
+    } else {
+      all.push_back(buffers[entry - entries_.begin()]);
+    }
+  }
+  // The last input has no elements, and gives the length by its shape.
+  std::vector<int64_t> shape{0};
+  shape.resize(parameters.back().shape.size(), length_);
+  all.emplace_back(parameters.back().dtype, std::move(shape), nullptr, nullptr);
+  return all;
+}
+
+/// Nothing changes until all that can fail is done.
+void KeyValueCache::append(std::vector<Tensor> buffers, const std::vector<Tensor>& tokens, int64_t start) {
+  const int64_t count = tokens.empty() ? 0 : tokens_in(tokens[0]);
+  for (size_t index = 0; index < buffers.size(); ++index) {
+    Tensor& buffer = buffers[index];
+    if (tokens[index].dtype() != buffer.dtype() || tokens[index].shape() != with_tokens(buffer.shape(), count)) {
+      throw Error("\"{}\" gains {}, but the caches must all gain {} tokens", parameter_of(entries_[index]).name,
+                  tokens[index].type_name(), count);
+    }
+    if (tokens_in(buffer) < start + count)
+      buffer = resized(buffer, std::max({least_capacity_, 2 * tokens_in(buffer), start + count}), start);
+  }
+  for (size_t index = 0; index < buffers.size(); ++index) copy_tokens(buffers[index], start, tokens[index], count);
+  buffers_ = std::move(buffers);
+  length_ = start + count;
+}
+
+}  // namespace ingot::vm
