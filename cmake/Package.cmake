@@ -37,7 +37,7 @@ function(ingot_install component headers)
 endfunction()
 
 ingot_header_closure(runtime_headers runtime/dlpack.h runtime/npy.h vm/benchmark.h vm/profile_report.h
-                     vm/sample_inputs.h vm/virtual_machine.h)
+                     vm/sample_inputs.h vm/key_value_cache.h vm/virtual_machine.h)
 ingot_library(ingot_runtime SHARED runtime runtime vm)
 ingot_export_only(ingot_runtime ${runtime_headers})
 ingot_library(ingot_runtime_archive STATIC runtime_static runtime vm)

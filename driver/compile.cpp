@@ -16,8 +16,8 @@
 #include "frontend/import.h"
 #include "graph/ir/control_flow.h"
 #include "graph/legalize/legalize.h"
-#include "graph/passes/offload_products.h"
 #include "graph/passes/decoders.h"
+#include "graph/passes/offload_products.h"
 #include "graph/passes/passes.h"
 #include "runtime/mapped_file.h"
 #include "tir/lower/lower.h"
@@ -99,7 +99,8 @@ class Compiler {
 
   vm::Executable generate(std::vector<graph::Function> functions) {
     // A decoder gets a second entry point, with the same weights and nearly the same kernels.
-    if (functions.size() == 1 && functions[0].name == vm::kMainFunction && !target_.gpu && !options_.after_legalize) {
+    if (functions.size() == 1 && functions[0].name == vm::kMainFunction && !target_.gpu &&
+        !options_.after_legalize) {
       if (auto cached = graph::with_cache_in_place(functions[0], std::string(vm::kCachedFunction)))
         functions.push_back(std::move(*cached));
     }

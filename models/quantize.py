@@ -1,5 +1,6 @@
 """Makes quantized models of the zoo's float ones with ONNX Runtime's quantizers, as their users do."""
 
+import logging
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -68,6 +69,7 @@ def _split_gemms(graph: onnx.GraphProto) -> None:
 
 
 def _weight_only(accuracy_level: int | None, model: Model, source: Path, destination: Path) -> None:
+    logging.getLogger(MatMulNBitsQuantizer.__module__).setLevel(logging.WARNING)  # It reports every node.
     proto = onnx.load(source)
     _split_gemms(proto.graph)
     quantizer = MatMulNBitsQuantizer(

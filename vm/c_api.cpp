@@ -7,8 +7,8 @@
 #include "runtime/cpu_features.h"
 #include "runtime/dlpack.h"
 #include "vm/destinations.h"
+#include "vm/key_value_cache.h"
 #include "vm/loading.h"
-#include "vm/virtual_machine.h"
 
 namespace ingot::vm {
 namespace {
@@ -98,6 +98,15 @@ void convert_all(const DLTensor* array, size_t count, const char* argument, cons
   }
 }
 
+/// A refusal must come before the last results are let go.
+void check_describable(const Signature& signature, const DLTensor* outputs, size_t output_count) {
+  check_output_count(signature, output_count);
+  for (const Parameter& output : signature.outputs) {
+    required(outputs, "outputs");
+    runtime::dtype_to_dlpack(output.dtype);
+  }
+}
+
 /// Has a VM to itself for its lifetime. A second thread gets an error, where it would corrupt memory.
 class Turn {
  public:
@@ -130,6 +139,12 @@ struct ingot_vm {
   std::vector<Tensor> destinations;
   /// Of the last ingot_run. Holding them keeps the next run from reusing their memory.
   std::vector<Tensor> results;
+};
+
+struct ingot_cache {
+  KeyValueCache cache;
+  ParameterList inputs{cache.signature().inputs};
+  ParameterList outputs{cache.signature().outputs};
 };
 
 const char* ingot_last_error() { return last_error.c_str(); }
@@ -193,11 +208,7 @@ ingot_status ingot_run(ingot_vm* vm, const char* function, const DLTensor* input
   return guarded([&] {
     const Turn turn(required(vm, "vm")->is_busy);
     const Signature& signature = vm->machine.executable().signature(function_name(function));
-    check_output_count(signature, output_count);
-    for (const Parameter& output : signature.outputs) {
-      required(outputs, "outputs");
-      runtime::dtype_to_dlpack(output.dtype);  // A refusal must come before the last results are let go.
-    }
+    check_describable(signature, outputs, output_count);
     convert_all(inputs, input_count, "inputs", runtime::from_dlpack, vm->inputs);
     const std::span<const Tensor> results = vm->machine.run_positional(vm->inputs, function_name(function));
     vm->results.assign(results.begin(), results.end());
@@ -221,5 +232,47 @@ ingot_status ingot_run_into(ingot_vm* vm, const char* function, const DLTensor* 
     convert_all(inputs, input_count, "inputs", runtime::from_dlpack, vm->inputs);
     convert_all(outputs, output_count, "outputs", runtime::view_dlpack, vm->destinations);
     vm->machine.run_into(vm->inputs, vm->destinations, function_name(function));
+  });
+}
+
+ingot_status ingot_cache_create(const ingot_executable* executable, int64_t capacity, ingot_cache** cache) {
+  return create(cache, "cache", [&] {
+    return new ingot_cache{KeyValueCache(required(executable, "executable")->executable, capacity)};
+  });
+}
+
+void ingot_cache_free(ingot_cache* cache) { delete cache; }
+
+ingot_status ingot_cache_signature(const ingot_cache* cache, ingot_signature* signature) {
+  return guarded([&] {
+    const Signature& own = required(cache, "cache")->cache.signature();
+    *required(signature, "signature") = {own.inputs.size(), cache->inputs.data(), own.outputs.size(),
+                                         cache->outputs.data()};
+  });
+}
+
+ingot_status ingot_cache_length(const ingot_cache* cache, int64_t* length) {
+  return guarded([&] { *required(length, "length") = required(cache, "cache")->cache.length(); });
+}
+
+ingot_status ingot_cache_truncate(ingot_cache* cache, int64_t length) {
+  return guarded([&] { required(cache, "cache")->cache.truncate(length); });
+}
+
+ingot_status ingot_run_cached(ingot_vm* vm, ingot_cache* cache, const DLTensor* inputs, size_t input_count,
+                              DLTensor* outputs, size_t output_count) {
+  return guarded([&] {
+    const Turn turn(required(vm, "vm")->is_busy);
+    const Signature& signature = required(cache, "cache")->cache.signature();
+    check_describable(signature, outputs, output_count);
+    convert_all(inputs, input_count, "inputs", runtime::from_dlpack, vm->inputs);
+    check_inputs(signature, vm->inputs);
+    Inputs named;
+    for (size_t index = 0; index < input_count; ++index)
+      named[signature.inputs[index].name] = vm->inputs[index];
+    const Outputs results = cache->cache.run(vm->machine, named);
+    vm->results.clear();
+    for (const auto& [name, tensor] : results) vm->results.push_back(tensor);
+    std::ranges::transform(vm->results, outputs, runtime::to_dlpack);
   });
 }

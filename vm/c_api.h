@@ -7,7 +7,7 @@
 //     ingot_run(vm, NULL, &input, 1, &output, 1);
 //
 // Tensors are DLPack's, in the order of the model's signature. A `function` is the
-// name of an entry point, or NULL for "main", which is the only one that an ONNX model has.
+// name of an entry point, or NULL for "main", which is an ONNX model's own.
 
 #include <dlpack/dlpack.h>
 #include <stddef.h>
@@ -103,6 +103,26 @@ ingot_status ingot_keep_output(ingot_vm* vm, size_t index, DLManagedTensor** out
 /// unspecified.
 ingot_status ingot_run_into(ingot_vm* vm, const char* function, const DLTensor* inputs, size_t input_count,
                             const DLTensor* outputs, size_t output_count);
+
+/// The keys and values of a decoder's tokens so far, which grow in place. It takes one call at a time.
+typedef struct ingot_cache ingot_cache;
+
+/// Makes an empty one, which will set aside room for `capacity` tokens, and more as it needs it.
+ingot_status ingot_cache_create(const ingot_executable* executable, int64_t capacity, ingot_cache** cache);
+void ingot_cache_free(ingot_cache* cache);
+
+/// The model's inputs and outputs without the past and the present. What it points to lasts as long as
+/// `cache`.
+ingot_status ingot_cache_signature(const ingot_cache* cache, ingot_signature* signature);
+/// How many tokens it holds.
+ingot_status ingot_cache_length(const ingot_cache* cache, int64_t* length);
+/// Forgets all but the first tokens.
+ingot_status ingot_cache_truncate(ingot_cache* cache, int64_t length);
+
+/// Like `ingot_run`, with the tensors of the cache's signature. The cache gains the new tokens, unless it
+/// fails.
+ingot_status ingot_run_cached(ingot_vm* vm, ingot_cache* cache, const DLTensor* inputs, size_t input_count,
+                              DLTensor* outputs, size_t output_count);
 
 #ifdef __cplusplus
 }

@@ -23,8 +23,9 @@ void copy_tokens(const Tensor& destination, int64_t position, const Tensor& sour
   const std::vector<int64_t>& shape = source.shape();
   const int64_t token = shape.back() * static_cast<int64_t>(size_of(source.dtype()));
   for (int64_t head = 0; count * token > 0 && head < shape[0] * shape[1]; ++head) {
-    std::memcpy(static_cast<std::byte*>(destination.host_data()) + (head * tokens_in(destination) + position) * token,
-                static_cast<const std::byte*>(source.host_data()) + head * tokens_in(source) * token, count * token);
+    std::memcpy(
+        static_cast<std::byte*>(destination.host_data()) + (head * tokens_in(destination) + position) * token,
+        static_cast<const std::byte*>(source.host_data()) + head * tokens_in(source) * token, count * token);
   }
 }
 
@@ -54,7 +55,8 @@ KeyValueCache::KeyValueCache(Executable executable, int64_t capacity)
   const std::vector<Function>& functions = executable_.program().functions;
   if (std::ranges::count(functions, kCachedFunction, &Function::name) == 0) {
     throw Error(
-        "the model has no cache that can grow in place: it must be compiled for a CPU, and have an output that is "
+        "the model has no cache that can grow in place: it must be compiled for a CPU, and have an output "
+        "that is "
         "an input, [batch, heads, tokens, size], with more tokens");
   }
   const Signature& cached = executable_.signature(kCachedFunction);
@@ -67,7 +69,8 @@ KeyValueCache::KeyValueCache(Executable executable, int64_t capacity)
       signature_.outputs.push_back(outputs[output]);
     } else {
       entries_.push_back({find_input(executable_.signature(), cached.outputs[output].name), output});
-      if (parameter_of(entries_.back()).shape.size() != kRank) throw Error("a cache must have rank {}", kRank);
+      if (parameter_of(entries_.back()).shape.size() != kRank)
+        throw Error("a cache must have rank {}", kRank);
     }
   }
   for (size_t input = 0; input < inputs.size(); ++input) {
@@ -95,7 +98,8 @@ Outputs KeyValueCache::run(VirtualMachine& machine, const Inputs& inputs) {
 }
 
 void KeyValueCache::truncate(int64_t length) {
-  if (length < 0 || length > length_) throw Error("a cache of {} tokens cannot be cut to {}", length_, length);
+  if (length < 0 || length > length_)
+    throw Error("a cache of {} tokens cannot be cut to {}", length_, length);
   length_ = length;
 }
 
@@ -132,8 +136,10 @@ std::vector<Tensor> KeyValueCache::empty_buffers(const Inputs& inputs) const {
     for (const size_t axis : {0, 1, 3}) {
       const std::optional<int64_t> size = size_among(parameter.shape[axis], signature_, given);
       if (!size && buffers_.empty()) {
-        throw Error("no other input tells the size of axis {} of \"{}\" ({}): assign tensors to the cache first, with no tokens",
-                    axis, parameter.name, type_name(parameter));
+        throw Error(
+            "no other input tells the size of axis {} of \"{}\" ({}): assign tensors to the cache first, "
+            "with no tokens",
+            axis, parameter.name, type_name(parameter));
       }
       shape[axis] = size ? *size : buffers_[index].shape()[axis];
     }
@@ -168,14 +174,16 @@ void KeyValueCache::append(std::vector<Tensor> buffers, const std::vector<Tensor
   const int64_t count = tokens.empty() ? 0 : tokens_in(tokens[0]);
   for (size_t index = 0; index < buffers.size(); ++index) {
     Tensor& buffer = buffers[index];
-    if (tokens[index].dtype() != buffer.dtype() || tokens[index].shape() != with_tokens(buffer.shape(), count)) {
-      throw Error("\"{}\" gains {}, but the caches must all gain {} tokens", parameter_of(entries_[index]).name,
-                  tokens[index].type_name(), count);
+    if (tokens[index].dtype() != buffer.dtype() ||
+        tokens[index].shape() != with_tokens(buffer.shape(), count)) {
+      throw Error("\"{}\" gains {}, but the caches must all gain {} tokens",
+                  parameter_of(entries_[index]).name, tokens[index].type_name(), count);
     }
     if (tokens_in(buffer) < start + count)
       buffer = resized(buffer, std::max({least_capacity_, 2 * tokens_in(buffer), start + count}), start);
   }
-  for (size_t index = 0; index < buffers.size(); ++index) copy_tokens(buffers[index], start, tokens[index], count);
+  for (size_t index = 0; index < buffers.size(); ++index)
+    copy_tokens(buffers[index], start, tokens[index], count);
   buffers_ = std::move(buffers);
   length_ = start + count;
 }

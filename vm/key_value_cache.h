@@ -12,8 +12,8 @@ namespace ingot::vm {
 /// keys and values, and gives only the new ones, under the names of the inputs that they extend.
 inline constexpr std::string_view kCachedFunction = "cached";
 
-/// The keys and values of a decoder's tokens so far. It feeds each `present` output to the `past` input that it
-/// extends, and grows in place, so a step copies only its own tokens.
+/// The keys and values of a decoder's tokens so far. It feeds each `present` output to the `past` input that
+/// it extends, and grows in place, so a step copies only its own tokens.
 ///
 ///     KeyValueCache cache(executable);
 ///     Tensor logits = cache.run(machine, {{"input_ids", prompt}, {"attention_mask", mask}})["logits"];
@@ -21,8 +21,8 @@ inline constexpr std::string_view kCachedFunction = "cached";
 /// A machine may serve any number of caches in turn. A cache takes one call at a time.
 class KeyValueCache {
  public:
-  /// It starts empty, and sets aside room for `capacity` tokens in its first run. Throws an Error unless the model
-  /// is for a CPU and has an output that is an input, [batch, heads, tokens, size], with more tokens.
+  /// It starts empty, and sets aside room for `capacity` tokens in its first run. Throws an Error unless the
+  /// model is for a CPU and has an output that is an input, [batch, heads, tokens, size], with more tokens.
   explicit KeyValueCache(Executable executable, int64_t capacity = 0);
   KeyValueCache(KeyValueCache&&) = default;
   KeyValueCache& operator=(KeyValueCache&&) = default;
@@ -30,8 +30,8 @@ class KeyValueCache {
   /// The model's inputs and outputs, without those that the cache takes care of.
   const Signature& signature() const { return signature_; }
 
-  /// Runs the model on the tokens so far and these inputs, and keeps the new tokens. If it throws, the cache is
-  /// as it was. An empty cache takes its batch size from the inputs.
+  /// Runs the model on the tokens so far and these inputs, and keeps the new tokens. If it throws, the cache
+  /// is as it was. An empty cache takes its batch size from the inputs.
   Outputs run(VirtualMachine& machine, const Inputs& inputs);
 
   int64_t length() const { return length_; }

@@ -40,7 +40,9 @@ def main() -> None:
     parser.add_argument("tokenizer", help="a tokenizer.json, or the repository on huggingface.co that has it")
     parser.add_argument("prompt")
     parser.add_argument("--tokens", type=int, default=64, help="the most to add (default: %(default)s)")
-    parser.add_argument("--chat", action="store_true", help="put the prompt to a model that was trained on ChatML")
+    parser.add_argument(
+        "--chat", action="store_true", help="put the prompt to a model that was trained on ChatML"
+    )
     arguments = parser.parse_args()
 
     file = arguments.tokenizer

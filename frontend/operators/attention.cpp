@@ -214,7 +214,8 @@ Value rotate_input(const Call& call, const Value& cosines, const Value& sines) {
                   "{} angles cannot turn {} of a head's {} elements", {pairs, rotated, shape[3]});
 
   const Value heads = reshape(builder, input, shape);
-  return reshape(builder, rotate_pairs(builder, heads, time, cosines, sines, call.flag("interleaved")), input.shape());
+  return reshape(builder, rotate_pairs(builder, heads, time, cosines, sines, call.flag("interleaved")),
+                 input.shape());
 }
 
 Results convert_rotary_embedding(const Call& call) {
@@ -269,7 +270,8 @@ Value scores_of(const Call& call, const Heads& heads) {
 Value soft_capped(const Call& call, const Value& scores) {
   const double cap = call.number("softcap", 0);
   if (!(cap > 0)) return scores;
-  return map_real(call.builder, "soft_cap", scores, [&](const Expr& x) { return tanh(x / like(x, cap)) * like(x, cap); });
+  return map_real(call.builder, "soft_cap", scores,
+                  [&](const Expr& x) { return tanh(x / like(x, cap)) * like(x, cap); });
 }
 
 Value masked(Builder& builder, const Value& scores, const Value& mask, double penalty) {
@@ -284,10 +286,12 @@ Value weigh_values(Builder& builder, const Value& weights, const Heads& heads) {
   return cast(builder, matmul(builder, cast(builder, weights, values.dtype()), values), heads.query.dtype());
 }
 
-Value rotate_pairs(Builder& builder, const Value& input, size_t time, const Value& cosines, const Value& sines, bool is_interleaved) {
+Value rotate_pairs(Builder& builder, const Value& input, size_t time, const Value& cosines,
+                   const Value& sines, bool is_interleaved) {
   const Shape& shape = input.shape();
   const Expr pairs = cosines.shape()[2];
-  builder.require(2 * pairs <= shape[3], "{} angles are too many for a head of {} elements", {pairs, shape[3]});
+  builder.require(2 * pairs <= shape[3], "{} angles are too many for a head of {} elements",
+                  {pairs, shape[3]});
   const Shape table =
       broadcast_shapes(builder, {{shape[0], shape[time], pairs}, cosines.shape(), sines.shape()});
   const auto element = [=](Definition& definition, const Indices& i) {

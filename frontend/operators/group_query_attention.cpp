@@ -29,7 +29,8 @@ void refuse_unsupported(const Call& call) {
     if (call.flag(name)) throw Error("{} is not supported", name);
   }
   for (size_t index = kFirstUnsupported; index < call.operands.size(); ++index) {
-    if (call.has_input(index)) throw Error("the input \"{}\", number {}, is not supported", call.node.inputs[index], index);
+    if (call.has_input(index))
+      throw Error("the input \"{}\", number {}, is not supported", call.node.inputs[index], index);
   }
 }
 
@@ -42,7 +43,8 @@ Heads new_heads(const Call& call) {
   const Expr heads = call.positive("num_heads");
   const Expr shared = call.positive("kv_num_heads");
   const Expr size = simplify(floor_div(query.shape()[2], heads + 2 * shared));
-  const std::vector<Value> parts = split(call.builder, query, 2, tir::simplify({heads * size, shared * size, shared * size}));
+  const std::vector<Value> parts =
+      split(call.builder, query, 2, tir::simplify({heads * size, shared * size, shared * size}));
   return {split_heads(call, parts[0], "num_heads"), split_heads(call, parts[1], "kv_num_heads"),
           split_heads(call, parts[2], "kv_num_heads")};
 }
@@ -52,8 +54,8 @@ struct Tokens {
   Expr count;
   /// How many the longest sequence had before.
   Expr past;
-  /// For each sequence, the positions of its last token and of its first new one. A prompt that is padded on the
-  /// right ends before its padding.
+  /// For each sequence, the positions of its last token and of its first new one. A prompt that is padded on
+  /// the right ends before its padding.
   Value lasts;
   Value starts;
 };
@@ -67,11 +69,12 @@ Tokens find_tokens(const Call& call, const Shape& query) {
   const Value& given = call.input(kLastPositions);
   builder.require(equal(volume(given.shape()), query[0]), "seqlens_k has {} entries for a batch of {}",
                   {volume(given.shape()), query[0]});
-  const Value lasts = compute(builder, "lasts", {reshape(builder, given, {query[0]})}, {query[0]},
-                              [=](Definition& definition, const Indices& i) {
-                                return definition.checked(cast(DType::I64, definition.input(0)(i)), past + count,
-                                                          "seqlens_k must be less than the total length, and not negative");
-                              });
+  const Value lasts =
+      compute(builder, "lasts", {reshape(builder, given, {query[0]})}, {query[0]},
+              [=](Definition& definition, const Indices& i) {
+                return definition.checked(cast(DType::I64, definition.input(0)(i)), past + count,
+                                          "seqlens_k must be less than the total length, and not negative");
+              });
   return {count, past, lasts,
           compute(builder, "starts", {lasts}, {query[0]}, [=](Definition& definition, const Indices& i) {
             return maximum(definition.input(0)(i) + 1 - count, 0);
@@ -83,8 +86,9 @@ void rotate(const Call& call, const Tokens& tokens, Heads& heads) {
   const Value positions =
       call.has_input(kPositions)
           ? call.input(kPositions, 2, 2)
-          : compute(builder, "positions", {tokens.starts}, {tokens.starts.shape()[0], tokens.count},
-                    [](Definition& definition, const Indices& i) { return definition.input(0)({i[0]}) + i[1]; });
+          : compute(
+                builder, "positions", {tokens.starts}, {tokens.starts.shape()[0], tokens.count},
+                [](Definition& definition, const Indices& i) { return definition.input(0)({i[0]}) + i[1]; });
   const Value cosines = gather(builder, call.input(kCosines, 2, 2), positions, 0);
   const Value sines = gather(builder, call.input(kSines, 2, 2), positions, 0);
   for (Value* operand : {&heads.query, &heads.key})
@@ -99,34 +103,39 @@ Expr position_of(const Expr& column, const Expr& start, const Expr& past) {
 Value visible_keys(const Call& call, const Tokens& tokens) {
   const bool is_causal = call.flag("causal", true);
   const int64_t window = call.integer("local_window_size", -1);
-  if (window == 0 || (window > 0 && !is_causal)) throw Error("local_window_size must be -1, or if causal positive");
+  if (window == 0 || (window > 0 && !is_causal))
+    throw Error("local_window_size must be -1, or if causal positive");
   const Expr past = tokens.past;
   const Shape shape{tokens.starts.shape()[0], 1, tokens.count, past + tokens.count};
-  return compute(call.builder, "is_visible", {tokens.starts, tokens.lasts}, shape, [=](Definition& definition, const Indices& i) {
-    const Expr start = definition.input(0)({i[0]});
-    const Expr key = position_of(i[3], start, past);
-    const Expr last = is_causal ? start + i[2] : definition.input(1)({i[0]});
-    const Expr is_visible = ((i[3] < start) | (i[3] >= past)) & (key <= last);
-    return window > 0 ? is_visible & (last - key < window) : is_visible;
-  });
+  return compute(call.builder, "is_visible", {tokens.starts, tokens.lasts}, shape,
+                 [=](Definition& definition, const Indices& i) {
+                   const Expr start = definition.input(0)({i[0]});
+                   const Expr key = position_of(i[3], start, past);
+                   const Expr last = is_causal ? start + i[2] : definition.input(1)({i[0]});
+                   const Expr is_visible = ((i[3] < start) | (i[3] >= past)) & (key <= last);
+                   return window > 0 ? is_visible & (last - key < window) : is_visible;
+                 });
 }
 
 Value bias_by_column(const Call& call, const Tokens& tokens, const Shape& scores) {
   const Shape shape = replaced(scores, 1, call.input(kBias, 4, 4).shape()[1]);
   const Expr past = tokens.past;
-  return compute(call.builder, "bias", {broadcast_to(call.builder, call.input(kBias), shape), tokens.starts}, shape,
-                 [=](Definition& definition, const Indices& i) {
-                   return definition.input(0)(replaced(i, 3, position_of(i[3], definition.input(1)({i[0]}), past)));
-                 });
+  return compute(
+      call.builder, "bias", {broadcast_to(call.builder, call.input(kBias), shape), tokens.starts}, shape,
+      [=](Definition& definition, const Indices& i) {
+        return definition.input(0)(replaced(i, 3, position_of(i[3], definition.input(1)({i[0]}), past)));
+      });
 }
 
 /// A sink is one more score for each head, with no value. A smooth softmax has sinks of zero.
 Value weights_of(const Call& call, const Value& scores) {
   Builder& builder = call.builder;
   if (!call.has_input(kSink) && call.integer("smooth_softmax", 0) != 1) return softmax(builder, scores, 3);
-  const Value sinks = call.has_input(kSink) ? aligned(builder, cast(builder, call.input(kSink, 1, 1), scores.dtype()), 1, 4)
-                                            : graph::scalar(scores.dtype(), 0);
-  const Value all = concat(builder, {scores, broadcast_to(builder, sinks, replaced(scores.shape(), 3, 1))}, 3);
+  const Value sinks = call.has_input(kSink)
+                          ? aligned(builder, cast(builder, call.input(kSink, 1, 1), scores.dtype()), 1, 4)
+                          : graph::scalar(scores.dtype(), 0);
+  const Value all =
+      concat(builder, {scores, broadcast_to(builder, sinks, replaced(scores.shape(), 3, 1))}, 3);
   return slice(builder, softmax(builder, all, 3), 3, {0, scores.shape()[3]});
 }
 
@@ -135,12 +144,14 @@ Value join_cache(const Call& call, size_t input, const Tokens& tokens, Value& he
   Builder& builder = call.builder;
   const Value fresh = heads;
   const Expr room = call.has_input(input) ? call.input(input, 4, 4).shape()[2] : 0;
-  builder.require(tokens.past <= room, "the total length needs {} tokens from the cache, which has {}", {tokens.past, room});
+  builder.require(tokens.past <= room, "the total length needs {} tokens from the cache, which has {}",
+                  {tokens.past, room});
   if (!call.has_input(input)) return fresh;
   const Value& past = call.input(input);
   require_shape(builder, past, replaced(fresh.shape(), 2, room), "the cache");
   heads = concat(builder, {slice(builder, past, 2, {0, tokens.past}), fresh}, 2);
-  return builder.emit(graph::WriteTokens(maximum(room, tokens.past + tokens.count)), {past, fresh, tokens.starts});
+  return builder.emit(graph::WriteTokens(maximum(room, tokens.past + tokens.count)),
+                      {past, fresh, tokens.starts});
 }
 
 Results convert_group_query_attention(const Call& call) {
@@ -159,11 +170,14 @@ Results convert_group_query_attention(const Call& call) {
   Value scores = soft_capped(call, scores_of(call, heads));
   if (call.has_input(kBias)) scores = masked(builder, scores, bias_by_column(call, tokens, scores.shape()));
   scores = masked(builder, scores, visible_keys(call, tokens));
-  return {merge_heads(builder, weigh_values(builder, weights_of(call, scores), heads)), present_key, present_value};
+  return {merge_heads(builder, weigh_values(builder, weights_of(call, scores), heads)), present_key,
+          present_value};
 }
 
 }  // namespace
 
-OperatorTable group_query_operators() { return {{"com.microsoft.GroupQueryAttention", convert_group_query_attention}}; }
+OperatorTable group_query_operators() {
+  return {{"com.microsoft.GroupQueryAttention", convert_group_query_attention}};
+}
 
 }  // namespace ingot::frontend

@@ -17,7 +17,8 @@ const std::map<std::string, Converter>& converters() {
              region_operators,         resize_operators,
              sampling_operators,       selection_operators,
              sequence_operators,       shape_operators,
-             signal_operators,         slicing_operators, group_query_operators, weight_only_operators,
+             signal_operators,         slicing_operators,
+             group_query_operators,    weight_only_operators,
          }) {
       for (const OperatorRow& row : table()) {
         INGOT_ASSERT(!rows.contains(row.name), "{} is in two tables", row.name);

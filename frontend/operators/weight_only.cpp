@@ -1,5 +1,5 @@
-// ONNX Runtime's operators on weights that are quantized in blocks. Each becomes a dequantization and then the
-// plain operator, as the standard would write it. A later pass keeps the weights narrow.
+// ONNX Runtime's operators on weights that are quantized in blocks. Each becomes a dequantization and then
+// the plain operator, as the standard would write it. A later pass keeps the weights narrow.
 
 #include "frontend/operators/quantization.h"
 #include "graph/ops/blocked.h"
@@ -58,7 +58,8 @@ Value nbits_weights(const Call& call, DType dtype) {
   if (call.has_input(4))
     builder.require(call.input(4, 1, 1).shape()[0] >= depth, "g_idx is shorter than K, which is {}", {depth});
 
-  const Value bytes = as_matrix(builder, call.input(1), {columns, blocks * (block / codes_in_byte(code))}, "the weights");
+  const Value bytes =
+      as_matrix(builder, call.input(1), {columns, blocks * (block / codes_in_byte(code))}, "the weights");
   const Value codes = unpack(builder, bytes, code, depth);
   const Value scales = spread(as_matrix(builder, call.input(2), {columns, blocks}, "the scales"));
   if (!call.has_input(3)) return dequantized(builder, codes, scales, middle_code(code), dtype);
@@ -74,7 +75,8 @@ Value nbits_weights(const Call& call, DType dtype) {
 }
 
 Results convert_matmul_nbits(const Call& call) {
-  if (call.flag("weight_prepacked")) throw Error("weights that are packed for one kind of GPU are not supported");
+  if (call.flag("weight_prepacked"))
+    throw Error("weights that are packed for one kind of GPU are not supported");
   const Value& left = call.input(0, 1);
   if (!is_float(left.dtype())) throw Error("the input is {}, but must hold floats", to_string(left.type()));
   const Value weights = move_axis(call.builder, nbits_weights(call, left.dtype()), 1, 0);
@@ -92,8 +94,9 @@ Value dequantized_table(const Call& call) {
 
   const size_t axis = normalize_axis(call.integer("quantize_axis", 1), rank);
   const Expr length = codes.shape()[axis];
-  const int64_t block = call.integer("block_size", 128) == 0 ? std::max<int64_t>(static_extent(length, "the data"), 1)
-                                                              : call.positive("block_size", 128);
+  const int64_t block = call.integer("block_size", 128) == 0
+                            ? std::max<int64_t>(static_extent(length, "the data"), 1)
+                            : call.positive("block_size", 128);
   const Shape blocks = replaced(codes.shape(), axis, simplify(ceil_div(length, block)));
   const auto spread = [&](const Value& parameter) {
     return builder.emit(graph::RepeatBlocks(axis, block, length), {broadcast_to(builder, parameter, blocks)});
@@ -103,7 +106,8 @@ Value dequantized_table(const Call& call) {
   if (call.has_input(3)) {
     zero_points = call.input(3, rank, rank);
     if (is_packed) {
-      require_shape(builder, zero_points, replaced(blocks, rank - 1, ceil_div(blocks.back(), codes_in_byte(code))),
+      require_shape(builder, zero_points,
+                    replaced(blocks, rank - 1, ceil_div(blocks.back(), codes_in_byte(code))),
                     "the zero points");
       zero_points = unpack(builder, zero_points, code, blocks.back());
     }
@@ -117,11 +121,15 @@ Results convert_gather_block_quantized(const Call& call) {
   Builder& builder = call.builder;
   const Value table = dequantized_table(call);
   const Value& indices = call.input(1);
-  if (!is_integer(indices.dtype())) throw Error("the indices are {}, not integers", to_string(indices.type()));
+  if (!is_integer(indices.dtype()))
+    throw Error("the indices are {}, not integers", to_string(indices.type()));
   const size_t axis = normalize_axis(call.integer("gather_axis", 0), table.rank());
   const Expr extent = static_extent(table.shape()[axis], "the data");
-  const auto is_valid = [&](const Expr& index) { return (cast(DType::I64, index) >= -extent) & (cast(DType::I64, index) < extent); };
-  const Value valid = map(builder, "in_range", {indices}, [&](const auto& x) { return select(is_valid(x[0]), x[0], 0); });
+  const auto is_valid = [&](const Expr& index) {
+    return (cast(DType::I64, index) >= -extent) & (cast(DType::I64, index) < extent);
+  };
+  const Value valid =
+      map(builder, "in_range", {indices}, [&](const auto& x) { return select(is_valid(x[0]), x[0], 0); });
   const Value rows = gather(builder, table, valid, axis);
   return map(builder, "or_zero", {rows, aligned(builder, indices, axis, rows.rank())},
              [&](const auto& x) { return select(is_valid(x[1]), x[0], 0); });

@@ -42,7 +42,8 @@ Value pack_words(Builder& builder, const Value& codes, const BlockFormat& format
       Expr word = tir::constant(DType::U32, 0);
       for (int64_t field = 0; field < format.codes_in_word(); ++field) {
         const Expr position = at[1] * format.codes_in_word() + field;
-        const Expr code = tir::if_else(position < source->shape[1], unsigned_byte(source({at[0], position})), 0);
+        const Expr code =
+            tir::if_else(position < source->shape[1], unsigned_byte(source({at[0], position})), 0);
         word = word | tir::apply(Op::ShiftLeft, {tir::cast(DType::U32, code), field * format.bits});
       }
       return word;
@@ -59,9 +60,12 @@ std::optional<BlockedMatrix> pack(Builder& builder, const Quantized& numbers, si
     format.zero_point = numbers.zero_point->data->integer_at(0) + offset_of(dtype);
 
   const std::optional<Blocks> scales = blocks_of(builder, numbers.scale, axis);
-  const std::optional<Blocks> zero_points = format.zero_point ? scales : blocks_of(builder, numbers.zero_point, axis);
+  const std::optional<Blocks> zero_points =
+      format.zero_point ? scales : blocks_of(builder, numbers.zero_point, axis);
   if (!scales || !zero_points || scales->block != zero_points->block) return std::nullopt;
-  const int64_t whole_row = tir::simplify(tir::ceil_div(result.row_length, format.codes_in_word())).integer() * format.codes_in_word();
+  const int64_t whole_row =
+      tir::simplify(tir::ceil_div(result.row_length, format.codes_in_word())).integer() *
+      format.codes_in_word();
   format.block = scales->block == 0 ? whole_row : std::min(scales->block, whole_row);
   if (format.block % format.codes_in_word() != 0) return std::nullopt;
 
@@ -72,8 +76,8 @@ std::optional<BlockedMatrix> pack(Builder& builder, const Quantized& numbers, si
   };
   result.parts = {pack_words(builder, as_rows(numbers.data), format, blocks), for_each_block(*scales)};
   if (!format.zero_point) {
-    result.parts.push_back(
-        map(builder, "unsigned", {for_each_block(*zero_points)}, [](const auto& x) { return unsigned_byte(x[0]); }));
+    result.parts.push_back(map(builder, "unsigned", {for_each_block(*zero_points)},
+                               [](const auto& x) { return unsigned_byte(x[0]); }));
   }
   return result;
 }
@@ -105,7 +109,8 @@ std::optional<BlockedMatrix> as_blocked(Builder& builder, const Value& matrix, s
   if (const auto* swap = node->as<Transpose>())
     return as_blocked(builder, Value(node->inputs[0]), swap->permutation[axis]);
   const std::optional<Quantized> numbers = as_dequantize(builder, *node);
-  if (!numbers || !is_code(numbers->data.dtype()) || numbers->data.shape() != matrix.shape()) return std::nullopt;
+  if (!numbers || !is_code(numbers->data.dtype()) || numbers->data.shape() != matrix.shape())
+    return std::nullopt;
   return pack(builder, *numbers, axis);
 }
 
@@ -119,8 +124,9 @@ Value widen_rows(Builder& builder, const BlockedMatrix& matrix, DType dtype) {
         from.back() = tir::floor_div(at.back(), run);
         return definition.input(index)(from);
       };
-      return tir::cast(dtype, format.element(at.back(), part(0, format.codes_in_word()), part(1, format.block),
-                                             format.zero_point ? Expr(*format.zero_point) : part(2, format.block)));
+      return tir::cast(dtype,
+                       format.element(at.back(), part(0, format.codes_in_word()), part(1, format.block),
+                                      format.zero_point ? Expr(*format.zero_point) : part(2, format.block)));
     }));
   };
   return builder.define("widen", matrix.parts, define)[0];

@@ -11,7 +11,8 @@ namespace ingot::graph {
 /// Repeats each element `block` times along an axis, up to `extent`. It lines a block's parameters up with
 /// its data.
 struct RepeatBlocks final : Operator {
-  RepeatBlocks(size_t axis, int64_t block, Expr extent) : axis(axis), block(block), extent(std::move(extent)) {}
+  RepeatBlocks(size_t axis, int64_t block, Expr extent)
+      : axis(axis), block(block), extent(std::move(extent)) {}
   std::string name() const override { return "repeat"; }
   void define(Definition& definition) const override;
 
@@ -20,8 +21,8 @@ struct RepeatBlocks final : Operator {
   Expr extent;
 };
 
-/// How the rows of a matrix are held. An element is `(code - zero point) * scale`. Codes are unsigned, and lie
-/// in 32-bit words, the lowest bits first. Rows are filled up to whole blocks.
+/// How the rows of a matrix are held. An element is `(code - zero point) * scale`. Codes are unsigned, and
+/// lie in 32-bit words, the lowest bits first. Rows are filled up to whole blocks.
 struct BlockFormat {
   int64_t codes_in_word() const { return 32 / bits; }
   int64_t words_in_block() const { return block / codes_in_word(); }

@@ -17,14 +17,17 @@ class Stages {
         definition_(definition),
         query_(definition.input(CachedAttention::kQuery)),
         length_(definition.size(op.length)),
-        tokens_(definition.size(op.length + definition.input(CachedAttention::kNewKeys)->shape[kTokenAxis])) {}
+        tokens_(definition.size(op.length + definition.input(CachedAttention::kNewKeys)->shape[kTokenAxis])) {
+  }
 
   const Buffer& query() const { return query_; }
   const Expr& tokens() const { return tokens_; }
   const Expr& depth() const { return query_->shape.back(); }
   const Expr& width() const { return definition_.input(CachedAttention::kNewValues)->shape.back(); }
   /// The batch and the heads, followed by two more extents.
-  Shape shape(const Expr& rows, const Expr& columns) const { return joined(batch_of(query_->shape), {rows, columns}); }
+  Shape shape(const Expr& rows, const Expr& columns) const {
+    return joined(batch_of(query_->shape), {rows, columns});
+  }
   Shape by_query(const Expr& columns) const { return shape(query_->shape[kTokenAxis], columns); }
 
   /// `head` starts with the indices of a sequence and of a head of queries.
@@ -41,17 +44,20 @@ class Stages {
       return tir::cast(query_->dtype, products(at) * tir::constant(products->dtype, op_.key_scale));
     });
     const size_t first_after = CachedAttention::kFirstOperand + op_.before.operands.size();
-    const Buffer scores = stored(
-        "scores", run_steps(definition_, op_.before.steps, scaled, CachedAttention::kFirstOperand, first_after),
-        "attention.scores");
+    const Buffer scores =
+        stored("scores",
+               run_steps(definition_, op_.before.steps, scaled, CachedAttention::kFirstOperand, first_after),
+               "attention.scores");
     const Buffer shares = Softmax(false).stages(definition_, scores);
-    return stored("weights", run_steps(definition_, op_.after.steps, shares, first_after, definition_.inputs().size()),
+    return stored("weights",
+                  run_steps(definition_, op_.after.steps, shares, first_after, definition_.inputs().size()),
                   "attention.weights");
   }
 
   Buffer stored(std::string name, const Buffer& source, const char* role) const {
-    Buffer result = definition_.compute(std::move(name), source->shape,
-                                        [&](const Indices& at) { return tir::cast(query_->dtype, source(at)); });
+    Buffer result = definition_.compute(std::move(name), source->shape, [&](const Indices& at) {
+      return tir::cast(query_->dtype, source(at));
+    });
     definition_.annotate(tir::hint::kStored, "true");
     definition_.annotate(tir::hint::kRole, role);
     return result;
@@ -90,25 +96,26 @@ void WriteTokens::define(Definition& definition) const {
   definition.output(definition.compute("present", shape, [&](const Indices& at) {
     const Expr start = definition.input(2)({at[0]});
     const Expr offset = at[kTokenAxis] - start;
-    const Expr written = tir::if_else(offset < fresh->shape[kTokenAxis], fresh({at[0], at[1], offset, at[3]}), 0);
+    const Expr written =
+        tir::if_else(offset < fresh->shape[kTokenAxis], fresh({at[0], at[1], offset, at[3]}), 0);
     return tir::if_else(offset < 0, past(at), written);
   }));
 }
 
 void CachedAttention::define_step(Definition& definition) const {
   const Stages stages(*this, definition);
-  const Buffer products = definition.reduce(
-      "products", stages.by_query(stages.tokens()), Reducer::Sum, {stages.depth()},
-      [&](const Indices& at, const Indices& k) {
-        return widen(stages.query()(joined(batch_of(at, 1), k))) * stages.key(at, at.back(), k[0]);
-      });
+  const Buffer products = definition.reduce("products", stages.by_query(stages.tokens()), Reducer::Sum,
+                                            {stages.depth()}, [&](const Indices& at, const Indices& k) {
+                                              return widen(stages.query()(joined(batch_of(at, 1), k))) *
+                                                     stages.key(at, at.back(), k[0]);
+                                            });
   definition.annotate(tir::hint::kRole, "attention.products");
   const Buffer weights = stages.weights(products);
-  const Buffer sum = definition.reduce(
-      "sum", stages.by_query(stages.width()), Reducer::Sum, {stages.tokens()},
-      [&](const Indices& at, const Indices& token) {
-        return widen(weights(joined(batch_of(at, 1), token))) * stages.value(at, token[0], at.back());
-      });
+  const Buffer sum = definition.reduce("sum", stages.by_query(stages.width()), Reducer::Sum,
+                                       {stages.tokens()}, [&](const Indices& at, const Indices& token) {
+                                         return widen(weights(joined(batch_of(at, 1), token))) *
+                                                stages.value(at, token[0], at.back());
+                                       });
   definition.output(stages.stored("attention", sum, "attention.step"));
 }
 
@@ -120,7 +127,8 @@ void CachedAttention::define_bulk(Definition& definition) const {
                                            [&](const Indices& at) { return stages.value(at, at[2], at[3]); });
   const Buffer packed_keys = pack_panels(definition, keys, 2, key_panel);
   const Buffer packed_values = pack_panels(definition, values, 2, value_panel);
-  const Buffer weights = stages.weights(panel_product(definition, stages.query(), packed_keys, stages.tokens()));
+  const Buffer weights =
+      stages.weights(panel_product(definition, stages.query(), packed_keys, stages.tokens()));
   const Buffer sum = panel_product(definition, weights, packed_values, stages.width());
   definition.output(stages.stored("attention", sum, "attention.output"));
 }

@@ -23,8 +23,8 @@ struct WriteTokens final : Operator {
   Expr length;
 };
 
-/// Attention that reads keys and values where they lie: the first `length` tokens of a cache, and then the new
-/// ones. Neighbouring heads of queries may share a head of those.
+/// Attention that reads keys and values where they lie: the first `length` tokens of a cache, and then the
+/// new ones. Neighbouring heads of queries may share a head of those.
 struct CachedAttention final : Versioned {
   /// The chains' operands follow these.
   enum Input : uint8_t { kQuery, kPastKeys, kNewKeys, kPastValues, kNewValues, kFirstOperand };

@@ -35,12 +35,13 @@ struct StreamedProduct : Versioned {
     const Expr width = definition.input(1)->shape[0] * panel;
     const Buffer part = definition.reduce("part", {rows, blocks, ways, width}, Reducer::Sum, extents, term);
     definition.annotate(tir::hint::kRole, "streamed.part");
-    const Buffer sum =
-        definition.reduce("sum", {rows, width}, Reducer::Sum, {blocks}, [&](const Indices& at, const Indices& block) {
-          Expr total = part({at[0], block[0], 0, at[1]});
-          for (int64_t way = 1; way < ways; ++way) total = total + part({at[0], block[0], way, at[1]});
-          return finish(at, block[0], total);
-        });
+    const Buffer sum = definition.reduce("sum", {rows, width}, Reducer::Sum, {blocks},
+                                         [&](const Indices& at, const Indices& block) {
+                                           Expr total = part({at[0], block[0], 0, at[1]});
+                                           for (int64_t way = 1; way < ways; ++way)
+                                             total = total + part({at[0], block[0], way, at[1]});
+                                           return finish(at, block[0], total);
+                                         });
     definition.annotate(tir::hint::kRole, "streamed.sum");
     output(definition, sum);
   }
@@ -76,7 +77,9 @@ struct FloatProduct final : StreamedProduct {
 };
 
 struct BlockedProduct final : StreamedProduct {
-  std::string attributes() const override { return fmt::format("bits={}, block={}", format.bits, format.block); }
+  std::string attributes() const override {
+    return fmt::format("bits={}, block={}", format.bits, format.block);
+  }
 
   /// A weight takes three instructions: a mask, a conversion and a multiply-add. The code is left where it
   /// lies in its word, which multiplies it by a power of two, and the left operand is divided by that once.
@@ -87,9 +90,10 @@ struct BlockedProduct final : StreamedProduct {
     const auto padded = [&](const Expr& row, const Expr& k) {
       return tir::if_else(k < left->shape[1], widen(left({row, k})), 0);
     };
-    const Buffer divided = definition.compute("divided", {left->shape[0], blocks * format.block}, [&](const Indices& at) {
-      return padded(at[0], at[1]) * inverse_power(tir::floor_mod(at[1], format.codes_in_word()));
-    });
+    const Buffer divided =
+        definition.compute("divided", {left->shape[0], blocks * format.block}, [&](const Indices& at) {
+          return padded(at[0], at[1]) * inverse_power(tir::floor_mod(at[1], format.codes_in_word()));
+        });
     definition.annotate(tir::hint::kStored, "true");
     const Buffer totals = definition.reduce(
         "totals", {left->shape[0], blocks}, Reducer::Sum, {format.block},
@@ -105,7 +109,8 @@ struct BlockedProduct final : StreamedProduct {
         },
         [&](const Indices& at, const Expr& block, const Expr& total) {
           const Expr zero = tir::cast(DType::F32, zero_point(definition, block, at[1]));
-          return (total - totals({at[0], block}) * zero) * tir::cast(DType::F32, packed(definition.input(2), block, at[1]));
+          return (total - totals({at[0], block}) * zero) *
+                 tir::cast(DType::F32, packed(definition.input(2), block, at[1]));
         });
   }
 
@@ -113,12 +118,14 @@ struct BlockedProduct final : StreamedProduct {
   void define_bulk(Definition& definition) const override {
     const Buffer& left = definition.input(0);
     const Buffer& words = definition.input(1);
-    const Buffer wide = definition.compute("wide", {words->shape[0], left->shape[1], panel}, [&](const Indices& at) {
-      const Expr column = at[0] * panel + at[2];
-      const Expr block = tir::floor_div(at[1], format.block);
-      return format.element(at[1], packed(words, tir::floor_div(at[1], format.codes_in_word()), column),
-                            packed(definition.input(2), block, column), zero_point(definition, block, column));
-    });
+    const Buffer wide =
+        definition.compute("wide", {words->shape[0], left->shape[1], panel}, [&](const Indices& at) {
+          const Expr column = at[0] * panel + at[2];
+          const Expr block = tir::floor_div(at[1], format.block);
+          return format.element(at[1], packed(words, tir::floor_div(at[1], format.codes_in_word()), column),
+                                packed(definition.input(2), block, column),
+                                zero_point(definition, block, column));
+        });
     definition.annotate(tir::hint::kStored, "true");
     definition.annotate(tir::hint::kRole, "widened");
     output(definition, panel_product(definition, left, wide, columns));
@@ -134,7 +141,8 @@ struct BlockedProduct final : StreamedProduct {
   Expr code_in_place(const Expr& word, const Expr& field) const {
     const Expr ones = tir::constant(DType::U32, (1 << format.bits) - 1);
     const Expr mask = tir::apply(Op::ShiftLeft, {ones, tir::cast(DType::U32, field * format.bits)});
-    const Expr code = tir::select(is_last(field), tir::apply(Op::ShiftRight, {word, 32 - format.bits}), word & mask);
+    const Expr code =
+        tir::select(is_last(field), tir::apply(Op::ShiftRight, {word, 32 - format.bits}), word & mask);
     return tir::cast(DType::F32, tir::reinterpret(DType::I32, code));
   }
 
@@ -142,7 +150,8 @@ struct BlockedProduct final : StreamedProduct {
     constexpr int kExponentBias = 127;
     constexpr int kFractionBits = 23;
     const Expr exponent = kExponentBias - tir::select(is_last(field), 0, field * format.bits);
-    return tir::reinterpret(DType::F32, tir::apply(Op::ShiftLeft, {tir::cast(DType::U32, exponent), kFractionBits}));
+    return tir::reinterpret(DType::F32,
+                            tir::apply(Op::ShiftLeft, {tir::cast(DType::U32, exponent), kFractionBits}));
   }
 
   BlockFormat format;

@@ -21,7 +21,8 @@ struct Source {
 
 /// Follows one element of a value back through the nodes that only move, widen or scale it. Exporters repeat
 /// heads in many ways, but the element's indices come out the same.
-std::optional<Source> follow(const Builder& builder, Value value, Indices& at, const tir::Analyzer& analyzer) {
+std::optional<Source> follow(const Builder& builder, Value value, Indices& at,
+                             const tir::Analyzer& analyzer) {
   constexpr int kMostSteps = 12;
   Source source;
   for (int step = 0; step < kMostSteps; ++step) {
@@ -32,7 +33,8 @@ std::optional<Source> follow(const Builder& builder, Value value, Indices& at, c
       source.concat = *node;
       return source;
     }
-    if (const std::optional<WithConstant> product = is(*node, tir::Op::Mul) ? split_constant(*node) : std::nullopt) {
+    if (const std::optional<WithConstant> product =
+            is(*node, tir::Op::Mul) ? split_constant(*node) : std::nullopt) {
       if (!scalar_value(product->constant) || product->variable.shape() != value.shape()) break;
       source.scale *= *scalar_value(product->constant);
       value = product->variable;
@@ -66,7 +68,8 @@ std::optional<Source> find_source(const Builder& builder, const Value& operand, 
 
   const Shape& cache = source->concat.outputs[0].shape();
   const Expr& heads = cache[1];
-  if (!heads.is_integer() || heads.integer() == 0 || shape[1].integer() % heads.integer() != 0) return std::nullopt;
+  if (!heads.is_integer() || heads.integer() == 0 || shape[1].integer() % heads.integer() != 0)
+    return std::nullopt;
   wanted[1] = tir::floor_div(wanted[1], shape[1].integer() / heads.integer());
   for (size_t axis = 0; axis < kCacheRank; ++axis) {
     if ((axis != 1 && cache[axis] != shape[axis]) || !analyzer.can_prove_equal(found[axis], wanted[axis]))
@@ -90,8 +93,10 @@ Value whole_cache(const Builder& builder, const Value& past) {
 }  // namespace
 
 Value attend_to_cache(Builder& builder, const Value& query, const Value& key, const Value& value,
-                      const ElementwiseChain& before, const ElementwiseChain& after, const tir::Target& target) {
-  if (target.gpu || query.rank() != kCacheRank || !query.shape()[1].is_integer() || query.shape()[1].is_integer(0))
+                      const ElementwiseChain& before, const ElementwiseChain& after,
+                      const tir::Target& target) {
+  if (target.gpu || query.rank() != kCacheRank || !query.shape()[1].is_integer() ||
+      query.shape()[1].is_integer(0))
     return {};
   const std::optional<Source> keys = find_source(builder, key, {0, 1, 3, 2});
   const std::optional<Source> values = find_source(builder, value, {0, 1, 2, 3});
@@ -102,7 +107,9 @@ Value attend_to_cache(Builder& builder, const Value& query, const Value& key, co
   if (op.length != values->concat.inputs[0].shape()[kTokenAxis]) return {};
   const Expr& queries = query.shape()[kTokenAxis];
   const auto panel_for = [&](const Value& right) {
-    return tir::choose_tile(target, accumulator_of(query.dtype()), queries, right.shape()[2], right.shape()[3]).columns;
+    return tir::choose_tile(target, accumulator_of(query.dtype()), queries, right.shape()[2],
+                            right.shape()[3])
+        .columns;
   };
   op.is_step = builder.simplify(queries <= kMostStepQueries);
   op.key_scale = keys->scale;

@@ -18,7 +18,8 @@ Function specialize_steps(const Function& function, const tir::Target& target);
 /// Takes what `attention` takes. If the keys and values are caches with new tokens after them, however their
 /// heads have been repeated, returns a CachedAttention. Else null.
 Value attend_to_cache(Builder& builder, const Value& query, const Value& key, const Value& value,
-                      const ElementwiseChain& before, const ElementwiseChain& after, const tir::Target& target);
+                      const ElementwiseChain& before, const ElementwiseChain& after,
+                      const tir::Target& target);
 
 /// If some results are parameters with new tokens after them: the function that `vm::KeyValueCache` calls.
 ///

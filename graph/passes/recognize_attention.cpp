@@ -97,7 +97,8 @@ Value replace(Rewriter& rewriter, const Node& node, const tir::Target& target) {
   const Value query = for_each_head(before->front().inputs[0]);
   const Value key = for_each_head(before->front().inputs[1]);
   const Value value = for_each_head(node.inputs[1]);
-  if (Value cached = attend_to_cache(rewriter.builder, query, key, value, to_chain(*before), to_chain(*after), target))
+  if (Value cached =
+          attend_to_cache(rewriter.builder, query, key, value, to_chain(*before), to_chain(*after), target))
     return cached;
   // With one query there is nothing to share the packing of keys and values with.
   if (query.shape().end()[-2].is_integer(1)) return {};

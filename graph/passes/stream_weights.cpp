@@ -18,7 +18,8 @@ Value before_widening(Builder& builder, const Value& matrix) {
     const Value source = before_widening(builder, node.inputs[0]);
     return source ? builder.add(node.op, {source})[0] : Value();
   }
-  return is(node, tir::Op::Cast) && accumulator_of(node.inputs[0].dtype()) == DType::F32 ? node.inputs[0] : Value();
+  return is(node, tir::Op::Cast) && accumulator_of(node.inputs[0].dtype()) == DType::F32 ? node.inputs[0]
+                                                                                         : Value();
 }
 
 bool is_constant_matrix(const Value& value) {
@@ -66,11 +67,13 @@ Function keep_weights_narrow(const Function& function, const tir::Target& target
 }
 
 Function specialize_steps(const Function& function, const tir::Target& target) {
-  if (std::ranges::none_of(function.nodes, [](const Node& node) { return node.as<CachedAttention>() != nullptr; }))
+  if (std::ranges::none_of(function.nodes,
+                           [](const Node& node) { return node.as<CachedAttention>() != nullptr; }))
     return function;
   return Rewriter::run(function, [&](Rewriter& rewriter, const Node& node) {
-    return is_product_with_weights(node) ? streamed_matmul(rewriter.builder, node.inputs[0], node.inputs[1], target)
-                                         : Value();
+    return is_product_with_weights(node)
+               ? streamed_matmul(rewriter.builder, node.inputs[0], node.inputs[1], target)
+               : Value();
   });
 }
 

@@ -30,8 +30,9 @@ Value new_tokens(Builder& builder, const Node& node) {
   builder.set_origins(node.origins);
   return builder.define("new_tokens", {node.inputs[1], node.inputs[2]}, [=](Definition& definition) {
     definition.output(definition.compute("new_tokens", definition.input(0)->shape, [&](Indices at) {
-      const Expr gap = definition.checked(length - definition.input(1)({at[0]}), 1,
-                                          "with a cache that grows in place, every sequence must be as long as the cache");
+      const Expr gap =
+          definition.checked(length - definition.input(1)({at[0]}), 1,
+                             "with a cache that grows in place, every sequence must be as long as the cache");
       // The gap is zero. It is used so that it is checked.
       at[0] = at[0] + gap;
       return definition.input(0)(at);
@@ -58,9 +59,11 @@ std::optional<Function> with_cache_in_place(const Function& function, const std:
     const Expr length = std::exchange(type.shape[kTokenAxis], capacity);
     if (std::ranges::count(lengths, length) == 0) lengths.push_back(length);
     builder.require(length <= capacity, "a cache with room for {} tokens cannot hold {}", {capacity, length});
-    // The old parameter is now a copy of the buffer's first tokens, which is dropped unless something needs it.
+    // The old parameter is now a copy of the buffer's first tokens, which is dropped unless something needs
+    // it.
     const Value buffer = buffers[parameter] = Value({.type = type, .name = parameter->name});
-    builder.append({std::make_shared<const Slice>(used), {buffer}, {parameter}, caches.at(parameter)->origins});
+    builder.append(
+        {std::make_shared<const Slice>(used), {buffer}, {parameter}, caches.at(parameter)->origins});
     parameter = buffer;
   }
   parameters.push_back(Value({.type = {DType::U8, lengths}, .name = "cache.length"}));
@@ -73,7 +76,8 @@ std::optional<Function> with_cache_in_place(const Function& function, const std:
     builder.append(std::move(node));
   }
   for (const Result& result : function.results) {
-    const auto cache = std::ranges::find(caches, result.value, [](const auto& each) { return each.second->outputs[0]; });
+    const auto cache =
+        std::ranges::find(caches, result.value, [](const auto& each) { return each.second->outputs[0]; });
     if (cache == caches.end()) {
       builder.result(result.name, result.value);
     } else {

@@ -3,6 +3,7 @@
 import argparse
 import json
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,7 +12,6 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-import ingot
 from models import zoo
 from models.artifact import compile_model, ingot_program
 from models.bench.peers import open_onnxruntime
@@ -47,6 +47,9 @@ def decode(step: Step) -> Run:
 
 
 def with_ingot(artifact: Path, threads: int) -> Callable[[], Run]:
+    sys.path.insert(0, str(build_folder() / "python"))
+    import ingot
+
     machine = ingot.VirtualMachine(ingot.load(artifact), threads)
 
     def run() -> Run:
@@ -84,7 +87,15 @@ def streamed_bytes(model: Path) -> int:
 def memory_bandwidth(artifact: Path, threads: int) -> float:
     """In bytes a second, as the profiler measures it for a block too large for the caches."""
     sizes = [word for size in ("batch=1", "sequence=1", "past=0", "total=1") for word in ("--dim", size)]
-    command = [str(ingot_program()), "profile", str(artifact), "--json", f"--threads={threads}", "--runs=1", *sizes]
+    command = [
+        str(ingot_program()),
+        "profile",
+        str(artifact),
+        "--json",
+        f"--threads={threads}",
+        "--runs=1",
+        *sizes,
+    ]
     return 1e9 * float(json.loads(run_program(command))["roofline"]["bandwidths"][-1]["gb_per_second"])
 
 
@@ -114,15 +125,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench decode", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="MODEL", help="default: the suite decoders")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2], help="default: 1 2")
-    parser.add_argument("--rounds", type=int, default=3, help="turns that each runtime gets (default: %(default)s)")
+    parser.add_argument(
+        "--rounds", type=int, default=3, help="turns that each runtime gets (default: %(default)s)"
+    )
     arguments = parser.parse_args()
     if min(arguments.rounds, *arguments.threads) < 1:
         parser.error("--threads and --rounds must be above 0")
-    cases = load_manifest().select(arguments.names, ["decoders", "decoders_level4"][: 2 if arguments.names else 1])
+    cases = load_manifest().select(
+        arguments.names, ["decoders", "decoders_level4"][: 2 if arguments.names else 1]
+    )
     models = {case.model.name: case.model for case in cases}.values()
     zoo.provide(models)
 
-    print("| model | threads | Ingot, tokens/s | ONNX Runtime | ratio | same tokens | GB/s | of bandwidth | prompts, ms |")
+    print(
+        "| model | threads | Ingot, tokens/s | ONNX Runtime | ratio | same tokens | GB/s | of bandwidth | prompts, ms |"
+    )
     print("|---" * 9 + "|")
     for model in models:
         zoo.require(model)

@@ -20,17 +20,23 @@ Inference = Callable[[Mapping[str, Any]], object]
 Loader = Callable[[Path, int], Inference]  # Takes the model and the thread count.
 
 
-def _import_onnxruntime() -> Loader:
+def open_onnxruntime(model: Path, threads: int) -> Any:
     import onnxruntime
 
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+    options.execution_mode = onnxruntime.ExecutionMode.ORT_SEQUENTIAL
+    options.intra_op_num_threads = threads
+    options.inter_op_num_threads = 1
+    options.add_session_config_entry("session.intra_op.allow_spinning", "1")
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def _import_onnxruntime() -> Loader:
+    import onnxruntime  # noqa: F401  Before the clock starts.
+
     def load(model: Path, threads: int) -> Inference:
-        options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-        options.execution_mode = onnxruntime.ExecutionMode.ORT_SEQUENTIAL
-        options.intra_op_num_threads = threads
-        options.inter_op_num_threads = 1
-        options.add_session_config_entry("session.intra_op.allow_spinning", "1")
-        session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        session = open_onnxruntime(model, threads)
         return lambda inputs: session.run(None, inputs)
 
     return load

@@ -13,6 +13,7 @@
 #include "python/bindings/shared_machine.h"
 #include "vm/benchmark.h"
 #include "vm/disassembler.h"
+#include "vm/key_value_cache.h"
 #include "vm/sample_inputs.h"
 
 namespace ingot::python {
@@ -96,6 +97,24 @@ void bind_executable(nb::module_& module) {
   });
 }
 
+nb::dict run_cached(KeyValueCache& cache, SharedMachine& shared, const nb::dict& given) {
+  const vm::Inputs inputs = to_inputs(given, &cache.signature());
+  return to_dict(shared.use([&](VirtualMachine& machine) { return cache.run(machine, inputs); }), true);
+}
+
+void bind_cache(nb::module_& module) {
+  nb::class_<KeyValueCache>(module, "KeyValueCache")
+      .def(nb::init<const Executable&, int64_t>())
+      .def_prop_ro("inputs", [](const KeyValueCache& self) { return self.signature().inputs; })
+      .def_prop_ro("outputs", [](const KeyValueCache& self) { return self.signature().outputs; })
+      .def_prop_ro("length", &KeyValueCache::length)
+      .def("run", run_cached)
+      .def("truncate", &KeyValueCache::truncate)
+      .def("arrays", [](const KeyValueCache& self) { return to_dict(self.tensors(), true); })
+      .def("assign",
+           [](KeyValueCache& self, const nb::dict& given) { self.assign(to_inputs(given, nullptr)); });
+}
+
 }  // namespace
 
 void bind_machine(nb::module_& module) {
@@ -116,6 +135,7 @@ void bind_machine(nb::module_& module) {
       .def("run", run, "inputs"_a, "function"_a, "as_arrays"_a, "poll"_a.none())
       .def("run_into", run_into)
       .def("benchmark", benchmark);
+  bind_cache(module);
 }
 
 }  // namespace ingot::python

@@ -9,6 +9,7 @@ from ingot._compile import compile
 from ingot._core import Error, InternalError, ScheduleError
 from ingot._core import version as __version__
 from ingot._executable import Executable, Parameter, load
+from ingot._key_value_cache import KeyValueCache
 from ingot._machine import Latency, VirtualMachine
 from ingot._report import Report
 from ingot._session import InferenceSession, ModelMetadata, NodeArg, get_available_providers, get_device
@@ -31,6 +32,7 @@ __all__ = [
     "IOBinding",
     "InferenceSession",
     "InternalError",
+    "KeyValueCache",
     "Latency",
     "ModelMetadata",
     "NodeArg",

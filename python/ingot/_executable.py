@@ -26,7 +26,7 @@ def _parameters(natives: list[_core.Parameter]) -> list[Parameter]:
 class Executable:
     """A compiled model, from `compile` or `load`. It never changes, and any number of machines may share it.
 
-    It pickles. Where a method takes a `function`, the default is the first, which is all that ONNX gives.
+    It pickles. Where a method takes a `function`, the default is the first, which is an ONNX model's own.
     """
 
     def __init__(self, native: _core.Executable) -> None:

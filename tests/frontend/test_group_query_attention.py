@@ -59,8 +59,14 @@ def make_inputs(model, count, room, lengths, total):
 
 
 def rotate(heads, start, pairs, is_interleaved):
-    first, second = (slice(0, 2 * pairs, 2), slice(1, 2 * pairs, 2)) if is_interleaved else (slice(pairs), slice(pairs, 2 * pairs))
-    turned = (heads[..., first] + 1j * heads[..., second]) * np.exp(1j * ANGLES[start : start + heads.shape[1], :pairs])
+    first, second = (
+        (slice(0, 2 * pairs, 2), slice(1, 2 * pairs, 2))
+        if is_interleaved
+        else (slice(pairs), slice(pairs, 2 * pairs))
+    )
+    turned = (heads[..., first] + 1j * heads[..., second]) * np.exp(
+        1j * ANGLES[start : start + heads.shape[1], :pairs]
+    )
     heads[..., first], heads[..., second] = turned.real, turned.imag
 
 
@@ -73,7 +79,10 @@ def attend(inputs, index, options):
     heads = joined[:count].reshape(count, -1, SIZE).swapaxes(0, 1)
     rotate(heads[:-SHARED], start, options.get("pairs", 0), options.get("rotary_interleaved"))
     query, *new = np.split(heads, [HEADS, HEADS + SHARED])
-    key, value = (np.concatenate([inputs[name][index, :, :start], part], 1) for name, part in zip(("past_k", "past_v"), new, strict=True))
+    key, value = (
+        np.concatenate([inputs[name][index, :, :start], part], 1)
+        for name, part in zip(("past_k", "past_v"), new, strict=True)
+    )
 
     scores = query @ key.repeat(HEADS // SHARED, 0).swapaxes(1, 2) * options.get("scale", SIZE**-0.5)
     if cap := options.get("softcap"):
@@ -81,7 +90,11 @@ def attend(inputs, index, options):
     if "bias" in inputs:
         scores += inputs["bias"][index, :, :count, :length]
     age = np.arange(start, length)[:, None] - np.arange(length)
-    weights = np.exp(scores) * ((age >= 0) | (options.get("causal") == 0)) * (age < options.get("local_window_size", length))
+    weights = (
+        np.exp(scores)
+        * ((age >= 0) | (options.get("causal") == 0))
+        * (age < options.get("local_window_size", length))
+    )
     sinks = np.exp(SINKS)[:, None, None] if options.get("sink") else options.get("smooth_softmax", 0)
     mixed = weights / (weights.sum(2, keepdims=True) + sinks) @ value.repeat(HEADS // SHARED, 0)
     return mixed.swapaxes(0, 1).reshape(count, -1), key, value
@@ -114,7 +127,9 @@ def test_prompts_and_steps(compiled, options):
         for index in range(len(lengths)):
             for position, expected in enumerate(attend(inputs, index, options)):
                 for outputs in (ours, theirs):
-                    np.testing.assert_allclose(outputs[position][index][..., : expected.shape[-2], :], expected, atol=2e-5)
+                    np.testing.assert_allclose(
+                        outputs[position][index][..., : expected.shape[-2], :], expected, atol=2e-5
+                    )
 
 
 def test_lengths_that_do_not_fit(compiled):

@@ -67,7 +67,11 @@ def nbits(bits, block, depth, columns, zero_points, dtype=np.float32):
     random = np.random.default_rng(0)
     blocks = -(-depth // block)
     codes = random.integers(0, 1 << bits, (columns, blocks * block))
-    zeros = random.integers(0, 1 << bits, (columns, blocks)) if zero_points else np.full((1, blocks), 1 << bits - 1)
+    zeros = (
+        random.integers(0, 1 << bits, (columns, blocks))
+        if zero_points
+        else np.full((1, blocks), 1 << bits - 1)
+    )
     constants = {
         "w": pack(codes, bits).reshape(columns, blocks, -1),
         "s": random.normal(0, 0.01, (columns, blocks)).astype(dtype),
@@ -78,7 +82,12 @@ def nbits(bits, block, depth, columns, zero_points, dtype=np.float32):
     elif zero_points:
         constants["z"] = pack(zeros, bits)
     node = microsoft(
-        "MatMulNBits", ["x", "w", "s", "z" if zero_points else "", "", "b"], K=depth, N=columns, bits=bits, block_size=block
+        "MatMulNBits",
+        ["x", "w", "s", "z" if zero_points else "", "", "b"],
+        K=depth,
+        N=columns,
+        bits=bits,
+        block_size=block,
     )
     weights = (codes[:, :depth] - spread(zeros, block, depth, 1)) * spread(constants["s"], block, depth, 1)
     return model_of([node], {"x": (dtype, ["batch", "rows", depth])}, constants), weights.T, constants["b"]
@@ -144,14 +153,21 @@ def test_matmul_nbits_refusals(refusal, attribute, value, message):
 
 @pytest.mark.parametrize(
     ("dtype", "axis", "block", "has_zero_point"),
-    [(ml_dtypes.int4, 0, 32, False), (ml_dtypes.int4, 0, 24, True), (np.int8, 1, 0, True), (np.uint8, 1, 16, True)],
+    [
+        (ml_dtypes.int4, 0, 32, False),
+        (ml_dtypes.int4, 0, 24, True),
+        (np.int8, 1, 0, True),
+        (np.uint8, 1, 16, True),
+    ],
 )
 def test_dequantized_weights(compiled, dtype, axis, block, has_zero_point):
     """The last has its blocks across the product's columns, so it is widened when it is compiled."""
     random = np.random.default_rng(0)
     limits = ml_dtypes.iinfo(dtype)
     codes = random.integers(limits.min, limits.max + 1, (101, 1000))
-    shape = [-(-size // block) if i == axis else size for i, size in enumerate(codes.shape)] if block else [1000]
+    shape = (
+        [-(-size // block) if i == axis else size for i, size in enumerate(codes.shape)] if block else [1000]
+    )
     zeros = random.integers(limits.min, limits.max + 1, shape) * has_zero_point
     constants = {"w": codes.astype(dtype), "s": random.normal(0, 0.01, shape).astype(np.float32)}
     constants |= {"z": zeros.astype(dtype)} if has_zero_point else {}
@@ -160,7 +176,9 @@ def test_dequantized_weights(compiled, dtype, axis, block, has_zero_point):
         helper.make_node("MatMul", ["x", "wide"], ["y"]),
     ]
     model = model_of(nodes, {"x": (np.float32, [1, "rows", 101])}, constants)
-    zeros, scales = (spread(each, block, codes.shape[axis], axis) if block else each for each in (zeros, constants["s"]))
+    zeros, scales = (
+        spread(each, block, codes.shape[axis], axis) if block else each for each in (zeros, constants["s"])
+    )
     run = compiled(model)
     check_products(run, (codes - zeros) * scales)
     if axis == 0 or not block:
@@ -186,7 +204,12 @@ def test_short_floats_behind_a_cast(compiled, dtype):
 
 @pytest.mark.parametrize(
     ("dtype", "bits", "has_zero_point", "gather_axis"),
-    [(ml_dtypes.int4, 4, True, 0), (ml_dtypes.uint4, 4, False, 1), (np.uint8, 4, True, 0), (np.uint8, 8, False, 0)],
+    [
+        (ml_dtypes.int4, 4, True, 0),
+        (ml_dtypes.uint4, 4, False, 1),
+        (np.uint8, 4, True, 0),
+        (np.uint8, 8, False, 0),
+    ],
 )
 def test_gather_block_quantized(compiled, dtype, bits, has_zero_point, gather_axis):
     random = np.random.default_rng(0)
@@ -201,7 +224,9 @@ def test_gather_block_quantized(compiled, dtype, bits, has_zero_point, gather_ax
     else:
         zeros[:] = 1 << bits - 1 if is_packed else 0
     inputs = ["table", "indices", *list(constants)[1:]]
-    node = microsoft("GatherBlockQuantized", inputs, bits=bits, block_size=32, gather_axis=gather_axis, quantize_axis=1)
+    node = microsoft(
+        "GatherBlockQuantized", inputs, bits=bits, block_size=32, gather_axis=gather_axis, quantize_axis=1
+    )
     model = model_of([node], {"indices": (np.int32, [2, "count"])}, constants)
     table = (codes - spread(zeros, 32, 88, 1)) * spread(constants["s"], 32, 88, 1)
 

@@ -8,6 +8,8 @@
 
 #include "runtime/dlpack.h"
 #include "tests/vm/support.h"
+#include "vm/function_builder.h"
+#include "vm/key_value_cache.h"
 
 namespace ingot::vm {
 namespace {
@@ -66,6 +68,61 @@ TEST_F(CApi, LoadsFromAFileAndFromBorrowedMemory) {
     ingot_executable_free(std::exchange(executable, nullptr));
     for (const int64_t rows : {3, 0, 100}) expect_right_run(vm, rows);
   }
+}
+
+/// Its cache gains `x`, and it gives the last number that the cache had before.
+Program one_token_behind() {
+  const auto tokens = [](const char* name, const char* count) {
+    return Parameter{name, DType::I64, {1, 1, count, 1}};
+  };
+  const Parameter last{"last", DType::I64, {}};
+  FunctionBuilder ordinary(
+      {{tokens("past", "length"), tokens("x", "count")}, {tokens("present", "total"), last}});
+  FunctionBuilder cached(
+      {{tokens("past", "capacity"), tokens("x", "count"), {"length", DType::U8, {0, "length"}}},
+       {tokens("past", "count"), last}},
+      kCachedFunction);
+  const IntegerRegister one = cached.integer(1);
+  const IntegerRegister count = cached.define(op::InputDim{1, 2});
+  cached.emit(op::Copy{cached.define(op::Output{0, {one, one, count, one}}), cached.define(op::Input{1}),
+                       cached.define(op::Compute{IntegerOp::Mul, count, cached.integer(sizeof(int64_t))})});
+  const BufferRegister result = cached.define(op::Output{1});
+  const IntegerRegister length = cached.define(op::InputDim{2, 1});
+  const uint32_t if_empty = cached.emit(op::JumpIf{cached.define(op::Compute{IntegerOp::Lt, length, one})});
+  const IntegerRegister position = cached.define(op::Compute{IntegerOp::Sub, length, one});
+  cached.emit(
+      op::WriteInteger{result, cached.integer(0), DType::I64,
+                       cached.define(op::ReadInteger{cached.define(op::Input{0}), position, DType::I64})});
+  cached.land(if_empty);
+  return {.functions = {ordinary.finish(), cached.finish()}};
+}
+
+TEST_F(CApi, KeepsACache) {
+  ingot_cache* cache = nullptr;
+  EXPECT_STATUS(ingot_cache_create(executable, 0, &cache), INGOT_ERROR, "the model has no cache");
+  open(one_token_behind());
+  ASSERT_EQ(ingot_cache_create(executable, 0, &cache), INGOT_OK);
+  ingot_signature signature;
+  ASSERT_EQ(ingot_cache_signature(cache, &signature), INGOT_OK);
+  EXPECT_STREQ(signature.inputs[signature.input_count - 1].name, "x");
+  EXPECT_STREQ(signature.outputs[0].name, "last");
+
+  const auto feed = [&](const std::vector<int64_t>& values) {
+    const Tensor tokens = Tensor::from<int64_t>({1, 1, std::ssize(values), 1}, values);
+    const DLTensor described = to_dlpack(tokens);
+    EXPECT_EQ(ingot_run_cached(vm, cache, &described, 1, &output, 1), INGOT_OK) << ingot_last_error();
+    return from_dlpack(output);
+  };
+  feed({10, 11, 12});
+  EXPECT_EQ(feed({13}).integer_at(0), 12);
+  EXPECT_EQ(ingot_cache_truncate(cache, 2), INGOT_OK);
+  EXPECT_STATUS(ingot_run_cached(vm, cache, &input, 1, &output, 1), INGOT_ERROR, "has dtype f32");
+  EXPECT_STATUS(ingot_run_cached(vm, nullptr, &input, 1, &output, 1), INGOT_MISUSE, "`cache` is null");
+  EXPECT_EQ(feed({14}).integer_at(0), 11);
+  int64_t length = 0;
+  EXPECT_EQ(ingot_cache_length(cache, &length), INGOT_OK);
+  EXPECT_EQ(length, 3);
+  ingot_cache_free(cache);
 }
 
 TEST_F(CApi, DescribesTheSignature) {

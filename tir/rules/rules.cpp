@@ -12,8 +12,10 @@ namespace {
 using Rule = bool (*)(Planner&, const BlockRef&);
 
 /// The most specific first, and the one that takes anything last.
-constexpr Rule kCpuRules[] = {attention_rule, attention_step_rule, streamed_product_rule, widened_product_rule, winograd_rule, product_rule, window_rule,
-                              row_rule,       map_rule,      fallback_rule};
+constexpr Rule kCpuRules[] = {
+    attention_rule, attention_step_rule, streamed_product_rule, widened_product_rule,
+    winograd_rule,  product_rule,        window_rule,           row_rule,
+    map_rule,       fallback_rule};
 constexpr Rule kGpuRules[] = {gpu::attention_rule, gpu::product_rule, gpu::window_rule,  gpu::row_rule,
                               gpu::transpose_rule, gpu::map_rule,     gpu::fallback_rule};
 

@@ -14,7 +14,8 @@ constexpr int64_t kLineBytes = 64;
 /// Vectors of one head.
 constexpr int64_t kMostUnrolled = 32;
 
-std::optional<BlockRef> producer_with_role(const Planner& planner, const BlockRef& block, const std::string& role) {
+std::optional<BlockRef> producer_with_role(const Planner& planner, const BlockRef& block,
+                                           const std::string& role) {
   for (const BlockRef& producer : planner.producers(block)) {
     if (planner.get(producer).annotations[hint::kRole] == role) return producer;
   }
@@ -36,7 +37,8 @@ void prefetch_ahead(Planner& planner, const BlockRef& part, const LoopRef& step,
   for (const Axis& axis : block.axes) bindings[axis.var] = axis.binding;
   const Loops around = planner.loops(part);
   Substitution first;
-  for (auto loop = std::ranges::find(around, step) + 1; loop != around.end(); ++loop) first[planner.get(*loop).var] = 0;
+  for (auto loop = std::ranges::find(around, step) + 1; loop != around.end(); ++loop)
+    first[planner.get(*loop).var] = 0;
   const Access weights = weights_of(block);
   std::vector<Expr> indices = simplify(substitute(substitute(weights.indices, bindings), first));
   const auto element = static_cast<int64_t>(runtime::size_of(weights.buffer->dtype));
@@ -107,8 +109,9 @@ bool streamed_product_rule(Planner& planner, const BlockRef& root) {
 
   // Words take so many instructions that the processor would not reach the next loads in time.
   constexpr int64_t kAheadBytes = 4096;
-  const int64_t distance = planner.knobs().choose("streamed.prefetch", runtime::is_float(weights->dtype) ? 0 : kAheadBytes,
-                                                  {0, kAheadBytes / 2, kAheadBytes, 2 * kAheadBytes});
+  const int64_t distance =
+      planner.knobs().choose("streamed.prefetch", runtime::is_float(weights->dtype) ? 0 : kAheadBytes,
+                             {0, kAheadBytes / 2, kAheadBytes, 2 * kAheadBytes});
   if (distance > 0) prefetch_ahead(planner, part, step, distance);
   planner.parallel(panels);
   return true;
@@ -126,7 +129,8 @@ bool widened_product_rule(Planner& planner, const BlockRef& root) {
   constexpr int64_t kRowsInTask = 256;
   const int64_t most_tiles = kRowsInTask / tile_rows;
   const Expr tiles = planner.extent(loops.rows);
-  const auto [block, tile] = planner.split(loops.rows, tiles.is_integer() ? std::min(tiles.integer(), most_tiles) : most_tiles);
+  const auto [block, tile] =
+      planner.split(loops.rows, tiles.is_integer() ? std::min(tiles.integer(), most_tiles) : most_tiles);
   planner.reorder({block, loops.panels, tile});
   planner.attach(*wide, loops.panels);
   keep_in_registers(planner, planner.own_loops(*wide).back(), planner.lanes(*wide));

@@ -1,0 +1,201 @@
+"""Decoding with a cache that grows in place, against ONNX Runtime feeding its outputs back."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+from onnx import TensorProto, helper
+
+import ingot
+from models.generated import ModelBuilder
+from tests.frontend import test_group_query_attention as grouped
+from tests.python.support import text_model
+
+VOCABULARY, HEADS, SHARED, SIZE = 50, 6, 2, 24
+WIDTH = HEADS * SIZE
+PAST = ["past.key", "past.value"]
+
+
+def small_decoder():
+    """One layer as torch exports it, with repeated heads, a scale on the keys and a gated MLP."""
+    builder = ModelBuilder()
+    node = builder.node
+
+    def integers(*values):
+        return builder.constant(values, np.int64)
+
+    def linear(x, inputs, outputs):
+        return node("MatMul", x, builder.weight(inputs, outputs, deviation=inputs**-0.5))
+
+    def heads_of(x, count):
+        split = node("Reshape", linear(x, WIDTH, count * SIZE), integers(0, 0, count, SIZE))
+        return node("Transpose", split, perm=[0, 2, 1, 3])
+
+    def repeated(cache):
+        spread = node("Expand", node("Unsqueeze", cache, integers(2)), integers(1, 1, HEADS // SHARED, 1, 1))
+        return node("Reshape", spread, integers(0, HEADS, -1, SIZE))
+
+    def positions(start, end):
+        return node("Range", start, end, builder.constant(1, np.int64))
+
+    tokens = builder.input("input_ids", TensorProto.INT64, ["batch", "sequence"])
+    x = node("Gather", builder.weight(VOCABULARY, WIDTH, deviation=1), tokens)
+    pasts = [builder.input(name, TensorProto.FLOAT, ["batch", SHARED, "past", SIZE]) for name in PAST]
+    keys, values = (node("Concat", past, heads_of(x, SHARED), axis=2) for past in pasts)
+    before, total = (node("Squeeze", node("Shape", each, start=2, end=3)) for each in (pasts[0], keys))
+    queries = node("Unsqueeze", positions(before, total), integers(1))
+    visible = node("LessOrEqual", positions(builder.constant(0, np.int64), total), queries)
+    scaled = node("Mul", node("Transpose", repeated(keys), perm=[0, 1, 3, 2]), builder.constant(SIZE**-0.5))
+    scores = node("Where", visible, node("MatMul", heads_of(x, HEADS), scaled), builder.constant(-np.inf))
+    mixed = node("Transpose", node("MatMul", node("Softmax", scores), repeated(values)), perm=[0, 2, 1, 3])
+    x = node("Add", x, linear(node("Reshape", mixed, integers(0, 0, WIDTH)), WIDTH, WIDTH))
+    gated = node("Mul", node("Sigmoid", linear(x, WIDTH, 101)), linear(x, WIDTH, 101))
+    model = builder.finish(linear(gated, 101, VOCABULARY), ["batch", "sequence", VOCABULARY])
+    model.graph.node[-1].output[0] = model.graph.output[0].name = "logits"
+    model.graph.output.extend(helper.make_empty_tensor_value_info(name) for name in (keys, values))
+    return model
+
+
+@pytest.fixture(scope="module")
+def decoder():
+    return ingot.compile(small_decoder())
+
+
+@pytest.fixture(scope="module")
+def peer():
+    return onnxruntime.InferenceSession(small_decoder().SerializeToString())
+
+
+def tokens_of(batch, count):
+    return {"input_ids": np.random.default_rng(count).integers(0, VOCABULARY, (batch, count))}
+
+
+def no_past(batch):
+    return {name: np.zeros((batch, SHARED, 0, SIZE), np.float32) for name in PAST}
+
+
+def assert_close(actual, expected):
+    for ours, theirs in zip(actual, expected, strict=True):
+        assert ours.shape == theirs.shape
+        np.testing.assert_allclose(ours, theirs, atol=2e-5)
+
+
+def test_a_cache_and_ordinary_runs_agree_with_the_peer(decoder, peer):
+    machine = ingot.VirtualMachine(decoder)
+    cache = ingot.KeyValueCache(decoder)
+    assert [each.name for each in cache.inputs + cache.outputs] == ["input_ids", "logits"]
+    for batch in (1, 3):
+        cache.truncate(0)
+        past = no_past(batch)
+        for count in (13, 1, 1, 8, 9, 1, 70, 1):
+            inputs = tokens_of(batch, count)
+            expected = peer.run(None, inputs | past)
+            assert_close(machine.run(inputs | past).values(), expected)
+            assert_close([cache.run(machine, inputs)["logits"], *cache.arrays().values()], expected)
+            past = dict(zip(PAST, expected[1:], strict=True))
+
+
+def test_a_step_has_its_own_kernels_and_copies_no_cache(decoder):
+    ordinary, cached = decoder.disassemble().split("function cached")
+    assert "concat" in ordinary.split("function main")[1]
+    assert "concat" not in cached
+    assert "cached_attention_step" in cached
+    assert "matmul_step" in cached
+
+
+def test_a_decoder_for_one_token_at_a_time(peer):
+    executable = ingot.compile(small_decoder(), dims={"batch": 1, "sequence": 1})
+    machine, cache = ingot.VirtualMachine(executable), ingot.KeyValueCache(executable, capacity=2)
+    inputs = tokens_of(1, 5)
+    steps = [
+        cache.run(machine, {"input_ids": [[token]]})["logits"] for token in inputs["input_ids"][0].tolist()
+    ]
+    assert_close([np.concatenate(steps, 1)], peer.run(["logits"], inputs | no_past(1)))
+
+
+def test_truncating_and_reordering(decoder, peer):
+    machine, cache = ingot.VirtualMachine(decoder), ingot.KeyValueCache(decoder)
+    prompt, step = tokens_of(2, 9), tokens_of(3, 1)
+    cache.run(machine, prompt)
+    cache.truncate(6)
+    cache.assign({name: array[[1, 1, 0]] for name, array in cache.arrays().items()})
+    whole = np.concatenate([prompt["input_ids"][[1, 1, 0], :6], step["input_ids"]], 1)
+    (expected,) = peer.run(["logits"], {"input_ids": whole} | no_past(3))
+    assert_close(cache.run(machine, step).values(), [expected[:, -1:]])
+    assert cache.length == 7
+
+
+def test_a_failure_leaves_the_cache_as_it_was(decoder, executable):
+    machine, cache = ingot.VirtualMachine(decoder), ingot.KeyValueCache(decoder)
+    cache.run(machine, tokens_of(2, 4))
+    before = cache.arrays()
+    for action, message in [
+        (lambda: cache.run(machine, {"input_ids": [[0], [VOCABULARY]]}), "an index is out of range"),
+        (lambda: cache.run(machine, tokens_of(3, 1)), 'makes "batch" 2'),
+        (lambda: cache.run(machine, tokens_of(2, 1) | before), 'no input "past.key"'),
+        (lambda: cache.run(ingot.VirtualMachine(executable), tokens_of(2, 1)), "different executables"),
+        (lambda: cache.truncate(5), "a cache of 4 tokens cannot be cut to 5"),
+        (lambda: cache.assign({"past.key": before["past.key"]}), '"past.value" .* is missing'),
+        (lambda: cache.assign(before | {"past.key": before["past.key"][:, :, :2]}), 'makes "past" 4'),
+        (lambda: ingot.KeyValueCache(decoder, -1), "capacity cannot be -1"),
+        (lambda: ingot.KeyValueCache(executable), "the model has no cache"),
+    ]:
+        with pytest.raises(ingot.Error, match=message):
+            action()
+        assert_close(cache.arrays().values(), before.values())
+
+
+def test_any_operator_may_read_a_cache():
+    executable = ingot.compile(
+        text_model("""
+        total (float[rows, 1, past, 2] old, float[others, 1, 1, 2] x) => (float[] y, float[] all) {
+            all = Concat<axis = 2>(old, x)
+            y = ReduceSum<keepdims = 0>(all)
+        }""")
+    )
+    machine, cache = ingot.VirtualMachine(executable), ingot.KeyValueCache(executable)
+    x = np.ones((3, 1, 1, 2), np.float32)
+    with pytest.raises(ingot.Error, match='no other input tells the size of axis 0 of "old"'):
+        cache.run(machine, {"x": x})
+    cache.assign({"old": x[:, :, :0]})
+    assert [cache.run(machine, {"x": x * value})["y"] for value in (1, 2, 3)] == [6, 18, 36]
+
+
+def test_group_query_attention():
+    model = grouped.make_model(pairs=16, local_window_size=6)
+    executable = ingot.compile(model)
+    machine, cache = ingot.VirtualMachine(executable), ingot.KeyValueCache(executable)
+    peer = onnxruntime.InferenceSession(model.SerializeToString())
+
+    def inputs_of(count, lengths):
+        inputs = grouped.make_inputs(model, count, 0, lengths, max(lengths))
+        return inputs, {name: inputs.pop(name) for name in ("past_k", "past_v")}
+
+    _, past = inputs_of(1, [1, 1])
+    for count in (10, 1, 1):
+        inputs, _ = inputs_of(count, [cache.length + count] * 2)
+        expected = peer.run(None, inputs | past)
+        assert_close([cache.run(machine, inputs)["y"], *cache.arrays().values()], expected)
+        past = dict(zip(past, expected[1:], strict=True))
+    with pytest.raises(ingot.Error, match="every sequence must be as long as the cache"):
+        cache.run(machine, inputs_of(1, [13, 9])[0])
+
+
+def test_the_example(decoder, peer, tmp_path):
+    words = {f"w{index}": index for index in range(VOCABULARY)}
+    model = {"type": "WordLevel", "vocab": words, "unk_token": "w0"}
+    (tmp_path / "tokenizer.json").write_text(
+        json.dumps({"version": "1.0", "pre_tokenizer": {"type": "Whitespace"}, "model": model})
+    )
+    decoder.save(tmp_path / "model.ingot")
+    tokens = [3, 1, 4]
+    for _ in range(5):
+        tokens.append(int(peer.run(None, {"input_ids": np.array([tokens])} | no_past(1))[0][0, -1].argmax()))
+    example = Path(__file__).resolve().parents[2] / "examples/decoder/generate_text.py"
+    command = [sys.executable, example, "model.ingot", "tokenizer.json", "w3 w1 w4", "--tokens", "5"]
+    printed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    assert printed.replace(" ", "") == "".join(f"w{token}" for token in tokens) + "\n"
