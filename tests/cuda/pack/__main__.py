@@ -21,7 +21,7 @@ NAME = "ingot-gpu-pack"
 LARGEST_BYTES = 50_000_000
 # Full-size tensors would not fit. An input is a pattern that repeats, and the expected output is folded into
 # sums, to which every element adds. The lengths are primes, so that no stride is in step with them.
-PATTERN_LENGTH = 8191
+PATTERN_LENGTH = 7919
 FOLDED_LENGTH = 16381
 
 

@@ -14,7 +14,7 @@ VOCABULARY = 1000
 RESNET18_BLOCKS = [(64, 1), (64, 1), (128, 2), (128, 1), (256, 2), (256, 1), (512, 2), (512, 1)]
 ELEMENT_TYPES = {"f32": TensorProto.FLOAT, "f16": TensorProto.FLOAT16, "bf16": TensorProto.BFLOAT16}
 # The largest error over the root mean square of what is expected.
-TOLERANCES = {"f32": 1e-3, "tf32": 2e-2, "f16": 2e-2, "bf16": 1e-1, "i8": 0}
+TOLERANCES = {"f32": 1e-4, "tf32": 2e-2, "f16": 2e-2, "bf16": 1e-1, "i8": 0}
 
 
 @dataclass(frozen=True)
