@@ -34,6 +34,16 @@ Value scale_by_column(Builder& builder, const Node& node, const Quantized& input
   return reshape(builder, weight.scale, {tir::product(weight.scale.shape())});
 }
 
+/// Declares that what is built next also stands for the nodes that make the value from integers.
+void absorb_dequantize(Builder& builder, const Value& value) {
+  Origins origins = builder.origins();
+  for (const Node* node = builder.producer(value); node && is_float(node->outputs[0].dtype());
+       node = node->inputs.empty() ? nullptr : builder.producer(node->inputs[0])) {
+    merge(origins, node->origins);
+  }
+  builder.set_origins(std::move(origins));
+}
+
 Value take_out_scales(Rewriter& rewriter, const Node& node) {
   Builder& builder = rewriter.builder;
   if (node.outputs[0].dtype() != DType::F32 || !node.inputs[1]->is_constant) return {};
@@ -42,6 +52,7 @@ Value take_out_scales(Rewriter& rewriter, const Node& node) {
   if (!weight || !input->is_bytes() || !weight->is_bytes()) return {};
   const Value weight_scale = scale_by_column(builder, node, *input, *weight);
   if (!weight_scale) return {};
+  absorb_dequantize(builder, node.inputs[0]);
   const Value sums = builder.add(node.op, {centre(builder, *input), centre(builder, *weight)})[0];
   const Value scale = map(builder, "scale", {input->scale, weight_scale}, [](const std::vector<Expr>& x) {
     return tir::cast(DType::F32, x[0]) * tir::cast(DType::F32, x[1]);
@@ -98,6 +109,7 @@ Value pool_before_dequantize(Builder& builder, const Node& node) {
       !is_plain_scale(builder, numbers->scale)) {
     return {};
   }
+  absorb_dequantize(builder, node.inputs[0]);
   numbers->data = builder.add(node.op, {numbers->data})[0];
   return dequantize(builder, *numbers, node.outputs[0].dtype());
 }

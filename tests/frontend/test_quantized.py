@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from onnx import numpy_helper
 
+from models.accounting import check_accounts
 from tests.frontend.text_models import parse, run_onnxruntime, run_reference
 
 # Between them they take each way to multiply that this CPU can run.
@@ -149,6 +150,7 @@ def test_dequantized_operands_are_multiplied_as_integers(compiled, tmp_path, byt
     generator = np.random.default_rng(1)
     model, _ = with_weights(RESIDUAL_BLOCK.format(byte=byte, weight=weight), generator)
     program = compiled(model, "--dump-ir", tmp_path / "stages")
+    check_accounts(tmp_path / "model.onnx", program.artifact)
     for name in ["conv", "matmul"]:
         kernels = list((tmp_path / "stages").glob(f"{name}*.lowered.tir"))
         assert kernels
