@@ -39,7 +39,8 @@ endfunction()
 ingot_header_closure(runtime_headers runtime/dlpack.h runtime/npy.h vm/benchmark.h vm/profile_report.h
                      vm/sample_inputs.h vm/key_value_cache.h vm/virtual_machine.h)
 ingot_library(ingot_runtime SHARED runtime runtime vm)
-ingot_export_only(ingot_runtime ${runtime_headers})
+ingot_declared_names(runtime_names ${runtime_headers})
+ingot_export_only(ingot_runtime ${runtime_names})
 ingot_library(ingot_runtime_archive STATIC runtime_static runtime vm)
 set_target_properties(ingot_runtime_archive PROPERTIES OUTPUT_NAME ingot_runtime)
 ingot_install(runtime "${runtime_headers}" ingot_runtime ingot_runtime_archive ingot-run)
@@ -57,11 +58,11 @@ if(INGOT_BUILD_COMPILER)
   file(GLOB operators RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS graph/ops/*.h)
   ingot_header_closure(compiler_headers ${runtime_headers} driver/compile.h graph/ir/builder.h ${operators}
                        tir/schedule/schedule.h tir/text/parser.h tir/text/printer.h driver/check.h
-                       driver/report/profile_formats.h)
+                       driver/report/profile_formats.h tune/tune.h)
   # It has the runtime in it too, since the compiler uses more of that than libingot_runtime exports.
-  ingot_library(ingot_compiler SHARED compiler runtime vm tir graph frontend codegen driver)
-  target_link_libraries(ingot_compiler PRIVATE ingot::driver)
-  ingot_export_only(ingot_compiler ${compiler_headers})
+  ingot_library(ingot_compiler SHARED compiler runtime vm tir graph frontend codegen driver tune)
+  target_link_libraries(ingot_compiler PRIVATE ingot::tune)
+  ingot_export_only(ingot_compiler ingot)  # But none of ONNX or LLD, of which a program may have its own.
   list(REMOVE_ITEM compiler_headers ${runtime_headers})
   ingot_install(compiler "${compiler_headers}" ingot_compiler ingot)
 endif()

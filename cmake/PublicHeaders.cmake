@@ -50,11 +50,10 @@ function(ingot_declared_names result)
   set(${result} ${names} PARENT_SCOPE)
 endfunction()
 
-# Makes a shared library export the C API and what the given C++ headers declare, and nothing else.
+# Makes a shared library export the C API and the given C++ functions, classes or namespaces, and nothing else.
 function(ingot_export_only target)
-  ingot_declared_names(names ${ARGN})
   set(patterns "    ingot_*;\n")
-  foreach(name ${names})
+  foreach(name ${ARGN})
     # Mangled, since there each word follows its length: 4load* matches no `load_more`.
     string(REPLACE "::" ";" words ${name})
     set(mangled "")
@@ -63,7 +62,7 @@ function(ingot_export_only target)
       string(APPEND mangled ${length}${word})
     endforeach()
     # Functions; constructors that are no templates; const methods; and what catching an exception needs.
-    string(APPEND patterns "    _ZN${mangled}[!C]*; _ZN${mangled}C?[!I]*; _ZNK${mangled}*; _ZT[ISV]N${mangled}E;\n")
+    string(APPEND patterns "    _ZN${mangled}[!C]*; _ZN${mangled}C?[!I]*; _ZNK${mangled}*; _ZT[ISV]N${mangled}*;\n")
   endforeach()
   set(script ${PROJECT_BINARY_DIR}/${target}.exports)
   file(CONFIGURE OUTPUT ${script} CONTENT "{\n  global:\n@patterns@  local: *;\n};\n" @ONLY)

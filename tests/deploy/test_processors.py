@@ -145,6 +145,8 @@ def test_each_processor_picks_its_own_code(emulate, universal, encoder, inputs, 
 
 def test_variants_share_equal_weights(ingot, universal):
     report = json.loads(ingot("inspect", universal, "--json").stdout)
+    levels = [variant["target"] for variant in report["variants"] if variant["target"].startswith("x86")]
+    assert levels == ["x86-64-v4", "x86-64-v3", "x86-64-v2"]
     assert universal.stat().st_size < 1.2 * report["weight_bytes"]
 
 
