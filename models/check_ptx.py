@@ -1,6 +1,6 @@
 """python -m models.check_ptx compiles the zoo's models for GPUs, and has ptxas judge every kernel.
 
-It fails if ptxas refuses a kernel or spills its registers, or if a kernel missed the rule that is meant for it.
+It fails if ptxas refuses a kernel or puts registers in memory, or if a kernel missed the rule meant for it.
 It needs no GPU, and runs nothing.
 """
 
@@ -46,7 +46,7 @@ def assemble(ptx: Path, chip: str) -> Verdict:
 
 
 def missed_its_rule(ptx: Path) -> bool:
-    """Whether a block was left to the fallback, or a product got no tiles in shared memory for its two operands."""
+    """Whether a block was left to the fallback, or a product got no shared tiles for its two operands."""
     schedule = ptx.with_suffix(".schedule").read_text(encoding="utf-8")
     products = ptx.with_suffix(".tir").read_text(encoding="utf-8").count('@role="product"')
     return '"fallback"' in schedule or schedule.count("transform_layout(") < 2 * products
