@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/stopwatch.h"
 #include "vm/recording.h"
 
 namespace ingot::vm {
@@ -9,6 +10,7 @@ namespace {
 
 /// Plenty for a median. A small model makes millions of runs in a second.
 constexpr size_t kMostSamples = 1000;
+constexpr int64_t kMostRecordings = 5;
 
 /// Leaves the machine as a plain run wants it, however the profile ends.
 class Watch {
@@ -35,7 +37,6 @@ class Profiler {
         inputs_(inputs),
         options_(options),
         program_(machine.executable().program()),
-        recording_(program_),
         samples_(program_.call_sites.size()) {}
 
   Profile run() && {
@@ -43,8 +44,11 @@ class Profiler {
     result_.target = program_.target;
     result_.absent_nodes = program_.absent_nodes;
     time_runs();
-    record_run();
-    totals_ = recording_.totals();
+    // A run that was disturbed would make a misleading timeline.
+    for (int64_t left = std::min(result_.runs, kMostRecordings); left > 0; --left) {
+      if (record_run() <= 1.1 * result_.total_ms) break;
+    }
+    totals_ = recording_->totals();
     if (options_.roofline && machine_.location().is_host()) measure_machine();
     add_timeline(add_kernels());
     return std::move(result_);
@@ -68,10 +72,15 @@ class Profiler {
     result_.runs = latency.runs;
   }
 
-  void record_run() {
-    const Watch watch(machine_, &recording_);
-    MemoryUse& memory = result_.memory;
-    for (const auto& [name, output] : machine_.run(inputs_, options_.repetition.function)) {
+  /// Returns the milliseconds that it took.
+  double record_run() {
+    const Watch watch(machine_, &recording_.emplace(program_));
+    const runtime::Stopwatch stopwatch;
+    const Outputs outputs = machine_.run(inputs_, options_.repetition.function);
+    const double milliseconds = stopwatch.milliseconds();
+    MemoryUse& memory = result_.memory = {};
+    output_addresses_.clear();
+    for (const auto& [name, output] : outputs) {
       memory.outputs += output.bytes();
       output_addresses_.push_back(output.data());
     }
@@ -81,8 +90,9 @@ class Profiler {
     }
     memory.weights = weight_bytes(program_);
     memory.working = machine_.working_bytes();
-    memory.scratch = recording_.scratch_bytes() * machine_.threads();
+    memory.scratch = recording_->scratch_bytes() * machine_.threads();
     timings_.assign(machine_.timings().begin(), machine_.timings().end());
+    return milliseconds;
   }
 
   static double per_call(double amount, const Recording::Totals& totals) {
@@ -133,8 +143,8 @@ class Profiler {
   }
 
   void add_timeline(const std::vector<size_t>& positions) {
-    const std::vector<Recording::Launch>& launches = recording_.launches();
-    const std::vector<size_t> live_bytes = recording_.live_bytes(output_addresses_);
+    const std::vector<Recording::Launch>& launches = recording_->launches();
+    const std::vector<size_t> live_bytes = recording_->live_bytes(output_addresses_);
     result_.launches = launches.size();
     for (size_t i = 0; i < std::min({launches.size(), timings_.size(), kMostTimelineEvents}); ++i) {
       TimelineEvent event{positions[first_phase_of(program_, launches[i].call_site)],
@@ -153,7 +163,7 @@ class Profiler {
   const ProfileOptions& options_;
   const Program& program_;
   Profile result_;
-  Recording recording_;
+  std::optional<Recording> recording_;
   std::vector<LaunchTiming> timings_;
   std::vector<const void*> output_addresses_;
   /// By the first call site of each call: its milliseconds in each run, and its work in the recorded one.

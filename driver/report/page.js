@@ -52,6 +52,12 @@ function assignColours() {
   });
 }
 
+// Colours say little if one group has nearly all the time, or if most of it is in groups that have none.
+function tellingColouring() {
+  const shareOf = (by, count) => sum(groups[by].slice(0, count), (group) => group.total_ms) / profile.kernel_ms;
+  return ["operator", "kernel", "scope"].find((by) => shareOf(by, 1) < 0.75 && shareOf(by, 7) > 0.75) ?? "operator";
+}
+
 function describeKernel(kernel) {
   const roof = kernel.of_roofline === null ? "" : `, ${percent(kernel.of_roofline)} of the roofline`;
   return [
@@ -401,8 +407,7 @@ function setTheme(isDark) {
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 prefersDark.onchange = () => setTheme(prefersDark.matches);
 setTheme(prefersDark.matches);
-// One operator often takes nearly all the time, and would paint everything alike.
-byId("colouring").value = groups.operator[0]?.total_ms > 0.75 * profile.kernel_ms ? "kernel" : "operator";
+byId("colouring").value = tellingColouring();
 byId("colouring").onchange = draw;
 byId("grouping").value = state.grouping = comparisons ? "node" : "";
 byId("grouping").onchange = ({ target }) => {
