@@ -33,7 +33,7 @@ def no_ptxas(monkeypatch):
 
 def cublas_calls(folder):
     lines = (folder / "ir/bytecode.txt").read_text().splitlines()
-    return [line.split("; cublas.")[1] for line in lines if "; cublas." in line]
+    return [line.split("; cublas.")[1].split(",")[0] for line in lines if "; cublas." in line]
 
 
 PRODUCTS = [
@@ -188,6 +188,7 @@ def test_bench_and_profile_use_the_gpus_clock(for_gpu, ingot):
     kernels = json.loads(ingot("profile", artifact, *options).stdout)["kernels"]
     assert sorted(kernel["onnx_nodes"] for kernel in kernels) == [["p"], ["y"]]
     assert all(kernel["total_ms"] > 0 for kernel in kernels)
+    assert sorted(kernel["operations"] for kernel in kernels) == [2 * 64, 2 * 2 * 256 * 64]
 
 
 @pytest.mark.skipif(not shutil.which("ptxas"), reason="the CUDA toolkit is not installed")
