@@ -2,6 +2,10 @@ add_executable(large_conv reference/large_conv.cpp)
 target_compile_options(large_conv PRIVATE ${INGOT_WARNINGS})
 target_link_libraries(large_conv PRIVATE ingot::driver)
 
+add_executable(tuned_conv reference/tuned_conv.cpp)
+target_compile_options(tuned_conv PRIVATE ${INGOT_WARNINGS})
+target_link_libraries(tuned_conv PRIVATE ingot::tune)
+
 # deploy/ is a project of its own, which the tests build against an installation. This tells editors and the
 # linter how its files compile.
 add_library(deploy_examples OBJECT EXCLUDE_FROM_ALL deploy/compile_model.cpp deploy/embed.c deploy/share_weights.cpp

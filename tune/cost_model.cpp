@@ -9,7 +9,7 @@
 namespace ingot::tune {
 namespace {
 
-/// A kernel's features come first, and then a number that tells it from kernels that look alike.
+/// A kernel's features come first, and then whether it is the one that is being tuned.
 constexpr size_t kKernelColumns = 12;
 /// A turned knob's value, and how far that is from the usual.
 constexpr size_t kColumnsOfKnob = 2;
@@ -97,6 +97,7 @@ void CostModel::train(std::span<const tir::Record> records, const std::string& k
   std::vector<float> weights;
   size_t own = 0;
   size_t others = 0;
+  kernel_ = kernel;
   columns_.clear();
   for (auto record = records.rbegin(); record != records.rend(); ++record) {
     const bool is_own = record->kernel == kernel;
@@ -145,7 +146,7 @@ CostModel::Handle CostModel::to_matrix(const std::vector<const tir::Record*>& re
   for (const tir::Record* record : records) {
     for (size_t i = 0; i < std::min(record->features.size(), kKernelColumns - 1); ++i)
       row[i] = std::clamp(record->features[i], -1e6F, 1e6F);
-    row[kKernelColumns - 1] = static_cast<float>(std::hash<std::string>()(record->kernel) % 65536);
+    row[kKernelColumns - 1] = record->kernel == kernel_ ? 1 : 0;
     for (const auto& [name, column] : columns_) {
       const auto value = record->knobs.find(name);
       const auto usual = record->usual.find(name);

@@ -36,6 +36,7 @@ class CostModel {
 
   std::unique_ptr<const Library> library_;
   Handle booster_{nullptr, nullptr};
+  std::string kernel_;
   /// The first column of each knob.
   std::map<std::string, size_t> columns_;
 };

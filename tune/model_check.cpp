@@ -5,10 +5,12 @@
 
 #include "runtime/stopwatch.h"
 #include "tir/interpreter/trial.h"
+#include "tune/pinning.h"
 #include "tune/trials.h"
 #include "tune/worker.h"
 #include "vm/benchmark.h"
 #include "vm/encoding.h"
+#include "vm/key_value_cache.h"
 #include "vm/sample_inputs.h"
 
 namespace ingot::tune {
@@ -33,10 +35,13 @@ class Contender {
       : machine_(executable, {.threads = threads, .replay = false}), hashes_(hashes) {
     machine_.set_timing(true);
     for (const vm::Function& function : executable.program().functions) {
+      // It has the main function's kernels, and takes a cache that cannot be made up.
+      if (function.name == vm::kCachedFunction) continue;
+      vm::Inputs& inputs = inputs_[function.name];
       vm::SymbolSizes sizes = vm::make_sample_inputs(function.signature, {}).assumed;
       for (auto& [name, size] : sizes) size = point.named.at(name);
       for (const auto& [name, tensor] : vm::make_sample_inputs(function.signature, {}, sizes).inputs)
-        inputs_[function.name][name] = tensor.to(machine_.location());
+        inputs[name] = tensor.to(machine_.location());
     }
   }
 
@@ -45,9 +50,8 @@ class Contender {
     const vm::Program& program = machine_.executable().program();
     std::vector<Tensor> outputs;
     ms_.clear();
-    for (const vm::Function& function : program.functions) {
-      for (const auto& [name, tensor] : machine_.run(inputs_[function.name], function.name))
-        outputs.push_back(tensor);
+    for (const auto& [function, inputs] : inputs_) {
+      for (const auto& [name, tensor] : machine_.run(inputs, function)) outputs.push_back(tensor);
       for (const vm::LaunchTiming& launch : machine_.timings()) {
         const auto hash = hashes_.find(program.kernels[program.call_sites[launch.call_site].kernel].symbol);
         if (hash != hashes_.end()) ms_[hash->second] += launch.seconds * 1e3;
@@ -57,15 +61,17 @@ class Contender {
     return outputs;
   }
 
-  /// Waits until the other's threads have stopped spinning, warms the caches, and times a run.
+  /// Waits until the other's threads have stopped spinning, and times a run. A short one needs warm caches.
   void take_turn() {
     std::this_thread::sleep_for(std::chrono::milliseconds(3));
-    run();
+    constexpr double kShortMs = 20;
+    if (ms_of(kWholeModel) < kShortMs) run();
     run();
   }
 
   /// In the last run.
   double ms_of(const std::string& hash) { return ms_[hash]; }
+  int threads() const { return machine_.threads(); }
 
  private:
   VirtualMachine machine_;
@@ -90,7 +96,12 @@ Comparison compare(Contender untuned, Contender tuned, const std::vector<std::ar
   constexpr size_t kFewestRounds = 5;
   constexpr size_t kMostRounds = 60;
   const runtime::Stopwatch stopwatch;
-  Comparison comparison{.difference = find_difference(tuned.run(), untuned.run())};
+  const Pinning pinning(tuned.threads());
+  const std::vector<Tensor> expected = untuned.run();
+  Comparison comparison{.difference = find_difference(tuned.run(), expected)};
+  // A model that draws random numbers differs even from itself.
+  if (!comparison.difference.empty() && !find_difference(untuned.run(), expected).empty())
+    comparison.difference.clear();
   std::vector<std::vector<double>> default_ms(pairs.size());
   std::vector<std::vector<double>> ratios(pairs.size());
   for (size_t round = 0; round < kMostRounds; ++round) {
@@ -115,7 +126,6 @@ void fill_in(tir::Record& record, size_t index, const Workload& workload,
              const std::vector<Comparison>& comparisons) {
   const auto task =
       std::ranges::find(workload.tasks, record.kernel, [](const Task& task) { return task.kernel.hash; });
-  record.stage = tir::Record::Stage::Model;
   record.time = microseconds_now();
   for (tir::Timing& timing : record.timings) {
     // A kernel with no symbolic extent has no label, and any of the sizes will do.
@@ -147,9 +157,11 @@ std::vector<double> gains_of(const std::vector<tir::Record>& records,
 
 }  // namespace
 
-ModelCheck check_in_model(const Subject& subject, const CompileOptions& options, const Workload& workload,
-                          const std::map<std::string, tir::Record>& winners, double seconds) {
+ModelCheck check_in_model(const Subject& subject, CompileOptions options, const Workload& workload,
+                          const std::map<std::string, tir::Record>& winners, tir::Record::Stage stage,
+                          double seconds) {
   std::map<std::string, std::string> hashes;
+  options.progress = nullptr;
   const vm::Executable tuned = compile_with_winners(subject, options, {.winners = winners}, hashes);
   std::vector<std::array<std::string, 2>> pairs;
   for (const auto& [kernel, record] : winners) pairs.push_back({kernel, record.program});
@@ -177,11 +189,11 @@ ModelCheck check_in_model(const Subject& subject, const CompileOptions& options,
 
   ModelCheck check;
   for (const auto& [kernel, winner] : winners) {
-    check.records.push_back(winner);
+    check.records.emplace_back(winner).stage = stage;
     fill_in(check.records.back(), check.records.size() - 1, workload, comparisons);
   }
   const std::vector<double> gains = gains_of(check.records, comparisons);
-  const bool is_slower = std::ranges::min(gains) < 1;
+  const bool is_slower = stage == tir::Record::Stage::Model && std::ranges::min(gains) < 1;
   for (tir::Record& record : check.records) {
     if (is_slower && record.wins()) record.failure = "the model as a whole was slower";
   }

@@ -10,6 +10,7 @@
 #include "tir/interpreter/trial.h"
 #include "tune/job.h"
 #include "tune/operands.h"
+#include "tune/pinning.h"
 #include "tune/worker.h"
 #include "vm/benchmark.h"
 
@@ -97,6 +98,7 @@ Outcome do_job(const Job& job) {
     return {Outcome::Kind::Refused, error.what()};
   }
   try {
+    const Pinning pinning(machine->threads());
     machine->set_timing(true);
     Outcome outcome;
     for (size_t i = 0; i < job.sizes.size(); ++i) {

@@ -28,7 +28,7 @@ tir::Record record_of(const Task& task, std::span<const tir::Knob> knobs) {
 }
 
 void Search::learn(const tir::Record& record) {
-  identities_.insert(record.program + record.trace);
+  identities_.insert(record.identity());
   members_[record.knobs].gain = record.gain();
 }
 

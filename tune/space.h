@@ -18,7 +18,7 @@ struct Variant {
 
 /// A point of the search space.
 struct Candidate {
-  /// Candidates are the same if these are, whichever knobs led to them.
+  /// As its records have it.
   std::string identity() const { return variant->kernel.hash + trace; }
 
   std::shared_ptr<const Variant> variant;

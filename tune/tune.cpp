@@ -1,5 +1,5 @@
 // The tuner's loop: pick a task, measure a batch of its candidates, and measure any new winner again. At the
-// end, check the winners inside the model.
+// end, try the best inside the model.
 
 #include "tune/tune.h"
 
@@ -13,7 +13,7 @@
 #include "runtime/stopwatch.h"
 #include "tir/database/database.h"
 #include "tune/model_check.h"
-#include "tune/search.h"
+#include "tune/progress.h"
 #include "tune/trials.h"
 
 namespace ingot::tune {
@@ -22,64 +22,6 @@ namespace {
 using Stage = tir::Record::Stage;
 
 constexpr double kUsualSeconds = 300;
-
-double mean_of(const tir::Record& record, double tir::Timing::* field) {
-  double sum = 0;
-  for (const tir::Timing& timing : record.timings) sum += timing.*field;
-  return sum / static_cast<double>(record.timings.size());
-}
-
-/// How the search for one task stands.
-struct Progress {
-  Progress(const Task& task, const tir::Target& target, uint64_t seed)
-      : task(task), space(task, target), search(space, seed) {}
-
-  /// Whether a record is of this task, at the sizes that it is now tuned for.
-  bool owns(const tir::Record& record) const {
-    return record.kernel == task.kernel.hash &&
-           std::ranges::equal(record.timings, task.points, {}, &tir::Timing::sizes, &SizePoint::label);
-  }
-
-  void learn(const tir::Record& record) {
-    search.learn(record);
-    std::erase_if(hopefuls, [&](const tir::Record& other) { return other.is_same_candidate(record); });
-    if (record.failure.empty()) default_ms = mean_of(record, &tir::Timing::default_ms);
-    if (record.stage == Stage::Trial) {
-      ++trials;
-      failures += record.failure.empty() ? 0 : 1;
-      if (record.knobs.empty() && !record.failure.empty()) finished = "the default fails: " + record.failure;
-      if (!record.knobs.empty() && record.wins()) hopefuls.push_back(record);
-      return;
-    }
-    confirmed.push_back(record);
-    const std::map<std::string, tir::Record> winners = tir::find_winners(confirmed, record.machine);
-    const double earlier = std::exchange(gain, winners.empty() ? 1 : winners.begin()->second.gain());
-    if (gain > 1.01 * earlier) trials_at_last_gain = trials;
-  }
-
-  /// The time that a trial here is likely to save. Trials go where the time is, but less so as they stop
-  /// paying.
-  double promise() const {
-    // A first guess, from the speeds of a middling core.
-    const double ms = default_ms > 0 ? default_ms : task.operations / 1e8 + task.bytes / 1e7 + 1e-3;
-    const auto fruitless = static_cast<double>(trials - trials_at_last_gain);
-    return finished.empty() ? task.weight * ms / gain / (static_cast<double>(trials) + 8) / (fruitless + 24)
-                            : -1;
-  }
-
-  const Task& task;
-  Space space;
-  Search search;
-  int64_t trials = 0;
-  int64_t failures = 0;
-  int64_t trials_at_last_gain = 0;
-  double default_ms = 0;
-  double gain = 1;
-  /// Trials that won, and have not been measured again; and the records of those that have.
-  std::vector<tir::Record> hopefuls;
-  std::vector<tir::Record> confirmed;
-  std::string finished;
-};
 
 /// Fails before any long work if the database cannot be read or written.
 std::vector<tir::Record> open_database(const TuneOptions& options) {
@@ -120,7 +62,9 @@ class Tuner {
     try {
       while (reason_to_stop().empty()) advance(*std::ranges::max_element(tasks_, {}, &Progress::promise));
       const std::string reason = reason_to_stop();
-      return report(reason + (options_.runner == nullptr ? check_winners() : ""));
+      const std::string failure = options_.runner == nullptr ? finish_in_model() : "";
+      return report(failure.empty() ? reason
+                                    : reason + "; the winners were not checked inside the model: " + failure);
     } catch (const runtime::Interrupted&) {
       if (!options_.should_stop) throw;
       return report("interrupted");
@@ -133,13 +77,20 @@ class Tuner {
     if (tasks_.empty()) return "there is no kernel to tune";
     if (std::ranges::none_of(tasks_, [](const Progress& task) { return task.finished.empty(); }))
       return "no task has a candidate left to measure";
-    // The last check compiles the model again, which takes longer with records.
-    const double reserve = options_.runner == nullptr ? 2 * workload_.compile_seconds + check_seconds() : 0;
-    const bool is_late = seconds_ && stopwatch_.seconds() + std::min(reserve, *seconds_ / 2) >= *seconds_;
-    return is_late ? "the time is used up" : "";
+    if (!seconds_) return "";
+    const double reserve =
+        options_.runner == nullptr ? (screenings() + 1) * round_seconds() + check_seconds() : 0;
+    return stopwatch_.seconds() + std::min(reserve, *seconds_ / 2) >= *seconds_ ? "the time is used up" : "";
   }
 
-  double check_seconds() const { return std::clamp(seconds_.value_or(stopwatch_.seconds()) / 60, 0.1, 5.0); }
+  // A quarter of the time goes to rounds inside the model, each of which compiles it and then times it.
+
+  double budget() const { return options_.trials ? stopwatch_.seconds() : *seconds_; }
+  double check_seconds() const { return std::clamp(budget() / 60, 0.1, 5.0); }
+  double round_seconds() const { return 1.3 * workload_.compile_seconds + check_seconds() / 4; }
+  int screenings() const {
+    return static_cast<int>(std::clamp(budget() / 4 / round_seconds() - 1, 0.0, 16.0));
+  }
 
   void advance(Progress& task) {
     const int64_t batch = std::max(8, 2 * runtime::available_cpus());
@@ -158,32 +109,45 @@ class Tuner {
 
   /// The best of many short trials is partly the luckiest, so only a second measurement counts.
   void confirm(Progress& task) {
-    const auto best = std::ranges::max_element(task.hopefuls, {}, &tir::Record::gain);
-    if (best == task.hopefuls.end() || best->gain() < 1.005 * task.gain) return;
-    const std::optional<Candidate> candidate = task.space.make(best->knobs);
-    task.hopefuls.erase(best);
-    if (!candidate) return;
+    const tir::Record* hopeful = task.best_unconfirmed();
+    const std::optional<Candidate> candidate =
+        hopeful != nullptr ? task.space.make(hopeful->knobs) : std::nullopt;
+    // The knobs of an old record may have come to mean something else.
+    if (!candidate || candidate->identity() != hopeful->identity()) return task.forget(hopeful);
     trials_.measure(task.space, {*candidate}, Stage::Repeat, task.default_ms, [&](const tir::Record& record) {
       keep(task, record);
       return true;
     });
   }
 
-  /// Returns what there is to add to the reason for stopping.
-  std::string check_winners() {
-    std::map<std::string, tir::Record> winners;
-    for (const Progress& task : tasks_) winners.merge(tir::find_winners(task.confirmed, trials_.machine()));
-    if (winners.empty()) return "";
-    tell("checking the winners inside the model");
-    CompileOptions options = options_.compile;
-    options.progress = nullptr;
-    const ModelCheck check = check_in_model(subject_, options, workload_, winners, check_seconds());
-    if (!check.failure.empty()) return "; the winners were not checked inside the model: " + check.failure;
+  /// Alone, a kernel's fastest few candidates do not rank just as they do in the model. So they take turns
+  /// there, and the best of each task goes into a last check. Returns why the model could not be run.
+  std::string finish_in_model() {
+    const auto has_time = [&] { return !seconds_ || seconds_left() > 2 * round_seconds() + check_seconds(); };
+    for (int round = screenings(); round > 0 && has_time(); --round) {
+      if (std::string failure = run_in_model(&Progress::next_to_screen, Stage::Repeat); !failure.empty())
+        return failure;
+    }
+    return run_in_model(&Progress::finalist, Stage::Model);
+  }
+
+  std::string run_in_model(std::optional<tir::Record> (Progress::*pick)() const, Stage stage) {
+    std::map<std::string, tir::Record> picks;
+    for (Progress& task : tasks_) {
+      if (const std::optional<tir::Record> record = (task.*pick)()) picks[record->kernel] = *record;
+    }
+    if (picks.empty()) return "";
+    tell(stage == Stage::Model ? "checking the winners inside the model"
+                               : "trying candidates inside the model");
+    const ModelCheck check = check_in_model(subject_, options_.compile, workload_, picks, stage,
+                                            check_seconds() / (stage == Stage::Model ? 1 : 4));
     tir::append_to_database(options_.compile.database, check.records);
     for (const tir::Record& record : check.records)
-      std::ranges::find_if(tasks_, [&](const Progress& task) { return task.owns(record); })->learn(record);
-    model_gain_ = check.gain;
-    return "";
+      std::ranges::find_if(tasks_, [&](const Progress& each) {
+        return each.owns(record);
+      })->learn_from_model(record);
+    if (stage == Stage::Model && check.failure.empty()) model_gain_ = check.gain;
+    return check.failure;
   }
 
   void keep(Progress& task, const tir::Record& record) {

@@ -4,42 +4,11 @@
 //
 // A batch of 512 takes 1.3 TFLOP and several gigabytes of memory.
 
-#include <algorithm>
-#include <cmath>
 #include <iostream>
 
 #include "driver/compile.h"
 #include "examples/reference/large_conv_model.h"
-#include "tir/interpreter/trial.h"
 #include "vm/benchmark.h"
-
-namespace {
-
-/// The element at a row-major position of the result, by the definition.
-double expected_at(const ingot::vm::Inputs& inputs, int64_t position) {
-  const int64_t column = position % 66;
-  const int64_t row = position / 66 % 66;
-  const int64_t filter = position / (66 * 66) % 256;
-  const int64_t image = position / (66 * 66 * 256);
-  double sum = 0;
-  for (int64_t term = 0; term < 128 * 9; ++term) {
-    const int64_t source = ((image * 128 + term / 9) * 68 + row + term / 3 % 3) * 68 + column + term % 3;
-    sum += inputs.at("x").number_at(source) * inputs.at("w").number_at(filter * 128 * 9 + term);
-  }
-  return sum;
-}
-
-/// Over a thousand or so elements from all parts of the result, the last included.
-double largest_error(const ingot::vm::Inputs& inputs, const ingot::Tensor& y) {
-  double largest = 0;
-  for (int64_t position = y.size() - 1; position >= 0; position -= y.size() / 1009) {
-    const double error = std::abs(y.number_at(position) - expected_at(inputs, position));
-    largest = std::isnan(error) ? INFINITY : std::max(largest, error);
-  }
-  return largest;
-}
-
-}  // namespace
 
 int main(int argument_count, char** arguments) try {
   const int64_t batch = argument_count > 1 ? std::atoll(arguments[1]) : 8;
@@ -51,9 +20,8 @@ int main(int argument_count, char** arguments) try {
   std::cout << to_string(model);
 
   ingot::VirtualMachine machine(ingot::compile(std::vector{model}));
-  const ingot::vm::Inputs inputs{{"x", ingot::tir::random_tensor(ingot::DType::F32, {batch, 128, 68, 68}, 1)},
-                                 {"w", ingot::tir::random_tensor(ingot::DType::F32, {256, 128, 3, 3}, 2)}};
-  const double error = largest_error(inputs, machine.run(inputs)["y"]);
+  const ingot::vm::Inputs inputs = ingot::examples::large_conv_inputs(batch);
+  const double error = ingot::examples::largest_error(inputs, machine.run(inputs)["y"]);
   std::cout << "largest error: " << error << '\n';
   if (error > 1e-3) return 1;
 

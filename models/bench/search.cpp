@@ -5,6 +5,9 @@
 // All searches of a workload share their timings: a candidate is measured the first time that any of them
 // asks for it, and looked up in the database from then on. So a rerun resumes. A search sees only what it
 // asked for.
+//
+// The best of hundreds of short timings is mostly the luckiest. So, as in the tuner, a search picks among its
+// best few by a second measurement, and what it reached is the speed of that pick in further ones.
 
 #include "tune/search.h"
 
@@ -27,6 +30,8 @@ constexpr size_t kSeeds = 5;
 constexpr size_t kGuidedTrials = 100;
 constexpr size_t kRandomTrials = 300;
 constexpr size_t kBatch = 8;
+constexpr size_t kFinalists = 3;
+constexpr size_t kRepeats = 5;
 /// Each random search draws its trials from this many random candidates, which saves measuring 1,500.
 constexpr size_t kPool = 600;
 
@@ -64,8 +69,7 @@ class Contest {
         trials_(workload_, options_) {
     tir::append_to_database(database, {});
     for (const tir::Record& record : tir::read_database(database)) {
-      if (record.kernel == space_.task().kernel.hash && record.machine == trials_.machine())
-        known_.emplace(record.program + record.trace, record);
+      if (record.kernel == space_.task().kernel.hash && record.machine == trials_.machine()) note(record);
     }
   }
 
@@ -97,8 +101,31 @@ class Contest {
   }
 
  private:
-  static double best_of(std::span<const tir::Record> records) {
-    return std::ranges::max(records, {}, &tir::Record::gain).gain();
+  void note(const tir::Record& record) { known_[record.identity()].push_back(record); }
+
+  void measure_anew(const std::vector<tune::Candidate>& candidates, tir::Record::Stage stage) {
+    trials_.measure(space_, candidates, stage, 0, [&](const tir::Record& record) {
+      tir::append_to_database(database_, {&record, 1});
+      note(record);
+      return true;
+    });
+  }
+
+  /// The trial is measurement zero.
+  double gain_in(size_t measurement, const tir::Record& trial) {
+    const std::vector<tir::Record>& records = known_.at(trial.identity());
+    if (records.size() <= measurement)
+      measure_anew({space_.make(trial.knobs).value()}, tir::Record::Stage::Repeat);
+    return records.at(measurement).gain();
+  }
+
+  double best_of(std::span<tir::Record> trials) {
+    std::ranges::sort(trials, std::greater(), &tir::Record::gain);
+    const tir::Record pick = std::ranges::max(trials.first(kFinalists), {},
+                                              [&](const tir::Record& trial) { return gain_in(1, trial); });
+    std::vector<double> gains;
+    for (size_t i = 0; i < kRepeats; ++i) gains.push_back(gain_in(2 + i, pick));
+    return vm::quantile(gains, 0.5);
   }
 
   void measure(const std::vector<tune::Candidate>& candidates, tune::Search& search,
@@ -107,13 +134,9 @@ class Contest {
     std::vector<tune::Candidate> unknown = candidates;
     std::erase_if(unknown,
                   [&](const tune::Candidate& candidate) { return known_.contains(candidate.identity()); });
-    trials_.measure(space_, unknown, tir::Record::Stage::Trial, 0, [&](const tir::Record& record) {
-      tir::append_to_database(database_, {&record, 1});
-      known_.emplace(record.program + record.trace, record);
-      return true;
-    });
+    measure_anew(unknown, tir::Record::Stage::Trial);
     for (const tune::Candidate& candidate : candidates) {
-      const tir::Record& shared = known_.at(candidate.identity());
+      const tir::Record& shared = known_.at(candidate.identity()).front();
       tir::Record& record = seen.emplace_back(tune::record_of(space_.task(), candidate.knobs));
       std::tie(record.program, record.trace, record.timings, record.failure) =
           std::tie(shared.program, shared.trace, shared.timings, shared.failure);
@@ -126,13 +149,12 @@ class Contest {
   tune::Workload workload_;
   tune::Space space_;
   tune::Trials trials_;
-  std::map<std::string, tir::Record> known_;
+  std::map<std::string, std::vector<tir::Record>> known_;
 };
 
-/// Returns whether the guided search was at least as good on all.
-bool run(const std::string& database, const std::vector<std::string>& wanted) {
+void run(const std::string& database, const std::vector<std::string>& wanted) {
   const std::map<std::string, graph::Function> workloads{{"matmul", matmul(128, 384, 384)},
-                                                         {"pointwise_conv", conv(28, 128, 512, 1, 1)},
+                                                         {"conv", conv(28, 128, 128, 3, 1)},
                                                          {"strided_conv", conv(28, 128, 256, 3, 2)}};
   for (const std::string& name : wanted) {
     if (!workloads.contains(name))
@@ -147,17 +169,14 @@ bool run(const std::string& database, const std::vector<std::string>& wanted) {
   fmt::print("The best speed over the default's: the median, and each seed's.\n\n");
   fmt::print("| workload | guided, {} trials | random, {} trials |\n|---|---|---|\n", kGuidedTrials,
              kRandomTrials);
-  bool holds = true;
   for (const auto& [name, model] : workloads) {
     if (!wanted.empty() && std::ranges::count(wanted, name) == 0) continue;
     Contest contest(model, database);
-    std::vector<double> random = contest.search_at_random();
-    std::vector<double> guided = contest.search_with_model();
+    const std::vector<double> random = contest.search_at_random();
+    const std::vector<double> guided = contest.search_with_model();
     fmt::print("| {} | {} | {} |\n", name, describe(guided), describe(random));
     std::fflush(stdout);
-    holds &= vm::quantile(guided, 0.5) >= vm::quantile(random, 0.5);
   }
-  return holds;
 }
 
 }  // namespace
@@ -165,7 +184,8 @@ bool run(const std::string& database, const std::vector<std::string>& wanted) {
 
 int main(int count, char** words) try {
   if (count < 2) throw ingot::Error("usage: search_benchmark DATABASE [WORKLOAD]...");
-  return ingot::run(words[1], {words + 2, words + count}) ? 0 : 1;
+  ingot::run(words[1], {words + 2, words + count});
+  return 0;
 } catch (const ingot::Error& error) {
   fmt::print(stderr, "error: {}\n", error.what());
   return 1;

@@ -37,7 +37,7 @@ const Record* find_winner(const std::vector<const Record*>& records) {
   bool was_checked_in_model = false;
   for (const Record* record : records) {
     const bool is_overruled = was_checked_in_model && record->stage != Record::Stage::Model;
-    const auto is_newer = [&](const Record* other) { return other->is_same_candidate(*record); };
+    const auto is_newer = [&](const Record* other) { return other->identity() == record->identity(); };
     if (is_overruled || !record->has_same_sizes(*records.front())) continue;
     was_checked_in_model |= record->stage == Record::Stage::Model;
     if (std::ranges::none_of(latest, is_newer)) latest.push_back(record);

@@ -37,17 +37,16 @@ struct Timing {
 struct Record {
   enum class Stage : uint8_t {
     Trial,   ///< Short, and good only for guiding the search.
-    Repeat,  ///< A winner, measured again at more length.
-    Model,   ///< A winner, measured inside the whole model.
+    Repeat,  ///< One of the best, measured again at more length or inside the model.
+    Model,   ///< The very best, checked inside the model along with those of the other kernels.
   };
 
   /// The geometric mean of the default's time over the candidate's. Zero for a failure.
   double gain() const;
   /// Whether it is clearly faster than the default, and at no size clearly slower.
   bool wins() const;
-  bool is_same_candidate(const Record& other) const {
-    return program == other.program && trace == other.trace;
-  }
+  /// Records are of the same candidate if these are the same, whichever knobs led to them.
+  std::string identity() const { return program + trace; }
   bool has_same_sizes(const Record& other) const;
 
   /// The hash of the kernel as an untuned compilation makes it, and its name for people.

@@ -14,7 +14,8 @@
 namespace ingot::tir {
 namespace {
 
-constexpr int64_t kLineBytes = 64;
+/// The elements in a cache line.
+int64_t line_of(const Buffer& buffer) { return 64 / static_cast<int64_t>(runtime::size_of(buffer->dtype)); }
 
 /// The load of the packed operand, which is the last in `sum += left * right`.
 Access packed_access(const Block& sum) { return accesses_of(sum.body).end()[-2]; }
@@ -72,8 +73,7 @@ void prefetch_along_depth(Planner& planner, const ProductLoops& loops, const Buf
                           const std::vector<Expr>& start, const Expr& offset, const Expr& share) {
   Expr step = 0;
   for (const LoopRef& loop : loops.depth) step = step * planner.extent(loop) + planner.get(loop).var;
-  const int64_t line = kLineBytes / static_cast<int64_t>(runtime::size_of(buffer->dtype));
-  for (int64_t part = 0; part < (share.is_integer() ? share.integer() : 1); part += line) {
+  for (int64_t part = 0; part < (share.is_integer() ? share.integer() : 1); part += line_of(buffer)) {
     std::vector<Expr> indices = start;
     indices.back() = start.back() + offset + step * share + part;
     planner.prefetch(loops.depth.back(), buffer->name, indices);
@@ -86,6 +86,35 @@ void prefetch_next_rows(Planner& planner, const ProductLoops& loops, int64_t til
   const Access left = accesses_of(sum.body).end()[-3];
   prefetch_along_depth(planner, loops, left.buffer, start_of_tile(planner, loops, left),
                        depth_of(sum) * tile_rows, tile_rows * loops.unroll);
+}
+
+/// Makes each tile start by asking for what its epilogue will load and store. The rows lie too far apart for
+/// the hardware to foresee them.
+void prefetch_epilogue(Planner& planner, const BlockRef& root, const ProductLoops& product,
+                       int64_t tile_rows) {
+  const Block epilogue = planner.get(root);
+  const Loops around = planner.loops(root);
+  const Var row = planner.get(around.end()[-3]).var;
+  const Var vector = planner.get(around.end()[-2]).var;
+  const Var lane = planner.get(around.back()).var;
+  Substitution bindings;
+  for (const Axis& axis : epilogue.axes) bindings[axis.var] = axis.binding;
+  std::vector<Buffer> done{output_of(planner.get(product.sum))};
+  for (const Access& access : accesses_of(epilogue.body)) {
+    const std::vector<Expr> indices = substitute(access.indices, bindings);
+    const auto is_plain = [&](const Expr& index) { return !index->touches_data; };
+    const auto moves = [&](const Expr& index) { return uses(index, row); };
+    if (std::ranges::count(done, access.buffer) != 0 || !std::ranges::all_of(indices, is_plain) ||
+        std::ranges::none_of(indices, moves))
+      continue;
+    done.push_back(access.buffer);
+    for (int64_t i = 0; i < tile_rows; ++i) {
+      for (int64_t column = 0; column < product.panel; column += line_of(access.buffer)) {
+        planner.prefetch(around.end()[-4], access.buffer->name,
+                         simplify(substitute(indices, {{row, i}, {vector, 0}, {lane, column}})));
+      }
+    }
+  }
 }
 
 /// Each panel meets a block of rows. Returns the loops over blocks, panels and a block's tiles.
@@ -229,6 +258,8 @@ bool product_rule(Planner& planner, const BlockRef& root) {
   if (loops.depth.size() == 1 && accesses_of(definition.body).size() == 4 &&
       ample_estimate(rows) > tile_rows && planner.knobs().toggle("product.prefetch_rows", false))
     prefetch_next_rows(planner, loops, tile_rows);
+  if (tile_rows > 1 && planner.knobs().toggle("product.prefetch_epilogue", false))
+    prefetch_epilogue(planner, root, loops, tile_rows);
   const int64_t vectors = (panel + planner.lanes(*sum) - 1) / planner.lanes(*sum);
   planner.parallelize(tasks, static_cast<double>(tile_rows * vectors) *
                                  (static_cast<double>(depth) + work_of(planner.get(root))));

@@ -102,7 +102,7 @@ void unroll_cells(Planner& planner, const Loops& cells) {
   };
   if (cells.empty() || !is_within(cells.back(), 7)) return;
   planner.unroll(cells.back());
-  if (cells.size() > 1 && is_within(cells.end()[-2], 3) &&
+  if (cells.size() > 1 && is_within(cells.end()[-2], 5) &&
       planner.knobs().toggle("window.unroll_rows", false))
     planner.unroll(cells.end()[-2]);
 }

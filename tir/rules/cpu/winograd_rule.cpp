@@ -87,6 +87,9 @@ bool winograd_rule(Planner& planner, const BlockRef& root) {
 
   if (is_one_phase) planner.attach(cells, block);
   const LoopRef input_tiles = planner.own_loops(cells)[0];
+  // With some numbers of channels, all tiles' cells would compete for the same sets of the first-level cache.
+  if (const int64_t lanes = planner.lanes(cells); knobs.toggle("winograd.skew", false))
+    planner.storage_align(cells, 0, 2 * lanes, lanes);
   schedule_input(planner, cells);
   planner.mark_done(cells);
   if (!is_one_phase) planner.parallel(input_tiles);
