@@ -127,7 +127,8 @@ void bind_machine(nb::module_& module) {
       .def_ro("median_ms", &vm::Latency::median_ms)
       .def_ro("min_ms", &vm::Latency::min_ms)
       .def_ro("p90_ms", &vm::Latency::p90_ms)
-      .def_ro("runs", &vm::Latency::runs);
+      .def_ro("runs", &vm::Latency::runs)
+      .def_ro("device_median_ms", &vm::Latency::device_median_ms);
 
   nb::class_<SharedMachine>(module, "VirtualMachine")
       .def(nb::init<const Executable&, int, int, bool>())

@@ -48,5 +48,6 @@ NB_MODULE(_core, module) {
   bind_programs(module);
   bind_graphs(module);
   bind_compiler(module);
+  bind_reports(module);
   bind_tuning(module);
 }

@@ -5,12 +5,14 @@ outputs = ingot.VirtualMachine(exe).run({"x": array})
 """
 
 from ingot import graph, tir
+from ingot._check import CheckReport, check
 from ingot._compile import compile
 from ingot._core import Error, InternalError, ScheduleError
 from ingot._core import version as __version__
 from ingot._executable import Executable, Parameter, load
 from ingot._key_value_cache import KeyValueCache
 from ingot._machine import Latency, VirtualMachine
+from ingot._profile import Profile
 from ingot._report import Report
 from ingot._session import InferenceSession, ModelMetadata, NodeArg, get_available_providers, get_device
 from ingot._session_binding import IOBinding, OrtValue
@@ -25,6 +27,7 @@ from ingot._tensor import Tensor
 from ingot._tune import tune
 
 __all__ = [
+    "CheckReport",
     "Error",
     "Executable",
     "ExecutionMode",
@@ -38,6 +41,7 @@ __all__ = [
     "NodeArg",
     "OrtValue",
     "Parameter",
+    "Profile",
     "Report",
     "RunOptions",
     "ScheduleError",
@@ -45,6 +49,7 @@ __all__ = [
     "Tensor",
     "VirtualMachine",
     "__version__",
+    "check",
     "compile",
     "get_available_providers",
     "get_device",

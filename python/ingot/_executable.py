@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ingot import _core
+from ingot._report import Report, terminal_width
 from ingot._types import AnyPath, Array
 
 
@@ -51,6 +52,18 @@ class Executable:
     ) -> dict[str, Array]:
         """The inputs that `ingot bench` makes up, with these symbolic sizes."""
         return self._native.sample_inputs(function or self.functions[0], dims or {})
+
+    def inspect(self) -> Report:
+        """What `ingot inspect` reports: the target, the sizes, and what became of each ONNX node."""
+        return Report(*_core.inspect(self._native))
+
+    def memory_plan(self) -> str:
+        """Where the intermediate values lie, as a table."""
+        return _core.memory_plan(self._native, terminal_width())
+
+    def fused_graph(self) -> str:
+        """The kernels and what flows between them, in Graphviz's DOT."""
+        return _core.fused_graph(self._native)
 
     def disassemble(self) -> str:
         """The bytecode, as text."""

@@ -42,6 +42,6 @@ class KeyValueCache:
             return self._native.arrays()
 
     def assign(self, arrays: Inputs) -> None:
-        """The reverse of `arrays`. With both, you can save a prompt's cache, or reorder the beams of a search."""
+        """The reverse of `arrays`. With both, you can save a prompt's cache or reorder a search's beams."""
         with self._turn:
             self._native.assign(dict(arrays))

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 from ingot import _core
 from ingot._executable import Executable
+from ingot._profile import Profile
 from ingot._tensor import Tensor
 from ingot._types import Array, Inputs, TensorLike
 
@@ -14,10 +15,12 @@ class Latency:
     min_ms: float
     p90_ms: float
     runs: int
+    device_median_ms: float | None = None
+    """By a GPU's own clock, without transfers."""
 
     @classmethod
     def _from_native(cls, native: _core.Latency) -> Self:
-        return cls(native.median_ms, native.min_ms, native.p90_ms, native.runs)
+        return cls(native.median_ms, native.min_ms, native.p90_ms, native.runs, native.device_median_ms)
 
 
 class VirtualMachine:
@@ -73,6 +76,20 @@ class VirtualMachine:
         """Times whole runs as `ingot bench` does, and makes up the inputs that are not given."""
         options = _core.BenchmarkOptions(runs, min_time, function or self._first)
         return Latency._from_native(self._native.benchmark(dict(inputs or {}), dims or {}, options))
+
+    def profile(
+        self,
+        inputs: Inputs | None = None,
+        *,
+        dims: Mapping[str, int] | None = None,
+        runs: int | None = None,
+        min_time: float | None = None,
+        roofline: bool = True,
+        function: str | None = None,
+    ) -> Profile:
+        """Runs as `time` does, and times every kernel. `roofline` also measures this machine's limits."""
+        options = _core.BenchmarkOptions(runs, min_time, function or self._first)
+        return Profile(_core.Profile.take(self._native, dict(inputs or {}), dims or {}, options, roofline))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return VirtualMachine, (self.executable, *self._options)
