@@ -50,7 +50,6 @@ void bind_expressions(nb::module_& module) {
       .def("cast",
            [](const Expr& self, std::string_view dtype) { return tir::cast(dtype_named(dtype), self); })
       .def("simplified", [](const Expr& self) { return tir::simplify(self); })
-      .def("is_same", [](const Expr& self, const Expr& other) { return self == other; })
       .def("text", [](const Expr& self) { return to_string(self); })
       .def_prop_ro("dtype", [](const Expr& self) { return numpy_name(self.dtype()); })
       .def_prop_ro("value", [](const Expr& self) {

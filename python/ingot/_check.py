@@ -4,7 +4,7 @@ from ingot import _core
 from ingot._compile import native_model
 from ingot._options import compile_options
 from ingot._report import Report
-from ingot._types import AnyPath, Inputs, OnnxModel, TensorLike
+from ingot._types import AnyPath, Inputs, OnnxModel, TensorLike, input_dict
 
 
 class CheckReport(Report):
@@ -37,5 +37,5 @@ def check(
     listed, named = ([], dict(references)) if isinstance(references, Mapping) else (list(references), {})
     native = native_model(model, options)
     return CheckReport(
-        *_core.check(native, options, dict(inputs or {}), sizes or {}, listed, named, tolerance, threads)
+        *_core.check(native, options, input_dict(inputs), sizes or {}, listed, named, tolerance, threads)
     )

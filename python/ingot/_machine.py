@@ -6,7 +6,7 @@ from ingot import _core
 from ingot._executable import Executable
 from ingot._profile import Profile
 from ingot._tensor import Tensor
-from ingot._types import Array, Inputs, TensorLike
+from ingot._types import Array, Inputs, TensorLike, input_dict
 
 
 @dataclass(frozen=True)
@@ -48,11 +48,11 @@ class VirtualMachine:
 
     def run(self, inputs: Inputs, function: str | None = None) -> dict[str, Array]:
         """Returns the outputs by name, in the model's order. They are yours to keep and to change."""
-        return self._native.run(dict(inputs), function or self._first, True, None)
+        return self._native.run(input_dict(inputs), function or self._first, True, None)
 
     def run_tensors(self, inputs: Inputs, function: str | None = None) -> dict[str, Tensor]:
         """Like `run`, but leaves the outputs wherever the machine puts them."""
-        outputs = self._native.run(dict(inputs), function or self._first, False, None)
+        outputs = self._native.run(input_dict(inputs), function or self._first, False, None)
         return {name: Tensor(tensor) for name, tensor in outputs.items()}
 
     def run_into(
@@ -62,7 +62,7 @@ class VirtualMachine:
         names = [output.name for output in self.executable._native.outputs(function or self._first)]
         if set(outputs) != set(names):
             raise _core.Error(f"the model's outputs are {names}, but arrays are given for {list(outputs)}")
-        self._native.run_into(dict(inputs), [outputs[name] for name in names], function or self._first)
+        self._native.run_into(input_dict(inputs), [outputs[name] for name in names], function or self._first)
 
     def time(
         self,
@@ -75,7 +75,7 @@ class VirtualMachine:
     ) -> Latency:
         """Times whole runs as `ingot bench` does, and makes up the inputs that are not given."""
         options = _core.BenchmarkOptions(runs, min_time, function or self._first)
-        return Latency._from_native(self._native.benchmark(dict(inputs or {}), dims or {}, options))
+        return Latency._from_native(self._native.benchmark(input_dict(inputs), dims or {}, options))
 
     def profile(
         self,
@@ -89,7 +89,7 @@ class VirtualMachine:
     ) -> Profile:
         """Runs as `time` does, and times every kernel. `roofline` also measures this machine's limits."""
         options = _core.BenchmarkOptions(runs, min_time, function or self._first)
-        return Profile(_core.Profile.take(self._native, dict(inputs or {}), dims or {}, options, roofline))
+        return Profile(_core.Profile.take(self._native, input_dict(inputs), dims or {}, options, roofline))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return VirtualMachine, (self.executable, *self._options)

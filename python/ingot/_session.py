@@ -19,7 +19,7 @@ from ingot._executable import Executable
 from ingot._session_binding import IOBinding, OrtValue
 from ingot._session_options import RunOptions, SessionOptions
 from ingot._session_values import flatten, type_text, unflatten
-from ingot._types import Array, OnnxModel, path_or_bytes
+from ingot._types import Array, OnnxModel, input_dict, path_or_bytes
 
 Provider: TypeAlias = str | tuple[str, Mapping[str, Any]]
 _CPU = "CPUExecutionProvider"
@@ -118,7 +118,9 @@ class InferenceSession:
         """Returns the outputs of these names, or with None all of them."""
         machines = self._machines or self._machines_for(input_feed)
         inputs = (
-            flatten(input_feed, self._composites, machines.inputs) if self._composites else dict(input_feed)
+            flatten(input_feed, self._composites, machines.inputs)
+            if self._composites
+            else input_dict(input_feed)
         )
         declared = self._output_names
         for name in output_names or ():
@@ -138,7 +140,7 @@ class InferenceSession:
         run_options: RunOptions | None = None,
     ) -> None:
         """Runs on another thread, which then calls `callback(outputs, user_data, error_message)`."""
-        feed = dict(input_feed)
+        feed = input_dict(input_feed)
 
         def work() -> None:
             try:

@@ -26,6 +26,14 @@ Inputs: TypeAlias = Mapping[str, TensorLike]
 OnnxModel: TypeAlias = AnyPath | bytes | bytearray | memoryview | ModelProto
 
 
+def input_dict(inputs: Inputs | None) -> dict[str, TensorLike]:
+    if type(inputs) is dict or isinstance(inputs, Mapping):  # The first test is far quicker.
+        return dict(inputs)
+    if inputs is None:
+        return {}
+    raise TypeError(f"inputs are given as a dict of names and arrays, not as {type(inputs).__name__}")
+
+
 def path_or_bytes(model: OnnxModel) -> str | bytes:
     if isinstance(model, str | os.PathLike):
         return os.fsdecode(model)

@@ -84,6 +84,8 @@ class Schedule:
     """
 
     def __init__(self, program: Program, seed: int = 0) -> None:
+        if not isinstance(program, Program):
+            raise TypeError(f"expected a Program from tir.parse or tir.read, not {type(program).__name__}")
         self._native = _core.Workbench(program._native, seed)
 
     @property

@@ -51,9 +51,12 @@ def test_operators_mean_what_numpys_do():
         lambda x: (x > 0) & ~(x >= 1) | (x < -1) ^ (x <= -2),
         lambda x: (x * 9).astype(np.int32) // 2 % 3,
         lambda x: x.reshape([-1, 2]),
+        lambda x: x.reshape([x.shape[0], -1, 1]),
+        lambda x: (x > 0) != (x > 1),
+        lambda x: x if x.shape == (-x).shape else -x,
         (lambda x: x[:1].broadcast_to([3, 4]), lambda x: np.broadcast_to(x[:1], [3, 4])),
         (
-            lambda x: graph.where(graph.equal(graph.maximum(x, 0), x), graph.minimum(1, x), -1),
+            lambda x: graph.where(graph.maximum(x, 0) == x, graph.minimum(1, x), -1),
             lambda x: np.where(x >= 0, np.minimum(1, x), -1),
         ),
         (lambda x: graph.apply("tanh", x), np.tanh),
@@ -131,6 +134,8 @@ def test_mistakes_in_a_graph_raise():
         (lambda: k + 200, "200 is out of range for int8"),
         (lambda: k * 0.5, "0.5 is not a value of int8"),
         (lambda: k / 2, "//"),
+        (lambda: x.astype("int4"), "cannot hold int4"),
+        (lambda: builder.map(lambda e: e.astype("float8_e5m2"), x), "cannot hold float8_e5m2"),
         (lambda: x[0, 0, 0], "axis 2"),
         (lambda: x.transpose([0, 0]), "no permutation"),
         (lambda: graph.apply("load", x), 'no operation "load"'),
@@ -145,8 +150,9 @@ def test_mistakes_in_a_graph_raise():
     ]:
         with pytest.raises(ingot.Error, match=cause):
             mistake()
-    with pytest.raises(TypeError, match="only when the model runs"):
-        bool(x > 0)
+    for unknown in (x > 0, x == 0, x.shape[0] == 1):
+        with pytest.raises(TypeError, match="only when the model runs"):
+            bool(unknown)
     builder.result("y", x)
     assert "x" in str(builder.finish())
     with pytest.raises(ingot.Error, match="has finished"):

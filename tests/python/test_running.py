@@ -136,6 +136,7 @@ def test_other_mistakes_raise(model, executable, tmp_path):
         (lambda: ingot.compile(model, "z80"), ingot.Error, "z80"),
         (lambda: ingot.compile(model, dims={"rows": 1}), ingot.Error, 'no symbolic dimension "rows"'),
         (lambda: ingot.compile(model, progress=lambda *_: 1 / 0), ZeroDivisionError, "zero"),
+        (lambda: ingot.VirtualMachine(executable).run(np.ones(4)), TypeError, "dict of names"),
         (lambda: ingot.compile(3), TypeError, "not int"),
         (lambda: ingot.load(damaged), ingot.Error, "damaged"),
         (lambda: executable.save(tmp_path / "none" / "m.ingot"), ingot.Error, "none/m.ingot"),

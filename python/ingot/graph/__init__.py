@@ -7,7 +7,7 @@ exe = ingot.compile(builder.finish())
 """
 
 from ingot.graph._builder import Builder, Function, Value
-from ingot.graph._expression import Expr, apply, equal, maximum, minimum, where
+from ingot.graph._expression import Expr, apply, maximum, minimum, where
 from ingot.graph._operators import concat, conv, gather, normalize, pad, pool, reduce, softmax
 
 __all__ = [
@@ -18,7 +18,6 @@ __all__ = [
     "apply",
     "concat",
     "conv",
-    "equal",
     "gather",
     "maximum",
     "minimum",

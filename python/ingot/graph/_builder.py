@@ -19,6 +19,7 @@ from ingot.graph._expression import (
     dtype_name,
     maximum,
     minimum,
+    require_computable,
     to_expr,
     where,
     with_dtypes,
@@ -42,6 +43,7 @@ class Value(Arithmetic):
     """A tensor in a graph. Its operators and methods mean what NumPy's do, and add nodes to its builder."""
 
     def __init__(self, builder: "Builder", native: _core.Value) -> None:
+        require_computable(native.dtype)
         self._builder = builder
         self._native = native
         self._scopes = frozenset([builder._levels[-1][1]])
@@ -65,10 +67,10 @@ class Value(Arithmetic):
 
     def reshape(self, shape: Sequence[Size]) -> "Value":
         """One size may be -1, for whatever is left."""
-        if list(shape).count(-1) == 1:
-            known: Any = math.prod(size for size in shape if size != -1)
-            whole: Any = math.prod(self.shape)
-            shape = [whole // (known if known != 0 else 1) if size == -1 else size for size in shape]
+        given = [size for size in shape if isinstance(size, Expr) or size != -1]
+        if len(given) == len(shape) - 1:
+            whole, known = (math.prod(sizes, start=to_expr(1)) for sizes in (self.shape, given))
+            shape = [size if isinstance(size, Expr) or size != -1 else whole // known for size in shape]
         return self._then(_core.Builder.reshape, self._builder._sizes(shape))
 
     def broadcast_to(self, shape: Sequence[Size]) -> "Value":
@@ -88,8 +90,8 @@ class Value(Arithmetic):
         self, key: Size | slice | EllipsisType | tuple[Size | slice | EllipsisType, ...]
     ) -> "Value":
         parts: list[Any] = list(key) if isinstance(key, tuple) else [key]
-        if ... in parts:
-            place = parts.index(...)
+        if places := [place for place, part in enumerate(parts) if part is ...]:
+            place = places[0]
             parts[place : place + 1] = [slice(None)] * (self.ndim - len(parts) + 1)
         result = self
         for axis, part in reversed(list(enumerate(parts))):  # From the back, since an index removes its axis.
@@ -158,6 +160,7 @@ class Builder:
     def parameter(self, name: str, dtype: npt.DTypeLike, shape: Sequence[int | str]) -> Value:
         """Adds an input. A string names a symbolic size, which `shape` of the result gives as an Expr."""
         native = self._outermost("an input")
+        require_computable(dtype_name(dtype))
         sizes = [
             native.size(size, self._typical.get(size, 0))
             if isinstance(size, str)

@@ -1,9 +1,10 @@
 """Scalar expressions, and the arithmetic that they share with tensors."""
 
 import operator
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, NoReturn, Self, TypeAlias, TypeVar
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 import numpy.typing as npt
@@ -29,6 +30,12 @@ def dtype_name(dtype: npt.DTypeLike) -> str:
         if isinstance(dtype, str):  # NumPy knows such names as "bfloat16" only once ml_dtypes is imported.
             return dtype
         raise
+
+
+def require_computable(dtype: str) -> None:
+    """The types of quantization are only bytes to the core operators, which would compute on their bits."""
+    if re.fullmatch(r"u?int[24]|float[48]_.*", dtype):
+        raise Error(f"a hand-written graph cannot hold {dtype}, or any other narrow type")
 
 
 class Arithmetic(ABC):
@@ -79,19 +86,22 @@ class Arithmetic(ABC):
     def __le__(self, other: Any) -> Self: return self._binary("less_equal", self, other)
     def __gt__(self, other: Any) -> Self: return self._binary("less", other, self)
     def __ge__(self, other: Any) -> Self: return self._binary("less_equal", other, self)
+    def __eq__(self, other: Any) -> Self: return self._binary("equal", self, other)  # type: ignore[override]
+    def __ne__(self, other: Any) -> Self: return self._binary("not_equal", self, other)  # type: ignore[override]
     def __neg__(self) -> Self: return self._apply("neg", [self])
     def __abs__(self) -> Self: return self._apply("abs", [self])
     def __invert__(self) -> Self: return self._apply("not", [self])
     # fmt: on
 
-    def __bool__(self) -> NoReturn:
+    def __bool__(self) -> bool:
         raise TypeError("this is known only when the model runs: use graph.where or Builder.branch")
 
 
 class Expr(Arithmetic):
-    """A symbolic size, or an element inside `Builder.map`. `==` compares formulas; `equal` builds a test."""
+    """A symbolic size, or an element inside `Builder.map`."""
 
     def __init__(self, native: _core.Expr, scopes: frozenset[Scope] = frozenset()) -> None:
+        require_computable(native.dtype)
         self._native = native
         self._scopes = scopes
 
@@ -107,11 +117,9 @@ class Expr(Arithmetic):
         scopes = frozenset[Scope]().union(*(term._scopes for term in terms))
         return type(self)(_core.Expr.apply(operation, [term._native for term in terms]), scopes)
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Expr) and self._native.simplified().is_same(other._native.simplified())
-
-    def __hash__(self) -> int:
-        return hash(self._native.simplified().text())
+    def __bool__(self) -> bool:
+        value = self._native.simplified().value
+        return super().__bool__() if value is None else value != 0
 
     def __repr__(self) -> str:
         return self._native.text()
@@ -163,10 +171,6 @@ def maximum(left: Operand | npt.ArrayLike, right: Operand | npt.ArrayLike) -> Op
 
 def minimum(left: Operand | npt.ArrayLike, right: Operand | npt.ArrayLike) -> Operand:
     return apply("min", left, right)
-
-
-def equal(left: Operand | npt.ArrayLike, right: Operand | npt.ArrayLike) -> Operand:
-    return apply("equal", left, right)
 
 
 def where(
