@@ -73,6 +73,13 @@ std::vector<int64_t> sizes_at(const graph::CallKernel& call, const SizePoint& po
   return sizes;
 }
 
+/// A decoder's step and its prompt have kernels of their own, and each is tuned only where it runs.
+std::vector<SizePoint> points_that_make(const graph::CallKernel& call, std::vector<SizePoint> points) {
+  std::erase_if(
+      points, [&](const SizePoint& point) { return call.condition && point.evaluate(call.condition) == 0; });
+  return points;
+}
+
 /// Of the operands that the kernel touches, leaving out the rows of a table that it does not look up.
 double bytes_of(const vm::Work& work, std::span<const int64_t> sizes, bool only_weights = false) {
   double bytes = 0;
@@ -176,6 +183,7 @@ std::vector<Task> tasks_of(const std::vector<graph::Function>& functions, const 
   for (const graph::Function& function : functions) {
     graph::NodeKnobs knobs;
     for (const driver::PreviewedKernel& kernel : driver::preview_kernels(function, target, knobs)) {
+      if (points_that_make(kernel.call(), points).empty()) continue;
       Calls& calls = by_hash[kernel.hash];
       const double bytes = kernel.call().sizes.empty() ? 1
                                                        : 1 + bytes_of(codegen::count_work(kernel.node),
@@ -192,7 +200,7 @@ std::vector<Task> tasks_of(const std::vector<graph::Function>& functions, const 
   for (auto& [hash, calls] : by_hash) {
     Task& task = tasks.emplace_back(std::move(calls.task));
     task.weight = calls.total_bytes / calls.most_bytes;
-    describe(task, points);
+    describe(task, points_that_make(task.kernel.call(), points));
     if (!task.kernel.choices.empty()) task.layer = layer_of(*calls.function, task.kernel, target);
   }
   return tasks;

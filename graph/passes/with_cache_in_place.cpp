@@ -59,8 +59,7 @@ std::optional<Function> with_cache_in_place(const Function& function, const std:
     const Expr length = std::exchange(type.shape[kTokenAxis], capacity);
     if (std::ranges::count(lengths, length) == 0) lengths.push_back(length);
     builder.require(length <= capacity, "a cache with room for {} tokens cannot hold {}", {capacity, length});
-    // The old parameter is now a copy of the buffer's first tokens, which is dropped unless something needs
-    // it.
+    // The old parameter is now a copy of the buffer's first tokens, and is dropped if nothing needs it.
     const Value buffer = buffers[parameter] = Value({.type = type, .name = parameter->name});
     builder.append(
         {std::make_shared<const Slice>(used), {buffer}, {parameter}, caches.at(parameter)->origins});

@@ -1,9 +1,11 @@
 """Times greedy decoding, token by token, beside ONNX Runtime. Both are called from Python."""
 
 import argparse
+import functools
 import json
 import statistics
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,6 +16,7 @@ import onnx
 
 from models import zoo
 from models.artifact import compile_model, ingot_program
+from models.bench.call_from_c import one_node
 from models.bench.peers import open_onnxruntime
 from models.common import ZooError, build_folder, progress, run_main, run_program
 from models.inputs import Array
@@ -23,6 +26,17 @@ PROMPT_TOKENS = 16
 NEW_TOKENS = 64
 # Long enough for the other runtime's threads to stop spinning.
 PAUSE_SECONDS = 0.1
+COLUMNS = [
+    "model",
+    "threads",
+    "Ingot, tokens/s",
+    "ONNX Runtime",
+    "ratio",
+    "same tokens",
+    "GB/s",
+    "of bandwidth",
+    "prompts, ms",
+]
 
 Step = Callable[[dict[str, Array]], Array]  # Takes the tokens and their mask, and gives the logits.
 
@@ -84,19 +98,15 @@ def streamed_bytes(model: Path) -> int:
     return sum(len(tensor.raw_data) for tensor in graph.initializer if tensor.name in read)
 
 
-def memory_bandwidth(artifact: Path, threads: int) -> float:
-    """In bytes a second, as the profiler measures it for a block too large for the caches."""
-    sizes = [word for size in ("batch=1", "sequence=1", "past=0", "total=1") for word in ("--dim", size)]
-    command = [
-        str(ingot_program()),
-        "profile",
-        str(artifact),
-        "--json",
-        f"--threads={threads}",
-        "--runs=1",
-        *sizes,
-    ]
-    return 1e9 * float(json.loads(run_program(command))["roofline"]["bandwidths"][-1]["gb_per_second"])
+@functools.cache
+def memory_bandwidth(threads: int) -> float:
+    """In bytes a second. The profiler reads blocks as large as a run's memory, so the input is huge."""
+    with tempfile.TemporaryDirectory() as folder:
+        model = Path(folder) / "relu.onnx"
+        onnx.save(one_node(), model)
+        options = ["--json", f"--threads={threads}", "--runs=1", f"--dim=batch={1 << 22}"]
+        profiles = [json.loads(run_program([ingot_program(), "profile", model, *options])) for _ in range(3)]
+    return 1e9 * max(float(profile["roofline"]["bandwidths"][-1]["gb_per_second"]) for profile in profiles)
 
 
 def compare(model: Model, artifact: Path, threads: int, rounds: int) -> list[str]:
@@ -116,7 +126,7 @@ def compare(model: Model, artifact: Path, threads: int, rounds: int) -> list[str
         f"{speed / peer:.2f}",
         f"{same}",
         f"{streamed / 1e9:.1f}",
-        f"{streamed / memory_bandwidth(artifact, threads):.0%}",
+        f"{streamed / memory_bandwidth(threads):.0%}",
         " / ".join(f"{1000 * seconds:.0f}" for seconds in prompts),
     ]
 
@@ -137,10 +147,7 @@ def main() -> None:
     models = {case.model.name: case.model for case in cases}.values()
     zoo.provide(models)
 
-    print(
-        "| model | threads | Ingot, tokens/s | ONNX Runtime | ratio | same tokens | GB/s | of bandwidth | prompts, ms |"
-    )
-    print("|---" * 9 + "|")
+    print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
     for model in models:
         zoo.require(model)
         progress(f"Compiling {model.name}")
@@ -148,6 +155,8 @@ def main() -> None:
         for threads in arguments.threads:
             cells = [model.name, str(threads), *compare(model, artifact, threads, arguments.rounds)]
             print(f"| {' | '.join(cells)} |", flush=True)
+    for threads in arguments.threads:
+        print(f"\nMemory is read at {memory_bandwidth(threads) / 1e9:.1f} GB/s with --threads {threads}.")
 
 
 if __name__ == "__main__":

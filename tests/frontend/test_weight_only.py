@@ -113,6 +113,15 @@ def test_matmul_nbits(compiled, bits, block, depth, columns, zero_points, dtype,
     assert relative_error(run(x=x)[0], peer(model, x=x)[0]) < 2e-3
 
 
+@pytest.mark.parametrize(("rows", "has_step"), [(1, True), (40, False)])
+def test_only_the_version_that_runs_is_tuned(ingot, save, tmp_path, rows, has_step):
+    model, _, _ = nbits(4, 32, 96, 100, "packed")
+    options = ["--db", tmp_path / "tuning.db", "--trials", 1, "--dim", "batch=1", "--size", f"rows={rows}"]
+    report = ingot("tune", save(model), *options).stdout
+    assert "fail" not in report
+    assert ("matmul_step" in report, "matmul_add" in report) == (has_step, not has_step)
+
+
 @pytest.mark.parametrize("rows", [1, 7])
 def test_matmul_nbits_with_fixed_rows(compiled, rows):
     model, weights, bias = nbits(4, 32, 96, 100, "packed")
