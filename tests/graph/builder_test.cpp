@@ -49,6 +49,7 @@ TEST(Builder, SaysWhatIsWrong) {
        "the weight is f16, but the input is f32"},
       {[](Sketch& s) { pool(s, s.input({1, 1, 2}), Pool::Kind::Max, {{5}}); }, "the window spans 5 cells"},
       {[](Sketch& s) { s.elements(s.input({2})); }, "a fixed number of integers is needed"},
+      {[](Sketch& s) { cast(s, s.input({2}), DType::I4); }, "f32 cannot be cast to i4"},
   };
   for (const auto& [mistake, message] : cases) {
     Sketch sketch;

@@ -341,6 +341,10 @@ bool is_distance(const Expr& expr) {
 
 Expr cast(DType dtype, const Expr& value) {
   if (value.dtype() == dtype) return value;
+  if (runtime::is_narrow(dtype) || runtime::is_narrow(value.dtype())) {
+    throw Error("{} cannot be cast to {}: a type of quantization is only stored, or reinterpreted as a byte",
+                runtime::name_of(value.dtype()), runtime::name_of(dtype));
+  }
   return finish({.op = Op::Cast, .type = {dtype, value.lanes()}, .operands = {value}});
 }
 
