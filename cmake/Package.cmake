@@ -58,7 +58,7 @@ if(INGOT_BUILD_COMPILER)
   file(GLOB operators RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS graph/ops/*.h)
   ingot_header_closure(compiler_headers ${runtime_headers} driver/compile.h graph/ir/builder.h ${operators}
                        tir/schedule/schedule.h tir/text/parser.h tir/text/printer.h driver/check.h
-                       driver/report/profile_formats.h tune/tune.h tune/tune.h)
+                       driver/report/profile_formats.h tune/tune.h)
   # It has the runtime in it too, since the compiler uses more of that than libingot_runtime exports.
   ingot_library(ingot_compiler SHARED compiler runtime vm tir graph frontend codegen driver tune)
   target_link_libraries(ingot_compiler PRIVATE ingot::tune)

@@ -95,7 +95,7 @@ def main() -> None:
     add(
         "--rounds",
         type=int,
-        default=5,
+        default=15,
         help="turns of a second that each is timed for (default: %(default)s)",
     )
     add("--fresh", action="store_true", help="drop these models' earlier records and results")

@@ -130,7 +130,8 @@ Loops order_by_panels(Planner& planner, const ProductLoops& loops, int64_t tile_
   const Expr block_tiles = simplify(maximum(ceil_div(tiles, maximum(blocks, 1)), 1));
   const auto [block, tile] = planner.split(loops.rows, block_tiles);
   planner.reorder({block, loops.panels, tile});
-  if (planner.knobs().toggle("product.prefetch_panel", true))
+  // A single row uses up a panel faster than prefetches could be issued for the next.
+  if (planner.knobs().toggle("product.prefetch_panel", all_rows > 1))
     prefetch_next_panel(planner, loops, planner.get(tile).var, block_tiles);
   return {block, loops.panels, tile};
 }

@@ -84,9 +84,13 @@ WindowTile choose_window_tile(Planner& planner, const Block& reduction, int64_t 
   const size_t rank = spatial_rank(reduction);
   const int64_t registers = planner.target().vector_registers;
   const Expr row = rank >= 2 ? reduction.axes[rank - 2].extent : 1;
+  // A wide window reaches far past its tile, which then does better to be as wide as the registers allow.
+  const Expr& cells = reduction.axes.back().extent;
+  const bool is_wide =
+      reduction.axes.size() > rank + 1 && cells.is_integer() && cells.integer() >= 5 && cells.integer() <= 7;
+  const int64_t largest = registers < 32 ? kSums - 1 : is_wide ? 14 : kSums;
   const int64_t positions =
-      planner.knobs().choose("window.positions", even_tile(row, registers >= 32 ? kSums : kSums - 1),
-                             even_tiles(row, 2, registers / 2));
+      planner.knobs().choose("window.positions", even_tile(row, largest), even_tiles(row, 2, registers / 2));
   const int64_t channels = ample_estimate(reduction.axes[rank - 1].extent);
   const int64_t all_vectors = (channels + lanes - 1) / lanes;
   const int64_t vectors =

@@ -82,7 +82,8 @@ bool winograd_rule(Planner& planner, const BlockRef& root) {
 
   planner.attach(products, tasks[1]);
   const ProductLoops product = tile_product(planner, products, tile_rows, true);
-  if (knobs.toggle("product.prefetch_panel", !weights_stay || blocks == 1))
+  // Weights that take much of the cache are pushed out of it by the cells and the products.
+  if (knobs.toggle("product.prefetch_panel", weight_bytes > cache / 2 || blocks == 1))
     prefetch_next_panel(planner, product, planner.get(product.rows).var, block_row_tiles);
 
   if (is_one_phase) planner.attach(cells, block);
