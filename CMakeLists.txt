@@ -5,6 +5,7 @@ option(INGOT_BUILD_COMPILER "Build the compiler. The runtime alone needs neither
 option(INGOT_BUILD_TESTS "Build the tests, which need the compiler" ON)
 
 include(cmake/Settings.cmake)
+include(cmake/Precompile.cmake)
 include(cmake/Folders.cmake)
 
 find_package(Threads REQUIRED)
@@ -13,6 +14,7 @@ find_package(Threads REQUIRED)
 set(folders runtime vm tools/ingot_run)
 if(INGOT_BUILD_COMPILER)
   find_package(fmt REQUIRED)
+  ingot_precompile(compiler HEADERS ${INGOT_COMMON_HEADERS} OPTIONS -fPIC)
   list(APPEND folders tir graph frontend codegen driver tune tools python examples)
 endif()
 foreach(folder ${folders})

@@ -17,8 +17,9 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
 
 set(INGOT_WARNINGS -Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare)
 
-# Paths relative to the checkout let every clone share one ccache.
+# Paths relative to the checkout let every clone share one ccache. The other settings allow precompiled headers.
 find_program(INGOT_CCACHE ccache)
 if(INGOT_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${INGOT_CCACHE})
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
+                                  CCACHE_DEPEND=1 CCACHE_SLOPPINESS=pch_defines,time_macros ${INGOT_CCACHE})
 endif()

@@ -1,1 +1,1 @@
-ingot_tests(runtime ingot::runtime fmt::fmt)
+ingot_tests(runtime ingot::runtime)

@@ -5,6 +5,6 @@ foreach(version 1 2)
   target_link_libraries(test_kernels_${version} PRIVATE m)
 endforeach()
 
-ingot_tests(vm ingot::vm fmt::fmt)
+ingot_tests(vm ingot::vm)
 add_dependencies(vm_test test_kernels_1 test_kernels_2)
 target_compile_definitions(vm_test PRIVATE TEST_KERNELS_PREFIX="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libtest_kernels_")
