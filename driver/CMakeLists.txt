@@ -2,8 +2,6 @@ ingot_folder(driver ingot::codegen ingot::frontend)
 
 find_package(nlohmann_json REQUIRED)
 target_link_libraries(ingot_driver_static PRIVATE nlohmann_json::nlohmann_json)
-# Reports take little time, and optimising the JSON library takes a lot.
-set_source_files_properties(report/json.cpp report/profile_formats.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 # The profile's page, with its style sheet and script inside, as a C++ string.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page.html report/page.css report/page.js)

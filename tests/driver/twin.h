@@ -5,7 +5,7 @@
 #include "driver/compile.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/reduction.h"
-#include "tests/driver/oracle.h"
+#include "tests/oracle/oracle.h"
 #include "tests/support/dice.h"
 #include "tir/ir/traverse.h"
 

@@ -1,4 +1,4 @@
-#include "tests/driver/oracle.h"
+#include "tests/oracle/oracle.h"
 
 #include <Eigen/Core>
 
