@@ -126,7 +126,7 @@ class WorkCounter {
   static void add(Formula& total, const Formula& times, double count) {
     if (count == 0) return;
     const Formula more = combine(IntegerOp::Mul, times, {count});
-    total = total.empty() ? more : combine(IntegerOp::Add, std::move(total), more);
+    total = total.empty() ? more : combine(IntegerOp::Add, total, more);
   }
 
   bool is_parameter(const tir::Buffer& buffer) const {
