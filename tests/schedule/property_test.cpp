@@ -151,6 +151,14 @@ TEST(RandomSchedules, KeepTheResult) {
   EXPECT_EQ(accepted.size(), 24);
 }
 
+TEST(RandomSchedules, KeepTheResultInRareCases) {
+  // Two regions whose only constant bound is that of all sizes, and a tile's axis that a guard leaves one
+  // value.
+  std::vector<Trial> trials;
+  for (const int64_t seed : {7836, 14332, 15784}) trials.emplace_back(seed);
+  check_together(trials);
+}
+
 /// Splits, fuses and reorders the loops of a block at random, leaving its `kept` innermost alone.
 void tangle(Schedule& schedule, const BlockRef& block, size_t kept, Dice& dice) {
   for (int steps = dice.between(1, 6); steps > 0; --steps) {

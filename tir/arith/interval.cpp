@@ -36,9 +36,7 @@ class IntervalFinder {
       if (MaybeInterval result = left && right ? combine(expr, *left, *right) : std::nullopt) return result;
     }
     const Bounds bounds = inside_.bounds(expr);
-    // The bound that every size has is true, but no region should be cut to it.
-    constexpr int64_t kLargestUseful = kLargestSize >> 16;
-    if (bounds.min < -kLargestUseful || bounds.max > kLargestUseful) return std::nullopt;
+    if (bounds.min < -kLargestUsefulBound || bounds.max > kLargestUsefulBound) return std::nullopt;
     return Interval{bounds.min, bounds.max};
   }
 

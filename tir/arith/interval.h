@@ -7,6 +7,10 @@
 
 namespace ingot::tir {
 
+/// A constant bound past this comes from the one that every size has. It is true, but no region should be cut
+/// to it.
+constexpr int64_t kLargestUsefulBound = kLargestSize >> 16;
+
 /// Symbolic bounds, both included.
 struct Interval {
   Expr min;

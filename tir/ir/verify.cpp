@@ -4,6 +4,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "tir/arith/analyzer.h"
 #include "tir/ir/gpu_axis.h"
 #include "tir/ir/traverse.h"
 
@@ -282,6 +283,17 @@ class AxisChecker {
   std::unordered_set<Buffer> own_buffers_;
 };
 
+/// Such an axis is of either kind. The guard of a split may leave it one value, whatever its extent.
+bool has_one_value(const Block& block, const Axis& axis) {
+  if (axis.extent.is_integer(1) || !block.predicate) return axis.extent.is_integer(1);
+  Analyzer analyzer;
+  for (const Axis& each : block.axes) {
+    if (each.binding.is(Op::Variable)) analyzer.bind(Var::from(each.binding), each.extent);
+  }
+  analyzer.assume(block.predicate);
+  return analyzer.can_prove(axis.binding <= 0);
+}
+
 }  // namespace
 
 void verify(const Function& function) { Verifier().check(function); }
@@ -294,7 +306,7 @@ void verify_axis_kinds(const Function& function) {
     const Stmt contents = sequence({block->init, block->body});
     if (contains<Block>(contents)) return;
     for (const Axis& axis : block->axes) {
-      if (!axis.extent.is_integer(1)) AxisChecker(*block, axis).check(contents);
+      if (!has_one_value(*block, axis)) AxisChecker(*block, axis).check(contents);
     }
   });
 }

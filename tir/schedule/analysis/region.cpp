@@ -43,7 +43,7 @@ Expr steady(const Expr& extent, const Space& outside, const Analyzer& analyzer) 
   Substitution origin;
   for (const Sweep& loop : outside.loops) origin[loop.var] = 0;
   const int64_t first = analyzer.bounds(analyzer.simplify(substitute(extent, origin))).max;
-  if (first >= kLargestSize / 2) return extent;
+  if (first > kLargestUsefulBound) return extent;
   for (const int64_t candidate : {first, first + 1}) {
     if (analyzer.can_prove(extent <= candidate)) return candidate;
   }
