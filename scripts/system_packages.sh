@@ -37,6 +37,9 @@ if [[ $(id -u) != 0 ]]; then
   as_root=(sudo)
 fi
 
+# Two commands may install at once, and `apt-get update` does not wait for its lock.
+exec 9<"$0"
+flock 9
 echo "Installing ${missing[*]}" >&2
 apt_get=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
 # One unreachable source fails the update, but seldom the installation.
