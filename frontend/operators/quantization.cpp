@@ -42,7 +42,7 @@ Expr rounded(const Expr& ratio, const Expr& zero_point, bool saturates) {
 
 Value quantized(Builder& builder, const Value& input, const Value& scale, const Value& zero_point,
                 DType precision, bool saturates) {
-  if (precision == DType::F32 && graph::Quantized{zero_point}.is_bytes())
+  if (precision == DType::F32 && graph::is_byte(zero_point.dtype()))
     return graph::quantize(builder, convert(builder, input, precision), convert(builder, scale, precision),
                            zero_point);
   return map(builder, "quantize", {input, scale, zero_point}, [&](const auto& x) {

@@ -104,11 +104,6 @@ Value product_of_shorts(Builder& builder, const Product& product, const Quantize
                           dot_by<Op::DotShorts>());
 }
 
-Value less_product(Builder& builder, const Value& total, const Value& zero_point, const Value& sums) {
-  return apply(builder, Op::Sub,
-               {total, apply(builder, Op::Mul, {cast(builder, zero_point, DType::I32), sums})});
-}
-
 /// Σ (a - z) b = Σ a b - z Σ b, where a convolution's padding counts as z. The last sum folds if b is
 /// constant.
 Value product_of_bytes(Builder& builder, const Product& product, const Value& left_words,
@@ -123,7 +118,7 @@ Value product_of_bytes(Builder& builder, const Product& product, const Value& le
   if (!zero_point) return total;
   const Value sums =
       reduce(builder, cast(builder, right, DType::I32), Reduce::Kind::Sum, product.depth, true);
-  return less_product(builder, total, zero_point, product.by_column(sums));
+  return less_zero_point(builder, total, zero_point, product.by_column(sums));
 }
 
 Value integer_product(Builder& builder, const Product& product, const Quantized& given_left,
@@ -145,7 +140,7 @@ Value integer_product(Builder& builder, const Product& product, const Quantized&
   column[product.columns] = 1;
   const Value row_sums =
       times(generate(builder, "ones", column, [](const Indices&) { return tir::constant(DType::I8, 1); }));
-  return less_product(builder, times(right.data), product.by_column(right.zero_point), row_sums);
+  return less_zero_point(builder, times(right.data), product.by_column(right.zero_point), row_sums);
 }
 
 }  // namespace

@@ -10,7 +10,6 @@ namespace {
 
 using Elements = std::vector<Expr>;
 
-bool is_byte(DType dtype) { return dtype == DType::I8 || dtype == DType::U8; }
 DType other_byte(DType dtype) { return dtype == DType::I8 ? DType::U8 : DType::I8; }
 
 Expr as_i32(const Expr& element) {
@@ -138,6 +137,11 @@ Value centre(Builder& builder, const Quantized& numbers) {
   const Value wide = map_of_integers(builder, "cast", {numbers.data}, widened);
   if (!numbers.zero_point) return wide;
   return apply(builder, tir::Op::Sub, {wide, cast(builder, numbers.zero_point, DType::I32)});
+}
+
+Value less_zero_point(Builder& builder, const Value& product, const Value& zero_point, const Value& sums) {
+  const Value excess = apply(builder, tir::Op::Mul, {cast(builder, zero_point, DType::I32), sums});
+  return apply(builder, tir::Op::Sub, {product, excess});
 }
 
 Value rescale(Builder& builder, const Value& product, const Value& scale) {

@@ -9,6 +9,8 @@
 
 namespace ingot::graph {
 
+inline bool is_byte(DType dtype) { return dtype == DType::I8 || dtype == DType::U8; }
+
 /// The numbers `(data - zero_point) * scale`. The two parameters broadcast against the data.
 struct Quantized {
   Value data;
@@ -17,8 +19,7 @@ struct Quantized {
   /// Null where the numbers are the i32 differences themselves.
   Value scale;
 
-  /// Whether the data is i8 or u8.
-  bool is_bytes() const { return data.dtype() == DType::I8 || data.dtype() == DType::U8; }
+  bool is_bytes() const { return is_byte(data.dtype()); }
 };
 
 /// Rounds `input / scale` to even, adds the zero point, and saturates to its dtype. The first two are f32.
@@ -30,6 +31,10 @@ bool is_quantize(const Node& node);
 Value dequantize(Builder& builder, const Quantized& numbers, DType dtype = DType::F32);
 /// `data - zero_point` as i32.
 Value centre(Builder& builder, const Quantized& numbers);
+
+/// `product - zero_point * sums`: what centring one operand would have given, from the other's sums along the
+/// depth.
+Value less_zero_point(Builder& builder, const Value& product, const Value& zero_point, const Value& sums);
 
 /// An exact product as f32, times the scale that was taken out of it.
 Value rescale(Builder& builder, const Value& product, const Value& scale);

@@ -5,12 +5,12 @@
 #include "graph/ops/elementwise.h"
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
+#include "graph/ops/quantized.h"
 #include "tir/rules/hints.h"
 
 namespace ingot::graph {
 namespace {
 
-bool is_byte(DType dtype) { return dtype == DType::I8 || dtype == DType::U8; }
 DType result_of(DType operand) { return is_byte(operand) ? DType::I32 : operand; }
 
 /// Tensor cores and `dp4a` take several steps of the depth at once, so those should lie side by side.

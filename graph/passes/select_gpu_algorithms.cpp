@@ -22,12 +22,11 @@ std::optional<std::pair<Quantized, Value>> dot_operands(Builder& builder, const 
 }
 
 /// (a - zero) × b is a × b - zero × (the sums of b along `depth`), and the latter folds if b is constant.
-Value less_zero_point(Builder& builder, const Value& product, const Value& zero, const Value& right,
-                      std::vector<size_t> depth, bool keep_dims) {
+Value centre_left(Builder& builder, const Value& product, const Value& zero, const Value& right,
+                  std::vector<size_t> depth, bool keep_dims) {
   if (!zero) return product;
   const Value sums = reduce(builder, right, Reduce::Kind::Sum, std::move(depth), keep_dims);
-  const Value excess = apply(builder, tir::Op::Mul, {sums, cast(builder, zero, DType::I32)});
-  return apply(builder, tir::Op::Sub, {product, excess});
+  return less_zero_point(builder, product, zero, sums);
 }
 
 /// Bytes that are the operands themselves give bytes, and not the i32 that `dp4a` sums in.
@@ -47,7 +46,7 @@ Value select_conv(Builder& builder, const Node& node, const tir::Gpu& gpu) {
   std::vector<size_t> depth(weight.rank() - 1);
   std::iota(depth.begin(), depth.end(), 1);
   const Value product = tiled_conv(builder, conv, image.data, filters, image.zero_point, gpu);
-  return less_zero_point(builder, product, image.zero_point, weight, depth, false);
+  return centre_left(builder, product, image.zero_point, weight, depth, false);
 }
 
 Value select_matmul(Builder& builder, const Node& node, const tir::Gpu& gpu) {
@@ -60,7 +59,7 @@ Value select_matmul(Builder& builder, const Node& node, const tir::Gpu& gpu) {
   const auto bytes = dot_operands(builder, node);
   if (!bytes) return tiled_matmul(builder, left, right, gpu);
   const Value product = tiled_matmul(builder, bytes->first.data, bytes->second, gpu);
-  return less_zero_point(builder, product, bytes->first.zero_point, right, {right.rank() - 2}, true);
+  return centre_left(builder, product, bytes->first.zero_point, right, {right.rank() - 2}, true);
 }
 
 }  // namespace
