@@ -1,6 +1,6 @@
 #include "tir/target.h"
 
-#include <string_view>
+#include <algorithm>
 
 #include "runtime/error.h"
 
@@ -19,6 +19,8 @@ int64_t Gpu::mma_depth(DType dtype) const {
   if (dtype == DType::F16 || dtype == DType::BF16) return 16;
   return dtype == DType::F32 && allow_tf32 ? 8 : 0;
 }
+
+bool Target::has(std::string_view feature) const { return std::ranges::count(features, feature) != 0; }
 
 Target find_gpu_target(const std::string& name) {
   std::string known;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "runtime/dtype.h"
@@ -51,6 +52,7 @@ struct Target {
   int64_t level1_bytes = 32 << 10;
   int64_t level2_bytes = 512 << 10;
 
+  bool has(std::string_view feature) const;
   int lanes(DType dtype) const { return vector_bytes / static_cast<int>(runtime::size_of(dtype)); }
 };
 

@@ -32,8 +32,7 @@ constexpr DotInstruction kInstructions[] = {
 
 const DotInstruction* find_dot_instruction(const Expr& expr, const tir::Target& target) {
   for (const DotInstruction& instruction : kInstructions) {
-    if (expr.is(instruction.op) && expr.lanes() == instruction.lanes &&
-        std::ranges::count(target.features, instruction.feature) != 0) {
+    if (expr.is(instruction.op) && expr.lanes() == instruction.lanes && target.has(instruction.feature)) {
       return &instruction;
     }
   }

@@ -12,9 +12,7 @@ Emitter::Emitter(llvm::Module& module, const tir::Target& target)
     : module_(module),
       target_(target),
       builder_(module.getContext()),
-      converts_half_(target.gpu || std::ranges::count(target.features, "f16c") +
-                                           std::ranges::count(target.features, "neon") >
-                                       0) {
+      converts_half_(target.gpu || target.has("f16c") || target.has("neon")) {
   // A product and a sum may fuse. Nothing else is relaxed, so NaN and the infinities keep their meaning.
   llvm::FastMathFlags flags;
   flags.setAllowContract();

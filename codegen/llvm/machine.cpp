@@ -72,14 +72,11 @@ std::vector<std::string> usable_features(const tir::Target& target) {
 }
 
 void model_processor(tir::Target& target) {
-  const auto has = [&](std::string_view feature) {
-    return std::ranges::count(target.features, feature) != 0;
-  };
   const bool is_arm = target.triple == kArm;
-  const bool has_avx512 = has("avx512f") && has("avx512vl") && has("avx512bw");
-  target.vector_bytes = has_avx512 ? 64 : has("avx2") ? 32 : 16;
+  const bool has_avx512 = target.has("avx512f") && target.has("avx512vl") && target.has("avx512bw");
+  target.vector_bytes = has_avx512 ? 64 : target.has("avx2") ? 32 : 16;
   target.vector_registers = has_avx512 || is_arm ? 32 : 16;
-  target.has_fma = is_arm || has("fma");
+  target.has_fma = is_arm || target.has("fma");
   if (has_avx512) target.level2_bytes = 1 << 20;
   if (target.name != "native") return;
   if (const int64_t bytes = sysconf(_SC_LEVEL1_DCACHE_SIZE); bytes > 0) target.level1_bytes = bytes;

@@ -17,10 +17,6 @@ namespace {
 
 using tir::Op;
 
-bool has(const tir::Target& target, std::string_view feature) {
-  return std::ranges::count(target.features, feature) != 0;
-}
-
 int64_t elements_in_word(DType dtype) { return 4 / static_cast<int64_t>(runtime::size_of(dtype)); }
 
 /// Joins neighbours along an axis into i32 words, the first lowest. The last word is filled up with zeros.
@@ -80,10 +76,10 @@ Arithmetic dot_by() {
 /// The fastest way to multiply four bytes by four that is exact for this right operand, if there is one.
 std::optional<Arithmetic> byte_arithmetic(const Builder& builder, const Value& right,
                                           const tir::Target& target) {
-  if (has(target, "avx512vnni") || has(target, "avxvnni")) return dot_by<Op::DotMixedBytes>();
-  if (has(target, "dotprod")) return dot_by<Op::DotBytes>();
+  if (target.has("avx512vnni") || target.has("avxvnni")) return dot_by<Op::DotMixedBytes>();
+  if (target.has("dotprod")) return dot_by<Op::DotBytes>();
   // The sums of pairs saturate at 16 bits, which 255 * (64 + 64) does not reach.
-  if (!has(target, "ssse3") || right.dtype() != DType::I8 || !lies_within(builder, right, -64, 64))
+  if (!target.has("ssse3") || right.dtype() != DType::I8 || !lies_within(builder, right, -64, 64))
     return std::nullopt;
   return Arithmetic{[](const Expr& left, const Expr& weights) {
     constexpr int64_t kTwoOnes = 0x0001'0001;
@@ -191,6 +187,6 @@ bool suits_integer_conv(const Conv& conv, const Shape& weight) {
   return static_shape(weight) && (conv.groups == 1 || weight[1].integer() % elements_in_word(DType::I8) == 0);
 }
 
-DType left_bytes_of(const tir::Target& target) { return has(target, "dotprod") ? DType::I8 : DType::U8; }
+DType left_bytes_of(const tir::Target& target) { return target.has("dotprod") ? DType::I8 : DType::U8; }
 
 }  // namespace ingot::graph
