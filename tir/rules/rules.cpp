@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "tir/rules/cpu/cpu_rules.h"
-#include "tir/rules/cpu/decoder_rules.h"
 #include "tir/rules/gpu/gpu_rules.h"
 
 namespace ingot::tir {

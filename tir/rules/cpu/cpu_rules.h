@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tir/rules/cpu/planner.h"
+#include "tir/rules/planner.h"
 
 namespace ingot::tir {
 
@@ -8,6 +8,12 @@ namespace ingot::tir {
 
 /// Attention: for each head, packed keys and values; for each few queries, scores, softmax and output.
 bool attention_rule(Planner& planner, const BlockRef& root);
+/// Attention for a few queries: each task takes one query of one head.
+bool attention_step_rule(Planner& planner, const BlockRef& root);
+/// A product of a row or two with packed weights: each task streams one panel through a few sums.
+bool streamed_product_rule(Planner& planner, const BlockRef& root);
+/// A product of many rows with quantized weights: each task widens one panel into the cache.
+bool widened_product_rule(Planner& planner, const BlockRef& root);
 /// Winograd convolution: the transforms and the products between them, in blocks that fit the cache.
 bool winograd_rule(Planner& planner, const BlockRef& root);
 /// Matrix products and convolutions with a packed right operand.
@@ -23,8 +29,9 @@ bool fallback_rule(Planner& planner, const BlockRef& root);
 
 // The parts that rules have in common.
 
-/// The reduction whose finished elements the block takes one for one.
-std::optional<BlockRef> reduction_under(const Planner& planner, const BlockRef& block);
+/// Makes tasks of the outer part of a nest, each large enough to be worth handing to a thread. `work` is the
+/// number of vector operations that one iteration of the innermost of these loops takes.
+void parallelize(Planner& planner, Loops loops, double work);
 
 /// The loops over the register tiles of a product, and what is needed to prefetch for it.
 struct ProductLoops {

@@ -1,9 +1,11 @@
-#include "tir/rules/cpu/decoder_rules.h"
+// The kernels of a decoder: products that are bound by reading their weights, and attention for a few
+// queries.
 
 #include <algorithm>
 
 #include "tir/arith/analyzer.h"
 #include "tir/arith/estimate.h"
+#include "tir/rules/cpu/cpu_rules.h"
 #include "tir/rules/cpu/register_tile.h"
 #include "tir/rules/hints.h"
 

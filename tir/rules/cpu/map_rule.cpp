@@ -5,7 +5,6 @@
 #include "tir/rules/hints.h"
 
 namespace ingot::tir {
-
 namespace {
 
 /// Where a load jumps along the last axis, as a transposing one does, the axis along which it is contiguous.
@@ -68,7 +67,7 @@ bool map_rule(Planner& planner, const BlockRef& root) {
     planner.reorder(order);
     work *= static_cast<double>(side * planner.lanes(root));
   }
-  planner.parallelize(loops, work);
+  parallelize(planner, loops, work);
   return true;
 }
 
@@ -84,7 +83,7 @@ bool fallback_rule(Planner& planner, const BlockRef& root) {
     work *= 64;
   }
   loops.resize(spatial_rank(block));
-  planner.parallelize(loops, work);
+  parallelize(planner, loops, work);
   return true;
 }
 

@@ -152,20 +152,6 @@ Loops order_by_rows(Planner& planner, const ProductLoops& loops) {
 
 }  // namespace
 
-std::optional<BlockRef> reduction_under(const Planner& planner, const BlockRef& block) {
-  const Block consumer = planner.get(block);
-  if (spatial_rank(consumer) != consumer.axes.size()) return std::nullopt;
-  for (const BlockRef& candidate : planner.producers(block)) {
-    const Block producer = planner.get(candidate);
-    if (producer.init && spatial_rank(producer) == consumer.axes.size() &&
-        planner.consumers(candidate).size() == 1 &&
-        reads_at_own_axes(consumer, output_of(producer), consumer.axes.size())) {
-      return candidate;
-    }
-  }
-  return std::nullopt;
-}
-
 int64_t panel_of(const Block& sum) {
   const auto found = sum.annotations.find(hint::kPanel);
   return found == sum.annotations.end() || spatial_rank(sum) < 2 ? 0 : std::atoll(found->second.c_str());
@@ -262,8 +248,9 @@ bool product_rule(Planner& planner, const BlockRef& root) {
   if (tile_rows > 1 && planner.knobs().toggle("product.prefetch_epilogue", false))
     prefetch_epilogue(planner, root, loops, tile_rows);
   const int64_t vectors = (panel + planner.lanes(*sum) - 1) / planner.lanes(*sum);
-  planner.parallelize(tasks, static_cast<double>(tile_rows * vectors) *
-                                 (static_cast<double>(depth) + work_of(planner.get(root))));
+  parallelize(
+      planner, tasks,
+      static_cast<double>(tile_rows * vectors) * (static_cast<double>(depth) + work_of(planner.get(root))));
   return true;
 }
 

@@ -92,7 +92,7 @@ bool row_rule(Planner& planner, const BlockRef& root) {
   Loops rows = planner.own_loops(root);
   rows.resize(*rank);
   const double work = rows.empty() ? 0 : attach_row_producers(planner, root, *rank, rows.back());
-  planner.parallelize(rows, work + vectorize_row(planner, root, *rank));
+  parallelize(planner, rows, work + vectorize_row(planner, root, *rank));
   return true;
 }
 

@@ -182,7 +182,7 @@ bool window_rule(Planner& planner, const BlockRef& root) {
     work *= static_cast<double>(ample_estimate(planner.extent(tasks.back())));
     tasks.pop_back();
   }
-  planner.parallelize(tasks, work);
+  parallelize(planner, tasks, work);
   return true;
 }
 

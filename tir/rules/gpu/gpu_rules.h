@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tir/rules/cpu/planner.h"
+#include "tir/rules/planner.h"
 
 namespace ingot::tir::gpu {
 

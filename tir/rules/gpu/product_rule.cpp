@@ -7,7 +7,6 @@
 
 #include <algorithm>
 
-#include "tir/rules/cpu/cpu_rules.h"
 #include "tir/rules/gpu/product_tile.h"
 #include "tir/rules/hints.h"
 

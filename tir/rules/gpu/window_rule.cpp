@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "tir/arith/estimate.h"
-#include "tir/rules/cpu/cpu_rules.h"
 #include "tir/rules/gpu/gpu_rules.h"
 
 namespace ingot::tir::gpu {

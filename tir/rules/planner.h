@@ -3,6 +3,7 @@
 #include <optional>
 #include <set>
 
+#include "tir/rules/block_facts.h"
 #include "tir/rules/knobs.h"
 #include "tir/schedule/schedule.h"
 #include "tir/target.h"
@@ -11,7 +12,7 @@ namespace ingot::tir {
 
 using Loops = std::vector<LoopRef>;
 
-/// A schedule in the making, with the questions and steps that the CPU rules share.
+/// A schedule in the making, with the questions and steps that all rules share.
 ///
 /// Every rule works the same way. It tiles the loops of a root block, and moves the blocks that feed the root
 /// under those loops, so that what they compute stays in registers or in cache.
@@ -43,28 +44,13 @@ class Planner : public Schedule {
   LoopRef vectorize_by(const LoopRef& loop, int64_t lanes, Tail tail);
   void unroll_all(const Loops& loops);
 
-  /// Makes tasks of the outer part of a nest, each large enough to be worth handing to a thread. `work` is
-  /// the number of vector operations that one iteration of the innermost of these loops takes.
-  void parallelize(Loops loops, double work);
-
  private:
   const Target* target_;
   Knobs* knobs_;
   std::set<std::string> attached_;
 };
 
-/// The buffer that a block writes.
-Buffer output_of(const Block& block);
-size_t spatial_rank(const Block& block);
-/// How far the access moves in memory when an axis of the block goes up by one, if that is always the same.
-std::optional<Expr> stride_of(const Access& access, const Block& block, size_t axis);
-/// Whether every access stays put or moves to the next element when the axis goes up by one.
-bool is_contiguous_along(const Block& block, size_t axis);
-/// Whether the axes in [begin, end) could be one, with every access still stepping evenly.
-bool are_collapsible(const Block& block, size_t begin, size_t end);
-/// Whether `reader` reads the buffer only at its own first `count` axes, followed by anything.
-bool reads_at_own_axes(const Block& reader, const Buffer& buffer, size_t count);
-/// Roughly how many instructions an instance takes.
-double work_of(const Block& block);
+/// The reduction whose finished elements the block takes one for one.
+std::optional<BlockRef> reduction_under(const Planner& planner, const BlockRef& block);
 
 }  // namespace ingot::tir

@@ -1,0 +1,62 @@
+#include "tir/rules/planner.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "tir/rules/hints.h"
+
+namespace ingot::tir {
+
+Loops Planner::own_loops(const BlockRef& block) const {
+  const Loops all = loops(block);
+  return {all.end() - std::ssize(get(block).axes), all.end()};
+}
+
+std::optional<BlockRef> Planner::with_role(const std::string& role) const {
+  for (const BlockRef& block : blocks()) {
+    if (get(block).annotations[hint::kRole] == role) return block;
+  }
+  return std::nullopt;
+}
+
+int64_t Planner::lanes(const BlockRef& block) const {
+  // Narrow types are mostly widened to compute on, and 64-bit indices are no reason for shorter vectors.
+  const Buffer output = output_of(get(block));
+  return target_->lanes(runtime::size_of(output->dtype) == 8 ? output->dtype : DType::F32);
+}
+
+void Planner::attach(const BlockRef& block, const LoopRef& loop) {
+  compute_at(block, loop);
+  mark_done(block);
+}
+
+LoopRef Planner::join(const Loops& loops) { return loops.size() == 1 ? loops[0] : fuse(loops); }
+
+LoopRef Planner::vectorize_by(const LoopRef& loop, int64_t lanes, Tail tail) {
+  if (const Expr length = extent(loop); length.is_integer()) {
+    lanes = std::min(lanes, static_cast<int64_t>(std::bit_ceil<uint64_t>(length.integer())));
+  }
+  const auto [vectors, lane] = split(loop, lanes, tail);
+  vectorize(lane);
+  return vectors;
+}
+
+void Planner::unroll_all(const Loops& loops) {
+  for (const LoopRef& loop : loops) unroll(loop);
+}
+
+std::optional<BlockRef> reduction_under(const Planner& planner, const BlockRef& block) {
+  const Block consumer = planner.get(block);
+  if (spatial_rank(consumer) != consumer.axes.size()) return std::nullopt;
+  for (const BlockRef& candidate : planner.producers(block)) {
+    const Block producer = planner.get(candidate);
+    if (producer.init && spatial_rank(producer) == consumer.axes.size() &&
+        planner.consumers(candidate).size() == 1 &&
+        reads_at_own_axes(consumer, output_of(producer), consumer.axes.size())) {
+      return candidate;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace ingot::tir
