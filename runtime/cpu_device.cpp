@@ -34,7 +34,7 @@ class FirstFailure {
 /// Every call has finished its work when it returns.
 class CpuDevice final : public Device {
  public:
-  explicit CpuDevice(int threads) : pool_(threads), scratch_(pool_.size()) {}
+  explicit CpuDevice(int threads) : pool_(threads), scratch_(pool_.size()), scratch_addresses_(pool_.size()) {}
 
   Location location() const override { return Location::host(); }
 
@@ -45,13 +45,13 @@ class CpuDevice final : public Device {
   }
 
   int32_t launch(const KernelCall& call) override {
-    for (Storage& scratch : scratch_) scratch.reserve(*this, call.scratch_bytes);
+    void* const* scratch = call.scratch.empty() ? reserve_scratch(call.scratch_bytes) : call.scratch.data();
     FirstFailure failure;
     // Captured by value, so that a worker finds it all in one cache line.
     const auto body = [kernel = reinterpret_cast<KernelFunction>(call.kernel), buffers = call.buffers.data(),
-                       scalars = call.scalars.data(), scratch = scratch_.data(),
+                       scalars = call.scalars.data(), scratch,
                        &failure](int thread, int64_t begin, int64_t end) {
-      const int32_t code = kernel(buffers, scalars, scratch[thread].block().get(), begin, end);
+      const int32_t code = kernel(buffers, scalars, scratch[thread], begin, end);
       if (code != 0) failure.report(begin, code);
     };
     if (call.thread_spans.empty()) {
@@ -60,6 +60,10 @@ class CpuDevice final : public Device {
       run_traced(call, body);
     }
     return failure.code();
+  }
+
+  void release_scratch() override {
+    for (Storage& scratch : scratch_) scratch = {};
   }
 
   void synchronize() override {}
@@ -77,6 +81,15 @@ class CpuDevice final : public Device {
   int threads() const override { return pool_.size(); }
 
  private:
+  void* const* reserve_scratch(size_t bytes) {
+    for (size_t thread = 0; thread < scratch_.size(); ++thread) {
+      // Written only if it changes, so that the line stays in the workers' caches.
+      void* block = scratch_[thread].reserve(*this, bytes);
+      if (scratch_addresses_[thread] != block) scratch_addresses_[thread] = block;
+    }
+    return scratch_addresses_.data();
+  }
+
   template <typename Body>
   void run_traced(const KernelCall& call, const Body& body) {
     const Stopwatch launch;
@@ -91,6 +104,7 @@ class CpuDevice final : public Device {
 
   ThreadPool pool_;
   std::vector<Storage> scratch_;  // One for each thread.
+  std::vector<void*> scratch_addresses_;
   std::vector<std::chrono::steady_clock::time_point> times_;
 };
 

@@ -39,6 +39,8 @@ struct KernelCall {
   std::span<ThreadSpan> thread_spans;
   /// The caller's name for the launch, which comes back with a failure that is found only later.
   uint32_t site = 0;
+  /// None, or a block for each thread, which a device that runs tasks on the host uses as its scratch.
+  std::span<void* const> scratch;
 };
 
 struct KernelFailure {
@@ -57,13 +59,15 @@ class Device {
   /// Where its memory is.
   virtual Location location() const = 0;
   /// Uninitialised, aligned to 64 bytes and readable for at least as many. It may outlive the device, but
-  /// must not be dropped until the work that uses it has finished.
+  /// must not be dropped until the work that uses it has finished. Throws an Error if there is no room.
   virtual std::shared_ptr<std::byte> allocate(size_t bytes) = 0;
   /// The host's side of a copy is done with on return. The ranges may overlap.
   virtual void copy(void* destination, const void* source, size_t bytes, CopyDirection direction) = 0;
 
   /// Returns 0, or the failure of the first task that failed. A device that does not wait always returns 0.
   virtual int32_t launch(const KernelCall& call) = 0;
+  /// Frees the memory that launches keep for their scratch.
+  virtual void release_scratch() {}
   /// Waits for all work so far.
   virtual void synchronize() = 0;
   /// For such a device: the first failure since the last call, among all launches so far.

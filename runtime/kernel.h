@@ -10,9 +10,8 @@ namespace ingot::runtime {
 /// all memory, so a kernel neither allocates nor synchronises. Its results must not depend on how the tasks
 /// are shared out.
 ///
-/// `buffers`: the operands. What the VM allocates, and every constant, starts on a multiple of 64 bytes; the
-///     caller's tensors are aligned only to their element size. An empty buffer is readable for 64 bytes, so
-///     that a load can be hoisted out of a loop that never runs.
+/// `buffers`: the operands. Any may be a caller's tensor, so a kernel counts on no more alignment than that of
+///     an element, and touches not a byte outside them. The one exception is `kEmptyBufferBytes`.
 /// `scalars`: sizes that are known only at run time.
 /// `scratch`: as many bytes as the launch asked for, aligned to 64, uninitialised, and private to the thread.
 ///
@@ -20,6 +19,9 @@ namespace ingot::runtime {
 /// since one kernel serves many call sites and the message names the user's node.
 using KernelFunction = int32_t (*)(void* const* buffers, const int64_t* scalars, void* scratch, int64_t begin,
                                    int64_t end);
+
+/// How much of an empty buffer a kernel may read, so that a load can move out of a loop that never runs.
+inline constexpr size_t kEmptyBufferBytes = 64;
 
 /// The most stack that a kernel may use.
 inline constexpr size_t kKernelStackBytes = size_t{256} << 10;

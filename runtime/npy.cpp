@@ -4,12 +4,15 @@
 #include <charconv>
 #include <cstring>
 #include <optional>
+#include <utility>
 
 #include "runtime/atomic_file.h"
+#include "runtime/foreign_file.h"
 #include "runtime/mapped_file.h"
 #include "runtime/memory.h"
 #include "runtime/shape.h"
 #include "runtime/strided.h"
+#include "runtime/table.h"
 #include "runtime/text.h"
 
 namespace ingot::runtime {
@@ -17,12 +20,29 @@ namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 
-/// NumPy's code for a type, without the byte order: "f4", "b1".
-std::string type_code(DType dtype) {
-  char kind = is_float(dtype) ? 'f' : is_signed_integer(dtype) ? 'i' : 'u';
-  if (dtype == DType::Bool) kind = 'b';
-  if (dtype == DType::BF16) kind = 'V';
-  return kind + std::to_string(size_of(dtype));
+/// The ways in which NumPy spells a type, after any byte order. It writes the first.
+struct Spellings {
+  DType dtype;
+  std::string_view code;
+  std::string_view name;
+  std::string_view letters;
+};
+
+constexpr Spellings kSpellings[] = {
+    {DType::Bool, "b1", "bool", "?"},   {DType::I8, "i1", "int8", "b"},      {DType::I16, "i2", "int16", "h"},
+    {DType::I32, "i4", "int32", "i"},   {DType::I64, "i8", "int64", "lq"},   {DType::U8, "u1", "uint8", "B"},
+    {DType::U16, "u2", "uint16", "H"},  {DType::U32, "u4", "uint32", "I"},   {DType::U64, "u8", "uint64", "LQ"},
+    {DType::F16, "f2", "float16", "e"}, {DType::BF16, "V2", "bfloat16", ""}, {DType::F32, "f4", "float32", "f"},
+    {DType::F64, "f8", "float64", "d"},
+};
+
+DType find_dtype(std::string_view description) {
+  const std::string_view text = description.substr(description.find_first_of("<>|=") == 0 ? 1 : 0);
+  for (const auto& [dtype, code, name, letters] : kSpellings) {
+    if (text == code || text == name || (text.size() == 1 && letters.find(text) != letters.npos)) return dtype;
+  }
+  throw Error("the NumPy dtype '{}' is not supported; save bools, integers or floats",
+              printable(std::string(description.substr(0, 32))));
 }
 
 struct Header {
@@ -41,8 +61,7 @@ class HeaderParser {
     std::optional<std::string_view> description;
     std::optional<bool> is_fortran_order;
     std::optional<std::vector<int64_t>> shape;
-    expect("{");
-    while (!accept("}")) {
+    parse_list("{", "}", [&] {
       const std::string_view key = parse_string();
       expect(":");
       if (key == "descr") {
@@ -54,59 +73,71 @@ class HeaderParser {
       } else if (key == "shape") {
         shape = parse_shape();
       } else {
-        fail();
+        fail("it has an unknown key");
       }
-      accept(",");
-    }
-    if (!description || !is_fortran_order || !shape) fail();
+    });
+    if (!description || !is_fortran_order || !shape) fail("it needs descr, fortran_order and shape");
+    // More would mean that the header's length is wrong, and so the place of every element.
+    skip_blanks();
+    if (!rest_.empty()) fail("it goes on past its }");
     return {find_dtype(*description), description->starts_with('>'), *is_fortran_order, *shape};
   }
 
  private:
-  [[noreturn]] static void fail() { throw Error("the .npy header is malformed"); }
-
-  static DType find_dtype(std::string_view description) {
-    const std::string_view code = description.substr(description.find_first_of("<>|=") == 0 ? 1 : 0);
-    for (int number = 0; number <= static_cast<int>(DType::F64); ++number) {
-      if (type_code(static_cast<DType>(number)) == code) return static_cast<DType>(number);
-    }
-    throw Error("the NumPy dtype '{}' is not supported; save bools, integers or floats", description);
+  [[noreturn]] static void fail(const std::string& cause) {
+    throw Error("the .npy header is malformed: {}", cause);
   }
 
-  void skip_spaces() { rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size())); }
+  void skip(size_t characters) { rest_.remove_prefix(std::min(characters, rest_.size())); }
+
+  void skip_blanks() {
+    while (true) {
+      skip(rest_.find_first_not_of(" \t\r\n"));
+      if (!rest_.starts_with('#')) return;
+      skip(rest_.find('\n'));
+    }
+  }
 
   bool accept(std::string_view token) {
-    skip_spaces();
+    skip_blanks();
     if (!rest_.starts_with(token)) return false;
-    rest_.remove_prefix(token.size());
+    skip(token.size());
     return true;
   }
 
   void expect(std::string_view token) {
-    if (!accept(token)) fail();
+    if (!accept(token)) fail(fmt::format("expected {}", token));
+  }
+
+  template <typename ParseItem>
+  void parse_list(std::string_view opening, std::string_view closing, const ParseItem& parse_item) {
+    expect(opening);
+    while (!accept(closing)) {
+      parse_item();
+      if (!accept(",")) return expect(closing);
+    }
   }
 
   std::string_view parse_string() {
-    const char quote = accept("'") ? '\'' : '"';
-    if (quote == '"') expect("\"");
-    const size_t length = rest_.find(quote);
-    if (length == std::string_view::npos) fail();
-    const std::string_view text = rest_.substr(0, length);
-    rest_.remove_prefix(length + 1);
+    accept("u");  // Python 2 marked Unicode strings so.
+    const std::string_view quote = accept("\"") ? "\"" : "'";
+    if (quote == "'") expect(quote);
+    const std::string_view text = rest_.substr(0, rest_.find(quote));
+    skip(text.size());
+    expect(quote);
     return text;
   }
 
   std::vector<int64_t> parse_shape() {
     std::vector<int64_t> shape;
-    expect("(");
-    while (!accept(")")) {
+    parse_list("(", ")", [&] {
+      if (shape.size() == kLargestRank) throw Error("the array has more than {} axes", kLargestRank);
       const auto [end, error] =
           std::from_chars(rest_.data(), rest_.data() + rest_.size(), shape.emplace_back());
-      if (error != std::errc()) fail();
-      rest_.remove_prefix(end - rest_.data());
+      if (error != std::errc()) fail("expected a size of under 64 bits");
+      skip(end - rest_.data());
       accept("L");  // Python 2 marked long integers so.
-      accept(",");
-    }
+    });
     return shape;
   }
 
@@ -141,7 +172,10 @@ void copy_from_fortran_order(const Tensor& tensor, const char* source) {
 bool is_npy(std::string_view contents) { return contents.starts_with(kMagic); }
 
 Tensor parse_npy(std::string_view contents) {
-  if (!is_npy(contents)) throw Error("it is not a .npy file");
+  if (!is_npy(contents)) {
+    const std::optional<std::string> kind = describe_foreign_file(contents);
+    throw Error("it is not a .npy file{}", kind ? ": " + *kind : "");
+  }
   const Header header = take_header(contents);
   const size_t bytes = byte_size(header.dtype, header.shape);
   if (contents.size() < bytes) {
@@ -178,20 +212,20 @@ Tensor read_npy(const std::string& path) {
 }
 
 void write_npy(const std::string& path, const Tensor& tensor) {
-  if (is_narrow(tensor.dtype())) {
+  const auto* const spellings = std::ranges::find(kSpellings, tensor.dtype(), &Spellings::dtype);
+  if (spellings == std::end(kSpellings))
     throw Error("cannot write \"{}\": NumPy has no type for {}", path, name_of(tensor.dtype()));
-  }
+  if (tensor.shape().size() > kLargestRank)
+    throw Error("cannot write \"{}\": the tensor has more than {} axes", path, kLargestRank);
   std::string header =
       fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                  size_of(tensor.dtype()) == 1 ? '|' : '<', type_code(tensor.dtype()),
+                  size_of(tensor.dtype()) == 1 ? '|' : '<', spellings->code,
                   join(tensor.shape(), ", ", [](int64_t extent) { return std::to_string(extent); }),
                   tensor.shape().size() == 1 ? "," : "");
   // Spaces and a newline bring the elements to a multiple of 64 bytes.
   const size_t prefix_bytes = kMagic.size() + 4;
   header.resize(round_up(prefix_bytes + header.size() + 1, 64) - prefix_bytes, ' ');
   header.back() = '\n';
-  if (header.size() > UINT16_MAX)
-    throw Error("cannot write \"{}\": the tensor has too many dimensions", path);
 
   AtomicFile file(path);
   file.write(kMagic);

@@ -12,7 +12,8 @@ namespace ingot::runtime {
 /// Whether a file that starts with these bytes claims to be .npy.
 bool is_npy(std::string_view contents);
 
-/// Reads any version of the format, in either byte order, in C or Fortran order.
+/// Reads any version of the format, in either byte order, in C or Fortran order, up to `kLargestRank`
+/// axes. As NumPy does, it ignores any bytes after the elements.
 Tensor parse_npy(std::string_view contents);
 Tensor read_npy(const std::string& path);
 

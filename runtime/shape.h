@@ -9,6 +9,9 @@
 
 namespace ingot::runtime {
 
+/// The most axes that a tensor of a model or a file may have. It bounds all that recurses over axes.
+inline constexpr size_t kLargestRank = 32;
+
 /// Such as "f32[1, 3, 224, 224]".
 std::string type_name(DType dtype, std::span<const int64_t> shape);
 

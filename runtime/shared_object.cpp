@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <elf.h>
+#include <gnu/lib-names.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -94,6 +95,9 @@ std::string save_in(std::string_view directory, std::string_view image) {
 
 std::unique_ptr<Module> load_shared_object(std::string_view image) {
   check_header(image);
+  // Kernels look for the math library among the program's own, which need not include it if the program
+  // opened the runtime with dlopen.
+  [[maybe_unused]] static void* const math_library = dlopen(LIBM_SO, RTLD_NOW | RTLD_GLOBAL);
   if (const char* directory = secure_getenv("INGOT_KERNEL_DIR"); directory != nullptr && *directory != '\0')
     return std::make_unique<SharedObject>(save_in(directory, image), nullptr);
   auto file = std::make_unique<FileDescriptor>(memfd_create("ingot-kernels", MFD_CLOEXEC));

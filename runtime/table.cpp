@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 #include <string_view>
 
@@ -15,6 +16,21 @@ constexpr size_t kNarrowest = 8;
 
 bool starts_character(char byte) { return (byte & 0xc0) != 0x80; }
 size_t count_characters(std::string_view text) { return std::ranges::count_if(text, starts_character); }
+
+/// The bytes of the UTF-8 character that `text` starts with, or zero if it starts with none.
+size_t character_bytes(std::string_view text) {
+  constexpr uint32_t kLeast[] = {0x80, 0x800, 0x10000};
+  const auto first = static_cast<uint8_t>(text[0]);
+  const size_t length = std::countl_one(first);
+  if (length == 0) return 1;
+  if (length == 1 || length > 4 || length > text.size()) return 0;
+  uint32_t code = first & (0x7f >> length);
+  for (const char byte : text.substr(1, length - 1)) {
+    if (starts_character(byte)) return 0;
+    code = code << 6 | (byte & 0x3f);
+  }
+  return code >= kLeast[length - 2] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) ? length : 0;
+}
 
 /// Where the character after the first `count` starts, in UTF-8 text.
 size_t offset_after(std::string_view text, size_t count) {
@@ -38,7 +54,7 @@ std::vector<size_t> choose_widths(const std::vector<Column>& columns, const std:
   std::vector<size_t> widths;
   for (size_t index = 0; index < columns.size(); ++index) {
     size_t widest = count_characters(columns[index].title);
-    for (const Row& row : rows) widest = std::max(widest, count_characters(row.at(index)));
+    for (const Row& row : rows) widest = std::max(widest, count_characters(printable(row.at(index))));
     widths.push_back(widest);
   }
   for (size_t total = std::accumulate(widths.begin(), widths.end(), kGap.size() * (widths.size() - 1));
@@ -74,7 +90,17 @@ std::string format_table(const std::vector<Column>& columns, const std::vector<R
   return text;
 }
 
+std::string valid_utf8(std::string text) {
+  for (size_t offset = 0; offset < text.size();) {
+    const size_t length = character_bytes(std::string_view(text).substr(offset));
+    if (length == 0) text[offset] = '?';
+    offset += std::max<size_t>(length, 1);
+  }
+  return text;
+}
+
 std::string printable(std::string text) {
+  text = valid_utf8(std::move(text));
   std::ranges::replace_if(text, [](unsigned char byte) { return byte < ' ' || byte == 0x7f; }, '?');
   return text;
 }

@@ -22,7 +22,10 @@ using Row = std::vector<std::string>;
 /// characters, or cannot be cut further. Every cell is made `printable`.
 std::string format_table(const std::vector<Column>& columns, const std::vector<Row>& rows, size_t width);
 
-/// Control characters, which could command a terminal, become "?".
+/// Each byte that is no part of a UTF-8 character becomes "?".
+std::string valid_utf8(std::string text);
+
+/// So do control characters, which could command a terminal.
 std::string printable(std::string text);
 
 /// Such as "45.2 MB".

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <deque>
+#include <exception>
 #include <mutex>
 
 #include "runtime/cpu_features.h"
@@ -9,6 +10,8 @@
 #include "vm/destinations.h"
 #include "vm/key_value_cache.h"
 #include "vm/loading.h"
+#include "vm/output_pool.h"
+#include "vm/profile_report.h"
 
 namespace ingot::vm {
 namespace {
@@ -19,13 +22,17 @@ struct Failure {
   std::string message;
 };
 
-thread_local std::string last_error;
+/// The text lies in the exception, since there may be no memory for a copy.
+thread_local struct {
+  std::exception_ptr exception;
+  const char* text = "";
+} last_error;
 
 /// Turns exceptions, which must not reach C, into a status and a message.
 template <typename Body>
 ingot_status guarded(const Body& body) {
   const auto report = [](ingot_status status, const char* message) {
-    last_error = message;
+    last_error = {std::current_exception(), message};
     return status;
   };
   try {
@@ -33,6 +40,8 @@ ingot_status guarded(const Body& body) {
     return INGOT_OK;
   } catch (const Failure& failure) {
     return report(failure.status, failure.message.c_str());
+  } catch (const Cancelled& error) {
+    return report(INGOT_CANCELLED, error.what());
   } catch (const Error& error) {
     return report(INGOT_ERROR, error.what());
   } catch (const std::bad_alloc&) {
@@ -107,12 +116,38 @@ void check_describable(const Signature& signature, const DLTensor* outputs, size
   }
 }
 
-/// Has a VM to itself for its lifetime. A second thread gets an error, where it would corrupt memory.
+Inputs name_inputs(const Signature& signature, const std::vector<Tensor>& inputs) {
+  check_inputs(signature, inputs);
+  Inputs named;
+  for (size_t index = 0; index < inputs.size(); ++index) named[signature.inputs[index].name] = inputs[index];
+  return named;
+}
+
+/// The outputs that the caller was last told of. Holding them keeps the next run from reusing their memory.
+class HeldResults {
+ public:
+  /// If this throws, the earlier ones are still held.
+  void replace(std::span<const Tensor> results, DLTensor* descriptions) {
+    next_.assign(results.begin(), results.end());
+    std::swap(held_, next_);
+    std::ranges::for_each(next_, drop_elements);
+    std::ranges::transform(held_, descriptions, runtime::to_dlpack);
+  }
+
+  const std::vector<Tensor>& tensors() const { return held_; }
+
+ private:
+  std::vector<Tensor> held_;
+  std::vector<Tensor> next_;
+};
+
+/// Has a VM or a cache to itself for its lifetime. A second thread gets an error, where it would corrupt
+/// memory.
 class Turn {
  public:
-  explicit Turn(std::atomic_flag& is_busy) : is_busy_(is_busy) {
+  Turn(std::atomic_flag& is_busy, const char* what) : is_busy_(is_busy) {
     if (is_busy_.test_and_set(std::memory_order_acquire))
-      throw Failure{INGOT_MISUSE, "another thread is using this VM; make one VM for each thread"};
+      throw Failure{INGOT_MISUSE, fmt::format("another thread is using this {}, which takes one at a time", what)};
   }
   ~Turn() { is_busy_.clear(std::memory_order_release); }
 
@@ -137,17 +172,18 @@ struct ingot_vm {
   std::atomic_flag is_busy;
   std::vector<Tensor> inputs;
   std::vector<Tensor> destinations;
-  /// Of the last ingot_run. Holding them keeps the next run from reusing their memory.
-  std::vector<Tensor> results;
+  HeldResults results;
+  std::string profile_csv;
 };
 
 struct ingot_cache {
   KeyValueCache cache;
+  std::atomic_flag is_busy;
   ParameterList inputs{cache.signature().inputs};
   ParameterList outputs{cache.signature().outputs};
 };
 
-const char* ingot_last_error() { return last_error.c_str(); }
+const char* ingot_last_error() { return last_error.text; }
 const char* ingot_version() { return INGOT_VERSION; }
 
 ingot_status ingot_load(const char* path, ingot_executable** executable) {
@@ -203,35 +239,55 @@ ingot_status ingot_vm_create_on_gpu(const ingot_executable* executable, int gpu,
 
 void ingot_vm_free(ingot_vm* vm) { delete vm; }
 
+ingot_status ingot_vm_cancel(ingot_vm* vm) {
+  return guarded([&] { required(vm, "vm")->machine.cancel(); });
+}
+
+ingot_status ingot_vm_resume(ingot_vm* vm) {
+  return guarded([&] { required(vm, "vm")->machine.resume(); });
+}
+
 ingot_status ingot_run(ingot_vm* vm, const char* function, const DLTensor* inputs, size_t input_count,
                        DLTensor* outputs, size_t output_count) {
   return guarded([&] {
-    const Turn turn(required(vm, "vm")->is_busy);
+    const Turn turn(required(vm, "vm")->is_busy, "VM");
     const Signature& signature = vm->machine.executable().signature(function_name(function));
     check_describable(signature, outputs, output_count);
     convert_all(inputs, input_count, "inputs", runtime::from_dlpack, vm->inputs);
-    const std::span<const Tensor> results = vm->machine.run_positional(vm->inputs, function_name(function));
-    vm->results.assign(results.begin(), results.end());
-    std::ranges::transform(vm->results, outputs, runtime::to_dlpack);
+    vm->results.replace(vm->machine.run_positional(vm->inputs, function_name(function)), outputs);
   });
 }
 
 ingot_status ingot_keep_output(ingot_vm* vm, size_t index, DLManagedTensor** output) {
   return create(output, "output", [&] {
-    const Turn turn(required(vm, "vm")->is_busy);
-    if (index >= vm->results.size())
-      throw Error("there is no output {}: the VM holds {} from ingot_run", index, vm->results.size());
-    return runtime::to_managed_dlpack(vm->results[index]);
+    const Turn turn(required(vm, "vm")->is_busy, "VM");
+    const std::vector<Tensor>& results = vm->results.tensors();
+    if (index >= results.size())
+      throw Error("there is no output {}: the VM holds {} from ingot_run", index, results.size());
+    return runtime::to_managed_dlpack(results[index]);
   });
 }
 
 ingot_status ingot_run_into(ingot_vm* vm, const char* function, const DLTensor* inputs, size_t input_count,
                             const DLTensor* outputs, size_t output_count) {
   return guarded([&] {
-    const Turn turn(required(vm, "vm")->is_busy);
+    const Turn turn(required(vm, "vm")->is_busy, "VM");
     convert_all(inputs, input_count, "inputs", runtime::from_dlpack, vm->inputs);
     convert_all(outputs, output_count, "outputs", runtime::view_dlpack, vm->destinations);
     vm->machine.run_into(vm->inputs, vm->destinations, function_name(function));
+  });
+}
+
+ingot_status ingot_profile(ingot_vm* vm, const char* function, const DLTensor* inputs, size_t input_count,
+                           int64_t runs, const char** csv) {
+  return create(csv, "csv", [&] {
+    const Turn turn(required(vm, "vm")->is_busy, "VM");
+    const std::string name(function_name(function));
+    convert_all(inputs, input_count, "inputs", runtime::from_dlpack, vm->inputs);
+    const Inputs named = name_inputs(vm->machine.executable().signature(name), vm->inputs);
+    // Measuring the roofline would take up to 256 MiB of the application's memory.
+    vm->profile_csv = profile_csv(profile(vm->machine, named, {{.runs = runs, .function = name}, false}));
+    return vm->profile_csv.c_str();
   });
 }
 
@@ -256,23 +312,29 @@ ingot_status ingot_cache_length(const ingot_cache* cache, int64_t* length) {
 }
 
 ingot_status ingot_cache_truncate(ingot_cache* cache, int64_t length) {
-  return guarded([&] { required(cache, "cache")->cache.truncate(length); });
+  return guarded([&] {
+    const Turn turn(required(cache, "cache")->is_busy, "cache");
+    cache->cache.truncate(length);
+  });
 }
 
 ingot_status ingot_run_cached(ingot_vm* vm, ingot_cache* cache, const DLTensor* inputs, size_t input_count,
                               DLTensor* outputs, size_t output_count) {
   return guarded([&] {
-    const Turn turn(required(vm, "vm")->is_busy);
-    const Signature& signature = required(cache, "cache")->cache.signature();
+    const Turn turn(required(vm, "vm")->is_busy, "VM");
+    const Turn caches_turn(required(cache, "cache")->is_busy, "cache");
+    const Signature& signature = cache->cache.signature();
     check_describable(signature, outputs, output_count);
     convert_all(inputs, input_count, "inputs", runtime::from_dlpack, vm->inputs);
-    check_inputs(signature, vm->inputs);
-    Inputs named;
-    for (size_t index = 0; index < input_count; ++index)
-      named[signature.inputs[index].name] = vm->inputs[index];
-    const Outputs results = cache->cache.run(vm->machine, named);
-    vm->results.clear();
-    for (const auto& [name, tensor] : results) vm->results.push_back(tensor);
-    std::ranges::transform(vm->results, outputs, runtime::to_dlpack);
+    const int64_t length = cache->cache.length();
+    const Outputs named = cache->cache.run(vm->machine, name_inputs(signature, vm->inputs));
+    try {
+      std::vector<Tensor> results;
+      for (const auto& [name, tensor] : named) results.push_back(tensor);
+      vm->results.replace(results, outputs);
+    } catch (const std::bad_alloc&) {
+      cache->cache.truncate(length);
+      throw;
+    }
   });
 }

@@ -8,6 +8,9 @@
 //
 // Tensors are DLPack's, in the order of the model's signature. A `function` is the
 // name of an entry point, or NULL for "main", which is an ONNX model's own.
+//
+// The interface grows only by new functions and new values of enums. No struct here gains a field, and no
+// value changes. So take any status that you do not know for a failure.
 
 #include <dlpack/dlpack.h>
 #include <stddef.h>
@@ -28,10 +31,12 @@ typedef enum ingot_status {
   INGOT_ERROR = 1,
   /// The artifact has no code that this CPU can run.
   INGOT_WRONG_CPU = 2,
-  /// A pointer is null, or two threads are using one VM.
+  /// A pointer is null, or two threads are using one VM or one cache.
   INGOT_MISUSE = 3,
   /// A bug in Ingot.
   INGOT_INTERNAL_ERROR = 4,
+  /// See `ingot_vm_cancel`.
+  INGOT_CANCELLED = 5,
 } ingot_status;
 
 /// Why this thread's last failed call failed. The text lasts until its next failure.
@@ -47,9 +52,8 @@ ingot_status ingot_load(const char* path, ingot_executable** executable);
 typedef enum ingot_ownership {
   /// The bytes may be freed on return.
   INGOT_COPY = 0,
-  /// The bytes stay as they are until the executable and its VMs are freed. If they start on a multiple of
-  /// 64,
-  /// the weights are used in place.
+  /// The bytes stay as they are until the executable and its VMs are freed. If they start on a multiple
+  /// of 64, the weights are used in place.
   INGOT_BORROW = 1,
 } ingot_ownership;
 
@@ -89,6 +93,13 @@ ingot_status ingot_vm_create_on_gpu(const ingot_executable* executable, int gpu,
                                     ingot_vm** vm);
 void ingot_vm_free(ingot_vm* vm);
 
+/// Makes the run that is under way fail with INGOT_CANCELLED before its next kernel or iteration of a loop,
+/// and so every later run until `ingot_vm_resume`. A run that has launched its last kernel may still succeed.
+/// It does not wait. Any thread or signal handler may call it, for as long as the VM exists.
+ingot_status ingot_vm_cancel(ingot_vm* vm);
+/// Undoes that. Call it between runs, once whoever might cancel the last run is done.
+ingot_status ingot_vm_resume(ingot_vm* vm);
+
 /// Runs the model, and describes its results in `outputs`. They are row-major and belong to the VM. They last
 /// until its next `ingot_run` succeeds, so they may be that run's inputs.
 /// Inputs may have any strides, but only row-major ones are used without a copy.
@@ -103,6 +114,11 @@ ingot_status ingot_keep_output(ingot_vm* vm, size_t index, DLManagedTensor** out
 /// unspecified.
 ingot_status ingot_run_into(ingot_vm* vm, const char* function, const DLTensor* inputs, size_t input_count,
                             const DLTensor* outputs, size_t output_count);
+
+/// Times `runs` runs kernel by kernel, after a few that warm up. `csv` is set to what `ingot profile --csv`
+/// writes, without the roofline. That belongs to the VM, and lasts until its next profile succeeds.
+ingot_status ingot_profile(ingot_vm* vm, const char* function, const DLTensor* inputs, size_t input_count,
+                           int64_t runs, const char** csv);
 
 /// The keys and values of a decoder's tokens so far, which grow in place. It takes one call at a time.
 typedef struct ingot_cache ingot_cache;
@@ -119,8 +135,8 @@ ingot_status ingot_cache_length(const ingot_cache* cache, int64_t* length);
 /// Forgets all but the first tokens.
 ingot_status ingot_cache_truncate(ingot_cache* cache, int64_t length);
 
-/// Like `ingot_run`, with the tensors of the cache's signature. The cache gains the new tokens, unless it
-/// fails.
+/// Like `ingot_run`, with the tensors of the cache's signature. Unless it fails, the cache gains the new
+/// tokens.
 ingot_status ingot_run_cached(ingot_vm* vm, ingot_cache* cache, const DLTensor* inputs, size_t input_count,
                               DLTensor* outputs, size_t output_count);
 

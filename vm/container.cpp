@@ -5,7 +5,9 @@
 #include <cstring>
 
 #include "runtime/error.h"
+#include "runtime/foreign_file.h"
 #include "runtime/memory.h"
+#include "runtime/table.h"
 #include "vm/checksum.h"
 
 namespace ingot::vm {
@@ -88,14 +90,23 @@ uint64_t directory_checksum(Bytes directory) {
   return checksum(copy);
 }
 
+[[noreturn]] void reject_foreign(Bytes file) {
+  const std::string_view contents(reinterpret_cast<const char*>(file.data()), file.size());
+  std::optional<std::string> kind = runtime::describe_foreign_file(contents);
+  // ONNX has no magic number, but writers start with the tag of the field ir_version.
+  if (!kind && contents.starts_with('\x08')) kind = "it looks like an ONNX model, which must be compiled first";
+  throw Error("it is not an Ingot artifact{}", kind ? ": " + *kind : "");
+}
+
 Header read_header(Bytes file) {
-  if (!is_artifact(file)) throw Error("it is not an Ingot artifact");
+  if (!is_artifact(file)) reject_foreign(file);
   Header header;
   if (file.size() < sizeof header) throw Error("the artifact is damaged: it is cut short within its header");
   std::memcpy(&header, file.data(), sizeof header);
   if (header.version != kFormatVersion) {
     throw Error(
-        "the artifact has format version {}, and this Ingot reads version {}; compile the model again",
+        "the artifact has format version {}, and this Ingot reads version {}; use a later Ingot, or compile the "
+        "model again",
         header.version, kFormatVersion);
   }
   if (header.file_bytes != file.size()) {
@@ -145,29 +156,25 @@ Container::Container(Bytes file) {
     TableEntry entry;
     std::memcpy(&entry, &file[sizeof header + index * sizeof entry], sizeof entry);
     const std::string name(entry.name.data(), strnlen(entry.name.data(), entry.name.size()));
+    const std::string section = fmt::format("section \"{}\"", runtime::printable(name));
     if (entry.offset != offset || entry.extent_bytes > file.size() - offset ||
         entry.extent_bytes % kAlignment != 0 || entry.extent_bytes == 0 ||
         entry.content_bytes > entry.extent_bytes - kAlignment) {
-      throw Error("the artifact is damaged: section \"{}\" is out of place", name);
+      throw Error("the artifact is damaged: {} is out of place", section);
     }
-    if (checksum(file.subspan(offset, entry.extent_bytes)) != entry.checksum) {
-      throw Error("the artifact is damaged: the checksum of section \"{}\" is wrong", name);
-    }
-    sections_.emplace_back(name, file.subspan(offset, entry.content_bytes));
+    if (checksum(file.subspan(offset, entry.extent_bytes)) != entry.checksum)
+      throw Error("the artifact is damaged: the checksum of {} is wrong", section);
+    if (!sections_.try_emplace(name, file.subspan(offset, entry.content_bytes)).second)
+      throw Error("the artifact is malformed: it has {} twice", section);
     offset += entry.extent_bytes;
   }
   if (offset != file.size()) throw Error("the artifact is damaged: it goes on past its last section");
 }
 
-bool Container::has_section(std::string_view name) const {
-  return std::ranges::any_of(sections_, [&](const auto& section) { return section.first == name; });
-}
-
 Bytes Container::section(std::string_view name) const {
-  for (const auto& [candidate, bytes] : sections_) {
-    if (candidate == name) return bytes;
-  }
-  throw Error("it has no section \"{}\"", name);
+  const auto found = sections_.find(name);
+  if (found == sections_.end()) throw Error("it has no section \"{}\"", name);
+  return found->second;
 }
 
 }  // namespace ingot::vm

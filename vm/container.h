@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
@@ -14,6 +15,7 @@ namespace ingot::vm {
 
 using Bytes = std::span<const std::byte>;
 
+/// See docs/compatibility.md before changing it, or anything that an artifact stores.
 inline constexpr uint32_t kFormatVersion = 1;
 
 /// Whether a file that starts with these bytes claims to be an artifact.
@@ -56,10 +58,10 @@ class Container {
   /// Starts a multiple of 64 bytes into the file, and at least 64 more bytes of the file follow it.
   /// Throws an Error if there is no such section.
   Bytes section(std::string_view name) const;
-  bool has_section(std::string_view name) const;
+  bool has_section(std::string_view name) const { return sections_.contains(name); }
 
  private:
-  std::vector<std::pair<std::string, Bytes>> sections_;
+  std::map<std::string, Bytes, std::less<>> sections_;
 };
 
 }  // namespace ingot::vm

@@ -65,8 +65,8 @@ std::string text_of(const std::vector<Parameter>& parameters) {
 
 std::string disassemble(const Program& program, const Function& function) {
   const Signature& signature = function.signature;
-  std::string text = fmt::format("function {}({}) -> ({})\n", function.name, text_of(signature.inputs),
-                                 text_of(signature.outputs));
+  std::string text = fmt::format("function {}({}) -> ({})\n", runtime::printable(function.name),
+                                 text_of(signature.inputs), text_of(signature.outputs));
   for (size_t position = 0; position < function.code.size(); ++position) {
     const Instruction& instruction = function.code[position];
     text += fmt::format(

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "runtime/interruption.h"
-#include "runtime/memory.h"
+#include "runtime/kernel.h"
 
 namespace ingot::vm {
 namespace {
@@ -27,20 +27,22 @@ Interpreter::Interpreter(Executable executable, std::unique_ptr<runtime::Device>
     : executable_(std::move(executable)),
       program_(executable_.program()),
       device_(std::move(device)),
-      empty_block_(device_->allocate(runtime::kAlignment)) {
-  constexpr std::array<std::byte, runtime::kAlignment> kZeros{};
+      empty_block_(device_->allocate(runtime::kEmptyBufferBytes)) {
+  constexpr std::array<std::byte, runtime::kEmptyBufferBytes> kZeros{};
   device_->copy(empty_block_.get(), kZeros.data(), kZeros.size(), CopyDirection::ToDevice);
   for (const Kernel& kernel : program_.kernels) {
     kernels_.push_back(executable_.module(*device_).find_kernel(kernel.symbol));
   }
   for (const Tensor& constant : executable_.constants(device_->location()))
-    constants_.push_back(make_buffer(constant.data(), constant.bytes()));
+    constants_.push_back(make_buffer(constant.data(), constant.bytes(), false));
   for (const Function& function : program_.functions) {
     const size_t outputs = function.signature.outputs.size();
     results_by_function_.push_back({std::vector<OutputPool>(outputs), std::vector<Tensor>(outputs),
                                     Transfers(function.signature, *device_, *host_, outputs_on_device)});
     slots_.resize(std::max<size_t>(slots_.size(), function.slots));
   }
+  if (device_->location().is_host() && runtime::GuardPages::are_wanted())
+    guard_pages_ = std::make_unique<runtime::GuardPages>(*device_);
 }
 
 std::span<const Tensor> Interpreter::run(const Function& function, std::span<const Tensor> inputs,
@@ -59,6 +61,17 @@ std::span<const Tensor> Interpreter::run(const Function& function, std::span<con
   }
 
   try {
+    interpret(function, inputs);
+    results_->transfers.take_out(results_->tensors);
+  } catch (...) {
+    release_memory();
+    throw;
+  }
+  return results_->tensors;
+}
+
+void Interpreter::interpret(const Function& function, std::span<const Tensor> inputs) {
+  try {
     enter(function, inputs);
     while (next_ < function.code.size()) {
       std::visit([this](const auto& instruction) { execute(instruction); }, function.code[next_++]);
@@ -69,25 +82,39 @@ std::span<const Tensor> Interpreter::run(const Function& function, std::span<con
     throw;
   }
   leave();
-  results_->transfers.take_out(results_->tensors);
-  return results_->tensors;
 }
 
 void Interpreter::enter(const Function& function, std::span<const Tensor> inputs) {
   function_ = &function;
   next_ = 0;
   integers_.assign(function.integer_registers, 0);
-  buffers_.assign(function.buffer_registers, make_buffer(nullptr, 0));
+  buffers_.assign(function.buffer_registers, make_buffer(nullptr, 0, false));
   timings_.clear();
+  if (is_timing_) device_->take_times();  // Any that a failed run had no memory to collect.
   std::ranges::for_each(results_->tensors, drop_elements);
+  check_for_stop();
   inputs_ = results_->transfers.bring_in(inputs);
 }
 
 void Interpreter::leave() {
-  collect_timings();
   device_->synchronize();
   device_seconds_ = device_->take_busy_seconds();
-  check_kernels();
+  const std::optional<runtime::KernelFailure> failure = device_->take_failure();
+  collect_timings();
+  if (failure) fail(*failure);
+}
+
+void Interpreter::check_for_stop() const {
+  if (is_cancelled_) throw Cancelled();
+  runtime::check_interruption();
+}
+
+void Interpreter::release_memory() {
+  device_->release_scratch();
+  for (runtime::Storage& slot : slots_) slot = {};
+  for (OutputPool& pool : results_->pools) pool.release_memory();
+  results_->transfers.release_memory();
+  std::ranges::for_each(results_->tensors, drop_elements);
 }
 
 void Interpreter::check_kernels() {
@@ -162,14 +189,14 @@ int64_t Interpreter::apply(IntegerOp operation, int64_t left, int64_t right) con
 // Memory
 
 void Interpreter::execute(const op::Input& read) {
-  at(read.result) = make_buffer(inputs_[read.input].data(), inputs_[read.input].bytes());
+  at(read.result) = make_buffer(inputs_[read.input].data(), inputs_[read.input].bytes(), false);
 }
 
 void Interpreter::execute(const op::Constant& read) { at(read.result) = constants_[read.constant]; }
 
 void Interpreter::execute(const op::Reserve& reserve) {
   const int64_t bytes = size_in(reserve.bytes);
-  at(reserve.result) = make_buffer(slots_[reserve.slot].reserve(*device_, bytes), bytes);
+  at(reserve.result) = make_buffer(slots_[reserve.slot].reserve(*device_, bytes), bytes, true);
 }
 
 void Interpreter::execute(const op::View& view) {
@@ -182,7 +209,7 @@ void Interpreter::execute(const op::Output& output) {
   Tensor& tensor = results_->tensors[output.output];
   tensor = results_->pools[output.output].make(*device_, function_->signature.outputs[output.output],
                                                gather(output.shape));
-  at(output.result) = make_buffer(tensor.data(), tensor.bytes());
+  at(output.result) = make_buffer(tensor.data(), tensor.bytes(), true);
 }
 
 void Interpreter::execute(const op::Copy& copy) {
@@ -209,7 +236,7 @@ void Interpreter::execute(const op::WriteInteger& write) {
 // Kernels and control
 
 void Interpreter::execute(const op::Launch& launch) {
-  runtime::check_interruption();
+  check_for_stop();
   const int64_t tasks = size_in(launch.tasks);
   if (tasks == 0) return;
   const CallSite& site = program_.call_sites[launch.call_site];
@@ -228,11 +255,17 @@ void Interpreter::execute(const op::Launch& launch) {
     timings_.push_back({launch.call_site});
     device_->record_time();
   }
-  const int32_t failure = device_->launch(call);
+  const int32_t failure = guard_pages_ ? launch_guarded(launch, call) : device_->launch(call);
   if (is_timing_) device_->record_time();
   if (observer_) observer_->on_launch(launch.call_site, call);
 
   if (failure != 0) fail(runtime::KernelFailure{launch.call_site, failure});
+}
+
+int32_t Interpreter::launch_guarded(const op::Launch& launch, const runtime::KernelCall& call) {
+  gathered_buffers_.clear();
+  for (const BufferRegister source : launch.buffers) gathered_buffers_.push_back(at(source));
+  return guard_pages_->launch(call, gathered_buffers_, program_.call_sites[launch.call_site].name);
 }
 
 void Interpreter::execute(const op::Observe& observe) {
@@ -244,18 +277,18 @@ void Interpreter::execute(const op::Observe& observe) {
 }
 
 void Interpreter::execute(const op::Jump& jump) {
-  runtime::check_interruption();  // A loop need not launch anything.
+  check_for_stop();  // A loop need not launch anything.
   next_ = jump.target;
 }
 
 void Interpreter::execute(const op::JumpIf& jump) {
-  runtime::check_interruption();
+  check_for_stop();
   if (at(jump.condition) != 0) next_ = jump.target;
 }
 
 void Interpreter::execute(const op::Return&) {
   for (size_t index = 0; index < results_->tensors.size(); ++index) {
-    if (results_->tensors[index].data() == nullptr) {
+    if (is_dropped(results_->tensors[index])) {
       fail(fmt::format("output \"{}\" was never made", function_->signature.outputs[index].name));
     }
   }
@@ -275,8 +308,9 @@ int64_t Interpreter::size_in(IntegerRegister source) {
   return at(source);
 }
 
-Interpreter::Buffer Interpreter::make_buffer(void* data, size_t bytes) const {
-  return {bytes == 0 ? empty_block_.get() : static_cast<std::byte*>(data), static_cast<int64_t>(bytes)};
+Interpreter::Buffer Interpreter::make_buffer(void* data, size_t bytes, bool is_writable) const {
+  if (bytes == 0) return {empty_block_.get(), 0, false};
+  return {static_cast<std::byte*>(data), static_cast<int64_t>(bytes), is_writable};
 }
 
 Interpreter::Buffer Interpreter::slice(Buffer whole, int64_t offset, int64_t bytes) const {
@@ -284,7 +318,7 @@ Interpreter::Buffer Interpreter::slice(Buffer whole, int64_t offset, int64_t byt
     fail(fmt::format("{} bytes at offset {} do not lie within a buffer of {} bytes", bytes, offset,
                      whole.bytes));
   }
-  return make_buffer(whole.data + offset, bytes);
+  return make_buffer(whole.data + offset, bytes, whole.is_writable);
 }
 
 Interpreter::Buffer Interpreter::element_of(BufferRegister buffer, IntegerRegister element, DType dtype) {

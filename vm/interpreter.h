@@ -1,11 +1,13 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "runtime/device.h"
+#include "runtime/guard_pages.h"
 #include "runtime/storage.h"
 #include "vm/observer.h"
 #include "vm/output_pool.h"
@@ -25,6 +27,8 @@ class Interpreter {
   std::span<const Tensor> run(const Function& function, std::span<const Tensor> inputs,
                               std::span<const Tensor> destinations = {});
 
+  /// The one method that another thread may call during a run.
+  void set_cancelled(bool is_cancelled) { is_cancelled_ = is_cancelled; }
   void set_timing(bool enabled) { is_timing_ = enabled; }
   std::span<const LaunchTiming> timings() const { return timings_; }
   void set_observer(Observer* observer) { observer_ = observer; }
@@ -34,10 +38,7 @@ class Interpreter {
   const runtime::Device& device() const { return *device_; }
 
  private:
-  struct Buffer {
-    std::byte* data;
-    int64_t bytes;
-  };
+  using Buffer = runtime::BufferExtent;
 
   /// What one function hands back.
   struct Results {
@@ -46,12 +47,17 @@ class Interpreter {
     Transfers transfers;
   };
 
+  void interpret(const Function& function, std::span<const Tensor> inputs);
   void enter(const Function& function, std::span<const Tensor> inputs);
   /// Waits for the device, whether the run has ended or failed.
   void leave();
   void collect_timings();
   /// Throws the failure of any kernel that was launched without waiting.
   void check_kernels();
+  /// Throws if the machine has been cancelled, or the host program wants this thread back.
+  void check_for_stop() const;
+  /// What a failed run has grown may be the very memory that the next one needs.
+  void release_memory();
 
   void execute(const op::LoadInteger& load);
   void execute(const op::Compute& compute);
@@ -75,12 +81,14 @@ class Interpreter {
   void execute(const op::Draw& draw) { at(draw.result) = draws_++; }
   void execute(const op::Observe& observe);
 
+  int32_t launch_guarded(const op::Launch& launch, const runtime::KernelCall& call);
+
   int64_t& at(IntegerRegister source) { return integers_[source.index]; }
   Buffer& at(BufferRegister source) { return buffers_[source.index]; }
   /// The values of registers, valid until the next call.
   std::span<const int64_t> gather(const std::vector<IntegerRegister>& sources);
   int64_t size_in(IntegerRegister source);
-  Buffer make_buffer(void* data, size_t bytes) const;
+  Buffer make_buffer(void* data, size_t bytes, bool is_writable) const;
   Buffer slice(Buffer whole, int64_t offset, int64_t bytes) const;
   Buffer element_of(BufferRegister buffer, IntegerRegister element, DType dtype);
   int64_t apply(IntegerOp operation, int64_t left, int64_t right) const;
@@ -97,6 +105,8 @@ class Interpreter {
   std::vector<Buffer> constants_;
   std::vector<runtime::Storage> slots_;
   std::vector<Results> results_by_function_;
+  std::unique_ptr<runtime::GuardPages> guard_pages_;  // Null unless $INGOT_GUARD_PAGES asks for them.
+  std::atomic<bool> is_cancelled_ = false;
   bool is_timing_ = false;
   Observer* observer_ = nullptr;
   int64_t draws_ = 0;
@@ -110,6 +120,7 @@ class Interpreter {
   std::vector<Buffer> buffers_;
   std::vector<int64_t> gathered_integers_;
   std::vector<void*> gathered_addresses_;
+  std::vector<Buffer> gathered_buffers_;
   std::vector<LaunchTiming> timings_;
   std::optional<double> device_seconds_;
   std::vector<runtime::ThreadSpan> thread_spans_;

@@ -5,11 +5,16 @@
 #include "runtime/shape.h"
 
 namespace ingot::vm {
+namespace {
+
+float no_elements = 0;
+
+}  // namespace
 
 bool OutputPool::Entry::is_held() const {
   // Reading the count through a copy orders this after the last use on whichever thread dropped the tensor.
-  const std::shared_ptr<std::byte> probe =
-      storage.block();                // NOLINT(performance-unnecessary-copy-initialization)
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization)
+  const std::shared_ptr<std::byte> probe = storage.block();
   constexpr long kOwnReferences = 3;  // The storage, the tensor and the probe.
   return probe.use_count() > kOwnReferences;
 }
@@ -34,13 +39,13 @@ const Tensor& OutputPool::make(runtime::Device& device, DType dtype, std::span<c
   if (entries_[latest_].is_held()) latest_ = 1 - latest_;
   Entry& entry = entries_[latest_];
   if (entry.is_held()) entry = {};
-  if (entry.tensor.data() == nullptr || !std::ranges::equal(entry.tensor.shape(), shape)) {
-    entry.tensor = {};
+  if (!entry.tensor || !std::ranges::equal(entry.tensor->shape(), shape)) {
+    entry.tensor.reset();
     std::byte* data = entry.storage.reserve(device, runtime::byte_size(dtype, shape));
     entry.tensor =
         Tensor(dtype, {shape.begin(), shape.end()}, data, entry.storage.block(), device.location());
   }
-  return entry.tensor;
+  return *entry.tensor;
 }
 
 const Tensor& OutputPool::make(runtime::Device& device, const Parameter& output,
@@ -53,8 +58,11 @@ const Tensor& OutputPool::make(runtime::Device& device, const Parameter& output,
 }
 
 void drop_elements(Tensor& tensor) {
-  static const Tensor unmade;
-  tensor = unmade;
+  // Of rank zero, since any other shape might need memory.
+  static const Tensor dropped(DType::F32, {}, &no_elements, nullptr);
+  tensor = dropped;
 }
+
+bool is_dropped(const Tensor& tensor) { return tensor.data() == &no_elements; }
 
 }  // namespace ingot::vm

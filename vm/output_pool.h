@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "runtime/storage.h"
@@ -22,11 +23,13 @@ class OutputPool {
 
   /// Has `make` give the memory of the caller's tensor, and refuse any other shape. Null undoes that.
   void set_destination(const Tensor* destination);
+  /// Tensors that the caller still holds keep theirs.
+  void release_memory() { entries_ = {}; }
 
  private:
   struct Entry {
     runtime::Storage storage;
-    Tensor tensor;
+    std::optional<Tensor> tensor;
 
     bool is_held() const;
   };
@@ -38,7 +41,8 @@ class OutputPool {
   bool has_destination_ = false;
 };
 
-/// Lets go of a tensor's elements, but keeps the memory of its shape for the next assignment.
+/// Lets go of a tensor's elements, but keeps the memory of its shape for the next assignment. It cannot fail.
 void drop_elements(Tensor& tensor);
+bool is_dropped(const Tensor& tensor);
 
 }  // namespace ingot::vm

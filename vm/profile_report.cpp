@@ -123,7 +123,7 @@ std::string csv_cell(const std::string& text) {
   const size_t start = text.find_first_not_of(' ');
   const bool is_formula = start != std::string::npos && text.find_first_of("=+-@\t\r\n") == start;
   std::string cell = is_formula ? "\"'" : "\"";
-  for (const char character : text) cell.append(character == '"' ? 2 : 1, character);
+  for (const char character : runtime::valid_utf8(text)) cell.append(character == '"' ? 2 : 1, character);
   return cell + '"';
 }
 

@@ -1,6 +1,7 @@
 #include "vm/recording.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <unordered_map>
 #include <utility>
@@ -115,7 +116,11 @@ std::vector<size_t> Recording::live_bytes(std::span<const void* const> results) 
     close(lifetime);
   }
   std::partial_sum(changes.begin(), changes.end(), changes.begin());
-  return {changes.begin(), changes.end() - 1};
+  std::vector<size_t> live;
+  // An artifact's formulas may give anything, and fmax makes zero of a NaN.
+  for (const double bytes : std::span(changes).first(launches_.size()))
+    live.push_back(static_cast<size_t>(std::min(std::fmax(bytes, 0), 0x1p63)));
+  return live;
 }
 
 }  // namespace ingot::vm

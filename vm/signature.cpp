@@ -9,6 +9,9 @@ namespace {
 
 using runtime::quoted_names;
 
+/// The compiler takes this bound on a size for granted. Only an empty tensor can pass it.
+constexpr int64_t kLargestSize = int64_t{1} << 48;
+
 std::string describe(const Dimension& dimension) {
   if (const auto* size = std::get_if<int64_t>(&dimension)) return std::to_string(*size);
   const auto& symbol = std::get<std::string>(dimension);
@@ -38,6 +41,8 @@ void check_input(const Parameter& parameter, const Tensor& tensor) {
           parameter, tensor,
           fmt::format("has size {} on axis {}, but the model takes {}", tensor.shape()[axis], axis, *size));
     }
+    if (tensor.shape()[axis] > kLargestSize)
+      reject(parameter, tensor, fmt::format("has a size of more than 2^48 on axis {}", axis));
   }
   if (reinterpret_cast<uintptr_t>(tensor.data()) % size_of(tensor.dtype()) != 0) {
     throw Error("input \"{}\" is not aligned to the size of its elements", parameter.name);

@@ -74,4 +74,10 @@ void Transfers::take_out(std::span<Tensor> results) {
   }
 }
 
+void Transfers::release_memory() {
+  for (OutputPool& pool : input_pools_) pool.release_memory();
+  for (Output& output : outputs_) output.pool.release_memory();
+  std::ranges::for_each(inputs_, drop_elements);
+}
+
 }  // namespace ingot::vm

@@ -23,6 +23,7 @@ class Transfers {
   const Tensor* direct(size_t output, const Tensor* destination);
   /// Replaces each result that is wanted on the host with a copy there.
   void take_out(std::span<Tensor> results);
+  void release_memory();
 
  private:
   struct Output {

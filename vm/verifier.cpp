@@ -1,33 +1,62 @@
 #include "vm/verifier.h"
 
+#include <algorithm>
+#include <map>
 #include <set>
 
+#include "runtime/shape.h"
+#include "runtime/table.h"
 #include "vm/fields.h"
 
 namespace ingot::vm {
 namespace {
 
-/// A VM allocates its registers and slots before it runs anything, so their number needs a bound.
-constexpr uint32_t kMaxRegisters = 1 << 24;
+using runtime::printable;
 
 void check_index(std::string_view what, size_t index, size_t count) {
   if (index >= count) throw Error("{} {} is out of range: there are {}", what, index, count);
 }
 
+/// The buffer registers that can name a part of an input or a constant, whatever order the code runs in.
+std::set<uint32_t> find_read_only_buffers(const Function& function) {
+  std::vector<uint32_t> pending;
+  std::multimap<uint32_t, uint32_t> aliases;
+  for (const Instruction& instruction : function.code) {
+    if (const auto* input = std::get_if<op::Input>(&instruction)) {
+      pending.push_back(input->result.index);
+    } else if (const auto* constant = std::get_if<op::Constant>(&instruction)) {
+      pending.push_back(constant->result.index);
+    } else if (const auto* view = std::get_if<op::View>(&instruction)) {
+      aliases.emplace(view->source.index, view->result.index);
+    } else if (const auto* move = std::get_if<op::MoveBuffer>(&instruction)) {
+      aliases.emplace(move->source.index, move->result.index);
+    }
+  }
+  std::set<uint32_t> found;
+  while (!pending.empty()) {
+    const uint32_t buffer = pending.back();
+    pending.pop_back();
+    if (!found.insert(buffer).second) continue;
+    for (auto [alias, end] = aliases.equal_range(buffer); alias != end; ++alias) pending.push_back(alias->second);
+  }
+  return found;
+}
+
 class FunctionVerifier {
  public:
   FunctionVerifier(const Program& program, const Function& function)
-      : program_(program), function_(function) {}
+      : program_(program), function_(function), read_only_buffers_(find_read_only_buffers(function)) {}
 
   void run() {
     check_signature();
-    if (std::max({function_.integer_registers, function_.buffer_registers, function_.slots}) >
-        kMaxRegisters) {
-      throw Error("it has more than {} registers or slots", kMaxRegisters);
-    }
     if (function_.code.empty() || !(std::holds_alternative<op::Return>(function_.code.back()) ||
                                     std::holds_alternative<op::Jump>(function_.code.back()))) {
       throw Error("it does not end with a return or a jump");
+    }
+    // A VM allocates them before it runs anything, so a small file must not be able to ask for many.
+    if (std::max({function_.integer_registers, function_.buffer_registers, function_.slots}) >
+        function_.code.size()) {
+      throw Error("it has more registers or slots than instructions");
     }
 
     integer_is_written_.resize(function_.integer_registers);
@@ -56,10 +85,16 @@ class FunctionVerifier {
   void check_signature() {
     std::set<std::string_view> names;
     for (const Parameter& input : function_.signature.inputs) {
-      if (!names.insert(input.name).second) throw Error("two inputs are named \"{}\"", input.name);
-      check_operand(input.dtype);
+      if (!names.insert(input.name).second) throw Error("two inputs are named \"{}\"", printable(input.name));
+      check_parameter(input);
     }
-    for (const Parameter& output : function_.signature.outputs) check_operand(output.dtype);
+    for (const Parameter& output : function_.signature.outputs) check_parameter(output);
+  }
+
+  static void check_parameter(const Parameter& parameter) {
+    check_operand(parameter.dtype);
+    if (parameter.shape.size() > runtime::kLargestRank)
+      throw Error("\"{}\" has more than {} axes", printable(parameter.name), runtime::kLargestRank);
   }
 
   std::vector<bool>::reference is_written(IntegerRegister source) {
@@ -99,6 +134,10 @@ class FunctionVerifier {
   static void check_integer(DType dtype) {
     if (is_float(dtype)) throw Error("{} is not an integer type", name_of(dtype));
   }
+  void check_writable(BufferRegister buffer) const {
+    if (read_only_buffers_.contains(buffer.index))
+      throw Error("it writes to b{}, which can name an input or a constant", buffer.index);
+  }
 
   void check(const op::InputDim& dim) const { check_index("axis", dim.axis, input(dim.input).shape.size()); }
   void check(const op::Input& read) const { input(read.input); }
@@ -113,7 +152,11 @@ class FunctionVerifier {
     check_index("call site", launch.call_site, program_.call_sites.size());
   }
   void check(const op::ReadInteger& read) const { check_integer(read.dtype); }
-  void check(const op::WriteInteger& write) const { check_integer(write.dtype); }
+  void check(const op::WriteInteger& write) const {
+    check_integer(write.dtype);
+    check_writable(write.buffer);
+  }
+  void check(const op::Copy& copy) const { check_writable(copy.destination); }
   void check(const op::Jump& jump) const { check_index("target", jump.target, function_.code.size()); }
   void check(const op::JumpIf& jump) const { check_index("target", jump.target, function_.code.size()); }
   void check(const op::Output& output) const {
@@ -126,6 +169,7 @@ class FunctionVerifier {
 
   const Program& program_;
   const Function& function_;
+  std::set<uint32_t> read_only_buffers_;
   std::vector<bool> integer_is_written_;
   std::vector<bool> buffer_is_written_;
 };
@@ -135,7 +179,7 @@ class FunctionVerifier {
 void verify(const Program& program) {
   for (const CallSite& site : program.call_sites) {
     if (site.kernel >= program.kernels.size()) {
-      throw Error("invalid program: call site \"{}\" uses kernel {}, and there are {}", site.name,
+      throw Error("invalid program: call site \"{}\" uses kernel {}, and there are {}", printable(site.name),
                   site.kernel, program.kernels.size());
     }
   }
@@ -146,7 +190,7 @@ void verify(const Program& program) {
       if (!names.insert(function.name).second) throw Error("another function has the same name");
       FunctionVerifier(program, function).run();
     } catch (const Error& error) {
-      throw Error("invalid program: function \"{}\": {}", function.name, error.what());
+      throw Error("invalid program: function \"{}\": {}", printable(function.name), error.what());
     }
   }
 }

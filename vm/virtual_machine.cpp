@@ -46,6 +46,9 @@ void VirtualMachine::run_into(std::span<const Tensor> inputs, std::span<const Te
   interpreter_->run(entry, inputs, outputs);
 }
 
+void VirtualMachine::cancel() noexcept { interpreter_->set_cancelled(true); }
+void VirtualMachine::resume() noexcept { interpreter_->set_cancelled(false); }
+
 void VirtualMachine::set_timing(bool enabled) { interpreter_->set_timing(enabled); }
 std::span<const LaunchTiming> VirtualMachine::timings() const { return interpreter_->timings(); }
 void VirtualMachine::set_observer(Observer* observer) { interpreter_->set_observer(observer); }

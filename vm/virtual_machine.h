@@ -34,6 +34,12 @@ struct LaunchTiming {
   double seconds;
 };
 
+/// What a run throws after `VirtualMachine::cancel`.
+class Cancelled : public Error {
+ public:
+  Cancelled() : Error("the run was cancelled, and the machine runs nothing until it is resumed") {}
+};
+
 /// Runs an executable. It holds the threads and the working memory, so it does one run at a time; for runs
 /// at once, make several from one Executable. It still works after a run that failed.
 class VirtualMachine {
@@ -57,6 +63,14 @@ class VirtualMachine {
   /// overlap neither an input nor each other. If the run fails, their contents are unspecified.
   void run_into(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
                 std::string_view function = kMainFunction);
+
+  /// Makes the run that is under way throw Cancelled before its next kernel or iteration of a loop, and so
+  /// every later run until `resume`. That it lasts is what makes it safe: it is not lost if it comes just
+  /// before a run starts. A run that has launched its last kernel may still succeed.
+  /// It does not wait. Any thread or signal handler may call it at any time.
+  void cancel() noexcept;
+  /// Undoes `cancel`. Call it between runs, once whoever might cancel the last run is done.
+  void resume() noexcept;
 
   /// Turns the timing of launches on or off. It starts off.
   void set_timing(bool enabled);
@@ -82,5 +96,6 @@ class VirtualMachine {
 }  // namespace ingot::vm
 
 namespace ingot {
+using vm::Cancelled;
 using vm::VirtualMachine;
-}
+}  // namespace ingot

@@ -97,9 +97,14 @@ void* Context::allocate_new(size_t bytes) {
 
 void Context::recycle(void* block, size_t bytes) {
   const std::scoped_lock lock(pool_mutex_);
-  if (pooled_bytes_ + bytes > kMostPooledBytes) return clean_up([&] { driver_.free(block); });
-  pool_.emplace(bytes, block);
-  pooled_bytes_ += bytes;
+  const auto give_back = [&] { clean_up([&] { driver_.free(block); }); };
+  if (pooled_bytes_ + bytes > kMostPooledBytes) return give_back();
+  try {
+    pool_.emplace(bytes, block);
+    pooled_bytes_ += bytes;
+  } catch (const std::bad_alloc&) {  // This is a deleter, which must not throw.
+    give_back();
+  }
 }
 
 void Context::copy(void* destination, const void* source, size_t bytes, CopyDirection direction,

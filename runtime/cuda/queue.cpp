@@ -39,18 +39,33 @@ void Queue::add_copy(void* destination, const void* source, size_t bytes) {
 
 void Queue::add_event() {
   if (events_used_ == events_.size()) events_.push_back(make_event());
-  const int64_t arguments[] = {std::bit_cast<int64_t>(events_[events_used_++].get())};
+  const int64_t arguments[] = {std::bit_cast<int64_t>(events_[events_used_].get())};
   add({Command::Kind::Event, std::size(arguments)}, arguments);
+  ++events_used_;
 }
 
 void Queue::add(const Command& command, std::span<const int64_t> arguments) {
-  pending_.arguments.insert(pending_.arguments.end(), arguments.begin(), arguments.end());
   pending_.commands.push_back(command);
+  try {
+    pending_.arguments.insert(pending_.arguments.end(), arguments.begin(), arguments.end());
+  } catch (...) {
+    pending_.commands.pop_back();
+    throw;
+  }
   if (pending_.commands.size() == kLargestBatch) submit();
 }
 
 void Queue::wait() {
-  if (!pending_.commands.empty()) submit();
+  try {
+    if (!pending_.commands.empty()) submit();
+  } catch (...) {
+    wait_for_submitted();  // The caller is about to drop the memory that it uses.
+    throw;
+  }
+  wait_for_submitted();
+}
+
+void Queue::wait_for_submitted() {
   if (!is_busy_) return;
   const Context::Scope scope(context_);
   is_busy_ = false;

@@ -65,6 +65,7 @@ class Queue {
 
   void add(const Command& command, std::span<const int64_t> arguments);
   void submit();
+  void wait_for_submitted();
   void issue_or_replay(Batch& batch);
   void issue(Batch& batch);
   void launch(const Command& command, std::span<int64_t> arguments);

@@ -12,6 +12,8 @@ import pytest
 
 from models.common import ROOT
 
+pytestmark = pytest.mark.unsanitized
+
 CASES = ["attention*f16", "conv3x3*i8", "matmul128*bf16"]
 
 

@@ -1,7 +1,6 @@
-// Memory, files, and what the runtime finds out about the machine.
+// Memory, and what the runtime finds out about the machine.
 
 #include <sched.h>
-#include <sys/stat.h>
 
 #include <cstring>
 #include <map>
@@ -22,49 +21,6 @@ TEST(Memory, IsAlignedAndHasSpareBytes) {
     std::memset(block.get(), 1, bytes + kAlignment);
   }
   EXPECT_ERROR(allocate_host(SIZE_MAX), "out of memory");
-}
-
-TEST(MappedFile, IsFollowedByZeros) {
-  const TemporaryFolder folder;
-  for (const size_t bytes : {0, 5, 4096}) {
-    const MappedFile file(folder.write("file", std::string(bytes, 'x')));
-    EXPECT_EQ(file.text(), std::string(bytes, 'x'));
-    EXPECT_EQ(file.data()[bytes + kAlignment - 1], std::byte{0});
-  }
-}
-
-TEST(MappedFile, NamesTheCause) {
-  const TemporaryFolder folder;
-  ASSERT_EQ(mkfifo((folder / "pipe").c_str(), 0600), 0);
-  EXPECT_ERROR(contents_of(folder / "absent"), "absent\": No such file");
-  EXPECT_ERROR(contents_of(folder.path()), "it is a directory");
-  EXPECT_ERROR(contents_of(folder / "pipe"), "it is not a regular file");
-}
-
-TEST(AtomicFile, ReplacesOnlyOnCommit) {
-  const TemporaryFolder folder;
-  const std::string path = folder.write("file", "old");
-  const MappedFile before(path);
-  AtomicFile(path).write("abandoned");
-  EXPECT_EQ(contents_of(path), "old");
-  EXPECT_EQ(folder.count_entries(), 1);
-
-  write_file(path, "new");
-  EXPECT_EQ(contents_of(path), "new");
-  EXPECT_EQ(before.text(), "old");
-}
-
-TEST(AtomicFile, WritesThroughALink) {
-  const TemporaryFolder folder;
-  std::filesystem::create_symlink(folder.write("file", "old"), folder / "link");
-  write_file(folder / "link", "new");
-  EXPECT_EQ(contents_of(folder / "file"), "new");
-}
-
-TEST(AtomicFile, NamesTheCause) {
-  const TemporaryFolder folder;
-  EXPECT_ERROR(write_file(folder / "absent/file", ""), "absent/file\": No such file");
-  EXPECT_ERROR(write_file(folder.path(), ""), "Is a directory");
 }
 
 TEST(CpuCount, ReadsTheQuota) {

@@ -1,20 +1,15 @@
-// Dtypes, tensors, and their forms as .npy and as text.
+// Dtypes, tensors and tables.
 
 #include <bit>
 #include <cmath>
 #include <cstring>
-#include <random>
 
-#include "runtime/npy.h"
 #include "runtime/table.h"
 #include "runtime/tensor.h"
 #include "tests/runtime/support.h"
 
 namespace ingot::runtime {
 namespace {
-
-using ::testing::ElementsAre;
-using namespace std::string_literals;
 
 uint16_t bits_for(DType dtype, double value) {
   uint16_t bits = 0;
@@ -96,67 +91,9 @@ TEST(Tensor, RejectsMisuse) {
   EXPECT_ERROR(Tensor(DType::F32, {1}, nullptr, nullptr), "null pointer");
 }
 
-std::string npy(const std::string& header, const std::string& data = "", char version = 1) {
-  return "\x93NUMPY"s + version + '\0' + static_cast<char>(header.size()) +
-         std::string(version == 1 ? 1 : 3, '\0') + header + data;
-}
-
-std::vector<int64_t> integers_of(const Tensor& tensor) {
-  std::vector<int64_t> values(tensor.size());
-  for (size_t position = 0; position < values.size(); ++position)
-    values[position] = tensor.integer_at(position);
-  return values;
-}
-
-TEST(Npy, ReadsEveryVersionAndOrder) {
-  for (const char version : {1, 2, 3}) {
-    const Tensor tensor = parse_npy(npy("{'descr': '>i2', 'fortran_order': True, 'shape': (2, 3), }\n",
-                                        "\0\1\0\4\0\2\0\5\0\3\1\6"s, version));
-    EXPECT_EQ(tensor.type_name(), "i16[2, 3]");
-    EXPECT_THAT(integers_of(tensor), ElementsAre(1, 2, 3, 4, 5, 262));
-  }
-  const Tensor flags = parse_npy(npy(R"({"shape":(2L,),"fortran_order":False,"descr":"|b1"})", "\0\7"s));
-  EXPECT_EQ(std::memcmp(flags.data(), "\0\1", 2), 0);
-}
-
-TEST(Npy, RoundTrips) {
-  const TemporaryFolder folder;
-  std::mt19937 generator;
-  for (int number = 0; number <= static_cast<int>(DType::F64); ++number) {
-    for (const std::vector<int64_t>& shape : {std::vector<int64_t>{}, {5}, {2, 0}, {2, 3, 4}}) {
-      const Tensor tensor = Tensor::empty(static_cast<DType>(number), shape);
-      std::generate_n(static_cast<uint8_t*>(tensor.data()), tensor.bytes(),
-                      [&] { return generator() % (tensor.dtype() == DType::Bool ? 2 : 256); });
-      write_npy(folder / "a.npy", tensor);
-      const Tensor again = read_npy(folder / "a.npy");
-      ASSERT_EQ(again.type_name(), tensor.type_name());
-      EXPECT_EQ(std::memcmp(again.data(), tensor.data(), tensor.bytes()), 0);
-      EXPECT_EQ((contents_of(folder / "a.npy").size() - tensor.bytes()) % 64, 0);
-    }
-  }
-  EXPECT_ERROR(write_npy(folder / "a.npy", Tensor::zeros(DType::I4, {1})), "NumPy has no type for i4");
-}
-
-TEST(Npy, RejectsBadFiles) {
-  const auto with = [](const std::string& type, const std::string& shape) {
-    return npy("{'descr': " + type + ", 'fortran_order': False, 'shape': " + shape + "}");
-  };
-  const std::pair<std::string, std::string> cases[] = {
-      {"PK\3\4", "not a .npy file"},
-      {npy("{}", "", 4), "version 4"},
-      {npy("{}"), "header is malformed"},
-      {with("'<f4'", "(two,)"), "header is malformed"},
-      {with("'|O'", "()"), "dtype '|O' is not supported"},
-      {with("''", "()"), "dtype '' is not supported"},
-      {with("[('a', '<f4')]", "()"), "records are not supported"},
-      {with("'<f4'", "(-1,)"), "negative dimension"},
-      {with("'<f4'", "(1000000000000,)"),
-       "cut short: f32[1000000000000] takes 4000000000000 bytes, and it has 0"}};
-  for (const auto& entry : cases) EXPECT_ERROR(parse_npy(entry.first), entry.second);
-
-  const std::string whole = with("'|u1'", "(1,)") + "x";
-  for (size_t length = 0; length < whole.size(); ++length)
-    EXPECT_THROW(parse_npy(whole.substr(0, length)), Error);
+TEST(Table, ReplacesWhatIsNotUtf8) {
+  // A stray byte, a long form, a surrogate, a number past Unicode, and a character that is cut short.
+  EXPECT_EQ(valid_utf8("é€😀 \xff \xc0\xaf \xed\xa0\x80 \xf4\x90\x80\x80 \xe2\x82"), "é€😀 ? ?? ??? ???? ??");
 }
 
 TEST(Table, AlignsAndShortens) {

@@ -6,5 +6,7 @@ foreach(version 1 2)
 endforeach()
 
 ingot_tests(vm ingot::vm)
+# allocations.cpp stands between our code and these.
+target_link_options(vm_test PRIVATE LINKER:--wrap=aligned_alloc,--wrap=mmap,--wrap=mprotect,--wrap=pthread_create)
 add_dependencies(vm_test test_kernels_1 test_kernels_2)
 target_compile_definitions(vm_test PRIVATE TEST_KERNELS_PREFIX="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libtest_kernels_")

@@ -1,6 +1,11 @@
+#include <sys/resource.h>
+
+#include <csignal>
 #include <cstring>
+#include <ranges>
 
 #include "runtime/memory.h"
+#include "runtime/text.h"
 #include "tests/vm/support.h"
 #include "vm/checksum.h"
 #include "vm/container.h"
@@ -11,6 +16,8 @@ namespace ingot::vm {
 namespace {
 
 using namespace std::string_literals;
+
+constexpr std::string_view kSectionNames[] = {"target", "functions", "kernels", "code", "constants", "weights"};
 
 Bytes bytes_of(const std::string& text) { return std::as_bytes(std::span(text)); }
 
@@ -80,12 +87,47 @@ TEST_F(Artifact, MapsLargeWeightsInPlaceOnAHugePage) {
 }
 
 TEST_F(Artifact, ReplacingTheFileLeavesALoadedOneAlone) {
-  const Program program = two_layers();
+  // Its weights lie past the end of the file that replaces it.
+  const Program program = two_layers(9000);
   save(program);
-  VirtualMachine machine(load(path));
-  save(two_layers(9));
-  const Tensor x = random_floats({3, 5});
+  const Executable loaded = load(path);
+  VirtualMachine machine(loaded);
+  save(small_program());
+  const Tensor x = random_floats({1, 9000});
   expect_two_layers(program, x, machine.run({{"x", x}})[0]);
+  expect_two_layers(program, x, VirtualMachine(loaded).run({{"x", x}})[0]);
+}
+
+TEST_F(Artifact, AKillWhileSavingLeavesTheOldOne) {
+  const std::string old = save(small_program());
+  const auto save_until_killed = [&] {
+    const rlimit limit{20'000, 20'000};
+    setrlimit(RLIMIT_FSIZE, &limit);
+    std::signal(SIGXFSZ, [](int) { raise(SIGKILL); });
+    save(two_layers(9000));
+  };
+  EXPECT_EXIT(save_until_killed(), ::testing::KilledBySignal(SIGKILL), "");
+  EXPECT_TRUE(load(path).to_bytes() == old);
+}
+
+TEST_F(Artifact, NamesOtherKindsOfFile) {
+  EXPECT_ERROR(load(folder.write("a", "version https://git-lfs")), "not an Ingot artifact: it is a Git LFS pointer");
+  EXPECT_ERROR(load(folder.write("a", "\x08\x07")), "it looks like an ONNX model");
+  EXPECT_ERROR(load(folder.write("a", "")), "it is empty");
+}
+
+TEST_F(Artifact, SkipsAnUnknownSectionButRefusesARepeatedOne) {
+  const std::string bytes = save(small_program());
+  const Container container(bytes_of(bytes));
+  std::vector<SectionSource> sections;
+  sections.emplace_back("future").add(bytes_of(bytes));
+  for (const auto name : kSectionNames) sections.emplace_back(name).add(container.section(name));
+  save(sections);
+  EXPECT_TRUE(load(path).to_bytes() == bytes);
+
+  sections.emplace_back("code");
+  save(sections);
+  EXPECT_ERROR(load(path), "it has section \"code\" twice");
 }
 
 TEST_F(Artifact, NoticesDamageToAnyByte) {
@@ -106,7 +148,6 @@ TEST_F(Artifact, NoticesDamageToAnyByte) {
 TEST_F(Artifact, SurvivesWrongRecords) {
   const std::string bytes = save(small_program());
   const Container container(bytes_of(bytes));
-  const std::string_view names[] = {"target", "functions", "kernels", "code", "constants", "weights"};
   int refused = 0;
   for (const std::string_view victim : {"target", "functions", "constants"}) {
     const Bytes original = container.section(victim);
@@ -114,7 +155,7 @@ TEST_F(Artifact, SurvivesWrongRecords) {
       std::vector<std::byte> changed(original.begin(), original.end());
       changed[position] ^= std::byte{0xc1};
       std::vector<SectionSource> sections;
-      for (const auto name : names)
+      for (const auto name : kSectionNames)
         sections.emplace_back(name).add(name == victim ? changed : container.section(name));
       save(sections);
       try {
@@ -142,6 +183,15 @@ TEST(Encoding, IsFixed) {
             "\1"
             "\1\0\0\0\0\0\0\0n"
             "\x0b"s);
+  // What the files of tests/compatibility do not hold.
+  EXPECT_EQ(encode(Instruction(op::WriteInteger{{1}, {2}, DType::I16, {3}})),
+            "\x0f\1\0\0\0\2\0\0\0\2\3\0\0\0"s);
+  EXPECT_EQ(encode(Instruction(op::Observe{1, {2}, DType::I16, {3}, {}})),
+            "\x14\1\0\0\0\2\0\0\0\2\3\0\0\0"s + std::string(8, 0));
+  const auto dtypes = runtime::join(std::views::iota(0, 23), " ", [](int n) { return name_of(static_cast<DType>(n)); });
+  EXPECT_EQ(dtypes,
+            "bool i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64 i4 u4 i2 u2 f8e4m3fn f8e4m3fnuz f8e5m2 "
+            "f8e5m2fnuz f8e8m0 f4e2m1");
   const Program program = two_layers();
   EXPECT_EQ(hash_chunk(bytes_of(encode(program.functions, program.kernels, program.call_sites))),
             10092197067392228673U);

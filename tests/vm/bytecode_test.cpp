@@ -102,7 +102,9 @@ TEST(Bytecode, ChecksValues) {
       {[](auto& b) { view_input(b, 1, INT64_MAX); }, "do not lie within"},
       {[](auto& b) { read(b, view_input(b, 0, 4), 2); }, "2 bytes at offset 4"},
       {[](auto& b) { read(b, view_input(b, 0, 4), INT64_MAX); }, "overflows"},
-      {[](auto& b) { b.emit(op::Copy{view_input(b, 0, 2), view_input(b, 0, 8), b.integer(4)}); },
+      {[](auto& b) {
+         b.emit(op::Copy{b.define(op::Reserve{b.new_slot(), b.integer(2)}), view_input(b, 0, 8), b.integer(4)});
+       },
        "buffer of 2 bytes"},
       {[](auto& b) { b.define(op::Reserve{b.new_slot(), b.integer(-8)}); }, "a size is negative: -8"},
       {[](auto& b) { b.define(op::Reserve{b.new_slot(), b.integer(INT64_MAX)}); }, "out of memory"},
@@ -143,6 +145,8 @@ TEST(Verifier, RejectsBadInstructions) {
       {op::Launch{4, i, i}, "call site 4"},
       {op::ReadInteger{b, i, DType::F32, i}, "f32 is not an integer type"},
       {op::WriteInteger{b, i, static_cast<DType>(99), i}, "no dtype number 99"},
+      {op::WriteInteger{b, i, DType::I8, i}, "it writes to b0, which can name an input or a constant"},
+      {op::Copy{{1}, b, i}, "it writes to b1"},
       {op::Jump{12}, "target 12"},
       {op::JumpIf{i, 12}, "target 12"}};
   for (const auto& entry : cases) {
@@ -160,7 +164,15 @@ TEST(Verifier, RejectsBadPrograms) {
       {[](Program& p) { p.functions.clear(); }, "it has no functions"},
       {[](Program& p) { p.functions.push_back(p.functions[0]); }, "the same name"},
       {[](Program& p) { p.functions[0].code.pop_back(); }, "does not end with a return"},
-      {[](Program& p) { p.functions[0].slots = UINT32_MAX; }, "registers or slots"},
+      {[](Program& p) { p.functions[0].slots = 12; }, "more registers or slots than instructions"},
+      {[](Program& p) { p.functions[0].signature.outputs[0].shape.resize(33); }, "\"y\" has more than 32 axes"},
+      // Only a second turn of the loop would write to the constant.
+      {[](Program& p) {
+         std::vector<Instruction>& code = p.functions[0].code;
+         code.back() = op::Copy{{3}, {0}, {1}};
+         code.insert(code.end(), {op::View{{2}, {1}, {1}, {3}}, op::MoveBuffer{{1}, {2}}, op::Jump{10}});
+       },
+       "it writes to b3"},
       {[](Program& p) { p.functions[0].signature.inputs.push_back({"x"}); }, "two inputs are named \"x\""},
       {[](Program& p) { p.kernels.pop_back(); }, "call site \"write_version\" uses kernel 3"}};
   for (const auto& entry : cases) {
@@ -168,6 +180,12 @@ TEST(Verifier, RejectsBadPrograms) {
     entry.first(program);
     EXPECT_ERROR(Executable{program}, entry.second);
   }
+}
+
+TEST(Disassembler, PrintsNoControlCharacters) {
+  Program program = two_layers();
+  program.functions[0].name = program.call_sites[kBiasTanh].name = "\x1b[2J";
+  EXPECT_EQ(disassemble(program).find('\x1b'), std::string::npos);
 }
 
 TEST(Disassembler, NamesWhatIndicesReferTo) {

@@ -7,8 +7,8 @@
 #include <thread>
 
 #include "runtime/dlpack.h"
+#include "tests/vm/allocations.h"
 #include "tests/vm/support.h"
-#include "vm/function_builder.h"
 #include "vm/key_value_cache.h"
 
 namespace ingot::vm {
@@ -123,6 +123,93 @@ TEST_F(CApi, KeepsACache) {
   EXPECT_EQ(ingot_cache_length(cache, &length), INGOT_OK);
   EXPECT_EQ(length, 3);
   ingot_cache_free(cache);
+}
+
+/// Makes a call in a shortage, and if that fails it, again with memory to spare.
+void insist(Shortage& shortage, const std::function<ingot_status()>& call,
+            const std::function<void()>& after_failure = {}) {
+  ingot_status status = INGOT_OK;
+  shortage.during([&] { status = call(); });
+  if (status == INGOT_OK) return;
+  EXPECT_EQ(status, INGOT_ERROR);
+  EXPECT_THAT(ingot_last_error(), ::testing::ContainsRegex("out of memory|cannot start 3 threads"));
+  if (after_failure) after_failure();
+  ASSERT_EQ(call(), INGOT_OK) << ingot_last_error();
+  ingot_vm_cancel(nullptr);  // The last error holds memory, and so must be the same in every count.
+}
+
+TEST_F(CApi, SurvivesEveryShortageAndLeaksNothing) {
+  const std::string bytes = Executable(program).to_bytes();
+  const Tensor larger = random_floats({9, 5});
+  const DLTensor larger_input = to_dlpack(larger);
+  close();
+  ingot_vm_cancel(nullptr);
+  const int64_t points = for_each_shortage([&](Shortage& shortage) {
+    ingot_signature signature;
+    DLManagedTensor* kept = nullptr;
+    insist(shortage, [&] { return ingot_load_from_memory(bytes.data(), bytes.size(), INGOT_COPY, &executable); });
+    insist(shortage, [&] { return ingot_get_signature(executable, nullptr, &signature); });
+    insist(shortage, [&] { return ingot_vm_create(executable, 3, &vm); });
+    insist(shortage, [&] { return ingot_run(vm, nullptr, &input, 1, &output, 1); });
+    insist(
+        shortage, [&] { return ingot_run(vm, nullptr, &larger_input, 1, &output, 1); },
+        [&] { expect_two_layers(program, x, from_dlpack(output)); });
+    insist(shortage, [&] { return ingot_keep_output(vm, 0, &kept); });
+    const Tensor y = Tensor::empty(DType::F32, x.shape());
+    const DLTensor destination = to_dlpack(y);
+    insist(shortage, [&] { return ingot_run_into(vm, nullptr, &input, 1, &destination, 1); });
+    close();
+    expect_two_layers(program, x, y);
+    expect_two_layers(program, larger, from_dlpack(kept->dl_tensor));
+    kept->deleter(kept);
+  });
+  EXPECT_GT(points, 50);
+}
+
+TEST_F(CApi, AShortageLeavesACacheAsItWas) {
+  open(one_token_behind());
+  ingot_vm_free(std::exchange(vm, nullptr));
+  ingot_vm_cancel(nullptr);
+  for_each_shortage([&](Shortage& shortage) {
+    ingot_cache* cache = nullptr;
+    ASSERT_EQ(ingot_vm_create(executable, 1, &vm), INGOT_OK);
+    insist(shortage, [&] { return ingot_cache_create(executable, 0, &cache); });
+    for (int64_t token = 0; token < 3; ++token) {
+      const Tensor tokens = Tensor::from<int64_t>({1, 1, 1, 1}, {token});
+      const DLTensor described = to_dlpack(tokens);
+      insist(shortage, [&] { return ingot_run_cached(vm, cache, &described, 1, &output, 1); });
+      if (token > 0) EXPECT_EQ(from_dlpack(output).integer_at(0), token - 1);
+    }
+    ingot_cache_free(cache);
+    ingot_vm_free(std::exchange(vm, nullptr));
+  });
+}
+
+TEST_F(CApi, CancelsAnEndlessRun) {
+  FunctionBuilder builder({}, "endless");
+  builder.emit(op::Jump{0});
+  Program both = program;
+  both.functions.push_back(builder.finish());
+  open(both);
+  std::jthread canceller([&] { EXPECT_EQ(ingot_vm_cancel(vm), INGOT_OK); });
+  EXPECT_STATUS(ingot_run(vm, "endless", nullptr, 0, nullptr, 0), INGOT_CANCELLED, "the run was cancelled");
+  canceller.join();
+  EXPECT_EQ(ingot_run(vm, nullptr, &input, 1, &output, 1), INGOT_CANCELLED);
+  EXPECT_EQ(ingot_vm_resume(vm), INGOT_OK);
+  expect_right_run(vm, 3);
+  EXPECT_STATUS(ingot_vm_cancel(nullptr), INGOT_MISUSE, "`vm` is null");
+}
+
+TEST_F(CApi, ProfilesAndKeepsItsResults) {
+  const char* csv = nullptr;
+  ASSERT_EQ(ingot_run(vm, nullptr, &input, 1, &output, 1), INGOT_OK);
+  const Tensor other = random_floats({4, 5});
+  input = to_dlpack(other);
+  ASSERT_EQ(ingot_profile(vm, nullptr, &input, 1, 3, &csv), INGOT_OK);
+  EXPECT_THAT(csv, ::testing::HasSubstr(R"("bias_tanh","Add","/layer/Add | /layer/Tanh","",2,)"));
+  expect_two_layers(program, x, from_dlpack(output));
+  EXPECT_STATUS(ingot_profile(vm, nullptr, &input, 1, 0, &csv), INGOT_ERROR, "at least 1");
+  EXPECT_STATUS(ingot_profile(vm, nullptr, &input, 0, 1, &csv), INGOT_ERROR, "number of inputs is 0");
 }
 
 TEST_F(CApi, DescribesTheSignature) {

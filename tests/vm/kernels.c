@@ -14,7 +14,7 @@ KERNEL(bias_tanh) {
   float* out = buffers[2];
   float* sums = scratch;
   const int64_t columns = scalars[0];
-  if (((uintptr_t)scratch | (uintptr_t)bias | (uintptr_t)out) % 64 != 0) return 1;
+  if ((uintptr_t)scratch % 64 != 0) return 1;
   for (int64_t row = begin; row < end; ++row) {
     for (int64_t column = 0; column < columns; ++column)
       sums[column] = x[row * columns + column] + bias[column];
@@ -37,6 +37,16 @@ KERNEL(use_limits) {
   volatile char stack[256 << 10];
   for (int index = 0; index < sizeof stack; index += 64)
     stack[index] = ((const volatile char*)buffers[0])[63];
+  return 0;
+}
+
+// Its last task of four reads or inverts one byte. The scalars are a buffer (-1 for scratch), an offset, and
+// whether to write.
+KERNEL(touch) {
+  volatile uint8_t* byte = (uint8_t*)(scalars[0] < 0 ? scratch : buffers[scalars[0]]) + scalars[1];
+  if (end < 4) return 0;
+  const uint8_t old = *byte;
+  if (scalars[2] != 0) *byte = ~old;
   return 0;
 }
 

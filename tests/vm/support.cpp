@@ -1,25 +1,9 @@
 #include "tests/vm/support.h"
 
-#include <atomic>
 #include <cmath>
 #include <random>
 
-namespace {
-std::atomic<int64_t> allocations = 0;
-}
-
-void* operator new(size_t bytes) {
-  ++allocations;
-  void* block = std::malloc(bytes);
-  if (block == nullptr) throw std::bad_alloc();
-  return block;
-}
-void operator delete(void* block) noexcept { std::free(block); }
-void operator delete(void* block, size_t) noexcept { std::free(block); }
-
 namespace ingot::vm {
-
-int64_t allocation_count() { return allocations; }
 
 Program program_of(FunctionBuilder& builder, int kernel_version) {
   Program program{.target = "test",

@@ -23,7 +23,4 @@ void expect_two_layers(const Program& program, const Tensor& x, const Tensor& y)
 
 Tensor random_floats(std::vector<int64_t> shape);
 
-/// How often any thread has called operator new. Tensors' memory counts too, since each block has an owner.
-int64_t allocation_count();
-
 }  // namespace ingot::vm

@@ -2,7 +2,9 @@
 
 #include <thread>
 
+#include "tests/vm/allocations.h"
 #include "tests/vm/support.h"
+#include "vm/observer.h"
 
 namespace ingot::vm {
 namespace {
@@ -97,6 +99,19 @@ TEST(VirtualMachine, KeepsTheKernelAbisPromises) {
   EXPECT_NO_THROW(VirtualMachine(Executable(program_of(builder)), {.threads = 3}).run({{"x", Tensor()}}));
 }
 
+TEST(VirtualMachine, StartsItsOwnBuffersOnACacheLine) {
+  struct : Observer {
+    void on_launch(uint32_t, const runtime::KernelCall& call) override {
+      for (void* buffer : call.buffers) offsets.push_back(reinterpret_cast<uintptr_t>(buffer) % 64);
+    }
+    std::vector<size_t> offsets;
+  } observer;
+  VirtualMachine machine{Executable(two_layers())};
+  machine.set_observer(&observer);
+  machine.run({{"x", random_floats({3, 5})}});
+  EXPECT_EQ(observer.offsets, std::vector<size_t>(6, 0));
+}
+
 TEST(VirtualMachine, ChecksInputs) {
   FunctionBuilder builder(
       {{{"ids", DType::I64, {"batch", "seq"}}, {"x", DType::F32, {"", 3, "seq", ""}}}, {}});
@@ -115,6 +130,7 @@ TEST(VirtualMachine, ChecksInputs) {
       {{{"ids", ids}, {"x", floats({1, 4, 7, 4})}}, "has size 4 on axis 1, but the model takes 3"},
       {{{"ids", ids}, {"x", floats({1, 3, 8, 4})}},
        R"("x" makes "seq" 8 on axis 2, but input "ids" makes it 7 on axis 1)"},
+      {{{"ids", ids}, {"x", floats({0, 3, 7, int64_t{1} << 49})}}, "a size of more than 2^48 on axis 3"},
       {{{"ids", ids}, {"x", misaligned}}, "not aligned"}};
   for (const auto& entry : cases) EXPECT_ERROR(machine.run(entry.first), entry.second);
   EXPECT_ERROR(machine.run_positional({&ids, 1}), "the number of inputs is 1, but the model takes 2");

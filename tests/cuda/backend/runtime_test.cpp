@@ -12,6 +12,7 @@
 #include "runtime/device.h"
 #include "tests/support/tensors.h"
 #include "tir/text/parser.h"
+#include "vm/observer.h"
 #include "vm/virtual_machine.h"
 
 namespace ingot::test {
@@ -204,6 +205,21 @@ TEST(GpuMachine, WorksAgainAfterRunningOutOfMemory) {
     EXPECT_THAT(error_of([&] { run(machine, Tensor::zeros(DType::F32, {4000, kWidth})); }),
                 HasSubstr("is out of memory"));
   }
+  EXPECT_TRUE(is_layer_of(run(machine, rows_of(2)), rows_of(2)));
+}
+
+TEST(GpuMachine, FinishesWhatItHasQueuedWhenItIsCancelled) {
+  struct : vm::Observer {
+    void on_launch(uint32_t, const runtime::KernelCall&) override { machine.cancel(); }
+    VirtualMachine machine{layer()};
+  } canceller;
+  VirtualMachine& machine = canceller.machine;
+  machine.set_observer(&canceller);
+  auto calls = calls_of([&] { EXPECT_THROW(run(machine, rows_of(3)), Cancelled); });
+  EXPECT_EQ(calls["cublasLtMatmul"], 1);
+  EXPECT_EQ(calls["cuLaunchKernel"], 0);
+  machine.set_observer(nullptr);
+  machine.resume();
   EXPECT_TRUE(is_layer_of(run(machine, rows_of(2)), rows_of(2)));
 }
 

@@ -1,6 +1,7 @@
 #include "tests/cuda/stand_in/driver/driver.h"
 
 #include <cstdio>
+#include <list>
 #include <mutex>
 #include <utility>
 
@@ -32,7 +33,9 @@ int Settings::shared_bytes_per_block() const {
 
 std::vector<int>& context_stack() {
   // Never destroyed, since the destructors of the caller's statics may still push a context.
-  thread_local auto* const stack = new std::vector<int>;
+  // The list keeps those of finished threads within reach, or they would be reported as leaks.
+  static auto* const stacks = new std::list<std::vector<int>>;
+  thread_local auto* const stack = &stacks->emplace_back();
   return *stack;
 }
 

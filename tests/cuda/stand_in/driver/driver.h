@@ -97,7 +97,7 @@ class Driver {
   std::optional<Fault> sticky_fault_;
 };
 
-/// This thread's stack of contexts, each as the number of its device.
+/// This thread's stack of contexts, each as the number of its device. Only for a body of `enter`.
 std::vector<int>& context_stack();
 
 /// Runs the body of an entry point under the one lock, and turns a Fault into its status.
