@@ -14,6 +14,7 @@ namespace ingot::driver {
 
 struct CheckOptions {
   /// For the optimised program. The plain one has the same shapes, and runs on this machine's CPU.
+  /// Both run on `compile.threads` threads.
   CompileOptions compile;
   /// Those that are missing are made up, as `vm::make_sample_inputs` does with these sizes.
   vm::Inputs inputs;
@@ -24,7 +25,6 @@ struct CheckOptions {
   /// The largest `Difference::error` that passes. By default integers must be equal, and the tolerance for
   /// floats follows the least precise type in the program: 1e-3 for f32.
   std::optional<double> tolerance;
-  int threads = 0;
 };
 
 /// How far a tensor is from what it should be.

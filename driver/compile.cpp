@@ -54,9 +54,9 @@ class Compiler {
     return function;
   }
 
-  graph::Function optimize(graph::Function function) {
-    function =
-        graph::transform_bodies(std::move(function), [this](const auto& body) { return optimize(body); });
+  graph::Function optimize(graph::Function function, bool is_body = false) {
+    function = graph::transform_bodies(std::move(function),
+                                       [this](const auto& body) { return optimize(body, true); });
     using Pass = std::function<graph::Function(const graph::Function&)>;
     const auto for_target = [&](auto pass) -> Pass {
       return [this, pass](const auto& input) { return pass(input, target_); };
@@ -80,8 +80,7 @@ class Compiler {
               {"offload_products", options_.cublas ? for_target(graph::offload_products) : std::identity()},
               {"select_algorithms", std::bind_front(&RecordedChoices::select_algorithms, &recorded_)},
               {"eliminate_common_subexpressions", graph::eliminate_common_subexpressions},
-              {"fold_constants",
-               [](const auto& input) { return graph::fold_constants(input, evaluate_on_host); }},
+              {"fold_constants", [&](const auto& input) { return fold_constants(input, is_body); }},
           });
     }
     reporter_.begin("optimizing", passes.size());
@@ -129,6 +128,15 @@ class Compiler {
   }
 
  private:
+  graph::Function fold_constants(const graph::Function& function, bool is_body) {
+    try {
+      return graph::fold_constants(function, evaluate_on_host, allowance_);
+    } catch (const Error&) {
+      if (!is_body) throw;
+      return function;  // A branch or a loop may never run, so its faults are left to the run.
+    }
+  }
+
   codegen::CompiledKernel compile_one(const KernelSet::Kernel& kernel) const {
     tir::Function program = kernel.program;
     const auto dump = [&](const char* suffix) {
@@ -198,6 +206,7 @@ class Compiler {
   RecordedChoices recorded_;
   runtime::Stopwatch stopwatch_;
   NodeLedger ledger_;
+  graph::Cost allowance_ = graph::kFoldingAllowance;
   int graphs_dumped_ = 0;
 };
 

@@ -33,8 +33,8 @@ struct CompileOptions {
   /// Told how long each step took: a pass over a graph, or a stage of one kernel. Kernels are compiled in
   /// parallel, but it is never called by two threads at once.
   std::function<void(std::string_view step, double seconds)> timing;
-  /// For `check`: whether the graph's nodes say which of the model's tensors they hold, and a last pass over
-  /// each function, once it is fused and legalized.
+  /// These two are for `check`, and no part of the interface: whether the graph's nodes say which of the
+  /// model's tensors they hold, and a last pass over each function, once it is fused and legalized.
   bool track_tensors = false;
   std::function<graph::Function(const graph::Function&)> after_legalize;
   /// For CUDA: whether large matrix products go to cuBLAS. With false, the artifact needs only the driver.
@@ -47,7 +47,7 @@ struct CompileOptions {
   int threads = 0;
   /// Told of records that cannot be used.
   std::function<void(const std::string& message)> warn;
-  /// Set only by the tuner.
+  /// Set only by the tuner, and no part of the interface.
   const TunerHooks* tuner = nullptr;
 };
 

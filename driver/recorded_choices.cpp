@@ -1,7 +1,7 @@
 #include "driver/recorded_choices.h"
 
-#include <algorithm>
 #include <set>
+#include <unordered_map>
 
 #include "driver/parallel.h"
 #include "driver/tuner_hooks.h"
@@ -12,11 +12,17 @@
 namespace ingot::driver {
 namespace {
 
-tir::Schedule replay_record(const tir::Record& record, const std::vector<PreviewedKernel>& kernels,
-                            const tir::Target& target) {
-  const auto kernel = std::ranges::find(kernels, record.program, &PreviewedKernel::hash);
-  if (kernel == kernels.end()) throw Error("its knobs now give another program");
-  tir::Schedule schedule(kernel->call().kernel);
+using ProgramsByHash = std::unordered_map<std::string, const tir::Function*>;
+
+ProgramsByHash programs_of(const std::vector<PreviewedKernel>& kernels) {
+  ProgramsByHash programs;
+  for (const PreviewedKernel& kernel : kernels) programs.try_emplace(kernel.hash, &kernel.call().kernel);
+  return programs;
+}
+
+tir::Schedule replay_record(const tir::Record& record, const ProgramsByHash& programs, const tir::Target& target) {
+  if (!programs.contains(record.program)) throw Error("its knobs now give another program");
+  tir::Schedule schedule(*programs.at(record.program));
   tir::apply_script(schedule, record.trace, "trace");
   tir::lower(schedule.function(), target);
   return schedule;
@@ -77,15 +83,15 @@ void RecordedChoices::replay(const std::vector<PreviewedKernel>& defaults,
     std::optional<tir::Schedule> schedule;
     std::string failure;
   };
+  const ProgramsByHash default_programs = programs_of(defaults);
+  const ProgramsByHash chosen_programs = programs_of(chosen);
   std::vector<Replay> replays;
   for (const auto& [hash, record] : winners_) {
-    if (!schedules_.contains(record.program) &&
-        std::ranges::count(defaults, hash, &PreviewedKernel::hash) != 0)
-      replays.push_back({record});
+    if (!schedules_.contains(record.program) && default_programs.contains(hash)) replays.push_back({record});
   }
   for_each_in_parallel(replays.size(), [&](size_t i) {
     try {
-      replays[i].schedule = replay_record(replays[i].record, chosen, target_);
+      replays[i].schedule = replay_record(replays[i].record, chosen_programs, target_);
     } catch (const Error& error) {
       replays[i].failure = error.what();
     }

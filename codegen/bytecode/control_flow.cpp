@@ -2,7 +2,6 @@
 // their memory together with the function around them.
 
 #include "codegen/bytecode/function_emitter.h"
-#include "tir/arith/analyzer.h"
 
 namespace ingot::codegen {
 namespace {
@@ -54,11 +53,11 @@ class Stack {
   }
 
   /// Growing a slot loses its contents, so they wait in a spare one meanwhile.
-  void push(BufferRegister item, IntegerRegister bytes, IntegerRegister padded, uint32_t spare_slot) {
+  void push(BufferRegister item, IntegerRegister bytes, uint32_t spare_slot) {
     const auto compute = [&](vm::IntegerOp operation, IntegerRegister left, IntegerRegister right) {
       return builder_.define(op::Compute{operation, left, right});
     };
-    const IntegerRegister needed = compute(vm::IntegerOp::Add, used_, padded);
+    const IntegerRegister needed = compute(vm::IntegerOp::Add, used_, bytes);
     const uint32_t fits = builder_.emit(op::JumpIf{compute(vm::IntegerOp::Lt, needed, capacity_)});
     const BufferRegister spare = builder_.define(op::Reserve{spare_slot, used_});
     builder_.emit(op::Copy{spare, block_.buffer, used_});
@@ -94,14 +93,13 @@ void FunctionEmitter::emit_body(const graph::Function& body, const std::vector<B
 MemoryPlanner::Block FunctionEmitter::place_in_slot(const Value& value) {
   Storage& storage = storage_of(value);
   storage.result.reset();
-  storage.block = memory_.hold_slot(padded_bytes(value.dtype(), value.shape()));
+  storage.block = memory_.hold_slot(byte_size(value.type()));
   storage.buffer = storage.block->buffer;
   return *storage.block;
 }
 
 BufferRegister FunctionEmitter::reserve(const MemoryPlanner::Block& block, const Value& value) {
-  builder_.emit(
-      op::Reserve{*block.slot, sizes_.emit(padded_bytes(value.dtype(), value.shape())), block.buffer});
+  builder_.emit(op::Reserve{*block.slot, bytes_of(value), block.buffer});
   return block.buffer;
 }
 
@@ -126,10 +124,10 @@ void FunctionEmitter::emit_branch(const graph::Node& node, const graph::Branch& 
   };
   const SizeRegisters registers = make_registers(builder_, branch);
   const auto emit_side = [&](const graph::Function& body) {
-    const SizeEmitter before = sizes_;
+    const size_t before = sizes_.mark();
     emit_body(body, arguments, make_result);
     assign_sizes(builder_, sizes_, registers, node.outputs, results_of(body));
-    sizes_ = before;
+    sizes_.forget_since(before);
   };
 
   const uint32_t to_then = builder_.emit(op::JumpIf{sizes_.emit(branch.condition)});
@@ -164,7 +162,7 @@ void FunctionEmitter::emit_loop(const graph::Node& node, const graph::Loop& loop
   std::vector<Stack> stacks;
   for (size_t i = 0; i < results.size(); ++i) {
     outputs.push_back(place_in_slot(node.outputs[i]));
-    latest.push_back(memory_.hold_slot(padded_bytes(results[i].dtype(), results[i].shape())));
+    latest.push_back(memory_.hold_slot(byte_size(results[i].type())));
     if (i >= loop.carried) stacks.emplace_back(builder_, outputs[i]);
   }
   const auto carry = [&](size_t i, const Value& value, BufferRegister source) {
@@ -180,7 +178,7 @@ void FunctionEmitter::emit_loop(const graph::Node& node, const graph::Loop& loop
   sizes_.bind(loop.index, index);
   sizes_.emit(loop.limit);
 
-  const SizeEmitter before = sizes_;
+  const size_t before = sizes_.mark();
   const uint32_t top = builder_.here();
   const uint32_t exit = builder_.emit(op::JumpIf{sizes_.emit(loop.index >= loop.limit)});
   emit_body(body, arguments, [&](uint32_t i, const Value& value) { return reserve(latest[i], value); });
@@ -192,15 +190,13 @@ void FunctionEmitter::emit_loop(const graph::Node& node, const graph::Loop& loop
       continue;
     }
     require_same_extents(node, loop, i);
-    stacks[i - loop.carried].push(latest[i].buffer, bytes_of(results[i]),
-                                  sizes_.emit(padded_bytes(results[i].dtype(), results[i].shape())),
-                                  *spare.slot);
+    stacks[i - loop.carried].push(latest[i].buffer, bytes_of(results[i]), *spare.slot);
   }
   assign_sizes(builder_, sizes_, registers, node.outputs, results);
   builder_.emit(op::Compute{vm::IntegerOp::Add, index, sizes_.emit(1), index});
   builder_.emit(op::JumpIf{continues, top});
   builder_.land(exit);
-  sizes_ = before;
+  sizes_.forget_since(before);
   memory_.release(spare);
   for (const MemoryPlanner::Block& block : latest) memory_.release(block);
 }

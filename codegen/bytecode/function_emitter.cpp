@@ -35,9 +35,12 @@ vm::Signature signature_of(const graph::Function& function) {
 
 }  // namespace
 
+Expr byte_size(const graph::TensorType& type) {
+  return tir::simplify(tir::product(type.shape) * static_cast<int64_t>(runtime::size_of(type.dtype)));
+}
+
 FunctionEmitter::FunctionEmitter(ProgramEmitter& program, const graph::Function& function)
     : program_(program),
-
       builder_(signature_of(function), function.name),
       sizes_(builder_),
       memory_(builder_, sizes_),
@@ -70,10 +73,7 @@ std::vector<vm::BufferRegister> FunctionEmitter::buffers_of(const std::vector<Va
   return buffers;
 }
 
-vm::IntegerRegister FunctionEmitter::bytes_of(const Value& value) {
-  return sizes_.emit(
-      tir::simplify(tir::product(value.shape()) * static_cast<int64_t>(runtime::size_of(value.dtype()))));
-}
+vm::IntegerRegister FunctionEmitter::bytes_of(const Value& value) { return sizes_.emit(byte_size(value.type())); }
 
 void FunctionEmitter::count_readers() {
   for (const graph::Node& node : scope_.function->nodes) {
@@ -119,7 +119,7 @@ void FunctionEmitter::place(const Value& output) {
     }
     storage.result.reset();
   }
-  storage.block = memory_.allocate(padded_bytes(output.dtype(), output.shape()));
+  storage.block = memory_.allocate(byte_size(output.type()));
   storage.buffer = storage.block->buffer;
 }
 
@@ -213,23 +213,20 @@ void FunctionEmitter::emit_call(const graph::Node& node, const graph::CallKernel
     if (output != node.outputs[0] || !reuse_input(node, call)) place(output);
     buffers.push_back(buffer_of(output));
   }
-  // What is worked out for a call that may be skipped is not known after it.
-  std::optional<SizeEmitter> before;
-  uint32_t skip = 0;
-  if (call.condition) {
-    skip = builder_.emit(vm::op::JumpIf{sizes_.emit(~call.condition)});
-    before = sizes_;
-  }
+  const uint32_t skip = call.condition ? builder_.emit(vm::op::JumpIf{sizes_.emit(~call.condition)}) : 0;
+  const size_t before = sizes_.mark();
   std::vector<MemoryPlanner::Block> workspace;
   for (const tir::Buffer& buffer : plan.workspace) {
-    workspace.push_back(memory_.allocate(padded_bytes(buffer->dtype, tir::substitute(buffer->shape, sizes))));
+    const graph::TensorType type{buffer->dtype, tir::simplify(tir::substitute(buffer->shape, sizes))};
+    graph::check_size(type);
+    workspace.push_back(memory_.allocate(byte_size(type)));
     buffers.push_back(workspace.back().buffer);
   }
   emit_steps(plan.steps, node, sizes, buffers);
   for (const MemoryPlanner::Block& block : workspace) memory_.release(block);
-  if (!before) return;
+  if (!call.condition) return;
   builder_.land(skip);
-  sizes_ = *before;
+  sizes_.forget_since(before);
 }
 
 void FunctionEmitter::emit_steps(const std::vector<Step>& steps, const graph::Node& node,
@@ -246,7 +243,7 @@ void FunctionEmitter::emit_steps(const std::vector<Step>& steps, const graph::No
       builder_.emit(std::move(launch));
       continue;
     }
-    const SizeEmitter before = sizes_;
+    const size_t before = sizes_.mark();
     const vm::IntegerRegister counter = builder_.integer(0);
     sizes_.bind(step.counter, counter);
     const uint32_t top = builder_.here();
@@ -255,7 +252,7 @@ void FunctionEmitter::emit_steps(const std::vector<Step>& steps, const graph::No
     builder_.emit(vm::op::Compute{vm::IntegerOp::Add, counter, sizes_.emit(1), counter});
     builder_.emit(vm::op::Jump{top});
     builder_.land(exit);
-    sizes_ = before;
+    sizes_.forget_since(before);
   }
 }
 

@@ -9,6 +9,8 @@
 
 namespace ingot::codegen {
 
+tir::Expr byte_size(const graph::TensorType& type);
+
 /// Writes the bytecode of one function, and plans its memory on the way.
 class FunctionEmitter {
  public:
@@ -70,7 +72,6 @@ class FunctionEmitter {
   void require_same_extents(const graph::Node& node, const graph::Loop& loop, size_t output);
 
   ProgramEmitter& program_;
-
   vm::FunctionBuilder builder_;
   SizeEmitter sizes_;
   MemoryPlanner memory_;

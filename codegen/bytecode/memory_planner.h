@@ -1,7 +1,7 @@
 #pragma once
 
 #include <map>
-#include <vector>
+#include <set>
 
 #include "codegen/bytecode/size_emitter.h"
 
@@ -16,7 +16,7 @@ class MemoryPlanner {
  public:
   struct Block {
     vm::BufferRegister buffer;
-    /// Exact, or where the size is symbolic a guess.
+    /// What it takes of the arena, in whole cache lines.
     int64_t bytes = 0;
     int64_t offset = 0;
     std::optional<uint32_t> slot;
@@ -25,7 +25,7 @@ class MemoryPlanner {
   /// Emits the code that reserves the arena.
   MemoryPlanner(vm::FunctionBuilder& builder, SizeEmitter& sizes);
 
-  /// Emits the code that finds a block. `bytes` is a multiple of 64.
+  /// Emits the code that finds a block. Its register has exactly this size, for guard pages to enforce.
   Block allocate(const tir::Expr& bytes);
   /// Takes a slot and a register for it, and leaves it to the caller to emit the Reserves.
   Block hold_slot(const tir::Expr& bytes);
@@ -35,18 +35,22 @@ class MemoryPlanner {
 
  private:
   int64_t take_from_arena(int64_t bytes);
-  uint32_t take_slot(int64_t guess);
+  void add_gap(int64_t offset, int64_t bytes);
+  /// Returns its size, or zero if no gap starts there.
+  int64_t remove_gap(int64_t offset);
+  uint32_t take_slot(const tir::Expr& bytes);
 
   vm::FunctionBuilder& builder_;
   SizeEmitter& sizes_;
   uint32_t arena_size_position_;
   vm::BufferRegister arena_;
   int64_t arena_bytes_ = 0;
-  /// The sizes of the gaps in the arena, by offset.
+  /// The sizes of the gaps in the arena by offset, and the same as pairs of size and offset.
   std::map<int64_t, int64_t> gaps_;
-  /// The largest guess that each slot has held, and the slots that are free, the latest freed last.
+  std::set<std::pair<int64_t, int64_t>> gaps_by_size_;
+  /// The largest guess that each slot has held, and by that the slots that are free, the latest freed last.
   std::map<uint32_t, int64_t> slot_bytes_;
-  std::vector<uint32_t> free_slots_;
+  std::multimap<int64_t, uint32_t> free_slots_;
 };
 
 }  // namespace ingot::codegen

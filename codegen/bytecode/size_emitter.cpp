@@ -50,6 +50,16 @@ Expr composed(const Expr& expr) {
 
 }  // namespace
 
+void SizeEmitter::bind(const Expr& variable, vm::IntegerRegister value) {
+  const bool is_new = registers_.try_emplace(variable, value).second;
+  INGOT_ASSERT(is_new, "{} is bound twice", tir::to_string(variable));
+  history_.push_back(variable);
+}
+
+void SizeEmitter::forget_since(size_t mark) {
+  for (; history_.size() > mark; history_.pop_back()) registers_.erase(history_.back());
+}
+
 bool SizeEmitter::can_emit(const Expr& expr) const {
   return std::ranges::all_of(tir::variables_of(expr),
                              [&](const Expr& variable) { return registers_.contains(variable); });
@@ -58,7 +68,7 @@ bool SizeEmitter::can_emit(const Expr& expr) const {
 vm::IntegerRegister SizeEmitter::emit(const Expr& expr) {
   if (const auto found = registers_.find(expr); found != registers_.end()) return found->second;
   const vm::IntegerRegister result = emit_new(expr);
-  registers_[expr] = result;
+  bind(expr, result);
   return result;
 }
 
@@ -69,17 +79,17 @@ std::vector<vm::IntegerRegister> SizeEmitter::emit(const std::vector<Expr>& expr
 }
 
 vm::IntegerRegister SizeEmitter::emit_new(const Expr& expr) {
-  if (expr.is_integer()) return builder_->integer(expr.integer());
+  if (expr.is_integer()) return builder_.integer(expr.integer());
   INGOT_ASSERT(!expr.operands().empty() && !runtime::is_float(expr.dtype()), "the VM does not know {}",
                tir::to_string(expr));
   if (expr.is(Op::Select) || expr.is(Op::IfElse)) {
     const auto operands = emit(expr.operands());
-    return builder_->define(vm::op::Select{operands[0], operands[1], operands[2]});
+    return builder_.define(vm::op::Select{operands[0], operands[1], operands[2]});
   }
   const std::optional<vm::IntegerOp> operation = instruction_for(expr.op());
   if (!operation) return emit(composed(expr));
   const auto operands = emit(expr.operands());
-  return builder_->define(vm::op::Compute{*operation, operands[0], operands[1]});
+  return builder_.define(vm::op::Compute{*operation, operands[0], operands[1]});
 }
 
 }  // namespace ingot::codegen

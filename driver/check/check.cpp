@@ -39,12 +39,6 @@ void keep_earlier(std::optional<Fault>& first, Fault fault) {
   if (fault.difference.count > 0 && (!first || fault.time < first->time)) first = std::move(fault);
 }
 
-bool has_node(const std::vector<vm::OnnxNode>& nodes, const vm::OnnxNode& node) {
-  return std::ranges::any_of(nodes, [&](const vm::OnnxNode& other) {
-    return other.name == node.name && other.op_type == node.op_type;
-  });
-}
-
 class Checker {
  public:
   Checker(const CompileModel& compile_model, const CheckOptions& options)
@@ -77,7 +71,7 @@ class Checker {
   }
 
   vm::Outputs execute(const vm::Executable& executable, Probes& probes) const {
-    vm::VirtualMachine machine(executable, {.threads = options_.threads});
+    vm::VirtualMachine machine(executable, {.threads = options_.compile.threads});
     machine.set_observer(&probes);
     return machine.run(inputs_);
   }
@@ -225,11 +219,16 @@ class Checker {
   /// Lists the kernels of the suspects. The main node is the last kernel's first suspect, which is also what
   /// a profile files that kernel under.
   void blame_kernels(Finding& finding, bool chooses_node) const {
+    std::set<std::pair<std::string, std::string>> suspects;
+    for (const vm::OnnxNode& node : finding.suspects) suspects.emplace(node.name, node.op_type);
+    const auto is_suspect = [&](const vm::OnnxNode& node) {
+      return suspects.contains({node.name, node.op_type});
+    };
+    std::set<std::string> listed;
     for (const vm::CallSite& site : optimized_.program().call_sites) {
-      const auto suspect =
-          std::ranges::find_if(site.nodes, std::bind_front(has_node, std::cref(finding.suspects)));
+      const auto suspect = std::ranges::find_if(site.nodes, is_suspect);
       if (site.phase > 0 || suspect == site.nodes.end()) continue;
-      if (std::ranges::count(finding.kernels, site.name) == 0) finding.kernels.push_back(site.name);
+      if (listed.insert(site.name).second) finding.kernels.push_back(site.name);
       if (chooses_node) finding.node = *suspect;
     }
   }

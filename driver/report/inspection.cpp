@@ -1,6 +1,8 @@
 #include "driver/report/inspection.h"
 
 #include "driver/report/memory_plan.h"
+#include "runtime/foreign_file.h"
+#include "runtime/mapped_file.h"
 #include "runtime/table.h"
 #include "runtime/text.h"
 #include "vm/container.h"
@@ -39,6 +41,26 @@ std::string count_nodes(const vm::Program& program) {
 }
 
 }  // namespace
+
+ModelKind identify_model(const std::string& path) {
+  const runtime::MappedFile file(path);
+  if (vm::is_artifact(file.bytes())) return ModelKind::Artifact;
+  // ONNX has no magic number, but writers start with the tag of the field ir_version. A file that only has
+  // the right name goes to its reader too, which can say more about what is wrong with it.
+  if (file.text().starts_with('\x08') || path.ends_with(".onnx")) return ModelKind::Onnx;
+  const std::optional<std::string> kind = runtime::describe_foreign_file(file.text());
+  throw Error("\"{}\" is neither an Ingot artifact nor an ONNX model{}", path, kind ? ": " + *kind : "");
+}
+
+Inspection inspect_file(const std::string& path, size_t width, const tir::Warn& warn) {
+  if (const runtime::MappedFile file(path); file.size() > 0 && tir::is_database(file.text())) {
+    const std::vector<tir::KernelSummary> database = tir::summarize(tir::read_database(path, warn));
+    return {to_string(database, width), to_json(database)};
+  }
+  const auto inspect = [](const auto& model) { return Inspection{describe(model), to_json(model)}; };
+  return identify_model(path) == ModelKind::Artifact ? inspect(vm::load(path))
+                                                     : inspect(frontend::summarize_onnx(path));
+}
 
 std::string describe(const vm::Executable& executable) {
   const vm::Program& program = executable.program();

@@ -2,6 +2,7 @@
 
 // What can be said of a model without running any of it.
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,19 @@
 #include "vm/benchmark.h"
 
 namespace ingot::driver {
+
+enum class ModelKind : uint8_t { Artifact, Onnx };
+
+/// What a file is meant to be, by its first bytes or else its name. Throws an Error if it is neither kind.
+ModelKind identify_model(const std::string& path);
+
+struct Inspection {
+  std::string text;
+  std::string json;
+};
+
+/// Summarises an artifact, an ONNX model or a tuning database. `warn` is told of records that are skipped.
+Inspection inspect_file(const std::string& path, size_t width, const tir::Warn& warn);
 
 /// The target, sizes and signature; for an ONNX model, its signature and operators.
 std::string describe(const vm::Executable& executable);

@@ -10,11 +10,6 @@
 namespace ingot::driver {
 namespace {
 
-template <typename Value>
-Json or_null(const std::optional<Value>& value) {
-  return value ? Json(*value) : Json();
-}
-
 Json describe_parameter(const vm::Parameter& parameter) {
   const auto describe_dimension = [](const vm::Dimension& dimension) {
     return std::visit([](const auto& value) { return Json(value); }, dimension);

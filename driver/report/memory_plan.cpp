@@ -22,7 +22,9 @@ class Constants {
     }
   }
 
-  std::optional<int64_t> operator[](vm::IntegerRegister source) const { return values_.at(source.index); }
+  std::optional<int64_t> operator[](vm::IntegerRegister source) const {
+    return values_.contains(source.index) ? values_.at(source.index) : std::nullopt;
+  }
 
  private:
   template <typename Op>

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "driver/report/json.h"
+#include "runtime/foreign_file.h"
+#include "runtime/thread_pool.h"
 #include "vm/profile_report.h"
 
 namespace ingot::driver {
@@ -15,6 +17,9 @@ constexpr std::string_view kPage =
 #include "profile_page.inc"
     ;
 constexpr std::string_view kDataMark = "{{data}}";
+
+/// Of the JSON, which is read back. A new key needs no new version.
+constexpr int kProfileVersion = 1;
 
 // Writing
 
@@ -78,7 +83,9 @@ Json describe_absent(const vm::AbsentNode& absent) {
 
 Json describe(const vm::Profile& profile, int scope_depth) {
   const vm::MemoryUse& memory = profile.memory;
-  return {{"total_ms", profile.total_ms},
+  return {{"format", "profile"},
+          {"format_version", kProfileVersion},
+          {"total_ms", profile.total_ms},
           {"kernel_ms", profile.kernel_cost().total_ms},
           {"overhead_ms", profile.overhead_ms},
           {"runs", profile.runs},
@@ -104,8 +111,8 @@ Json describe(const vm::Profile& profile, int scope_depth) {
 Json describe(const Comparison& comparison) {
   const auto describe_row = [](const Comparison::Row& row) {
     return Json{{"name", row.name},
-                {"before_ms", row.before_ms ? Json(*row.before_ms) : Json()},
-                {"after_ms", row.after_ms ? Json(*row.after_ms) : Json()},
+                {"before_ms", or_null(row.before_ms)},
+                {"after_ms", or_null(row.after_ms)},
                 {"change_ms", row.change_ms()}};
   };
   return {{"before_ms", comparison.before_ms},
@@ -117,7 +124,10 @@ Json describe(const Comparison& comparison) {
 
 // Reading
 
-const Json& list_at(const Json& object, const char* key) {
+/// An ordered object copies its members as it grows, by a recursion as deep as a file cares to nest them.
+using Parsed = nlohmann::json;
+
+const Parsed& list_at(const Parsed& object, const char* key) {
   if (!object.at(key).is_array()) throw Error("\"{}\" is no list", key);
   return object.at(key);
 }
@@ -131,13 +141,13 @@ Enum parse_name(const std::string& name, Enum last) {
   throw Error("\"{}\" is an unknown word", name);
 }
 
-vm::KernelProfile read_kernel(const Json& object) {
+vm::KernelProfile read_kernel(const Parsed& object) {
   vm::KernelProfile kernel{
       {object.at("calls"), object.at("total_ms"), object.at("operations"), object.at("bytes")}};
-  if (const Json& share = object.at("of_roofline"); !share.is_null())
+  if (const Parsed& share = object.at("of_roofline"); !share.is_null())
     kernel.roofline_ms = share.get<double>() * kernel.total_ms;
   kernel.name = object.at("name");
-  for (const Json& name : list_at(object, "onnx_nodes"))
+  for (const Parsed& name : list_at(object, "onnx_nodes"))
     kernel.nodes.push_back({name, object.at("onnx_op_types").at(kernel.nodes.size())});
   kernel.shapes = object.at("shapes");
   kernel.scheduler = parse_name(object.at("scheduled_by"), vm::Scheduler::Hand);
@@ -146,36 +156,42 @@ vm::KernelProfile read_kernel(const Json& object) {
   return kernel;
 }
 
-vm::TimelineEvent read_event(const Json& object, const vm::Profile& profile) {
+vm::TimelineEvent read_event(const Parsed& object, const vm::Profile& profile) {
   vm::TimelineEvent event{object.at("kernel"), object.at("start_ms"), object.at("ms"),
                           object.at("live_bytes")};
   if (event.kernel >= profile.kernels.size()) throw Error("its timeline has a kernel that it lacks");
-  for (const Json& slice : list_at(object, "threads"))
-    event.threads.push_back({slice.at("thread"), slice.at("start_ms"), slice.at("ms")});
+  for (const Parsed& slice : list_at(object, "threads")) {
+    const double thread = slice.at("thread");
+    if (thread < 0 || thread >= runtime::ThreadPool::kMaxThreads) throw Error("it has a thread {}", thread);
+    event.threads.push_back({static_cast<int>(thread), slice.at("start_ms"), slice.at("ms")});
+  }
   return event;
 }
 
-vm::Profile read_profile(const Json& object) {
+vm::Profile read_profile(const Parsed& object) {
+  if (object.at("format") != "profile") throw Error("its \"format\" is another");
+  if (const double version = object.at("format_version"); version != kProfileVersion)
+    throw Error("it has format version {}, and this Ingot reads version {}", version, kProfileVersion);
   vm::Profile profile{object.at("total_ms"), object.at("overhead_ms"), object.at("runs"),
                       object.at("threads")};
-  for (const Json& kernel : list_at(object, "kernels")) profile.kernels.push_back(read_kernel(kernel));
+  for (const Parsed& kernel : list_at(object, "kernels")) profile.kernels.push_back(read_kernel(kernel));
   profile.target = object.at("target");
   object.at("inputs").get_to(profile.inputs);
-  const Json& memory = object.at("memory");
+  const Parsed& memory = object.at("memory");
   profile.memory = {memory.at("weight_bytes"), memory.at("working_bytes"), memory.at("scratch_bytes"),
                     memory.at("input_bytes"), memory.at("output_bytes")};
-  if (const Json& roofline = object.at("roofline"); !roofline.is_null()) {
+  if (const Parsed& roofline = object.at("roofline"); !roofline.is_null()) {
     profile.roofline = vm::Roofline{roofline.at("gflops").get<double>()};
-    for (const Json& level : list_at(roofline, "bandwidths"))
+    for (const Parsed& level : list_at(roofline, "bandwidths"))
       profile.roofline->bandwidths.push_back({level.at("bytes"), level.at("gb_per_second")});
   }
-  for (const Json& node : list_at(object, "absent_nodes")) {
+  for (const Parsed& node : list_at(object, "absent_nodes")) {
     profile.absent_nodes.push_back({{node.at("name"), node.at("op_type")},
                                     parse_name(node.at("fate"), vm::Fate::Lost),
                                     node.at("reason")});
   }
   profile.launches = object.at("launches");
-  for (const Json& event : list_at(object, "timeline"))
+  for (const Parsed& event : list_at(object, "timeline"))
     profile.timeline.push_back(read_event(event, profile));
   return profile;
 }
@@ -196,7 +212,7 @@ Json trace_slice(const vm::KernelProfile& kernel, const vm::ThreadSlice& slice) 
           {"ts", slice.start_ms * 1e3},
           {"dur", slice.ms * 1e3},
           {"pid", kProcess},
-          {"tid", int64_t{slice.thread} + 1},
+          {"tid", slice.thread + 1},
           {"args",
            {{"kernel", kernel.name},
             {"onnx_nodes", array_of(kernel.nodes, &vm::OnnxNode::name)},
@@ -211,10 +227,11 @@ std::string to_json(const vm::Profile& profile, int scope_depth) {
 
 vm::Profile profile_from_json(std::string_view text) {
   try {
-    return read_profile(Json::parse(text));
+    return read_profile(Parsed::parse(text));
   } catch (const Json::exception& error) {
     const std::string_view cause = error.what();
-    throw Error("it is not a profile in JSON: {}", cause.substr(cause.find("] ") + 2));
+    throw Error("it is not a profile in JSON: {}",
+                runtime::describe_foreign_file(text).value_or(std::string(cause.substr(cause.find("] ") + 2))));
   } catch (const Error& error) {
     throw Error("it is not a profile in JSON: {}", error.what());
   }

@@ -7,19 +7,18 @@
 namespace ingot::graph {
 
 Function bind_parameters(const Function& function, const std::map<std::string, Tensor>& values) {
-  std::vector<Value> parameters = function.parameters;
+  std::unordered_map<std::string, Value> by_name;
+  for (const Value& parameter : function.parameters) by_name[parameter->name] = parameter;
   std::unordered_map<Value, Value> replacements;
   for (const auto& [name, tensor] : values) {
-    const auto found =
-        std::ranges::find(parameters, name, [](const Value& parameter) { return parameter->name; });
-    if (found == parameters.end()) throw Error("\"{}\" has no parameter \"{}\" to bind", function.name, name);
+    if (!by_name.contains(name)) throw Error("\"{}\" has no parameter \"{}\" to bind", function.name, name);
+    const Value& parameter = by_name.at(name);
     const Value bound = constant(tensor, name);
-    if (bound.type() != found->type()) {
-      throw Error("the parameter \"{}\" is {}, so it cannot be bound to {}", name, to_string(found->type()),
-                  tensor.type_name());
+    if (bound.type() != parameter.type()) {
+      throw Error("the parameter \"{}\" is {}, so it cannot be bound to {}", name,
+                  to_string(parameter.type()), tensor.type_name());
     }
-    replacements[*found] = bound;
-    parameters.erase(found);
+    replacements[parameter] = bound;
   }
 
   const auto current = [&](const Value& value) {
@@ -41,7 +40,8 @@ Function bind_parameters(const Function& function, const std::map<std::string, T
   }
   for (const Result& result : function.results) builder.result(result.name, current(result.value));
   Function result = builder.finish();
-  result.parameters = std::move(parameters);
+  result.parameters = function.parameters;
+  std::erase_if(result.parameters, [&](const Value& parameter) { return replacements.contains(parameter); });
   return result;
 }
 

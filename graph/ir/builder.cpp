@@ -15,6 +15,10 @@ namespace {
 
 /// Each fact slows every later proof. Real models have a few.
 constexpr int kMostFacts = 64;
+/// In operations and operands.
+constexpr size_t kLongestExtent = 128;
+/// Each becomes a variable and an instruction. They are shapes, axes and the like.
+constexpr int64_t kMostIntegersFromData = 1024;
 
 struct Lambda final : Operator {
   Lambda(std::string label, std::function<void(Definition&)> body)
@@ -35,6 +39,14 @@ Tensor to_tensor(DType dtype, const std::vector<int64_t>& shape, const std::vect
   return tensor;
 }
 
+/// The element at `position`, which lies in [begin, end), by a binary search.
+Expr element_at(const Expr& position, const std::vector<Expr>& elements, int64_t begin, int64_t end) {
+  const int64_t middle = (begin + end) / 2;
+  if (middle == begin) return elements[begin];
+  return tir::select(position < middle, element_at(position, elements, begin, middle),
+                     element_at(position, elements, middle, end));
+}
+
 }  // namespace
 
 Builder::Builder(std::string name, const Builder* outer) : outer_(outer) {
@@ -52,15 +64,14 @@ tir::Var Builder::size(const std::string& name, int64_t typical) {
 }
 
 Value Builder::parameter(std::string name, TensorType type) {
-  for (const Value& other : function_.parameters) {
-    if (other->name == name) throw Error("there are two inputs named \"{}\"", name);
-  }
+  if (!parameter_names_.insert(name).second) throw Error("there are two inputs named \"{}\"", name);
   for (const Expr& extent : type.shape) {
     if (extent.is_integer() ? extent.integer() < 0 : !extent.is(tir::Op::Variable)) {
       throw Error("input \"{}\" is {}, but each extent must be a size or a constant that is not negative",
                   name, to_string(type));
     }
   }
+  check_size(type);
   return function_.parameters.emplace_back(ValueInfo{.type = std::move(type), .name = std::move(name)});
 }
 
@@ -111,9 +122,8 @@ std::vector<Value> Builder::define(std::string name, std::vector<Value> inputs,
 
 void Builder::append(Node node) {
   for (const Value& output : node.outputs) producers_[output] = function_.nodes.size();
-  if (const auto* check = node.as<Require>(); check && !required_.insert(check->requirement.condition).second)
-    return;
   if (const auto* check = node.as<Require>()) {
+    if (!required_.insert(check->requirement.condition).second) return;
     for (const Expr& part : tir::conjuncts(check->requirement.condition)) {
       if ((part.is(tir::Op::Less) || part.is(tir::Op::LessEqual)) && fact_count_++ < kMostFacts)
         facts_.assume(part);
@@ -135,11 +145,7 @@ Value Builder::from_elements(DType dtype, const std::vector<int64_t>& shape, std
   const auto write_out = [=](Definition& definition) {
     definition.output(definition.compute("sizes", to_shape(shape), [&](const Indices& at) {
       const Expr position = tir::flatten_index(at, to_shape(shape));
-      Expr chosen = elements.back();
-      for (auto i = static_cast<int64_t>(elements.size()) - 1; i-- > 0;) {
-        chosen = tir::select(tir::equal(position, i), elements[i], chosen);
-      }
-      return tir::cast(dtype, chosen);
+      return tir::cast(dtype, element_at(position, elements, 0, std::ssize(elements)));
     }));
   };
   Value output({.type = {dtype, to_shape(shape)}, .elements = elements});
@@ -158,6 +164,10 @@ std::vector<Expr> Builder::elements(const Value& value, bool are_sizes) {
     for (const Expr& element : *known) result.push_back(simplify(tir::cast(DType::I64, element)));
     return result;
   }
+  if (count.integer() > kMostIntegersFromData) {
+    throw Error("a tensor of type {} is used as a shape or the like, but those have at most {} elements",
+                to_string(value.type()), kMostIntegersFromData);
+  }
   std::vector<tir::Var> variables;
   for (int64_t i = 0; i < count.integer(); ++i) {
     const std::string name = fmt::format("n{}_{}", function_.nodes.size(), i);
@@ -175,6 +185,17 @@ Expr Builder::name_size(const Expr& formula) {
       tir::size_with_guess(fmt::format("n{}", function_.nodes.size()), tir::estimate(formula));
   append({std::make_shared<const NameSize>(size, formula), {}, {}, origins_});
   return size;
+}
+
+Value Builder::with_short_extents(const Value& value) {
+  TensorType type = value.type();
+  for (Expr& extent : type.shape) {
+    if (size_of(extent) > kLongestExtent) extent = name_size(extent);
+  }
+  if (type == value.type()) return value;
+  Value view(ValueInfo{.type = std::move(type)});
+  append({std::make_shared<const View>(), {value}, {view}, origins_});
+  return view;
 }
 
 Expr Builder::formula_of(const Expr& size) const {

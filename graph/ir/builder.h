@@ -55,6 +55,9 @@ class Builder {
   std::vector<Expr> elements(const Value& value, bool are_sizes = false);
   /// A size that stands for a formula, which must not be negative. The same formula gets the same size.
   Expr name_size(const Expr& formula);
+  /// The value itself; or if an extent has a long formula, a view with a size in its place. Otherwise each
+  /// node of a chain could add to the formula, and work with all of it.
+  Value with_short_extents(const Value& value);
   /// The formula that a size stands for, or null.
   Expr formula_of(const Expr& size) const;
   /// Simplifies with the bounds that have been required so far, which hold for every node added from now on.
@@ -70,6 +73,7 @@ class Builder {
   Function function_;
   Origins origins_;
   std::unordered_map<std::string, tir::Var> sizes_;
+  std::unordered_set<std::string> parameter_names_;
   std::unordered_map<Value, size_t> producers_;
   std::unordered_set<Expr> required_;
   tir::Analyzer facts_;

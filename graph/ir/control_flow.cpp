@@ -67,35 +67,30 @@ std::vector<Value> add_node(Builder& builder, std::shared_ptr<ControlFlow> op, s
 
 Expr new_size(ControlFlow& op) { return op.sizes.emplace_back(tir::Var::size("size")); }
 
-/// Widens `type` to cover `other`, with new sizes where they differ. Returns whether that changed it.
-bool cover(TensorType& type, const TensorType& other, ControlFlow& op, const char* where) {
+/// Widens `type` to cover `other`, with new sizes where they differ. An extent among `free` covers anything.
+void cover(TensorType& type, const TensorType& other, ControlFlow& op, const char* where,
+           const std::unordered_set<Expr>& free = {}) {
   if (type.dtype != other.dtype || type.shape.size() != other.shape.size()) {
     throw Error(
         "a value is {} in one {} and {} in another, but its dtype and rank must be known at compile time",
         to_string(type), where, to_string(other));
   }
-  const size_t before = op.sizes.size();
   for (size_t i = 0; i < type.shape.size(); ++i) {
-    const bool is_free =
-        std::ranges::count(op.sizes, type.shape[i], [](const Expr& size) { return size; }) > 0;
-    if (!is_free && type.shape[i] != other.shape[i]) type.shape[i] = new_size(op);
+    if (type.shape[i] != other.shape[i] && !free.contains(type.shape[i])) type.shape[i] = new_size(op);
   }
-  return op.sizes.size() > before;
 }
 
-/// Whether an extent of a loop's body can differ from one iteration to the next.
-bool varies(const Expr& extent, const Loop& loop) {
-  std::vector<tir::Var> bound = loop.sizes;
-  bound.push_back(loop.index);
+/// The variables that can differ from one iteration to the next.
+std::unordered_set<Expr> bound_within(const Loop& loop) {
+  std::unordered_set<Expr> bound(loop.sizes.begin(), loop.sizes.end());
+  bound.insert(loop.index);
   for (const Node& node : loop.bodies[0].nodes) {
-    if (const auto* bind = node.as<BindSizes>())
-      bound.insert(bound.end(), bind->variables.begin(), bind->variables.end());
-    if (const auto* inner = node.as<ControlFlow>())
-      bound.insert(bound.end(), inner->sizes.begin(), inner->sizes.end());
-    if (const auto* named = node.as<NameSize>()) bound.push_back(named->size);
-    if (const auto* inner = node.as<Loop>()) bound.push_back(inner->index);
+    if (const auto* bind = node.as<BindSizes>()) bound.insert(bind->variables.begin(), bind->variables.end());
+    if (const auto* inner = node.as<ControlFlow>()) bound.insert(inner->sizes.begin(), inner->sizes.end());
+    if (const auto* named = node.as<NameSize>()) bound.insert(named->size);
+    if (const auto* inner = node.as<Loop>()) bound.insert(inner->index);
   }
-  return std::ranges::any_of(bound, [&](const tir::Var& variable) { return tir::uses(extent, variable); });
+  return bound;
 }
 
 /// Builds the body for carried values of these types. False if it widened them, and must be built again.
@@ -106,14 +101,13 @@ bool try_body(Builder& outer, Loop& loop, std::vector<TensorType>& types, const 
   Iteration iteration = body(builder, loop.index, carried);
   INGOT_ASSERT(iteration.carried.size() == types.size(),
                "a loop's body changed the number of carried values");
-  bool is_widened = false;
-  for (size_t i = 0; i < types.size(); ++i)
-    is_widened |= cover(types[i], iteration.carried[i].type(), loop, "iteration");
+  const std::unordered_set<Expr> free(loop.sizes.begin(), loop.sizes.end());
+  for (size_t i = 0; i < types.size(); ++i) cover(types[i], iteration.carried[i].type(), loop, "iteration", free);
   iteration.carried.insert(iteration.carried.end(), iteration.stacked.begin(), iteration.stacked.end());
   loop.continues = tir::simplify(iteration.continues);
   loop.bodies = {finish(builder, iteration.carried)};
   loop.bodies[0].parameters = carried;
-  return !is_widened;
+  return loop.sizes.size() == free.size();
 }
 
 }  // namespace
@@ -155,10 +149,14 @@ std::vector<Value> repeat(Builder& builder, const Expr& limit, const std::vector
 
   const Expr count = op->continues.is_integer(1) ? tir::simplify(tir::maximum(op->limit, 0)) : op->index;
   const std::vector<Result>& results = op->bodies[0].results;
+  const std::unordered_set<Expr> bound = bound_within(*op);
+  const auto varies = [&](const Expr& extent) {
+    return std::ranges::any_of(tir::variables_of(extent), [&](const Expr& part) { return bound.contains(part); });
+  };
   for (size_t i = initial.size(); i < results.size(); ++i) {
     TensorType& type = types.emplace_back(TensorType{results[i].value.dtype(), {count}});
     for (const Expr& extent : results[i].value.shape())
-      type.shape.push_back(varies(extent, *op) ? new_size(*op) : extent);
+      type.shape.push_back(varies(extent) ? new_size(*op) : extent);
   }
   return add_node(builder, op, initial, types);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/ir/program.h"
+#include "runtime/shape.h"
 #include "tir/arith/analyzer.h"
 #include "tir/interpreter/interpreter.h"
 #include "tir/ir/traverse.h"
@@ -13,19 +14,22 @@ namespace {
 using tir::Op;
 
 /// About a millisecond in the interpreter, and much less than compiling a kernel takes.
-constexpr double kMostInterpretedSteps = 1 << 13;
+constexpr Cost kMostToInterpret{.bytes = 1 << 20, .steps = 1 << 13};
 /// Enough for the shapes and pads of any rank.
 constexpr int64_t kMostSymbolicElements = 64;
+/// A kernel computes a longer one, so that formulas do not grow with a chain of nodes.
+constexpr size_t kLongestFormula = 512;
 
-double steps_of(const tir::Stmt& statement) {
+/// At most. A loop whose extent comes from data may be as good as endless.
+double steps_of(const tir::Stmt& statement, tir::Analyzer& analyzer) {
+  double times = 1;
+  if (const auto* loop = statement.as<tir::For>()) {
+    times = std::max(static_cast<double>(analyzer.bounds(loop->extent).max), 0.0);
+    analyzer.bind(loop->var, loop->extent);
+  }
   double steps = 0;
-  tir::map_children(statement, [&](const tir::Stmt& child) {
-    steps += steps_of(child);
-    return child;
-  });
-  const auto* loop = statement.as<tir::For>();
-  const bool is_counted = loop && loop->extent.is_integer();
-  return std::max(steps, 1.0) * (is_counted ? static_cast<double>(loop->extent.integer()) : 1);
+  tir::for_each_child(statement, [&](const tir::Stmt& child) { steps += steps_of(child, analyzer); });
+  return std::max(steps, 1.0) * times;
 }
 
 /// The points of a small static box, in row-major order.
@@ -72,6 +76,7 @@ class SymbolicEvaluator {
         at.insert(at.end(), term.begin(), term.end());
         const Expr value = evaluate(value_at(stage, at));
         element = element ? tir::simplify(combine(*stage.reducer, element, value)) : value;
+        if (size_of(element) > kLongestFormula) throw Unknown();
       }
     }
     contents[stage.output] = std::move(elements);
@@ -107,9 +112,21 @@ class SymbolicEvaluator {
 
 }  // namespace
 
+Cost cost_of(const tir::Function& program, size_t input_count) {
+  tir::Analyzer analyzer;
+  Cost cost{.steps = steps_of(program.body, analyzer)};
+  const auto add = [&](const Buffer& buffer) {
+    cost.bytes += static_cast<double>(runtime::byte_size(buffer->dtype, *static_shape(buffer->shape)));
+  };
+  std::ranges::for_each(std::span(program.parameters).subspan(input_count), add);
+  std::ranges::for_each(program.temporaries, add);
+  return cost;
+}
+
 std::optional<std::vector<Tensor>> evaluate_constants(const tir::Function& program,
                                                       const std::vector<Value>& inputs) {
-  if (steps_of(program.body) > kMostInterpretedSteps) return std::nullopt;
+  const Cost cost = cost_of(program, inputs.size());
+  if (cost.steps > kMostToInterpret.steps || cost.bytes > kMostToInterpret.bytes) return std::nullopt;
   std::vector<Tensor> arguments;
   for (const Value& input : inputs) {
     if (!input->data) return std::nullopt;

@@ -9,6 +9,15 @@
 
 namespace ingot::graph {
 
+/// What it takes to run a program with no sizes.
+struct Cost {
+  /// Of its outputs and temporaries.
+  double bytes = 0;
+  /// How many statements it runs, at most.
+  double steps = 0;
+};
+Cost cost_of(const tir::Function& program, size_t input_count);
+
 /// Runs a program with no sizes in the interpreter. Gives nothing if that would be slow, or if it fails.
 std::optional<std::vector<Tensor>> evaluate_constants(const tir::Function& program,
                                                       const std::vector<Value>& inputs);

@@ -1,6 +1,8 @@
 #include "graph/ir/graph.h"
 
 #include <algorithm>
+#include <set>
+#include <tuple>
 
 #include "tir/text/printer.h"
 
@@ -21,8 +23,18 @@ std::optional<std::vector<int64_t>> static_shape(const Shape& shape) {
 
 Shape to_shape(const std::vector<int64_t>& extents) { return {extents.begin(), extents.end()}; }
 
+void check_size(const TensorType& type) {
+  int64_t room = tir::kLargestSize;
+  for (const Expr& extent : type.shape) {
+    // An empty tensor's other extents count too, since its strides are still worked out.
+    if (extent.is_integer()) room /= std::max<int64_t>(extent.integer(), 1);
+  }
+  if (room == 0) throw Error("a tensor of type {} is too large: the limit is 2^48 elements", to_string(type));
+}
+
 Value constant(Tensor data, std::string name) {
   TensorType type{data.dtype(), to_shape(data.shape())};
+  check_size(type);
   return Value(
       {.type = std::move(type), .name = std::move(name), .data = std::move(data), .is_constant = true});
 }
@@ -57,8 +69,15 @@ std::string to_string(const Origin& origin) {
 }
 
 void merge(Origins& origins, const Origins& more) {
+  // The set holds views of the names, which therefore must not move.
+  origins.reserve(origins.size() + more.size());
+  std::set<std::tuple<std::string_view, std::string_view, int>> known;
+  const auto note = [&](const Origin& origin) {
+    return known.emplace(origin.name, origin.op_type, origin.opset).second;
+  };
+  for (const Origin& origin : origins) note(origin);
   for (const Origin& origin : more) {
-    if (std::ranges::count(origins, origin) == 0) origins.push_back(origin);
+    if (note(origin)) origins.push_back(origin);
   }
 }
 

@@ -26,6 +26,9 @@ std::string to_string(const TensorType& type);
 /// The extents, if none is symbolic.
 std::optional<std::vector<int64_t>> static_shape(const Shape& shape);
 Shape to_shape(const std::vector<int64_t>& extents);
+/// Throws Error if the constant extents multiply to more than tir::kLargestSize. Every buffer passes this, so
+/// sums and products of their sizes have room in an int64.
+void check_size(const TensorType& type);
 
 struct ValueInfo {
   TensorType type;
@@ -79,7 +82,7 @@ using Origins = std::vector<Origin>;
 
 /// Such as `node "/encoder/conv3" (Conv, opset 17)`.
 std::string to_string(const Origin& origin);
-/// Adds those of `more` that are new.
+/// Adds those of `more` that are new. It reads both lists, so gather many short ones before merging them.
 void merge(Origins& origins, const Origins& more);
 
 class Operator;

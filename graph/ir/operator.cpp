@@ -28,6 +28,7 @@ Indices Definition::add_axes(Stage& stage, const Shape& extents, tir::AxisKind k
 Buffer Definition::buffer(std::string name, DType dtype, const Shape& shape) {
   Shape extents;
   for (const Expr& extent : shape) extents.push_back(size(extent));
+  check_size({dtype, extents});
   return buffers_.emplace_back(std::move(name), dtype, std::move(extents));
 }
 
@@ -68,6 +69,11 @@ void Definition::procedure(std::string name, const Shape& domain,
 
 void Definition::annotate(const std::string& key, std::string value) {
   stages_.back().annotations[key] = std::move(value);
+}
+
+void Definition::keep_as(std::string role) {
+  annotate(tir::hint::kStored, "true");
+  annotate(tir::hint::kRole, std::move(role));
 }
 
 void Definition::output(const Buffer& buffer) { outputs_.push_back(buffer); }

@@ -82,6 +82,8 @@ class Definition {
 
   /// Leaves a hint for the schedule rules on the latest stage.
   void annotate(const std::string& key, std::string value);
+  /// Keeps the latest stage from being inlined, and tells the rules what part it plays.
+  void keep_as(std::string role);
   /// Declares the next output, which must be a buffer made here.
   void output(const Buffer& buffer);
 

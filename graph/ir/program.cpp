@@ -93,6 +93,12 @@ Expr value_at(const Stage& stage, const Indices& indices) {
   return tir::substitute(stage.value, at);
 }
 
+size_t size_of(const Expr& expr) {
+  size_t size = 0;
+  tir::visit(expr, [&](const Expr&) { ++size; });
+  return size;
+}
+
 Expr combine(Reducer reducer, const Expr& left, const Expr& right) {
   constexpr tir::Op kOps[] = {tir::Op::Add, tir::Op::Mul, tir::Op::Min, tir::Op::Max};
   return tir::apply(kOps[static_cast<size_t>(reducer)], {left, right});

@@ -17,6 +17,9 @@ bool is_map(const Stage& stage);
 /// The value of such a stage at these indices.
 Expr value_at(const Stage& stage, const Indices& indices);
 
+/// The number of nodes in the tree.
+size_t size_of(const Expr& expr);
+
 /// `left` combined with `right`, and the value that leaves the other as it is.
 Expr combine(Reducer reducer, const Expr& left, const Expr& right);
 Expr identity_of(Reducer reducer, DType dtype);

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "graph/ir/program.h"
 #include "graph/ops/movement.h"
 #include "tir/ir/traverse.h"
 #include "tir/rules/hints.h"
@@ -14,6 +15,7 @@ namespace {
 
 // These keep compile time linear on any graph. Real models stay far below them.
 constexpr size_t kMostNodes = 48;
+constexpr size_t kMostOperands = 256;
 constexpr size_t kLargestEpilogue = 1000;
 /// Each one may multiply the size of the indices by their number.
 constexpr int kMostReshapes = 4;
@@ -147,6 +149,12 @@ class GroupFinder {
     }
   }
 
+  size_t count_operands(const Group& group) const {
+    size_t count = 0;
+    for (const size_t node : group.nodes) count += nodes_[node].inputs.size();
+    return count;
+  }
+
   void join_users(size_t node) {
     const std::set<size_t>& users = users_[nodes_[node].outputs[0]];
     const size_t target = users.empty() || users.contains(kNone) ? kNone : group_of_[*users.begin()];
@@ -156,7 +164,7 @@ class GroupFinder {
     }
     Group& group = groups_[target];
     if (classes_[group.leader] == FusionClass::Opaque || nodes_[group.leader].as<Reshape>() ||
-        group.nodes.size() >= kMostNodes) {
+        group.nodes.size() >= kMostNodes || count_operands(group) >= kMostOperands) {
       return start_group(node);
     }
     group_of_[node] = target;

@@ -55,10 +55,4 @@ std::optional<Placement> placement_of(const Node& node, const Definition& defini
   return placement;
 }
 
-size_t size_of(const Expr& expr) {
-  size_t size = 0;
-  tir::visit(expr, [&](const Expr&) { ++size; });
-  return size;
-}
-
 }  // namespace ingot::graph

@@ -32,7 +32,4 @@ struct Placement {
 /// Gives nothing unless the input's elements and the output's correspond one to one.
 std::optional<Placement> placement_of(const Node& node, const Definition& definition, size_t input);
 
-/// The number of nodes in the tree.
-size_t size_of(const Expr& expr);
-
 }  // namespace ingot::graph

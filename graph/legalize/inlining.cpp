@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "graph/ir/program.h"
-#include "graph/legalize/fusion_class.h"
 #include "tir/arith/analyzer.h"
 #include "tir/arith/estimate.h"
 #include "tir/ir/traverse.h"

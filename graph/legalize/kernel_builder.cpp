@@ -69,17 +69,20 @@ bool can_overwrite(const Buffer& input, const std::vector<Stage>& stages) {
         return false;
     }
   }
-  return std::ranges::none_of(
-      stages, [](const Stage& stage) { return stage.condition && stage.condition->touches_data; });
+  const auto touches_data = [](const Expr& expr) { return expr && expr->touches_data; };
+  return std::ranges::none_of(stages, [&](const Stage& stage) {
+    return touches_data(stage.condition) || std::ranges::any_of(stage.indices, touches_data);
+  });
 }
 
 class KernelBuilder {
  public:
-  KernelBuilder(const Function& function, const Group& group) : nodes_(function.nodes), group_(group) {}
+  KernelBuilder(const Function& function, const Group& group, const Operator& leader)
+      : nodes_(function.nodes), group_(group), leader_(leader) {}
 
   Node build() && {
     const Node& leader = nodes_[group_.leader];
-    is_fusable_ = classify(define(*leader.op, leader.inputs)) != FusionClass::Opaque;
+    is_fusable_ = classify(define(leader_, leader.inputs)) != FusionClass::Opaque;
     node_.origins = leader.origins;
     for (const size_t index : group_.nodes) add(index);
     if (epilogue_) stages_.push_back(*epilogue_);
@@ -104,12 +107,14 @@ class KernelBuilder {
     Expr value;
   };
 
+  const Operator& operator_of(size_t index) const { return index == group_.leader ? leader_ : *nodes_[index].op; }
+
   void add(size_t index) {
     const Node& node = nodes_[index];
     std::vector<Buffer> operands;
     for (const Value& input : node.inputs) operands.push_back(buffer_of(input));
     Definition definition(std::move(operands), [&](const Expr& extent) { return sizes_.name(extent); });
-    node.op->define(definition);
+    operator_of(index).define(definition);
     for (size_t i = 0; i < node.outputs.size(); ++i) buffers_[node.outputs[i]] = definition.outputs()[i];
     merge(node_.origins, node.origins);
 
@@ -199,9 +204,9 @@ class KernelBuilder {
 
   std::string name() const {
     constexpr size_t kMostWords = 4;
-    std::vector<std::string> words{nodes_[group_.leader].op->name()};
+    std::vector<std::string> words{leader_.name()};
     for (const size_t index : group_.nodes) {
-      const std::string word = nodes_[index].op->name();
+      const std::string word = operator_of(index).name();
       if (words.size() < kMostWords && !nodes_[index].as<Reshape>() && std::ranges::count(words, word) == 0) {
         words.push_back(word);
       }
@@ -213,6 +218,7 @@ class KernelBuilder {
 
   const std::vector<Node>& nodes_;
   const Group& group_;
+  const Operator& leader_;
   bool is_fusable_ = false;
   Node node_;
   CallKernel call_;
@@ -226,8 +232,8 @@ class KernelBuilder {
 
 }  // namespace
 
-Node build_kernel(const Function& function, const Group& group) {
-  return KernelBuilder(function, group).build();
+Node build_kernel(const Function& function, const Group& group, const Operator& leader) {
+  return KernelBuilder(function, group, leader).build();
 }
 
 }  // namespace ingot::graph

@@ -27,7 +27,7 @@ Function legalize(const Function& function, bool fuse) {
       node = concats.replace(node, result.nodes).value_or(node);
     if (!node.op->is_instruction()) {
       const bool is_movable = fuse && classify(define(*node.op, node.inputs)) != FusionClass::Opaque;
-      node = build_kernel(function, group);
+      node = build_kernel(function, group, *node.op);
       if (is_movable) concats.offer(node, result.nodes.size());
     }
     result.nodes.push_back(std::move(node));

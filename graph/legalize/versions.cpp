@@ -16,14 +16,6 @@ struct StepVersion final : Operator {
   const Versioned& whole;
 };
 
-/// The group's kernel, with another operator in its leader's place.
-Node build_step(const Function& function, const Group& group, const Versioned& leader) {
-  Function part{.nodes = std::vector<Node>(group.nodes.back() + 1)};
-  for (const size_t index : group.nodes) part.nodes[index] = function.nodes[index];
-  part.nodes[group.leader].op = std::make_shared<const StepVersion>(leader);
-  return build_kernel(part, group);
-}
-
 Node only_if(const Expr& condition, Node node) {
   CallKernel call = *node.as<CallKernel>();
   call.condition = condition;
@@ -41,8 +33,8 @@ bool has_two_versions(const Node& node) {
 
 std::vector<Node> build_versions(const Function& function, const Group& group) {
   const Versioned& leader = *function.nodes[group.leader].as<Versioned>();
-  const Node step = only_if(leader.is_step, build_step(function, group, leader));
-  const Node bulk = only_if(tir::simplify(~leader.is_step), build_kernel(function, group));
+  const Node step = only_if(leader.is_step, build_kernel(function, group, StepVersion(leader)));
+  const Node bulk = only_if(tir::simplify(~leader.is_step), build_kernel(function, group, leader));
   return {step,
           bulk,
           {std::make_shared<const Assemble>(),

@@ -4,7 +4,6 @@
 #include "graph/ops/packed.h"
 #include "graph/ops/reduction.h"
 #include "tir/rules/cpu/register_tile.h"
-#include "tir/rules/hints.h"
 
 namespace ingot::graph {
 namespace {
@@ -20,8 +19,7 @@ struct Attention final : Operator {
       Buffer result = definition.compute(std::move(name), source->shape, [&](const Indices& at) {
         return tir::cast(query->dtype, source(at));
       });
-      definition.annotate(tir::hint::kStored, "true");
-      definition.annotate(tir::hint::kRole, role);
+      definition.keep_as(role);
       return result;
     };
     const Buffer keys = pack_panels(definition, key, key.rank() - 2, key_panel);

@@ -58,8 +58,7 @@ class Stages {
     Buffer result = definition_.compute(std::move(name), source->shape, [&](const Indices& at) {
       return tir::cast(query_->dtype, source(at));
     });
-    definition_.annotate(tir::hint::kStored, "true");
-    definition_.annotate(tir::hint::kRole, role);
+    definition_.keep_as(role);
     return result;
   }
 

@@ -60,6 +60,7 @@ std::vector<Value> call(Builder& builder, tir::Function program, const std::vect
   for (size_t i = 0; i < program.parameters.size(); ++i) {
     const Buffer& parameter = program.parameters[i];
     const Shape shape = tir::simplify(tir::substitute(parameter->shape, sizes));
+    check_size({parameter->dtype, shape});
     if (i >= input_count) outputs.emplace_back(ValueInfo{.type = {parameter->dtype, shape}});
     for (size_t axis = 0; i < input_count && axis < shape.size(); ++axis) {
       builder.require(tir::equal(shape[axis], inputs[i].shape()[axis]),

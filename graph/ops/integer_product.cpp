@@ -5,12 +5,10 @@
 
 #include "graph/ir/instructions.h"
 #include "graph/ops/elementwise.h"
-#include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/packed.h"
 #include "graph/ops/reduction.h"
 #include "tir/arith/analyzer.h"
-#include "tir/rules/cpu/register_tile.h"
 
 namespace ingot::graph {
 namespace {
@@ -158,7 +156,6 @@ Value integer_matmul(Builder& builder, const Quantized& left, const Quantized& r
 Value integer_conv(Builder& builder, const Conv& conv, const Quantized& input, const Quantized& weight,
                    const tir::Target& target, tir::Knobs& knobs) {
   const size_t rank = weight.data.rank();
-
   std::vector<size_t> depth(rank - 1);
   std::iota(depth.begin(), depth.end(), 1);
   const Product product{
@@ -167,15 +164,7 @@ Value integer_conv(Builder& builder, const Conv& conv, const Quantized& input, c
       .by_column = [&](const Value& value) { return reshape(builder, value, {tir::product(value.shape())}); },
       .multiply =
           [&](const Value& image, const Value& filters, const Arithmetic& arithmetic) {
-            const Expr columns = filters.shape()[0].integer() / conv.groups;
-            Expr pixels = tir::product(batch_of(image.shape(), 1));
-            for (const WindowAxis& axis : conv.window) pixels = tir::ceil_div(pixels, axis.stride);
-            const Expr steps = tir::product(std::span(filters.shape()).subspan(1));
-            const int64_t usual =
-                tir::choose_tile(target, DType::I32, tir::simplify(pixels), steps, columns).columns;
-            const int64_t panel =
-                tir::choose_panel(knobs, "algorithm.panel", usual, target, DType::I32, columns);
-            return packed_conv(builder, conv, image, filters, panel, false, arithmetic);
+            return packed_conv(builder, conv, image, filters, target, knobs, false, arithmetic);
           },
       .is_separable = is_single(input.zero_point) && varies_only_along(weight.zero_point, rank) &&
                       (conv.groups == 1 || (!weight.zero_point && weight.data.dtype() == DType::I8))};

@@ -11,6 +11,9 @@
 namespace ingot::graph {
 namespace {
 
+/// A kernel takes longer to compile than its number of operands would suggest.
+constexpr size_t kMostJoined = 64;
+
 void require_axis(size_t axis, size_t rank) {
   if (axis >= rank) throw Error("axis {} is out of range for a tensor of rank {}", axis, rank);
 }
@@ -58,6 +61,11 @@ Indices reshape_indices(const Indices& indices, const Shape& from, const Shape& 
   result.insert(result.begin(), indices.begin(), indices.begin() + static_cast<ptrdiff_t>(front));
   result.insert(result.end(), indices.end() - static_cast<ptrdiff_t>(back), indices.end());
   return result;
+}
+
+void check_pad(const Expr& amount) {
+  if (amount.is_integer() && (amount.integer() > tir::kLargestSize || amount.integer() < -tir::kLargestSize))
+    throw Error("a pad of {} is too large: the limit is 2^48", amount.integer());
 }
 
 void Reshape::define(Definition& definition) const {
@@ -154,6 +162,8 @@ void Pad::define(Definition& definition) const {
   }
   Shape shape;
   for (size_t i = 0; i < input.rank(); ++i) {
+    check_pad(before[i]);
+    check_pad(after[i]);
     shape.push_back(before[i] + input->shape[i] + after[i]);
     definition.require(shape[i] >= 0, "the pads leave an extent of {}", {shape[i]});
     if (mode == PadMode::Constant) continue;
@@ -191,6 +201,10 @@ Value transpose(Builder& builder, const Value& input, const Permutation& permuta
     throw Error("[{}] is no permutation of the axes of {}", fmt::join(permutation, ", "),
                 to_string(input.type()));
   }
+  // `propagate_layouts` merges the others. This leaves no long chain between a weight and its use either.
+  if (const Node* inner = builder.producer(input); inner && inner->as<Transpose>() && input->is_constant) {
+    return transpose(builder, Value(inner->inputs[0]), permute(inner->as<Transpose>()->permutation, permutation));
+  }
   Permutation moved = permutation;
   std::erase_if(moved, [&](size_t axis) { return input.shape()[axis].is_integer(1); });
   if (std::ranges::is_sorted(moved)) return reshape(builder, input, permute(input.shape(), permutation));
@@ -219,7 +233,14 @@ Value slice(Builder& builder, const Value& input, size_t axis, const Slice::Rang
 
 Value concat(Builder& builder, const std::vector<Value>& inputs, size_t axis) {
   if (inputs.empty()) throw Error("there is nothing to join");
-  return inputs.size() == 1 ? inputs[0] : builder.emit(Concat(axis), inputs);
+  if (inputs.size() == 1) return inputs[0];
+  if (inputs.size() <= kMostJoined) return builder.emit(Concat(axis), inputs);
+  std::vector<Value> parts;
+  for (size_t begin = 0; begin < inputs.size(); begin += kMostJoined) {
+    const std::span run = std::span(inputs).subspan(begin, std::min(kMostJoined, inputs.size() - begin));
+    parts.push_back(builder.with_short_extents(concat(builder, {run.begin(), run.end()}, axis)));
+  }
+  return concat(builder, parts, axis);
 }
 
 Value pad(Builder& builder, const Value& input, Shape before, Shape after, PadMode mode, const Value& fill) {

@@ -75,6 +75,9 @@ struct Concat final : Operator {
 
 enum class PadMode : uint8_t { Constant, Edge, Reflect, Wrap };
 
+/// Throws Error for a constant amount of padding that arithmetic on extents has no room for.
+void check_pad(const Expr& amount);
+
 /// Adds cells around every dimension, or with negative amounts removes them. The second input is the
 /// scalar that PadMode::Constant fills with.
 struct Pad final : Operator {
@@ -95,6 +98,7 @@ Value transpose(Builder& builder, const Value& input, const Permutation& permuta
 Value slice(Builder& builder, const Value& input, std::vector<Slice::Range> ranges);
 /// Slices one dimension.
 Value slice(Builder& builder, const Value& input, size_t axis, const Slice::Range& range);
+/// Joins very many inputs in stages.
 Value concat(Builder& builder, const std::vector<Value>& inputs, size_t axis);
 Value pad(Builder& builder, const Value& input, Shape before, Shape after, PadMode mode, const Value& fill);
 /// Replaces dimension `axis` with the dimensions of `indices`. A negative index counts from the end, and one

@@ -5,7 +5,7 @@
 #include "graph/ops/elementwise.h"
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
-#include "tir/rules/cpu/register_tile.h"
+#include "tir/arith/analyzer.h"
 #include "tir/rules/hints.h"
 
 namespace ingot::graph {
@@ -161,8 +161,17 @@ Value packed_matmul(Builder& builder, const Value& left, const Value& right, con
       })[0];
 }
 
-Value packed_conv(Builder& builder, const Conv& conv, const Value& input, const Value& weight, int64_t panel,
-                  bool is_expansion, const Arithmetic& arithmetic) {
+tir::RegisterTile packed_conv_tile(const Conv& conv, const Value& input, const Value& weight,
+                                   const tir::Target& target) {
+  Definition scratch({});
+  const Shape pixels = joined({input.shape()[0]}, window_extents(scratch, input.shape(), conv.window));
+  return tir::choose_tile(target, accumulator_of(input.dtype()), tir::simplify(tir::product(pixels)),
+                          tir::product(after(weight.shape(), 1)), weight.shape()[0].integer() / conv.groups);
+}
+
+Value packed_conv(Builder& builder, const Conv& conv, const Value& input, const Value& weight,
+                  const tir::Target& target, tir::Knobs& knobs, bool is_expansion,
+                  const Arithmetic& arithmetic) {
   constexpr int64_t kMostPlanarChannels = 4;
   PackedConv op;
   op.conv = conv;
@@ -170,6 +179,9 @@ Value packed_conv(Builder& builder, const Conv& conv, const Value& input, const 
   op.arithmetic.multiply = arithmetic.multiply;
   op.group_outputs = weight.shape()[0].integer() / conv.groups;
   op.is_planar = conv.groups == 1 && weight.shape()[1].integer() <= kMostPlanarChannels;
+  const int64_t usual = packed_conv_tile(conv, input, weight, target).columns;
+  const int64_t panel =
+      tir::choose_panel(knobs, "algorithm.panel", usual, target, accumulator_of(input.dtype()), op.group_outputs);
 
   // From [groups, outputs, inputs, cells...] to [groups, depth..., outputs].
   const Value grouped =

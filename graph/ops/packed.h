@@ -6,8 +6,7 @@
 // constant.
 
 #include "graph/ops/window.h"
-#include "tir/rules/knobs.h"
-#include "tir/target.h"
+#include "tir/rules/cpu/register_tile.h"
 
 namespace ingot::graph {
 
@@ -42,8 +41,12 @@ Value packed_matmul(Builder& builder, const Value& left, const Value& right, con
                     tir::Knobs& knobs, const Arithmetic& arithmetic = {});
 /// An `expansion` is a pointwise convolution that takes longer to write its result out than to compute it. It
 /// is computed strip by strip inside a depthwise convolution that follows.
-Value packed_conv(Builder& builder, const Conv& conv, const Value& input, const Value& weight, int64_t panel,
-                  bool is_expansion, const Arithmetic& arithmetic = {});
+Value packed_conv(Builder& builder, const Conv& conv, const Value& input, const Value& weight,
+                  const tir::Target& target, tir::Knobs& knobs, bool is_expansion,
+                  const Arithmetic& arithmetic = {});
+/// The register tile that it takes by default.
+tir::RegisterTile packed_conv_tile(const Conv& conv, const Value& input, const Value& weight,
+                                   const tir::Target& target);
 /// For one output channel to each input channel. It vectorises across channels, and needs no panels.
 Value depthwise_conv(Builder& builder, const Window& window, const Value& input, const Value& weight);
 

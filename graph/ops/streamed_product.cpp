@@ -126,8 +126,7 @@ struct BlockedProduct final : StreamedProduct {
                                 packed(definition.input(2), block, column),
                                 zero_point(definition, block, column));
         });
-    definition.annotate(tir::hint::kStored, "true");
-    definition.annotate(tir::hint::kRole, "widened");
+    definition.keep_as("widened");
     output(definition, panel_product(definition, left, wide, columns));
   }
 

@@ -15,17 +15,11 @@ constexpr int64_t kKeysInTile = 64;
 
 Expr exp(const Expr& value) { return tir::apply(tir::Op::Exp, {value}); }
 
-/// Leaves the latest stage for the schedule to place.
-void keep_as(Definition& definition, const char* role) {
-  definition.annotate(tir::hint::kStored, "true");
-  definition.annotate(tir::hint::kRole, role);
-}
-
 /// For each query and tile of keys, the peak of the scores and then the sum of exp(score - peak).
 Buffer tile_statistics(Definition& definition, const Buffer& source) {
   const Buffer scores =
       definition.compute("scores", source->shape, [&](const Indices& at) { return widen(source(at)); });
-  keep_as(definition, "attention.scores");
+  definition.keep_as("attention.scores");
   const Expr keys = scores->shape.back();
   const Shape tiles = joined(batch_of(scores->shape, 1), {tir::ceil_div(keys, kKeysInTile)});
   const auto score = [&](Indices at, const Indices& within) {
@@ -33,7 +27,7 @@ Buffer tile_statistics(Definition& definition, const Buffer& source) {
     return Guarded(scores(at), at.back() < keys);
   };
   const Buffer peak = definition.reduce("tile_peak", tiles, Reducer::Max, {kKeysInTile}, score);
-  keep_as(definition, "attention.tile_peak");
+  definition.keep_as("attention.tile_peak");
   const Buffer total = definition.reduce(
       "tile_total", tiles, Reducer::Sum, {kKeysInTile}, [&](const Indices& at, const Indices& within) {
         // A tile that is all masked out adds nothing, where -inf - -inf would spoil its row.
@@ -42,11 +36,11 @@ Buffer tile_statistics(Definition& definition, const Buffer& source) {
         const Guarded element = score(at, within);
         return Guarded(exp(element.value - shift), element.condition);
       });
-  keep_as(definition, "attention.tile_total");
+  definition.keep_as("attention.tile_total");
   Buffer both = definition.compute("statistics", joined(tiles, {2}), [&](const Indices& at) {
     return tir::select(tir::equal(at.back(), 0), peak(batch_of(at, 1)), total(batch_of(at, 1)));
   });
-  keep_as(definition, "attention.statistics");
+  definition.keep_as("attention.statistics");
   return both;
 }
 
@@ -56,14 +50,14 @@ Buffer softmax_from(Definition& definition, const Buffer& scores, const Buffer& 
   const Buffer peak = definition.reduce(
       "peak", rows, Reducer::Max, tiles,
       [&](const Indices& at, const Indices& tile) { return statistics(joined(at, {tile[0], 0})); });
-  keep_as(definition, "attention.peak");
+  definition.keep_as("attention.peak");
   const Buffer total =
       definition.reduce("total", rows, Reducer::Sum, tiles, [&](const Indices& at, const Indices& tile) {
         return statistics(joined(at, {tile[0], 1})) * exp(statistics(joined(at, {tile[0], 0})) - peak(at));
       });
-  keep_as(definition, "attention.total");
+  definition.keep_as("attention.total");
   const Buffer factor = definition.compute("factor", rows, [&](const Indices& at) { return 1 / total(at); });
-  keep_as(definition, "attention.factor");
+  definition.keep_as("attention.factor");
   return definition.compute("softmax", scores->shape, [&](const Indices& at) {
     const Indices row = batch_of(at, 1);
     return tir::cast(scores->dtype, exp(widen(scores(at)) - peak(row)) * factor(row));

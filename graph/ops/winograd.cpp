@@ -4,7 +4,6 @@
 
 #include "graph/ops/movement.h"
 #include "graph/ops/packed.h"
-#include "tir/rules/hints.h"
 
 namespace ingot::graph {
 namespace {
@@ -58,11 +57,6 @@ Expr transformed(Transform transform, int64_t m, const Expr& index, int64_t leng
   return chosen;
 }
 
-void keep(Definition& definition, const char* role) {
-  definition.annotate(tir::hint::kStored, "true");
-  definition.annotate(tir::hint::kRole, role);
-}
-
 /// From [outputs, inputs, 3, 3] to [panels, cells, inputs, panel], the order in which the products read it.
 Value transform_weights(Builder& builder, const Value& weight, int64_t m, int64_t panel) {
   const Value packed = pack_panels(builder, transpose(builder, weight, {2, 3, 1, 0}), 0, panel);
@@ -104,17 +98,17 @@ struct WinogradConv final : Operator {
       const Guarded element = under_window(input, window, corner_of(at[0]), {at[1], at[2]}, at[3]);
       return tir::if_else(element.condition, element.value, tir::like(element.value, 0));
     });
-    keep(definition, "winograd.patch");
+    definition.keep_as("winograd.patch");
     const Buffer half_in = definition.compute("half_in", patch->shape, [&](const Indices& at) {
       return transformed(transform_input, m, at[1], side,
                          [&](int64_t i) { return patch({at[0], i, at[2], at[3]}); });
     });
-    keep(definition, "winograd.half_in");
+    definition.keep_as("winograd.half_in");
     const Buffer cells = definition.compute("cells", patch->shape, [&](const Indices& at) {
       return transformed(transform_input, m, at[2], side,
                          [&](int64_t j) { return half_in({at[0], at[1], j, at[3]}); });
     });
-    keep(definition, "winograd.cells");
+    definition.keep_as("winograd.cells");
 
     const Buffer sum = panel_product(
         definition, {side * side, tiles, outputs}, {inputs}, weights->shape.back().integer(),
@@ -126,13 +120,13 @@ struct WinogradConv final : Operator {
         });
     const Buffer products =
         definition.compute("products", sum->shape, [&](const Indices& at) { return sum(at); });
-    keep(definition, "winograd.products");
+    definition.keep_as("winograd.products");
 
     const Buffer half_out = definition.compute("half_out", {tiles, m, side, outputs}, [&](const Indices& at) {
       return transformed(transform_output, m, at[1], side,
                          [&](int64_t i) { return products({i * side + at[2], at[0], at[3]}); });
     });
-    keep(definition, "winograd.half_out");
+    definition.keep_as("winograd.half_out");
     definition.output(definition.scatter(
         "conv", {grid[0], area[0], area[1], outputs}, {tiles, m, m, outputs}, [&](const Indices& at) {
           const Indices corner = corner_of(at[0]);
@@ -142,7 +136,7 @@ struct WinogradConv final : Operator {
                                     [&](int64_t j) { return half_out({at[0], at[1], j, at[3]}); }),
                         (place[1] < area[0]) & (place[2] < area[1])};
         }));
-    keep(definition, "winograd.output");
+    definition.keep_as("winograd.output");
   }
 
   Window window;

@@ -45,11 +45,12 @@ Function eliminate_common_subexpressions(const Function& function) {
     }
     const auto [same, is_different] = alike->second.by_meaning.try_emplace(meaning_of(node), node.outputs[0]);
     if (is_different) return Value();
-    merge(inherited[same->second], node.origins);
+    std::ranges::copy(node.origins, std::back_inserter(inherited[same->second]));
     return same->second;
   });
   for (Node& node : result.nodes) {
-    for (const Value& output : node.outputs) merge(node.origins, inherited[output]);
+    if (node.outputs.size() == 1 && inherited.contains(node.outputs[0]))
+      merge(node.origins, inherited.at(node.outputs[0]));
   }
   return result;
 }

@@ -1,24 +1,69 @@
+#include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 
-#include "graph/ir/operator.h"
+#include "graph/ir/program.h"
 #include "graph/passes/passes.h"
 
 namespace ingot::graph {
+namespace {
 
-Function fold_constants(const Function& function, const Evaluator& evaluate) {
+/// For each byte of data behind a node. Widening, padding and transforming a weight stay within this.
+constexpr Cost kInProportion{.bytes = 64, .steps = 1024};
+
+/// Decides, node by node in order, which to fold.
+class Selector {
+ public:
+  explicit Selector(Cost& allowance) : allowance_(allowance) {}
+
+  bool is_folded(const Value& value) const { return data_behind_.contains(value); }
+
+  bool take(const Node& node) {
+    const auto is_known = [&](const Value& input) { return input->data || is_folded(input); };
+    if (node.outputs.empty() || !node.outputs[0]->is_constant || !std::ranges::all_of(node.inputs, is_known))
+      return false;
+    const double data = data_behind(node);
+    const Cost cost = cost_of(to_program("", define(*node.op, node.inputs)), node.inputs.size());
+    const Cost left{allowance_.bytes - std::max(cost.bytes - kInProportion.bytes * data, 0.0),
+                    allowance_.steps - std::max(cost.steps - kInProportion.steps * data, 0.0)};
+    if (left.bytes < 0 || left.steps < 0) return false;
+    allowance_ = left;
+    for (const Value& output : node.outputs) data_behind_[output] = data;
+    return true;
+  }
+
+ private:
+  double data_behind(const Node& node) {
+    double bytes = 0;
+    for (const Value& input : node.inputs) {
+      const double own = input->data ? static_cast<double>(input->data->bytes()) : data_behind_.at(input);
+      if (input->data && seen_.insert(input).second) all_data_ += own;
+      bytes += own;
+    }
+    // Data that arrives by two paths has been counted twice, which a chain would make exponential.
+    return std::min(bytes, all_data_);
+  }
+
+  Cost& allowance_;
+  std::unordered_map<Value, double> data_behind_;
+  std::unordered_set<Value> seen_;
+  double all_data_ = 0;
+};
+
+}  // namespace
+
+Function fold_constants(const Function& function, const Evaluator& evaluate, Cost& allowance) {
   Function constants;
   Function rest{function.name, function.parameters, {}, function.results};
-  for (const Node& node : function.nodes) {
-    const bool is_constant = !node.outputs.empty() && node.outputs[0]->is_constant;
-    (is_constant ? constants : rest).nodes.push_back(node);
-  }
+  Selector selector(allowance);
+  for (const Node& node : function.nodes) (selector.take(node) ? constants : rest).nodes.push_back(node);
 
   std::vector<Value*> mentions;
   for (Node& node : rest.nodes) {
     for (Value& input : node.inputs) mentions.push_back(&input);
   }
   for (Result& result : rest.results) mentions.push_back(&result.value);
-  std::erase_if(mentions, [](const Value* value) { return !(*value)->is_constant || (*value)->data; });
+  std::erase_if(mentions, [&](const Value* value) { return !selector.is_folded(*value); });
   if (mentions.empty()) return rest;
 
   std::unordered_map<Value, size_t> positions;

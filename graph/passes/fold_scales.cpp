@@ -1,5 +1,8 @@
+#include <cfloat>
+
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
+#include "graph/ops/quantized.h"
 #include "graph/ops/window.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
@@ -19,19 +22,25 @@ std::optional<WithConstant> per_channel(const Node& node) {
   return shape.empty() || batch_of(shape, 1) == Shape(shape.size() - 1, 1) ? operands : std::nullopt;
 }
 
+/// A node takes on the origins of all that is folded into it, so a long chain would copy ever longer lists.
+bool has_room(const Node& node) {
+  constexpr size_t kMostOrigins = 32;
+  return node.origins.size() < kMostOrigins;
+}
+
+/// The convolution or matrix product that gave the value, if nothing else uses that.
+std::optional<Node> match_product(const Rewriter& rewriter, const Value& value) {
+  const std::optional<Node> conv = rewriter.match<Conv>(value);
+  return conv ? conv : rewriter.match<MatMul>(value);
+}
+
 /// `value * scale` with the scale moved into a weight, or null if there is none to take it.
-Value scaled(Rewriter& rewriter, const Value& value, const Value& scale) {
+Value scale_weight(Rewriter& rewriter, const Value& value, const Value& scale) {
   Builder& builder = rewriter.builder;
-  if (const auto sum = rewriter.match(Op::Add, value)) {
-    const std::optional<WithConstant> shift = per_channel(*sum);
-    const Value inner = shift ? scaled(rewriter, shift->variable, scale) : Value();
-    if (!inner) return {};
-    builder.set_origins(sum->origins);
-    return apply(builder, Op::Add, {inner, apply(builder, Op::Mul, {shift->constant, scale})});
-  }
-  std::optional<Node> product = rewriter.match<Conv>(value);
-  if (!product) product = rewriter.match<MatMul>(value);
-  if (!product || !product->inputs[1]->is_constant) return {};
+  const std::optional<Node> product = match_product(rewriter, value);
+  if (!product || !product->inputs[1]->is_constant || !has_room(*product)) return {};
+  // Infinite terms of both signs would sum to NaN.
+  if (scale->data && !lies_within(builder, scale, -DBL_MAX, DBL_MAX)) return {};
   const Value& weight = product->inputs[1];
   Shape shape(weight.rank(), 1);
   if (scale.rank() > 0) (product->as<Conv>() ? shape.front() : shape.back()) = scale.shape().back();
@@ -41,18 +50,22 @@ Value scaled(Rewriter& rewriter, const Value& value, const Value& scale) {
 }
 
 Value fold(Rewriter& rewriter, const Node& node) {
+  Builder& builder = rewriter.builder;
   const std::optional<WithConstant> outer =
       is(node, Op::Mul) || is(node, Op::Add) ? per_channel(node) : std::nullopt;
   if (!outer) return {};
-  if (is(node, Op::Mul)) return scaled(rewriter, outer->variable, outer->constant);
-  // Only a bias and a shift are joined. Elsewhere (x + c) - c may be meant to round x.
   const std::optional<Node> sum = rewriter.match(Op::Add, outer->variable);
-  const std::optional<WithConstant> inner = sum ? per_channel(*sum) : std::nullopt;
-  if (!inner || !(rewriter.match<Conv>(inner->variable) || rewriter.match<MatMul>(inner->variable)))
-    return {};
+  const std::optional<WithConstant> bias = sum ? per_channel(*sum) : std::nullopt;
+  if (is(node, Op::Mul)) {
+    const Value product = scale_weight(rewriter, bias ? bias->variable : outer->variable, outer->constant);
+    if (!product || !bias) return product;
+    builder.set_origins(sum->origins);
+    return apply(builder, Op::Add, {product, apply(builder, Op::Mul, {bias->constant, outer->constant})});
+  }
+  // Only a bias and a shift are joined. Elsewhere (x + c) - c may be meant to round x.
+  if (!bias || !match_product(rewriter, bias->variable) || !has_room(*sum)) return {};
   rewriter.absorb(*sum);
-  return apply(rewriter.builder, Op::Add,
-               {inner->variable, apply(rewriter.builder, Op::Add, {inner->constant, outer->constant})});
+  return apply(builder, Op::Add, {bias->variable, apply(builder, Op::Add, {bias->constant, outer->constant})});
 }
 
 }  // namespace

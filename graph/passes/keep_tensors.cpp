@@ -62,12 +62,13 @@ void add_links(const Node& node, Links& earlier, Links& later) {
   }
 }
 
-/// Follows links from a value until one has a producer, and gives the tensor to that.
+/// Follows a few links from a value until one has a producer, and gives the tensor to that.
 bool settle(OnnxTensor tensor, Value value, const Links& links,
             const std::unordered_map<Value, Node*>& producers) {
-  while (!producers.contains(value)) {
+  constexpr int kMostLinks = 64;
+  for (int step = 0; !producers.contains(value); ++step) {
     const auto link = links.find(value);
-    if (link == links.end()) return false;
+    if (link == links.end() || step == kMostLinks) return false;
     if (link->second.stride) tensor.path.insert(tensor.path.begin(), *link->second.stride);
     value = link->second.value;
   }

@@ -8,6 +8,9 @@
 namespace ingot::graph {
 namespace {
 
+/// Every node of a merged product lists the origins of all its parts. A deep decoder has some 60 of them.
+constexpr size_t kMostMerged = 128;
+
 /// `input × weight + bias`, where the bias may be missing.
 struct Projection {
   const Node* product;
@@ -78,10 +81,10 @@ Function merge_parallel_products(const Function& function) {
   const auto projections = find_projections(function);
   std::unordered_map<Value, Part> parts;
   for (const auto& [input, group] : projections) {
+    if (group.size() < 2 || group.size() > kMostMerged) continue;
     int64_t start = 0;
     for (const Projection& projection : group) {
-      if (group.size() > 1)
-        parts[projection.last->outputs[0]] = {&group, projection.product->outputs[0], start};
+      parts[projection.last->outputs[0]] = {&group, projection.product->outputs[0], start};
       start += projection.product->outputs[0].shape().back().integer();
     }
   }

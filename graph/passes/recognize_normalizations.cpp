@@ -1,5 +1,3 @@
-
-
 #include "graph/ops/reduction.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"

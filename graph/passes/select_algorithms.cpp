@@ -38,11 +38,10 @@ WinogradChoice cost_of_winograd(const Shape& output, int64_t inputs, int64_t m, 
   const tir::RegisterTile tile = tir::choose_tile(target, DType::F32, tiles, inputs, outputs);
   // Each vector of each cell is transformed, stored and loaded again, on the way in and on the way out.
   constexpr double kCyclesPerVector = 5;
-  const int64_t vectors =
-      tir::estimate(tiles) * cells * ((inputs + lanes - 1) / lanes + (outputs + lanes - 1) / lanes);
+  const int64_t tile_vectors = cells * ((inputs + lanes - 1) / lanes + (outputs + lanes - 1) / lanes);
   return {m, tile.columns,
           with_streaming(tile.cycles * static_cast<double>(cells), cells * inputs * outputs) +
-              kCyclesPerVector * static_cast<double>(vectors)};
+              kCyclesPerVector * static_cast<double>(tile_vectors) * static_cast<double>(tir::estimate(tiles))};
 }
 
 /// Strips overlap, so a few rows are computed twice. That pays only if each element takes few products, and
@@ -61,40 +60,43 @@ bool is_expansion(const Node& node, const tir::Target& target) {
          node.inputs[1].shape()[1].integer() <= kMostInputs;
 }
 
+Value try_winograd(Builder& builder, const Node& node, const tir::Target& target, tir::Knobs& knobs) {
+  const Conv& conv = *node.as<Conv>();
+  const Value& input = node.inputs[0];
+  const Value& weight = node.inputs[1];
+  const Shape& output = node.outputs[0].shape();
+  // Transforming weights on every run takes many tiles to pay for, and is left for the tuner to try.
+  constexpr int64_t kManyPixels = 16384;
+  const bool has_many_pixels = tir::estimate(tir::simplify(tir::product(batch_of(output, 1)))) >= kManyPixels;
+  if (!suits_winograd(conv, weight) || !(weight->is_constant || has_many_pixels)) return {};
+
+  const auto cost = [&](int64_t m) { return cost_of_winograd(output, weight.shape()[1].integer(), m, target); };
+  const WinogradChoice best = std::ranges::min({cost(2), cost(4)}, {}, &WinogradChoice::cycles);
+  const double direct = with_streaming(packed_conv_tile(conv, input, weight, target).cycles,
+                                       tir::estimate(tir::product(weight.shape())));
+  const bool pays = weight->is_constant && best.cycles < 0.9 * direct;
+  const int64_t m = knobs.choose("algorithm.winograd", pays ? best.m : 0, {0, 2, 4});
+  if (m == 0) return {};
+  const int64_t panel =
+      tir::choose_panel(knobs, "algorithm.panel", cost(m).panel, target, DType::F32, output.back());
+  return winograd_conv(builder, conv.window, input, weight, m, panel);
+}
+
 Value select_conv(Builder& builder, const Node& node, const tir::Target& target, tir::Knobs& knobs) {
   const Conv& conv = *node.as<Conv>();
   const Value& input = node.inputs[0];
   const Value& weight = node.inputs[1];
   const auto extents = static_shape(weight.shape());
   if (!extents || (*extents)[0] == 0 || (*extents)[1] == 0) return {};
-  const int64_t group_outputs = (*extents)[0] / conv.groups;
-  if (conv.groups > 1 && group_outputs == 1 && (*extents)[1] == 1)
+  if (conv.groups > 1 && (*extents)[0] == conv.groups && (*extents)[1] == 1)
     return depthwise_conv(builder, conv.window, input, weight);
 
   if (const auto bytes =
           suits_integer_conv(conv, weight.shape()) ? byte_operands(builder, node) : std::nullopt)
     return integer_conv(builder, conv, bytes->first, bytes->second, target, knobs);
 
-  const Expr pixels = tir::simplify(tir::product(batch_of(node.outputs[0].shape(), 1)));
-  const Expr depth = tir::product(std::span(weight.shape()).subspan(1));
-  const DType dtype = accumulator_of(input.dtype());
-  const tir::RegisterTile direct = tir::choose_tile(target, dtype, pixels, depth, group_outputs);
-  const auto choose_panel = [&](int64_t usual) {
-    return tir::choose_panel(knobs, "algorithm.panel", usual, target, dtype, group_outputs);
-  };
-  // Transforming weights on every run takes many tiles to pay for, and is left for the tuner to try.
-  constexpr int64_t kManyPixels = 16384;
-  if (suits_winograd(conv, weight) && (weight->is_constant || tir::estimate(pixels) >= kManyPixels)) {
-    const auto cost = [&](int64_t m) {
-      return cost_of_winograd(node.outputs[0].shape(), (*extents)[1], m, target);
-    };
-    const WinogradChoice best = std::ranges::min({cost(2), cost(4)}, {}, &WinogradChoice::cycles);
-    const bool pays = weight->is_constant &&
-                      best.cycles < 0.9 * with_streaming(direct.cycles, tir::estimate(depth) * group_outputs);
-    if (const int64_t m = knobs.choose("algorithm.winograd", pays ? best.m : 0, {0, 2, 4}); m > 0)
-      return winograd_conv(builder, conv.window, input, weight, m, choose_panel(cost(m).panel));
-  }
-  return packed_conv(builder, conv, input, weight, choose_panel(direct.columns), is_expansion(node, target));
+  if (Value result = try_winograd(builder, node, target, knobs)) return result;
+  return packed_conv(builder, conv, input, weight, target, knobs, is_expansion(node, target));
 }
 
 Value select_matmul(Builder& builder, const Node& node, const tir::Target& target, tir::Knobs& knobs) {

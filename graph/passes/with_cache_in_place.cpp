@@ -1,26 +1,54 @@
-#include <algorithm>
 #include <utility>
 
+#include "graph/ir/instructions.h"
 #include "graph/ops/cache.h"
 #include "graph/ops/movement.h"
 #include "graph/passes/decoders.h"
 #include "graph/passes/passes.h"
+#include "runtime/shape.h"
 
 namespace ingot::graph {
 namespace {
 
 /// By each parameter that is a cache, the node whose result is that cache with more tokens.
-std::unordered_map<Value, const Node*> find_caches(const Function& function) {
-  std::unordered_map<Value, const Node*> caches;
+using Caches = std::unordered_map<Value, const Node*>;
+
+Caches find_caches(const Function& function) {
+  const std::unordered_set<Value> parameters(function.parameters.begin(), function.parameters.end());
+  std::unordered_map<Value, int> returns;
+  for (const Result& result : function.results) ++returns[result.value];
+  Caches caches;
   for (const Node& node : function.nodes) {
     if (!extends_cache(node) && !node.as<WriteTokens>()) continue;
     const Value& past = node.inputs[0];
-    if (std::ranges::count(function.parameters, past) == 1 && !past.shape()[kTokenAxis].is_integer() &&
-        std::ranges::count(function.results, node.outputs[0], &Result::value) == 1) {
+    if (parameters.contains(past) && !past.shape()[kTokenAxis].is_integer() && returns[node.outputs[0]] == 1)
       caches.try_emplace(past, &node);
-    }
   }
   return caches;
+}
+
+/// The shape of the parameter that gives the caches' length. An exporter may call that by another name in each
+/// cache. A name that other extents have too goes into the shape, so that each run checks that they agree.
+Shape bind_lengths(Builder& builder, const Function& function, const Caches& caches) {
+  std::unordered_set<Expr> other_extents;
+  for (const Value& parameter : function.parameters) {
+    for (size_t axis = 0; axis < parameter.rank(); ++axis) {
+      if (axis != kTokenAxis || !caches.contains(parameter)) other_extents.insert(parameter.shape()[axis]);
+    }
+  }
+  Shape shape{0};
+  std::unordered_set<Expr> bound;
+  for (const Value& parameter : function.parameters) {
+    if (!caches.contains(parameter)) continue;
+    const Expr& length = parameter.shape()[kTokenAxis];
+    if (!bound.insert(length).second) continue;
+    if (shape.size() == 1 || other_extents.contains(length)) {
+      shape.push_back(length);
+    } else {
+      builder.append({std::make_shared<const NameSize>(tir::Var::from(length), shape[1])});
+    }
+  }
+  return shape;
 }
 
 /// What the node adds to its cache. The run fails unless that goes right after the tokens that are there.
@@ -43,21 +71,21 @@ Value new_tokens(Builder& builder, const Node& node) {
 }  // namespace
 
 std::optional<Function> with_cache_in_place(const Function& function, const std::string& name) {
-  const std::unordered_map<Value, const Node*> caches = find_caches(function);
+  const Caches caches = find_caches(function);
   if (caches.empty()) return std::nullopt;
 
   Builder builder(name);
+  const Shape lengths = bind_lengths(builder, function, caches);
+  if (lengths.size() > runtime::kLargestRank) return std::nullopt;
   const Expr capacity = builder.size("cache.capacity");
   std::vector<Value> parameters = function.parameters;
   std::unordered_map<Value, Value> buffers;
-  Shape lengths{0};
   for (Value& parameter : parameters) {
     if (!caches.contains(parameter)) continue;
     TensorType type = parameter.type();
     std::vector<Slice::Range> used;
     for (const Expr& extent : type.shape) used.push_back({0, extent});
     const Expr length = std::exchange(type.shape[kTokenAxis], capacity);
-    if (std::ranges::count(lengths, length) == 0) lengths.push_back(length);
     builder.require(length <= capacity, "a cache with room for {} tokens cannot hold {}", {capacity, length});
     // The old parameter is now a copy of the buffer's first tokens, and is dropped if nothing needs it.
     const Value buffer = buffers[parameter] = Value({.type = type, .name = parameter->name});
@@ -74,13 +102,13 @@ std::optional<Function> with_cache_in_place(const Function& function, const std:
     }
     builder.append(std::move(node));
   }
+  std::unordered_map<Value, const Node*> extended;
+  for (const auto& [past, node] : caches) extended[node->outputs[0]] = node;
   for (const Result& result : function.results) {
-    const auto cache =
-        std::ranges::find(caches, result.value, [](const auto& each) { return each.second->outputs[0]; });
-    if (cache == caches.end()) {
-      builder.result(result.name, result.value);
+    if (const auto found = extended.find(result.value); found != extended.end()) {
+      builder.result(found->second->inputs[0]->name, new_tokens(builder, *found->second));
     } else {
-      builder.result(cache->first->name, new_tokens(builder, *cache->second));
+      builder.result(result.name, result.value);
     }
   }
   Function cached = builder.finish();

@@ -10,7 +10,7 @@
 #include "tests/driver/twin.h"
 #include "tests/support/machine.h"
 #include "tests/support/tensors.h"
-#include "vm/virtual_machine.h"
+#include "vm/key_value_cache.h"
 
 namespace ingot::test {
 namespace {
@@ -185,6 +185,23 @@ TEST(Pipeline, BroadcastsSizesThatTurnOutToBeOne) {
   twin.output(twin.apply(Op::Sub, twin.input({m, n}), twin.input({n, m})));
   twin.output(twin.matmul(twin.input({n, 3, 5}), twin.input({m, 5, 7})));
   EXPECT_TRUE(twin.agrees({}));
+}
+
+TEST(Pipeline, GrowsCachesThatEachNameTheirOwnLength) {
+  graph::Builder builder;
+  const Value fresh = builder.parameter("fresh", {DType::F32, {1, 1, 2, 1}});
+  for (int i = 0; i < 40; ++i) {
+    const Expr length = builder.size(fmt::format("length{}", i));
+    const Value past = builder.parameter(fmt::format("past{}", i), {DType::F32, {1, 1, length, 1}});
+    const Value present = graph::concat(builder, {past, fresh}, 2);
+    builder.result(fmt::format("present{}", i), present);
+    builder.result(fmt::format("total{}", i), graph::reduce(builder, present, Kind::Sum, {0, 1, 2, 3}, false));
+  }
+  const Executable executable = compile({builder.finish()});
+  VirtualMachine machine(executable, {1});
+  KeyValueCache cache(executable);
+  const vm::Inputs inputs{{"fresh", Tensor::from<float>({1, 1, 2, 1}, {1, 2})}};
+  for (int step = 1; step <= 4; ++step) EXPECT_EQ(cache.run(machine, inputs)["total39"].number_at(0), 3 * step);
 }
 
 struct Extreme {

@@ -137,6 +137,15 @@ def test_only_the_branch_that_runs_checks_its_sizes(compiled):
     assert "do not broadcast" in program.error(x=np.float32([5, 6]), c=True)
 
 
+def test_only_the_branch_that_runs_checks_its_constant_indices(compiled):
+    program = compiled("""(bool c) => (y) <float[2] table = {5, 6}, int64 near = {1}, int64 far = {2}> {
+        y = If(c) <then_branch = a () => (r) { r = Gather(table, near) },
+                   else_branch = b () => (s) { s = Gather(table, far) }>
+    }""")
+    assert program(c=True)[0] == 6
+    assert "an index is out of range" in program.error(c=False)
+
+
 def test_branches_must_agree_on_rank(refusal):
     message = refusal("""(float[2] x, bool c) => (y) {
         y = If(c) <then_branch = a () => (r) { r = Flatten(x) }, else_branch = b () => (x) {}>

@@ -14,6 +14,8 @@ namespace {
 using testing::HasSubstr;
 using tir::Op;
 
+constexpr int64_t kHuge = int64_t{1} << 32;
+
 TEST(Builder, SaysWhatIsWrong) {
   const std::pair<std::function<void(Sketch&)>, const char*> cases[] = {
       {[](Sketch& s) { s.parameter(s.input({1})->name, {}); }, "there are two inputs named \"x0\""},
@@ -49,6 +51,14 @@ TEST(Builder, SaysWhatIsWrong) {
        "the weight is f16, but the input is f32"},
       {[](Sketch& s) { pool(s, s.input({1, 1, 2}), Pool::Kind::Max, {{5}}); }, "the window spans 5 cells"},
       {[](Sketch& s) { s.elements(s.input({2})); }, "a fixed number of integers is needed"},
+      {[](Sketch& s) { s.elements(s.input({1025}, DType::I64)); }, "at most 1024 elements"},
+      {[](Sketch& s) { s.input({kHuge, 0, s.size("n"), kHuge}); }, "the limit is 2^48 elements"},
+      {[](Sketch& s) { s.op(Op::Add, {s.input({kHuge, 1}), s.input({kHuge})}); }, "the limit is 2^48 elements"},
+      // In an int64, each of these would wrap to a plausible extent.
+      {[](Sketch& s) { reshape(s, s.input({4}), {(int64_t{1} << 62) + 1, 4}); }, "the limit is 2^48 elements"},
+      {[](Sketch& s) { pad(s, s.input({4}), {INT64_MAX}, {INT64_MAX}, PadMode::Constant, {}); }, "a pad of 9223"},
+      {[](Sketch& s) { pool(s, s.input({1, 1, 2}), Pool::Kind::Max, {{kHuge + 1, 1, kHuge}}); },
+       "a window may span or step at most 2^48 cells"},
       {[](Sketch& s) { cast(s, s.input({2}), DType::I4); }, "f32 cannot be cast to i4"},
   };
   for (const auto& [mistake, message] : cases) {

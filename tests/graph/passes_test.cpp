@@ -2,6 +2,8 @@
 
 #include "graph/passes/passes.h"
 
+#include <cmath>
+
 #include "graph/legalize/legalize.h"
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
@@ -80,7 +82,8 @@ TEST(Passes, EliminateCommonSubexpressions) {
 
 TEST(Passes, FoldConstants) {
   const Pass pass = [](const Function& function) {
-    return fold_constants(function, [](const Function& constants) { return interpret(constants); });
+    Cost allowance{.bytes = 50'000, .steps = 50'000};
+    return fold_constants(function, [](const Function& constants) { return interpret(constants); }, allowance);
   };
   expect(
       pass,
@@ -89,6 +92,14 @@ TEST(Passes, FoldConstants) {
         return Values{s.op(Op::Add, {s.input({90}), large}), large};
       },
       "add:b");
+  // No data explains these. The allowance pays for the first alone.
+  expect(
+      pass,
+      [](Sketch& s) {
+        const auto fill = [&] { return broadcast_to(s.next(), number(2), {100, 90}); };
+        return Values{fill(), s.relu(fill())};
+      },
+      "broadcast:b relu:c");
 }
 
 TEST(Passes, PropagateLayouts) {
@@ -147,6 +158,10 @@ TEST(Passes, FoldScales) {
         return Values{value};
       },
       "pad:a conv:bd add:ce");
+  expect(
+      fold_scales,
+      [](Sketch& s) { return Values{s.op(Op::Mul, {project(s, s.input({4, 8}), 4), number(INFINITY)})}; },
+      kUnchanged);
 }
 
 TEST(Passes, AbsorbPadding) {
