@@ -7,7 +7,7 @@ namespace ingot::tools {
 
 void bench_command(const BenchArguments& arguments) {
   Session session = open_session(arguments);
-  const vm::Latency latency = vm::benchmark(session.machine, session.inputs, arguments.repetition);
+  const vm::Latency latency = vm::benchmark(session.machine, session.inputs, session.repetition);
   if (arguments.json)
     return print(driver::to_json(latency, session.machine, session.inputs, session.load_ms));
   const auto show = [&](double ms) { return fmt::format("{:.{}f} ms", ms, latency.median_ms < 0.1 ? 5 : 3); };

@@ -26,13 +26,12 @@ std::vector<Tensor> read_outputs(const std::string& directory) {
 
 driver::CheckReport run_check(const CheckArguments& arguments) {
   CheckOptions options{
-      .sizes = arguments.sizes, .tolerance = arguments.tolerance, .threads = arguments.compile.threads};
+      .compile = options_of(arguments.compile), .sizes = arguments.sizes, .tolerance = arguments.tolerance};
   for (const auto& [name, path] : arguments.input_files) options.inputs[name] = read_tensor(path);
   for (const auto& [name, path] : arguments.reference_files) options.references[name] = read_tensor(path);
   if (!arguments.reference_directory.empty())
     options.reference_outputs = read_outputs(arguments.reference_directory);
   ProgressLine line;
-  options.compile = options_of(arguments.compile);
   options.compile.progress = std::bind_front(&ProgressLine::update, &line);
   return check(arguments.compile.model, options);
 }
@@ -40,12 +39,10 @@ driver::CheckReport run_check(const CheckArguments& arguments) {
 }  // namespace
 
 void check_command(const CheckArguments& arguments) {
-  if (identify_model(arguments.compile.model) == ModelKind::Artifact)
-    throw Error("\"{}\" is an artifact; check takes an ONNX model", arguments.compile.model);
+  require_onnx(arguments.compile.model, "check");
   const driver::CheckReport report = run_check(arguments);
   note_assumed(report.assumed, "--size");
   print(arguments.json ? to_json(report) : to_string(report));
-  std::fflush(stdout);
   if (!report.passed()) throw Error("the check failed");
 }
 

@@ -42,6 +42,8 @@ struct TuneArguments {
 struct SessionArguments {
   std::string model;
   std::map<std::string, std::string> input_files;
+  /// Empty for the first.
+  std::string function;
   int threads = 0;
 };
 

@@ -8,9 +8,7 @@
 namespace ingot::tools {
 
 void compile_command(const CompileArguments& arguments) {
-  if (identify_model(arguments.model) == ModelKind::Artifact) {
-    throw Error("\"{}\" is already an artifact; compile takes an ONNX model", arguments.model);
-  }
+  require_onnx(arguments.model, "compile");
   check_destination(arguments.output, arguments.model);
   check_destination(arguments.output, arguments.database, "the database");
   const runtime::Stopwatch stopwatch;
@@ -22,10 +20,10 @@ void compile_command(const CompileArguments& arguments) {
   if (arguments.timings) print(times.table(output_width()));
   if (!arguments.database.empty()) {
     const driver::RecordUse use = driver::count_record_use(executable.program());
-    fmt::print(stderr, "{} of {} kernels used a record\n", use.recorded, use.kernels);
+    tell(fmt::format("{} of {} kernels used a record\n", use.recorded, use.kernels));
   }
   const std::string targets = runtime::join(executable.variants(), ", ", &vm::Program::target);
-  fmt::print(stderr, "wrote {} for {} in {:.1f} s\n", arguments.output, targets, stopwatch.seconds());
+  tell(fmt::format("wrote {} for {} in {:.1f} s\n", arguments.output, targets, stopwatch.seconds()));
 }
 
 }  // namespace ingot::tools

@@ -1,7 +1,6 @@
 #include "driver/report/fused_graph.h"
 #include "driver/report/inspection.h"
 #include "driver/report/memory_plan.h"
-#include "runtime/mapped_file.h"
 #include "tools/commands.h"
 #include "tools/model_file.h"
 #include "tools/terminal.h"
@@ -22,25 +21,13 @@ std::string show(const vm::Program& program, View view) {
   INGOT_BUG("an unknown view");
 }
 
-void inspect_database(const InspectArguments& arguments) {
-  const auto summaries = tir::summarize(tir::read_database(arguments.model, options_of({}).warn));
-  print(arguments.json ? driver::to_json(summaries) : to_string(summaries, output_width()));
-}
-
 }  // namespace
 
 void inspect_command(const InspectArguments& arguments) {
   if (arguments.view) return print(show(open_model(arguments.model).program(), *arguments.view));
-  if (const runtime::MappedFile file(arguments.model); file.size() > 0 && tir::is_database(file.text()))
-    return inspect_database(arguments);
-  const auto summarise = [&](const auto& model) {
-    print(arguments.json ? driver::to_json(model) : driver::describe(model));
-  };
-  if (identify_model(arguments.model) == ModelKind::Artifact) {
-    summarise(load(arguments.model));
-  } else {
-    summarise(frontend::summarize_onnx(arguments.model));
-  }
+  const driver::Inspection inspection =
+      driver::inspect_file(arguments.model, output_width(), options_of({}).warn);
+  print(arguments.json ? inspection.json : inspection.text);
 }
 
 }  // namespace ingot::tools

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
+#include <string_view>
 
 #include "driver/compile.h"
 #include "driver/report/step_times.h"
@@ -9,10 +9,8 @@
 
 namespace ingot::tools {
 
-enum class ModelKind : uint8_t { Artifact, Onnx };
-
-/// What a file is meant to be, by its first bytes or else its name. Throws an Error if it is neither kind.
-ModelKind identify_model(const std::string& path);
+/// Throws an Error unless the file is meant to be an ONNX model, which is what `command` takes.
+void require_onnx(const std::string& path, std::string_view command);
 
 /// Warnings go to stderr.
 CompileOptions options_of(const CompileArguments& arguments);

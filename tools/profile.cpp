@@ -12,6 +12,11 @@
 namespace ingot::tools {
 namespace {
 
+bool starts_as_json(std::string_view text) {
+  const size_t start = text.find_first_not_of(" \t\r\n\xef\xbb\xbf");
+  return start != std::string_view::npos && text[start] == '{';
+}
+
 vm::Profile read_profile(const std::string& path) {
   const runtime::MappedFile file(path);
   try {
@@ -23,9 +28,9 @@ vm::Profile read_profile(const std::string& path) {
 
 vm::Profile take_profile(const ProfileArguments& arguments) {
   const std::string& path = arguments.bench.session.model;
-  if (runtime::MappedFile(path).text().starts_with('{')) return read_profile(path);
+  if (starts_as_json(runtime::MappedFile(path).text())) return read_profile(path);
   Session session = open_session(arguments.bench);
-  return vm::profile(session.machine, session.inputs, {arguments.bench.repetition, !arguments.no_roofline});
+  return vm::profile(session.machine, session.inputs, {session.repetition, !arguments.no_roofline});
 }
 
 }  // namespace

@@ -23,7 +23,7 @@ void write_outputs(const vm::Outputs& outputs, const std::string& directory, con
 
 void run_command(const RunArguments& arguments) {
   Session session = open_session(arguments.session);
-  const vm::Outputs outputs = session.machine.run(session.inputs);
+  const vm::Outputs outputs = session.machine.run(session.inputs, session.repetition.function);
   if (!arguments.output_directory.empty())
     write_outputs(outputs, arguments.output_directory, arguments.output_format);
   print_outputs(outputs);

@@ -15,6 +15,8 @@ void note_assumed(const vm::SymbolSizes& assumed, std::string_view option);
 struct Session {
   VirtualMachine machine;
   vm::Inputs inputs;
+  /// The function to run and, for a benchmark, how often.
+  vm::BenchmarkOptions repetition;
   /// From the model's file to a machine that is ready.
   double load_ms;
 };

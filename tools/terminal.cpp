@@ -1,11 +1,16 @@
 #include "tools/terminal.h"
 
-#include <fmt/core.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
+
+#include "runtime/error.h"
+#include "runtime/table.h"
 
 namespace ingot::tools {
 namespace {
@@ -14,7 +19,20 @@ constexpr const char* kClearLine = "\r\x1b[K";
 
 }  // namespace
 
-void print(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }
+void print(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0)
+    throw Error("cannot write to standard output: {}", std::strerror(errno));
+}
+
+void tell(std::string_view text) {
+  std::string shown;
+  for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
+    end = std::min(text.find_first_of("\n\t", start), text.size());
+    shown += runtime::printable(std::string(text.substr(start, end - start)));
+    shown += text.substr(end, 1);
+  }
+  std::fputs(shown.c_str(), stderr);
+}
 
 size_t output_width() {
   if (const char* columns = std::getenv("COLUMNS")) {

@@ -8,8 +8,11 @@
 
 namespace ingot::tools {
 
-/// Writes to standard output. A failure is reported once, when the program ends.
+/// Writes a result to standard output at once. Throws an Error if that fails.
 void print(std::string_view text);
+
+/// Writes a message to standard error, made printable but for line ends and tabs. A failure is ignored.
+void tell(std::string_view text);
 
 /// The columns that standard output has: $COLUMNS, else the terminal's, else 160.
 size_t output_width();

@@ -1,7 +1,6 @@
-#include <cstdio>
-
 #include "driver/workbench.h"
 #include "runtime/mapped_file.h"
+#include "runtime/text.h"
 #include "tir/schedule/script.h"
 #include "tir/text/parser.h"
 #include "tools/commands.h"
@@ -13,14 +12,13 @@ namespace {
 tir::Function read_program(const TirArguments& arguments) {
   const std::string& file = arguments.program_file;
   const std::vector<tir::Function> functions = tir::parse_functions(runtime::MappedFile(file).text(), file);
-  if (functions.empty()) throw Error("\"{}\" holds no function", file);
-  std::string names;
+  if (functions.empty()) throw Error("\"{}\" is empty, or holds only comments", file);
   for (const tir::Function& function : functions) {
     if (arguments.function.empty() ? functions.size() == 1 : function.name == arguments.function)
       return function;
-    names += (names.empty() ? "" : ", ") + function.name;
   }
-  throw Error("choose a function of \"{}\" with --function: it holds {}", file, names);
+  throw Error("choose a function of \"{}\" with --function: it holds {}", file,
+              runtime::join(functions, ", ", &tir::Function::name));
 }
 
 /// As comments, so that the whole output is still a program.
@@ -49,15 +47,14 @@ void tir_command(const TirArguments& arguments) {
     if (stage != "none") print(workbench.show(stage, arguments.target));
   }
   if (arguments.no_run) return;
-  std::fflush(stdout);
 
   driver::TrialOptions options{
       {.target = arguments.target}, arguments.sizes, arguments.threads, arguments.repetition};
   options.compile.objects = arguments.objects;
   for (const tir::Var& size : program.sizes) {
     if (options.sizes.try_emplace(size.name(), vm::kDefaultSize).second) {
-      fmt::print(stderr, "note: running with {} = {}; choose with --size or --dim\n", size.name(),
-                 vm::kDefaultSize);
+      tell(fmt::format("note: running with {} = {}; choose with --size or --dim\n", size.name(),
+                       vm::kDefaultSize));
     }
   }
   print(describe(workbench.run(options)));

@@ -38,15 +38,15 @@ class LiveTable {
     if (report.seconds < shown_at_ + (is_terminal ? 0.25 : 10)) return;
     shown_at_ = report.seconds;
     if (is_terminal) return replace_with(to_string(report, size.ws_col, std::max(size.ws_row - 5, 0)));
-    std::fputs(to_string(report, 0, 0).c_str(), stderr);
+    tell(to_string(report, 0, 0));
   }
 
  private:
   void replace_with(const std::string& text) {
     if (lines_ == 0 && text.empty()) return;
     // Lines are kept from wrapping, or they could not be counted.
-    fmt::print(stderr, "{}\r\x1b[J\x1b[?7l{}\x1b[?7h", lines_ > 0 ? fmt::format("\x1b[{}A", lines_) : "",
-               text);
+    const std::string up = lines_ > 0 ? fmt::format("\x1b[{}A", lines_) : "";
+    std::fputs(fmt::format("{}\r\x1b[J\x1b[?7l{}\x1b[?7h", up, text).c_str(), stderr);
     lines_ = std::ranges::count(text, '\n');
   }
 
@@ -76,8 +76,7 @@ tune::Report tune_with_table(const TuneArguments& arguments, tune::TuneOptions o
 }  // namespace
 
 void tune_command(const TuneArguments& arguments) {
-  if (identify_model(arguments.compile.model) == ModelKind::Artifact)
-    throw Error("\"{}\" is an artifact; tune takes an ONNX model", arguments.compile.model);
+  require_onnx(arguments.compile.model, "tune");
   const tune::TuneOptions options{.compile = options_of(arguments.compile),
                                   .trials = arguments.trials,
                                   .seconds = arguments.seconds,
@@ -88,7 +87,7 @@ void tune_command(const TuneArguments& arguments) {
   const tune::Report report = tune_with_table(arguments, options);
   print(arguments.json ? to_json(report) + "\n" : to_string(report, output_width()));
   // Dying of the signal tells a shell's loop to stop too.
-  if (was_interrupted != 0 && std::fflush(stdout) == 0) std::raise(SIGINT);
+  if (was_interrupted != 0) std::raise(SIGINT);
 }
 
 }  // namespace ingot::tools

@@ -1,7 +1,6 @@
 #include "python/bindings/arrays.h"
 
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
@@ -189,15 +188,16 @@ void bind_arrays(nb::module_& module) {
       .def("__init__", [](Tensor* self, nb::handle data) { new (self) Tensor(to_writable_tensor(data)); })
       .def_prop_ro("dtype", [](const Tensor& self) { return numpy_name(self.dtype()); })
       .def_prop_ro("device", [](const Tensor& self) { return self.location().name(); })
-      .def("extents", &Tensor::shape)
-      .def(
-          "moved",
-          [](const Tensor& self, std::optional<int> gpu) {
-            return without_gil([&] { return self.to(gpu ? Location::cuda(*gpu) : Location::host()); });
-          },
-          "gpu"_a.none())
-      .def("numpy", to_array, nb::sig("def numpy(self) -> typing.Any"))
-      .def("dlpack", export_dlpack, nb::sig("def dlpack(self) -> typing.Any"));
+      .def("numpy", to_array, nb::sig("def numpy(self) -> typing.Any"));
+  // These are no methods, since ingot.Tensor would show them to users.
+  module.def("shape_of", [](const Tensor& tensor) { return tensor.shape(); });
+  module.def(
+      "moved",
+      [](const Tensor& tensor, std::optional<int> gpu) {
+        return without_gil([&] { return tensor.to(gpu ? Location::cuda(*gpu) : Location::host()); });
+      },
+      "tensor"_a, "gpu"_a.none());
+  module.def("export_dlpack", export_dlpack, nb::sig("def export_dlpack(tensor: Tensor, /) -> typing.Any"));
 }
 
 }  // namespace ingot::python

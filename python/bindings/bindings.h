@@ -2,6 +2,8 @@
 
 #include <nanobind/nanobind.h>
 
+#include "python/bindings/strings.h"
+
 // The extension module ingot._core. It is private: python/ingot gives it the names, defaults and documents
 // that users see.
 

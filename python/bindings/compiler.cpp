@@ -1,11 +1,9 @@
 // Compiling, and what must be known of a model and a target to keep the result in a cache.
 
+#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/function.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/set.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
@@ -28,7 +26,7 @@ using frontend::OnnxParameter;
 std::string describe_target(const std::string& name) {
   const tir::Target target = codegen::find_target(name);
   return fmt::format("{} {} {} {} {}", target.triple, target.cpu, target.level1_bytes, target.level2_bytes,
-                     runtime::join(target.features, ",", [](const std::string& feature) { return feature; }));
+                     runtime::join(target.features, ","));
 }
 
 void bind_declaration(nb::module_& module) {
@@ -43,7 +41,10 @@ void bind_declaration(nb::module_& module) {
   nb::class_<Declaration>(module, "Declaration")
       .def_ro("inputs", &Declaration::inputs)
       .def_ro("outputs", &Declaration::outputs)
-      .def_ro("data_files", &Declaration::data_files)
+      .def_prop_ro("data_files",
+                   [](const Declaration& self) {
+                     return std::vector<std::filesystem::path>(self.data_files.begin(), self.data_files.end());
+                   })
       .def_ro("producer_name", &Declaration::producer_name)
       .def_ro("domain", &Declaration::domain)
       .def_ro("description", &Declaration::description)
@@ -51,8 +52,8 @@ void bind_declaration(nb::module_& module) {
       .def_ro("graph_description", &Declaration::graph_description)
       .def_ro("version", &Declaration::version)
       .def_ro("metadata", &Declaration::metadata);
-  module.def("declaration_of_file", [](const nb::bytes& path) {
-    return without_gil([path = to_path(path)] { return frontend::read_declaration(path); });
+  module.def("declaration_of_file", [](const std::string& path) {
+    return without_gil([&] { return frontend::read_declaration(path); });
   });
   module.def("declaration_of_bytes", [](const nb::bytes& model) {
     return without_gil([bytes = to_span(model)] { return frontend::read_declaration(bytes); });
@@ -84,10 +85,8 @@ void bind_compiler(nb::module_& module) {
   module.def("available_cpus", runtime::available_cpus);
   nb::class_<Model>(module, "Model")
       .def_static("from_file",
-                  [](const nb::bytes& path) {
-                    return Model{[path = to_path(path)](const CompileOptions& options) {
-                      return compile(path, options);
-                    }};
+                  [](const std::string& path) {
+                    return Model{[path](const CompileOptions& options) { return compile(path, options); }};
                   })
       .def_static("from_bytes",
                   [](const nb::bytes& model) {

@@ -1,7 +1,5 @@
 #include "python/bindings/inputs.h"
 
-#include <nanobind/stl/string.h>
-
 #include "python/bindings/arrays.h"
 
 namespace ingot::python {
@@ -20,16 +18,10 @@ vm::Inputs to_inputs(const nb::dict& given, const vm::Signature* signature) {
       throw Error("input \"{}\": {}", name, error.what());
     } catch (nb::python_error& error) {
       if (!error.matches(PyExc_Exception) || error.matches(PyExc_MemoryError)) throw;
-      throw Error("input \"{}\": {}", name, nb::str(error.value()).c_str());
+      throw Error("input \"{}\": {}", name, nb::cast<std::string>(nb::str(error.value())));
     }
   }
   return inputs;
-}
-
-std::string to_path(const nb::bytes& path) {
-  std::string text(path.c_str(), path.size());
-  if (text.find('\0') != std::string::npos) throw Error("a path cannot hold a zero byte");
-  return text;
 }
 
 }  // namespace ingot::python

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <span>
-#include <string>
 
 #include "python/bindings/bindings.h"
 #include "vm/signature.h"
@@ -13,9 +12,6 @@ namespace ingot::python {
 
 /// Converts each value with `to_tensor`, and names the input in an error. The signature may be null.
 vm::Inputs to_inputs(const nb::dict& given, const vm::Signature* signature);
-
-/// Paths come as bytes, since they need not be valid UTF-8.
-std::string to_path(const nb::bytes& path);
 
 inline std::span<const std::byte> to_span(const nb::bytes& bytes) {
   return {static_cast<const std::byte*>(bytes.data()), bytes.size()};

@@ -2,8 +2,6 @@
 
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
@@ -23,8 +21,7 @@ template <typename NamedTensors>
 nb::dict to_dict(const NamedTensors& tensors, bool as_arrays) {
   nb::dict dict;
   for (const auto& [name, tensor] : tensors) {
-    dict[nb::str(name.data(), name.size())] =
-        as_arrays ? to_array(tensor) : nb::cast(tensor, nb::rv_policy::copy);
+    dict[nb::cast(name)] = as_arrays ? to_array(tensor) : nb::cast(tensor, nb::rv_policy::copy);
   }
   return dict;
 }
@@ -85,12 +82,12 @@ void bind_executable(nb::module_& module) {
              const auto bytes = without_gil([&] { return self.to_bytes(); });
              return nb::bytes(bytes.data(), bytes.size());
            })
-      .def("save", [](const Executable& self, const nb::bytes& path) {
-        run_without_gil([&, path = to_path(path)] { self.save(path); });
+      .def("save", [](const Executable& self, const std::string& path) {
+        run_without_gil([&] { self.save(path); });
       });
 
-  module.def("load", [](const nb::bytes& path) {
-    return without_gil([path = to_path(path)] { return load(path); });
+  module.def("load", [](const std::string& path) {
+    return without_gil([&] { return load(path); });
   });
   module.def("load_from_memory", [](const nb::bytes& data) {
     return without_gil([bytes = to_span(data)] { return load_from_memory(bytes); });
@@ -134,6 +131,8 @@ void bind_machine(nb::module_& module) {
       .def(nb::init<const Executable&, int, int, bool>())
       .def_prop_ro("threads", &SharedMachine::threads)
       .def("run", run, "inputs"_a, "function"_a, "as_arrays"_a, "poll"_a.none())
+      .def("cancel", &SharedMachine::cancel)
+      .def("resume", &SharedMachine::resume)
       .def("run_into", run_into)
       .def("benchmark", benchmark);
   bind_cache(module);

@@ -2,6 +2,7 @@
 
 #include "python/bindings/bindings.h"
 #include "tir/schedule/error.h"
+#include "vm/virtual_machine.h"
 
 namespace ingot::python {
 namespace {
@@ -40,6 +41,7 @@ NB_MODULE(_core, module) {
                                                        "A fault in a model, a file, an input or an option.");
   add_exception<ingot::tir::ScheduleError>(module, "ScheduleError", error,
                                            "A schedule primitive was refused.");
+  add_exception<ingot::Cancelled>(module, "Cancelled", error, "A run was cancelled.");
   add_exception<ingot::InternalError>(module, "InternalError", PyExc_RuntimeError, "A bug in Ingot.");
 
   bind_arrays(module);

@@ -2,13 +2,12 @@
 
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
 #include "codegen/target.h"
 #include "driver/workbench.h"
 #include "python/bindings/gil.h"
+#include "runtime/mapped_file.h"
 #include "tir/rules/rules.h"
 #include "tir/schedule/script.h"
 #include "tir/text/parser.h"
@@ -62,6 +61,9 @@ void bind_programs(nb::module_& module) {
       .def("specialize", tir::specialize)
       .def("text", [](const tir::Function& program) { return to_string(program); });
   module.def("parse_programs", tir::parse_functions);
+  module.def("read_programs", [](const std::string& path) {
+    return tir::parse_functions(runtime::MappedFile(path).text(), path);
+  });
   module.def("spelled", tir::spelled);
   module.def("in_quotes", tir::in_quotes);
 

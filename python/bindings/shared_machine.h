@@ -18,6 +18,9 @@ class SharedMachine {
 
   const Executable& executable() const { return machine_.executable(); }
   int threads() const { return machine_.threads(); }
+  /// These wait for no turn.
+  void cancel() { machine_.cancel(); }
+  void resume() { machine_.resume(); }
 
   /// Waits for its turn, and calls `work` on the machine, all without the GIL.
   template <typename Work>

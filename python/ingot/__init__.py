@@ -7,9 +7,9 @@ outputs = ingot.VirtualMachine(exe).run({"x": array})
 from ingot import graph, tir
 from ingot._check import CheckReport, check
 from ingot._compile import compile
-from ingot._core import Error, InternalError, ScheduleError
+from ingot._core import Cancelled, Error, InternalError, ScheduleError
 from ingot._core import version as __version__
-from ingot._executable import Executable, Parameter, load
+from ingot._executable import Executable, Parameter, inspect, load
 from ingot._key_value_cache import KeyValueCache
 from ingot._machine import Latency, VirtualMachine
 from ingot._profile import Profile
@@ -27,6 +27,7 @@ from ingot._tensor import Tensor
 from ingot._tune import tune
 
 __all__ = [
+    "Cancelled",
     "CheckReport",
     "Error",
     "Executable",
@@ -54,11 +55,14 @@ __all__ = [
     "get_available_providers",
     "get_device",
     "graph",
+    "inspect",
     "load",
     "set_default_logger_severity",
     "tir",
     "tune",
 ]
 
-# Tracebacks then show the names that users write.
-Error.__module__ = InternalError.__module__ = ScheduleError.__module__ = __name__
+# Tracebacks and pickles then have the names that users write, and not those of private modules.
+for _name in __all__:
+    if callable(_public := globals()[_name]):
+        _public.__module__ = __name__

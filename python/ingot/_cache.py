@@ -5,6 +5,7 @@ import functools
 import hashlib
 import json
 import os
+import time
 import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -12,26 +13,34 @@ from pathlib import Path
 from ingot import _core
 from ingot._executable import Executable, load
 
+_DAY = 24 * 60 * 60
 
-def default_directory() -> Path:
-    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser())
-    return Path(os.environ.get("INGOT_CACHE") or user_cache / "ingot") / "artifacts"
+
+def default_directory() -> Path | None:
+    if chosen := os.environ.get("INGOT_CACHE"):
+        return Path(chosen, "artifacts")
+    try:
+        return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ingot", "artifacts")
+    except RuntimeError:  # A user in a container may have no home.
+        return None
 
 
 def _digest(source: Path | bytes) -> str | None:
     if isinstance(source, bytes):
         return hashlib.sha256(source).hexdigest()
-    if not source.is_file():  # The compiler will say so, if it matters.
-        return None
-    with source.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    with contextlib.suppress(OSError):
+        if source.is_file():
+            with source.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+    return None  # The compiler will say what is wrong with it, if that matters.
 
 
 def _stamp(source: Path | bytes) -> tuple[int, ...] | None:
-    if isinstance(source, bytes) or not source.is_file():
-        return None
-    status = source.stat()
-    return status.st_ino, status.st_size, status.st_ctime_ns
+    if isinstance(source, Path):
+        with contextlib.suppress(OSError, ValueError):
+            status = source.stat()
+            return status.st_ino, status.st_size, status.st_ctime_ns
+    return None
 
 
 @functools.cache
@@ -68,10 +77,18 @@ class ArtifactCache:
         try:
             # Whoever can write here can make this user run any code.
             self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._sweep()
             executable.save(entry)
             self._evict(keep=entry)
         except (OSError, _core.Error) as error:
             warnings.warn(f"the compiled model is not cached: {error}", RuntimeWarning, stacklevel=2)
+
+    def _sweep(self) -> None:
+        """On some file systems, such as NFS, a writer that is killed leaves its part of an entry behind."""
+        for path in self._directory.glob(".ingot-*.partial"):
+            with contextlib.suppress(OSError):
+                if path.stat().st_mtime < time.time() - _DAY:
+                    path.unlink()
 
     def _evict(self, keep: Path) -> None:
         """Removes the entries that were used longest ago. A process that has one mapped is not disturbed."""

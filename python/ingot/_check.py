@@ -26,6 +26,8 @@ def check(
     sizes: Mapping[str, int] | None = None,
     database: AnyPath | None = None,
     threads: int = 0,
+    cublas: bool = True,
+    tf32: bool = False,
 ) -> CheckReport:
     """Finds the first ONNX node at which the optimised program goes wrong, as `ingot check` does.
 
@@ -33,9 +35,9 @@ def check(
         inputs: Those that are not given are made up, with `sizes` for the sizes that stay symbolic.
         references: What the outputs should be, as a list; or what any ONNX tensors should be, by name.
     """
-    options = compile_options(target, shapes, dims, database=database, threads=threads)
+    options = compile_options(target, shapes=shapes, dims=dims, database=database, threads=threads, cublas=cublas, tf32=tf32)
     listed, named = ([], dict(references)) if isinstance(references, Mapping) else (list(references), {})
     native = native_model(model, options)
     return CheckReport(
-        *_core.check(native, options, input_dict(inputs), sizes or {}, listed, named, tolerance, threads)
+        *_core.check(native, options, input_dict(inputs), sizes or {}, listed, named, tolerance)
     )

@@ -1,11 +1,10 @@
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 from ingot import _core, graph, tir
 from ingot._executable import Executable
 from ingot._options import compile_options
-from ingot._types import AnyPath, OnnxModel, path_or_bytes
+from ingot._types import AnyPath, OnnxModel, native_path, path_or_bytes
 
 HandWritten: TypeAlias = graph.Function | tir.Program | tir.Schedule
 Source: TypeAlias = OnnxModel | HandWritten | Sequence[HandWritten]
@@ -42,11 +41,9 @@ def compile(
         tf32: For CUDA, whether products of float32 may round their operands to tf32.
         progress: Is told the stage, and how many of its steps are done out of how many, on any thread.
     """
-    options = compile_options(target, shapes, dims, objects, database, threads)
-    options.dump_directory = os.fspath(dump_directory or "")
+    options = compile_options(target, shapes=shapes, dims=dims, objects=objects, database=database, threads=threads, cublas=cublas, tf32=tf32)
+    options.dump_directory = native_path(dump_directory or "")
     options.optimize = optimize
-    options.cublas = cublas
-    options.tf32 = tf32
     if progress is not None:
         options.progress = progress
     return Executable(native_model(model, options).compile(options))
@@ -60,7 +57,7 @@ def native_model(model: Source, options: _core.CompileOptions) -> _core.Model:
     source = path_or_bytes(model)
     if isinstance(source, bytes):
         return _core.Model.from_bytes(source)
-    return _core.Model.from_file(os.fsencode(source))
+    return _core.Model.from_file(native_path(source))
 
 
 def _hand_written(parts: Sequence[HandWritten], options: _core.CompileOptions) -> _core.Model:

@@ -1,11 +1,11 @@
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from ingot import _core
+from ingot._options import warn
 from ingot._report import Report, terminal_width
-from ingot._types import AnyPath, Array
+from ingot._types import AnyPath, Array, native_path
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,10 @@ class Executable:
         """What `ingot inspect` reports: the target, the sizes, and what became of each ONNX node."""
         return Report(*_core.inspect(self._native))
 
+    def node_table(self) -> str:
+        """What became of each ONNX node, as a table."""
+        return _core.node_table(self._native, terminal_width())
+
     def memory_plan(self) -> str:
         """Where the intermediate values lie, as a table."""
         return _core.memory_plan(self._native, terminal_width())
@@ -71,7 +75,7 @@ class Executable:
 
     def save(self, path: AnyPath) -> None:
         """Writes an artifact, whole or not at all."""
-        self._native.save(os.fsencode(path))
+        self._native.save(native_path(path))
 
     def to_bytes(self) -> bytes:
         """What `save` would write."""
@@ -92,4 +96,9 @@ def load(artifact: AnyPath | bytes | bytearray | memoryview) -> Executable:
     """Reads an artifact from a file or bytes. It holds machine code: run only those that you trust."""
     if isinstance(artifact, bytes | bytearray | memoryview):
         return Executable(_core.load_from_memory(bytes(artifact)))
-    return Executable(_core.load(os.fsencode(artifact)))
+    return Executable(_core.load(native_path(artifact)))
+
+
+def inspect(path: AnyPath) -> Report:
+    """Describes an artifact, an ONNX file or a tuning database, as `ingot inspect` does."""
+    return Report(*_core.inspect_file(native_path(path), terminal_width(), warn))

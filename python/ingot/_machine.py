@@ -1,3 +1,4 @@
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -31,15 +32,17 @@ class VirtualMachine:
     """
 
     def __init__(
-        self, executable: Executable, threads: int = 0, gpu: int = 0, outputs_on_device: bool = False
+        self, executable: Executable, threads: int = 0, *, gpu: int = 0, outputs_on_device: bool = False
     ) -> None:
         if not isinstance(executable, Executable):
             raise TypeError(
                 f"expected an Executable from ingot.compile or ingot.load, not {type(executable).__name__}"
             )
         self.executable = executable
-        self._options = (threads, gpu, outputs_on_device)
-        self._native = _core.VirtualMachine(executable._native, *self._options)
+        self._remake = functools.partial(
+            VirtualMachine, executable, threads, gpu=gpu, outputs_on_device=outputs_on_device
+        )
+        self._native = _core.VirtualMachine(executable._native, threads, gpu, outputs_on_device)
         self._first = executable.functions[0]
 
     @property
@@ -63,6 +66,17 @@ class VirtualMachine:
         if set(outputs) != set(names):
             raise _core.Error(f"the model's outputs are {names}, but arrays are given for {list(outputs)}")
         self._native.run_into(input_dict(inputs), [outputs[name] for name in names], function or self._first)
+
+    def cancel(self) -> None:
+        """Makes the run that is under way raise Cancelled, and every later one until `resume`.
+
+        Any thread may call it. Since it lasts, it is not lost if it comes just before a run starts.
+        """
+        self._native.cancel()
+
+    def resume(self) -> None:
+        """Undoes `cancel`."""
+        self._native.resume()
 
     def time(
         self,
@@ -92,4 +106,4 @@ class VirtualMachine:
         return Profile(_core.Profile.take(self._native, input_dict(inputs), dims or {}, options, roofline))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return VirtualMachine, (self.executable, *self._options)
+        return self._remake, ()

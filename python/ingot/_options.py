@@ -1,26 +1,37 @@
-import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 
 from ingot import _core
-from ingot._types import AnyPath
+from ingot._types import AnyPath, native_path
+
+
+def warn(message: str) -> None:
+    """For the extension to call. The warning points at the user's call of the function that called that."""
+    warnings.warn(message, RuntimeWarning, stacklevel=3)
 
 
 def compile_options(
     target: str,
+    *,
     shapes: Mapping[str, Sequence[int]] | None = None,
     dims: Mapping[str, int] | None = None,
     objects: Iterable[AnyPath] = (),
     database: AnyPath | None = None,
     threads: int = 0,
+    cublas: bool = True,
+    tf32: bool = False,
 ) -> _core.CompileOptions:
     """The options that everything which compiles has in common."""
+    if threads < 0:
+        raise _core.Error(f"the number of threads cannot be {threads}")
     options = _core.CompileOptions()
     options.target = target
     options.shapes = shapes or {}
     options.dims = dims or {}
-    options.objects = [os.fspath(path) for path in objects]
-    options.database = os.fspath(database or "")
+    options.objects = list(map(native_path, objects))
+    options.database = native_path(database or "")
     options.threads = threads
-    options.warn = lambda message: warnings.warn(message, RuntimeWarning, stacklevel=3)
+    options.cublas = cublas
+    options.tf32 = tf32
+    options.warn = warn
     return options

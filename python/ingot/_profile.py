@@ -20,8 +20,8 @@ class Profile(Report):
     def table(self, group: Grouping | None = None, depth: int = 0, width: int | None = None) -> str:
         return self._native.table(width or terminal_width(), group or "", depth)
 
-    def to_json(self) -> str:
-        return self._native.json()
+    def to_json(self, depth: int = 0) -> str:
+        return self._native.json(depth)
 
     def to_csv(self, group: Grouping | None = None, depth: int = 0) -> str:
         return self._native.csv(group or "", depth)
@@ -30,9 +30,9 @@ class Profile(Report):
         """A Chrome trace, which Perfetto opens."""
         return self._native.trace()
 
-    def to_html(self, title: str = "Profile", before: "Profile | None" = None) -> str:
+    def to_html(self, title: str = "Profile", before: "Profile | None" = None, depth: int = 0) -> str:
         """A page that needs no other file."""
-        return self._native.page(title, None if before is None else before._native)
+        return self._native.page(title, depth, None if before is None else before._native)
 
     def compare(self, before: "Profile", group: Grouping | None = None, depth: int = 0) -> Report:
         return Report(*self._native.compare(before._native, terminal_width(), group or "", depth))

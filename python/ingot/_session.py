@@ -1,7 +1,6 @@
 """A stand-in for ONNX Runtime's InferenceSession."""
 
 import copy
-import os
 import threading
 import warnings
 from collections import deque
@@ -10,19 +9,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from ingot import _core
 from ingot._cache import ArtifactCache
 from ingot._compile import compile
 from ingot._executable import Executable
 from ingot._session_binding import IOBinding, OrtValue
 from ingot._session_options import RunOptions, SessionOptions
-from ingot._session_values import flatten, type_text, unflatten
-from ingot._types import Array, OnnxModel, input_dict, path_or_bytes
+from ingot._session_values import flatten, shape_of, type_text, unflatten
+from ingot._types import Array, OnnxModel, input_dict, native_path, path_or_bytes
 
 Provider: TypeAlias = str | tuple[str, Mapping[str, Any]]
 _CPU = "CPUExecutionProvider"
+# Each has threads and memory of its own.
+_MOST_SHAPES_LOADED = 16
 
 
 def get_available_providers() -> list[str]:
@@ -96,13 +95,13 @@ class InferenceSession:
         if isinstance(self._source, bytes):
             self._declaration = _core.declaration_of_bytes(self._source)
         else:
-            self._declaration = _core.declaration_of_file(os.fsencode(self._source))
+            self._declaration = _core.declaration_of_file(native_path(self._source))
         inputs = self._declaration.inputs
         self._output_names = [each.name for each in self._declaration.outputs]
         self._symbols = {size for each in inputs for size in each.shape or [] if isinstance(size, str)} - {""}
         self._dims = {name: size for name, size in self._options._dims.items() if name in self._symbols}
         self._composites = [each for each in inputs if each.is_sequence or each.is_optional]
-        self._unranked = [each.name for each in inputs if each.shape is None and not each.is_sequence]
+        self._unranked = [each for each in inputs if each.shape is None and not each.is_sequence]
         self._by_shapes: dict[tuple[tuple[int, ...], ...], _Machines] = {}
         self._machines = None
         if not self._unranked:
@@ -238,10 +237,13 @@ class InferenceSession:
         return NodeArg(declared.name, type_text(dtype, declared.is_sequence, declared.is_optional), shape)
 
     def _machines_for(self, feed: Mapping[str, Any]) -> _Machines:
-        shapes = tuple(np.shape(feed.get(name, 0)) for name in self._unranked)
-        if shapes not in self._by_shapes:
-            self._by_shapes[shapes] = self._prepare(dict(zip(self._unranked, shapes, strict=True)))
-        return self._by_shapes[shapes]
+        shapes = {each.name: shape_of(feed, each) for each in self._unranked}
+        key = tuple(shapes.values())
+        if (machines := self._by_shapes.get(key)) is None:
+            self._by_shapes[key] = machines = self._prepare(shapes)
+            for oldest in list(self._by_shapes)[:-_MOST_SHAPES_LOADED]:
+                self._by_shapes.pop(oldest, None)
+        return machines
 
     def _prepare(self, shapes: Mapping[str, Sequence[int]]) -> _Machines:
         options = self._options
@@ -252,11 +254,9 @@ class InferenceSession:
         def build() -> Executable:
             return compile(self._source, shapes=shapes, dims=self._dims, database=database, threads=threads)
 
-        if options.cache_directory is None:
+        if not options.cache_directory:
             return _Machines(build(), options.intra_op_num_threads)
-        sources = [self._source]
-        if isinstance(self._source, Path):
-            sources += [self._source.parent / location for location in sorted(self._declaration.data_files)]
+        sources = [self._source, *self._declaration.data_files]
         if database:
             sources.append(Path(database))
         settings = [_core.describe_target("native"), shapes, self._dims, threads]
@@ -276,7 +276,7 @@ def _own_options(given: SessionOptions | None) -> SessionOptions:
     options = (
         copy.deepcopy(given)
         if isinstance(given, SessionOptions)
-        else SessionOptions(given.intra_op_num_threads)
+        else SessionOptions(intra_op_num_threads=given.intra_op_num_threads)
     )
     if given.enable_profiling:
         warnings.warn(
@@ -292,7 +292,7 @@ def _own_options(given: SessionOptions | None) -> SessionOptions:
 def _watch(options: RunOptions) -> Callable[[], None]:
     def poll() -> None:
         if options.terminate:
-            raise _core.Error("the run was ended, since `terminate` is set in its options")
+            raise _core.Cancelled("the run was ended, since `terminate` is set in its options")
 
     poll()
     return poll

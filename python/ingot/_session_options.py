@@ -20,7 +20,7 @@ class ExecutionMode(enum.IntEnum):
     ORT_PARALLEL = 1
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, kw_only=True)
 class SessionOptions:
     intra_op_num_threads: int = 0
 
@@ -64,7 +64,7 @@ class SessionOptions:
         return self._entries[key]
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, kw_only=True)
 class RunOptions:
     terminate: bool = False
     """Set it, from any thread, to end the runs that were given these options."""

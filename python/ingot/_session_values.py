@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ingot import _core
+from ingot._tensor import Tensor
 from ingot._types import Array
 
 _LARGEST_RANK = 8
@@ -19,6 +20,19 @@ def _zeros(shape: Sequence[int], dtype: str) -> Array:
     if dtype not in np.sctypeDict:
         import ml_dtypes  # noqa: F401  It gives NumPy the names of its types.
     return np.zeros(shape, dtype)
+
+
+def shape_of(feed: Mapping[str, Any], declared: _core.DeclaredParameter) -> tuple[int, ...]:
+    """That of an input as it is fed. An optional that is absent counts as a scalar."""
+    if (value := feed.get(declared.name)) is not None:
+        return _shape(value)
+    if not declared.is_optional:
+        raise _core.Error(f'input "{declared.name}" is missing')
+    return ()
+
+
+def _shape(value: Any) -> tuple[int, ...]:
+    return value.shape if isinstance(value, np.ndarray) else Tensor(value).shape
 
 
 def flatten(
@@ -45,7 +59,7 @@ def flatten(
                 symbol: size
                 for other in types.values()
                 if feed.get(other.name) is not None and f"{other.name}.shapes" not in types
-                for symbol, size in zip(other.shape, np.shape(feed[other.name]), strict=False)
+                for symbol, size in zip(other.shape, _shape(feed[other.name]), strict=False)
             }
             shape = [size if isinstance(size, int) else sizes.get(size, 0) for size in types[name].shape]
             tensors[name] = _zeros(shape, types[name].dtype)

@@ -19,14 +19,14 @@ class Tensor(_core.Tensor):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple(self.extents())
+        return tuple(_core.shape_of(self))
 
     def to(self, device: str) -> "Tensor":
         """The tensor on "host" or such as "cuda:0". Nothing is copied if it is there already."""
         if device in ("host", "cpu"):
-            return Tensor(self.moved(None))
+            return Tensor(_core.moved(self, None))
         if match := re.fullmatch(r"cuda(?::(\d{1,4}))?", device):
-            return Tensor(self.moved(int(match[1] or 0)))
+            return Tensor(_core.moved(self, int(match[1] or 0)))
         raise _core.Error(f'a device is "host" or such as "cuda:0", not "{device}"')
 
     def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> Array:
@@ -35,10 +35,10 @@ class Tensor(_core.Tensor):
     def __dlpack__(self, **options: Any) -> Any:
         if options.pop("copy", None):
             return Tensor(self.numpy().copy()).to(self.device).__dlpack__(**options)
-        return self.dlpack().__dlpack__(**options)
+        return _core.export_dlpack(self).__dlpack__(**options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        kind, index = self.dlpack().__dlpack_device__()
+        kind, index = _core.export_dlpack(self).__dlpack_device__()
         return kind, index
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -1,5 +1,4 @@
 import functools
-import os
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, as_completed
@@ -8,7 +7,7 @@ from ingot import _core
 from ingot._compile import Source, native_model
 from ingot._options import compile_options
 from ingot._report import Report, terminal_width
-from ingot._types import AnyPath
+from ingot._types import AnyPath, native_path
 from ingot._xgboost import find_xgboost
 
 
@@ -23,6 +22,8 @@ def tune(
     dims: Mapping[str, int] | None = None,
     sizes: Mapping[str, Sequence[int]] | None = None,
     threads: int = 0,
+    cublas: bool = True,
+    tf32: bool = False,
     timeout: float | None = None,
     seed: int = 0,
     executor: Executor | None = None,
@@ -40,9 +41,9 @@ def tune(
         progress: Is given a report after every trial.
     """
     options = _core.TuneOptions()
-    options.compile = compile_options(target, shapes, dims, database=os.fspath(database), threads=threads)
+    options.compile = compile_options(target, shapes=shapes, dims=dims, database=database, threads=threads, cublas=cublas, tf32=tf32)
     options.trials, options.seconds, options.timeout_seconds = trials, time, timeout
-    options.sizes, options.seed, options.xgboost = sizes or {}, seed, find_xgboost()
+    options.sizes, options.seed, options.xgboost = sizes or {}, seed, native_path(find_xgboost())
     if progress is not None:
         options.progress = lambda native: progress(_report(native))
     run_jobs = None if executor is None else functools.partial(_run_jobs, executor)

@@ -6,6 +6,8 @@ from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy.typing as npt
 
+from ingot._core import Error
+
 Array: TypeAlias = npt.NDArray[Any]
 AnyPath: TypeAlias = str | os.PathLike[str]
 
@@ -32,6 +34,14 @@ def input_dict(inputs: Inputs | None) -> dict[str, TensorLike]:
     if inputs is None:
         return {}
     raise TypeError(f"inputs are given as a dict of names and arrays, not as {type(inputs).__name__}")
+
+
+def native_path(path: AnyPath) -> str:
+    """The text that the extension turns into the bytes of this path, whatever the locale."""
+    encoded = os.fsencode(path)
+    if b"\0" in encoded:
+        raise Error("a path cannot hold a zero byte")
+    return encoded.decode("utf-8", "surrogateescape")
 
 
 def path_or_bytes(model: OnnxModel) -> str | bytes:

@@ -47,7 +47,7 @@ class Backend(base.Backend):
         """Compiles the model, with no cache. The keyword `threads` is as for a VirtualMachine."""
         if not cls.supports_device(device):
             raise Error(f'the backend runs on "CPU", not on "{device}"')
-        options = SessionOptions(kwargs.get("threads", 0), cache_directory=None)
+        options = SessionOptions(intra_op_num_threads=kwargs.get("threads", 0), cache_directory=None)
         return BackendRep(InferenceSession(model, options))
 
     @classmethod

@@ -4,17 +4,15 @@ Loops, blocks and buffers go by the names in the printed program. An expression 
 "n // 8 * 8".
 """
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from ingot import _core
 from ingot._core import in_quotes, spelled
 from ingot._machine import Latency
 from ingot._options import compile_options
-from ingot._types import AnyPath
+from ingot._types import AnyPath, native_path
 
 __all__ = ["Program", "Schedule", "Trial", "parse", "read"]
 
@@ -35,7 +33,7 @@ class Program:
     def sizes(self) -> list[str]:
         return self._native.sizes
 
-    def specialize(self, **sizes: int) -> "Program":
+    def specialize(self, /, **sizes: int) -> "Program":
         """The program with constants in place of these sizes."""
         return Program(self._native.specialize(sizes))
 
@@ -48,16 +46,20 @@ class Program:
 
 def parse(text: str, function: str | None = None, *, file_name: str = "<text>") -> Program:
     """Reads a program's text. `function` picks one, if the text holds several."""
-    programs = {program.name: program for program in _core.parse_programs(text, file_name)}
-    if function is None and len(programs) == 1:
-        [function] = programs
-    if function not in programs:
-        raise _core.Error(f"choose a function of {file_name}: it holds {', '.join(programs) or 'none'}")
-    return Program(programs[function])
+    return _choose(_core.parse_programs(text, file_name), function, file_name)
 
 
 def read(path: AnyPath, function: str | None = None) -> Program:
-    return parse(Path(path).read_text(encoding="utf-8"), function, file_name=os.fspath(path))
+    return _choose(_core.read_programs(native_path(path)), function, path)
+
+
+def _choose(natives: list[_core.Program], function: str | None, source: AnyPath) -> Program:
+    programs = {program.name: program for program in natives}
+    if function is None and len(programs) == 1:
+        [function] = programs
+    if function not in programs:
+        raise _core.Error(f"choose a function of {source}: it holds {', '.join(programs) or 'none'}")
+    return Program(programs[function])
 
 
 @dataclass(frozen=True)

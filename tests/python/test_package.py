@@ -66,6 +66,7 @@ def test_an_example(example, model_file, tmp_path):
     )
 
 
+@pytest.mark.unsanitized
 @pytest.mark.skipif(not os.environ.get("INGOT_TEST_INSTALL"), reason="set INGOT_TEST_INSTALL=1")
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installation_runs_minilm(source, tmp_path):

@@ -37,7 +37,79 @@ def test_saving_loading_and_pickling(executable, inputs, check, tmp_path):
         check(ingot.VirtualMachine(copy).run(inputs), inputs)
     machine = pickle.loads(pickle.dumps(ingot.VirtualMachine(executable, threads=3)))
     assert machine.threads == 3
+    assert b"ingot._" not in pickle.dumps(machine)
     check(machine.run(inputs), inputs)
+
+
+def test_paths_and_names_need_not_be_utf8(tmp_path):
+    folder = tmp_path / os.fsdecode(b"a b=\xc3\xa9 \xff")
+    folder.mkdir()
+    model = text_model('m (float[n__] x__) => (float[n__] y__) { ["node__"] y__ = Add(x__, w) }')
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.ones(1, "f"), "w"))
+    model.doc_string = "About __"
+    onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, size_threshold=0, location="data")
+    (tmp_path / "data").rename(folder / "data")
+    path = folder / "m.onnx"
+    path.write_bytes((tmp_path / "m.onnx").read_bytes().replace(b"__", b"\xe9!"))
+    (folder / "db").touch()
+    x, y, n = (f"{letter}\udce9!" for letter in "xyn")
+
+    executable = ingot.compile(path, dims={n: 2}, database=folder / "db", dump_directory=folder / "stages")
+    assert executable.inputs() == [ingot.Parameter(x, "float32", (2,))]
+    machine = ingot.VirtualMachine(executable, 1)
+    assert machine.run({x: [1, 2]})[y].tolist() == [2, 3]
+    with pytest.raises(ingot.Error, match=r"x\\xe9!"):
+        machine.run({})
+    profile = machine.profile(runs=1, roofline=False)
+    for text in (profile, profile.to_csv(), profile.to_html(), executable.fused_graph(), executable.node_table()):
+        assert b"node" in str(text).encode()
+    assert "x?!: f32[n?!]" in str(ingot.inspect(path))
+
+    session = ingot.InferenceSession(path, ingot.SessionOptions(cache_directory=folder / "cache"))
+    assert (session.get_inputs()[0].shape, session.get_modelmeta().description) == ([n], "About \udce9!")
+    assert session.run([y], {x: [1, 2]})[0].tolist() == [2, 3]
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        ingot.compile,
+        ingot.load,
+        ingot.inspect,
+        ingot.check,
+        ingot.InferenceSession,
+        ingot.tir.read,
+        lambda path: ingot.compile(text_model("m (float x) => (float y) { y = Neg(x) }"), database=path),
+    ],
+)
+def test_the_wrong_kind_of_file_is_named(use, tmp_path):
+    (tmp_path / "pointer").write_text("version https://git-lfs.github.com/spec/v1\n")
+    (tmp_path / "checkpoint").write_bytes(pickle.dumps({"weight": [1.5]}, 2))
+    for name, cause in [("pointer", "Git LFS"), ("checkpoint", "PyTorch"), ("", "directory"), ("no", "No such")]:
+        with pytest.raises(ingot.Error, match=cause):
+            use(tmp_path / name)
+
+
+def test_a_machine_works_after_it_ran_out_of_memory():
+    model = text_model("m (int64[2] shape, float x) => (float[?, ?] y) { y = Expand(x, shape) }")
+    machine = ingot.VirtualMachine(ingot.compile(model))
+    with pytest.raises(ingot.Error, match="out of memory"):
+        machine.run({"shape": [2**28, 2**28], "x": 1})
+    assert machine.run({"shape": [1, 2], "x": 3})["y"].tolist() == [[3, 3]]
+
+
+def test_the_commands_run_any_function(ingot_run, program, tmp_path):
+    functions = []
+    for name, factor in [("double", 2), ("triple", 3)]:
+        builder = ingot.graph.Builder(name)
+        builder.result("y", builder.parameter("x", "int32", []) * factor)
+        functions.append(builder.finish())
+    ingot.compile(functions).save(tmp_path / "m")
+    np.save(tmp_path / "x.npy", np.int32(7))
+    for run in (lambda *words, **options: program("ingot")("run", *words, **options), ingot_run):
+        for choice, expected in [([], "14"), (["--function", "triple"], "21")]:
+            assert run("m", "--input", "x=x.npy", *choice, cwd=tmp_path).stdout.split()[-1] == expected
+    program("ingot")("profile", tmp_path / "m", "--function", "triple", "--runs", 1, "--no-roofline")
 
 
 def test_options_reach_the_compiler(model, tmp_path, inputs, check):
@@ -135,6 +207,8 @@ def test_other_mistakes_raise(model, executable, tmp_path):
         (lambda: ingot.compile(external), ingot.Error, "must be given by its path"),
         (lambda: ingot.compile(model, "z80"), ingot.Error, "z80"),
         (lambda: ingot.compile(model, dims={"rows": 1}), ingot.Error, 'no symbolic dimension "rows"'),
+        (lambda: ingot.compile(model, threads=-1), ingot.Error, "threads"),
+        (lambda: ingot.compile(model, database="a\0b"), ingot.Error, "zero byte"),
         (lambda: ingot.compile(model, progress=lambda *_: 1 / 0), ZeroDivisionError, "zero"),
         (lambda: ingot.VirtualMachine(executable).run(np.ones(4)), TypeError, "dict of names"),
         (lambda: ingot.compile(3), TypeError, "not int"),

@@ -1,16 +1,13 @@
-"""InferenceSession, side by side with ONNX Runtime's, and its cache."""
+"""InferenceSession, side by side with ONNX Runtime's."""
 
 import queue
-import warnings
 
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from onnx import numpy_helper
 
 import ingot
-from ingot import _session
 from tests.python.support import text_model
 
 RUNTIMES = [ingot, onnxruntime]
@@ -149,9 +146,20 @@ def test_an_input_of_unknown_rank():
     def use(runtime):
         session = runtime.InferenceSession(model.SerializeToString())
         arrays = [np.random.default_rng(0).random(shape, np.float32) for shape in [(3,), (2, 5), (3,)]]
+        arrays.append(runtime.OrtValue.ortvalue_from_numpy(arrays[1]))
         return [signature(session), *(session.run(None, {"x": x}) for x in arrays)]
 
     on_both(use)
+    with pytest.raises(ingot.Error, match='input "x" is missing'):
+        ingot.InferenceSession(model).run(None, {})
+
+
+def test_only_so_many_shapes_stay_loaded(monkeypatch):
+    monkeypatch.setattr(ingot._session, "_MOST_SHAPES_LOADED", 2)
+    session = ingot.InferenceSession(text_model("m (float[] x) => (float[] y) { y = Neg(x) }"))
+    for size in (1, 2, 3, 1):
+        np.testing.assert_array_equal(session.run(None, {"x": np.ones(size, "f")})[0], -np.ones(size))
+    assert len(session._by_shapes) == 2
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)
@@ -180,107 +188,3 @@ def test_onnx_runtimes_own_options_are_taken(model_file, inputs, check):
         session = ingot.InferenceSession(model_file, options)
     assert session.get_session_options().intra_op_num_threads == 3
     check(session.run(None, inputs, onnxruntime.RunOptions()), inputs)
-
-
-class Cached:
-    """A model `y = x + amount` with external data, and sessions of it that count their compiles."""
-
-    def __init__(self, folder, monkeypatch):
-        self.path = folder / "model.onnx"
-        self.options = ingot.SessionOptions(cache_directory=folder / "cache")
-        self.compiles = 0
-        self.during_compile = lambda: None
-        self.write(1)
-        monkeypatch.setattr(_session, "compile", self.compile)
-
-    def compile(self, *arguments, **options):
-        self.compiles += 1
-        self.during_compile()
-        return ingot.compile(*arguments, **options)
-
-    def write(self, amount, operator="Add"):
-        model = text_model(f"m (float[n] x) => (float[n] y) {{ y = {operator}(x, amount) }}")
-        model.graph.initializer.append(numpy_helper.from_array(np.float32([amount]), "amount"))
-        self.path.with_name("data").unlink(missing_ok=True)
-        onnx.save(model, self.path, save_as_external_data=True, size_threshold=0, location="data")
-
-    def use(self):
-        """The result for 10, and the compiles so far."""
-        return ingot.InferenceSession(self.path, self.options).run(None, {"x": [10]})[0].item(), self.compiles
-
-    def entries(self):
-        return sorted(self.options.cache_directory.iterdir())
-
-
-@pytest.fixture
-def cached(tmp_path, monkeypatch):
-    return Cached(tmp_path, monkeypatch)
-
-
-def test_the_cache_is_keyed_on_all_that_matters(cached, monkeypatch):
-    assert [cached.use(), cached.use()] == [(11, 1), (11, 1)]
-    cached.write(2)
-    assert cached.use() == (12, 2)
-    cached.write(2, "Sub")
-    assert cached.use() == (8, 3)
-    cached.write(1)
-    cached.options.intra_op_num_threads = 1
-    assert cached.use() == (11, 3)
-    cached.options.add_free_dimension_override_by_name("n", 1)
-    assert cached.use() == (11, 4)
-    monkeypatch.setattr(ingot._core, "describe_target", lambda _: "another CPU")
-    assert cached.use() == (11, 5)
-    monkeypatch.setattr(ingot._cache, "_build_digest", lambda: "another build")
-    assert cached.use() == (11, 6)
-    assert len(cached.entries()) == 6
-
-
-def test_a_tuning_database_is_part_of_the_key(cached):
-    cached.options.tuning_database = database = cached.path.with_name("tuning.jsonl")
-    database.write_text("")
-    assert [cached.use(), cached.use()] == [(11, 1), (11, 1)]
-    cached.options.intra_op_num_threads = 13
-    assert cached.use() == (11, 2)
-    database.write_text("no record")
-    with pytest.raises(ingot.Error, match="not a tuning database"):
-        cached.use()
-
-
-def test_a_damaged_entry_is_rebuilt(cached):
-    cached.use()
-    [entry] = cached.entries()
-    whole = entry.read_bytes()
-    for count, damaged in enumerate([b"", whole[:-1], whole[:999] + b"?" + whole[1000:]], 2):
-        entry.write_bytes(damaged)
-        assert cached.use() == (11, count)
-        assert entry.read_bytes() == whole
-
-
-def test_a_model_that_changes_during_its_compile_is_not_kept(cached):
-    cached.during_compile = lambda: cached.write(5, "Mul")
-    assert cached.use() == (50, 1)
-    cached.during_compile = lambda: None
-    cached.write(1)
-    assert cached.use() == (11, 2)
-
-
-def test_the_entry_used_longest_ago_makes_room(cached):
-    cached.use()
-    [first] = cached.entries()
-    other = first.with_name("mine.ingot")
-    other.write_bytes(b"Not an entry")
-    cached.options.cache_limit_bytes = first.stat().st_size * 5 // 2
-    for amount in (2, 1, 3):
-        cached.write(amount)
-        cached.use()
-    assert len(cached.entries()) == 3
-    assert {first, other} < set(cached.entries())
-
-
-def test_a_session_works_without_a_cache(cached):
-    cached.options.cache_directory = cached.path / "a file is no folder"
-    with pytest.warns(RuntimeWarning, match="not cached"):
-        assert cached.use() == (11, 1)
-    cached.options.cache_directory = None
-    with warnings.catch_warnings(action="error"):
-        assert cached.use() == (11, 2)

@@ -1,4 +1,4 @@
-"""The GIL, shared machines, and Ctrl-C."""
+"""The GIL, shared machines, cancelling, and Ctrl-C."""
 
 import os
 import signal
@@ -64,6 +64,20 @@ def test_ctrl_c_ends_a_run_and_the_machine_still_works(counting):
     np.testing.assert_array_equal(machine.run({"count": 2, "start": START})["end"], 3 * START)
 
 
+def test_another_thread_cancels_a_machine_until_it_is_resumed(counting):
+    machine = ingot.VirtualMachine(counting)
+    for work in (machine.run, machine.time, machine.profile):
+        timer = threading.Timer(0.02, machine.cancel)
+        timer.start()
+        with pytest.raises(ingot.Cancelled):
+            work(ENDLESS)
+        timer.join()
+        with pytest.raises(ingot.Cancelled):
+            machine.run({"count": 2, "start": START})
+        machine.resume()
+        np.testing.assert_array_equal(machine.run({"count": 2, "start": START})["end"], 3 * START)
+
+
 def test_ctrl_c_ends_a_compile():
     count = 400
     nodes = "\n".join(
@@ -106,8 +120,10 @@ def test_a_session_runs_calls_at_once_and_can_end_them():
             np.testing.assert_array_equal(session.run(None, {"count": 1, "start": START})[0], 2 * START)
         finally:
             options.terminate = True
-        with pytest.raises(ingot.Error, match="terminate"):
+        with pytest.raises(ingot.Cancelled, match="terminate"):
             endless.result()
+    options.terminate = False
+    np.testing.assert_array_equal(session.run(None, {"count": 2, "start": START}, options)[0], 3 * START)
 
 
 def test_ctrl_c_ends_a_wait_and_daemons_do_not_spoil_the_exit(python, counting, tmp_path):

@@ -2,6 +2,7 @@
 
 import platform
 import resource
+import shlex
 import shutil
 
 import numpy as np
@@ -74,6 +75,7 @@ def test_missing_or_unreadable_input(ingot, artifact, model):
     assert 'input "x" (f32[batch, 4]) is missing' in ingot.error("run", artifact)
     assert "No such file" in ingot.error("run", artifact, "--input", "x=absent.npy")
     assert "neither a NumPy .npy file nor" in ingot.error("run", artifact, "--input", f"x={model}")
+    assert "out of memory" in ingot.error("bench", artifact, "--dim", f"batch={2**50}")
     assert 'no symbolic dimension "seq"' in ingot.error("bench", artifact, "--dim", "seq=3")
 
 
@@ -106,11 +108,6 @@ def test_failed_write_leaves_the_old_file(ingot, artifact, input_options, arrays
     assert old.read_text() == "old"
 
 
-def test_unwritable_standard_output(ingot, artifact):
-    with artifact.open() as read_only:
-        assert "standard output" in ingot.error("inspect", artifact, stdout=read_only)
-
-
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -123,12 +120,18 @@ def test_unwritable_standard_output(ingot, artifact):
         ("run m --input x=a --input x=b", '"x" is given twice'),
         ("run m --output-format csv", "csv"),
         ("run m --threads -1", "--threads"),
+        ("run m --threads 0x2", 'expected a number from 0 to 1024, not "0x2"'),
+        ("run m --threads 99999999999999999999", "expected a number"),
+        ("run m --threads ''", "expected a number"),
+        ("run m --output-dir ''", "--output-dir: its value is empty"),
+        ("compile m.onnx -o m --db ''", "--db: its value is empty"),
+        ("tune m.onnx --list 1 --json", "excludes"),
         ("bench m --runs 0", "--runs"),
         ("bench m --min-time nan", "--min-time"),
     ],
 )
 def test_bad_usage(ingot, arguments, cause):
-    assert cause in ingot.error(*arguments.split(), status=2)
+    assert cause in ingot.error(*shlex.split(arguments), status=2)
 
 
 def test_no_subcommand_prints_the_help(ingot):

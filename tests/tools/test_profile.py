@@ -101,8 +101,9 @@ def test_memory_stands_apart(report):
     assert event["live_bytes"] == 4 * ROWS * (64 + 128) <= memory["working_bytes"]
 
 
-def test_a_saved_profile_reads_back(ingot, saved, report):
-    again = json.loads(ingot("profile", saved, "--json").stdout)
+def test_a_saved_profile_reads_back(ingot, saved, report, tmp_path):
+    (tmp_path / "edited.json").write_text("\n" + saved.read_text(), "utf-8-sig", newline="\r\n")
+    again = json.loads(ingot("profile", tmp_path / "edited.json", "--json").stdout)
     for profile in (report, again):
         for row in profile["kernels"] + profile["operators"] + profile["scopes"]:
             row["of_roofline"] = round(row["of_roofline"], 9)
@@ -161,8 +162,10 @@ def test_two_profiles_are_compared(ingot, saved, earlier):
 
 
 def test_bad_files_are_refused(ingot, network, saved, report, tmp_path):
+    newer = json.dumps(report | {"format_version": 2})
+    nested = f'{{"a": {"[" * 200_000}{"]" * 200_000}, "b": 1}}'
     report["timeline"][0]["kernel"] = 99
-    for text in ["{", '{"total_ms": "long"}', json.dumps(report)]:
+    for text in ["{", '{"total_ms": "long"}', json.dumps(report), newer, nested]:
         (tmp_path / "bad.json").write_text(text)
         assert 'bad.json": it is not a profile' in ingot.error(
             "profile", network, "--compare", tmp_path / "bad.json"
@@ -204,6 +207,7 @@ def use_in_chromium(page):
     return json.loads(html.unescape(re.search(r'<pre id="seen">(.*?)</pre>', dom, re.DOTALL)[1]))
 
 
+@pytest.mark.unsanitized
 def test_the_page_works_in_a_browser(ingot, saved, report, earlier, tmp_path):
     ingot("profile", saved, "--compare", earlier, "--html", tmp_path / "page.html")
     assert not re.search(r"https?:|<link|url\(", (tmp_path / "page.html").read_text())

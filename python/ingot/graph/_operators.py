@@ -46,6 +46,7 @@ def reduce(
     data: Value,
     kind: Literal["sum", "mean", "product", "min", "max"],
     axes: PerAxis | None = None,
+    *,
     keep_dims: bool = False,
 ) -> Value:
     chosen = range(data.ndim) if axes is None else axes if isinstance(axes, Sequence) else [axes]
@@ -54,13 +55,13 @@ def reduce(
     )
 
 
-def softmax(data: Value, axis: int = -1, log: bool = False) -> Value:
+def softmax(data: Value, axis: int = -1, *, log: bool = False) -> Value:
     return data._then(_core.Builder.softmax, data._axis(axis), log)
 
 
-def normalize(data: Value, first_axis: int = -1, epsilon: float = 1e-5, centred: bool = True) -> Value:
-    """A layer norm over the axes from `first_axis` on, with no scale or bias. Not centred, an RMS norm."""
-    return data._then(_core.Builder.normalize, data._axis(first_axis), epsilon, centred)
+def normalize(data: Value, first_axis: int = -1, epsilon: float = 1e-5, *, centered: bool = True) -> Value:
+    """A layer norm over the axes from `first_axis` on, with no scale or bias. Not centered, an RMS norm."""
+    return data._then(_core.Builder.normalize, data._axis(first_axis), epsilon, centered)
 
 
 def conv(
@@ -88,6 +89,7 @@ def pool(
     stride: PerAxis = 1,
     padding: Padding = 0,
     dilation: PerAxis = 1,
+    *,
     round_up: bool = False,
 ) -> Value:
     """`data` is [N, C, spatial...]."""
