@@ -33,6 +33,10 @@ def progress(message: str) -> None:
 @contextmanager
 def written_whole(path: Path) -> Iterator[Path]:
     """Yields a temporary path, and moves what was written there to `path` unless the block fails."""
+    if path.exists() and not path.is_file():  # Such as /dev/stdout, which must not be replaced.
+        yield path
+        return
+    path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
         temporary = Path(folder) / path.name

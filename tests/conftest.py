@@ -5,6 +5,18 @@ from pathlib import Path
 import pytest
 
 BUILD = Path(os.environ.get("INGOT_BUILD_DIR", Path(__file__).resolve().parents[1] / "build")).resolve()
+IS_SANITIZED = "libclang_rt.asan" in os.environ.get("LD_PRELOAD", "")
+
+
+def pytest_configure(config):
+    config.addinivalue_line(
+        "markers", "unsanitized: cannot run under ASan, as it caps memory, emulates, packages or starts a browser"
+    )
+
+
+def pytest_runtest_setup(item):
+    if IS_SANITIZED and item.get_closest_marker("unsanitized"):
+        pytest.skip("cannot run under ASan")
 
 
 class Program:

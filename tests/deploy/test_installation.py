@@ -4,10 +4,14 @@ import re
 import shlex
 
 import numpy as np
+import onnx
 import pytest
 
 from models.common import ROOT, run_program
+from models.generated import ModelBuilder
 from models.reference import run_reference
+
+pytestmark = pytest.mark.unsanitized
 
 EXAMPLES = ROOT / "examples/deploy"
 SYSTEM = {"libc", "libm", "libstdc++", "libgcc_s"}
@@ -76,6 +80,29 @@ def test_plain_c_builds_with_pkg_config(ingot, library, program, encoder, tmp_pa
     run_program([*compiler, EXAMPLES / "embed.c", *flags, "-o", tmp_path / "embed"])
     ingot("compile", encoder, "-o", tmp_path / "model.ingot")
     check_vectors(program(tmp_path / "embed")(tmp_path / "model.ingot").stdout, encoder, SENTENCES[:1])
+
+
+OPENS_THE_RUNTIME = """
+#include <dlfcn.h>
+#include <stdio.h>
+int main(int count, char** words) {
+  void *runtime = dlopen(words[1], RTLD_NOW | RTLD_LOCAL), *executable, *vm;
+  int (*load)(char*, void**) = dlsym(runtime, "ingot_load");
+  int (*create)(void*, int, void**) = dlsym(runtime, "ingot_vm_create");
+  char* (*error)(void) = dlsym(runtime, "ingot_last_error");
+  puts(load(words[2], &executable) || create(executable, 1, &vm) ? error() : "loaded");
+}
+"""
+
+
+def test_kernels_find_the_math_library_in_a_program_without_it(ingot, library, tmp_path):
+    builder = ModelBuilder()
+    x = builder.input("x", onnx.TensorProto.FLOAT, [3])
+    onnx.save(builder.finish(builder.node("Atan", x), [3]), tmp_path / "model.onnx")
+    ingot("compile", tmp_path / "model.onnx", "-o", tmp_path / "model.ingot")
+    (tmp_path / "host.c").write_text(OPENS_THE_RUNTIME)
+    run_program(["cc", tmp_path / "host.c", "-ldl", "-o", tmp_path / "host"])
+    assert run_program([tmp_path / "host", library, tmp_path / "model.ingot"]) == "loaded\n"
 
 
 def test_the_runtime_is_small_and_needs_only_the_system(runtime, library):

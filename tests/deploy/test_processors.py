@@ -15,6 +15,8 @@ from models.inputs import make_inputs, save_inputs
 from models.reference import check_outputs, run_reference
 from tests.models.networks import small_mobilenet, small_resnet
 
+pytestmark = pytest.mark.unsanitized
+
 TOLERANCE = 1e-4
 HOST = platform.machine()
 OTHER, OTHER_TARGET = ("aarch64", "aarch64") if HOST == "x86_64" else ("x86_64", "x86-64-v3")

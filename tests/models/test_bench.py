@@ -66,6 +66,7 @@ def test_runtimes_take_turns_and_rounds_give_a_median():
     assert timings["a"] == Timing(median_ms=2, load_ms=20, peak_mib=900, rounds_ms=[2, 9, 1])
 
 
+@pytest.mark.unsanitized
 def test_peak_memory_is_that_of_the_child_alone():
     _ballast = b"x" * (300 << 20)
     output, peak = run_with_peak_memory([sys.executable, "-c", "print(len(b'x' * (100 << 20)) >> 20)"])
@@ -84,6 +85,7 @@ def test_a_peer_runs_in_its_own_process(encoder_file, tmp_path):
     assert min(timing.median_ms, timing.load_ms, timing.peak_mib) > 0
 
 
+@pytest.mark.unsanitized
 def test_the_fma_loop_builds_and_runs():
     assert describe_machine([]).peak_gflops_per_core > 0
 

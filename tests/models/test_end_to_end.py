@@ -79,6 +79,7 @@ def test_the_demo_works_offline(tmp_path, scratch_build, run_python):
     assert "MatMul" in profile
 
 
+@pytest.mark.unsanitized
 def test_the_benchmark_times_what_works_and_reports_what_does_not(tmp_path, scratch_build, run_python):
     (tmp_path / "models").mkdir()
     (tmp_path / "models/resnet18.onnx").write_text("not a model")

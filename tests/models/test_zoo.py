@@ -2,6 +2,7 @@
 
 import ast
 import http.server
+import os
 import threading
 
 import numpy as np
@@ -106,6 +107,16 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     with pytest.raises(ZooError):
         write_half()
     assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"model": "old"}
+
+
+def test_a_link_or_a_pipe_is_not_replaced(tmp_path):
+    (tmp_path / "link").symlink_to("file")
+    with written_whole(tmp_path / "link") as path:
+        path.write_text("new")
+    assert (tmp_path / "file").read_text() == "new"
+    os.mkfifo(tmp_path / "pipe")
+    with written_whole(tmp_path / "pipe") as path:
+        assert path.is_fifo()
 
 
 def test_a_hub_that_hangs_up_is_asked_once(tmp_path, run_python):
