@@ -111,9 +111,12 @@ void FunctionEmitter::place(const Value& output) {
   Storage& storage = storage_of(output);
   if (storage.buffer) return;  // An earlier part of the same whole has placed it.
   if (storage.result) {
-    // A view of it may have a shape that is not known yet. Then it is copied at the end.
+    // The result may be a view, whose shape is not known yet or not yet checked to hold as many elements.
+    // Then it is copied at the end.
     const Value& result = scope_.function->results[*storage.result].value;
-    if (std::ranges::all_of(result.shape(), [&](const Expr& extent) { return sizes_.can_emit(extent); })) {
+    const Expr is_as_large = tir::simplify(tir::equal(byte_size(result.type()), byte_size(output.type())));
+    if (is_as_large.is_integer(1) &&
+        std::ranges::all_of(result.shape(), [&](const Expr& extent) { return sizes_.can_emit(extent); })) {
       storage.buffer = scope_.make_result(*storage.result, result);
       return;
     }

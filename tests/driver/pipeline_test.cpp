@@ -178,6 +178,22 @@ TEST(Pipeline, ChecksSizesAndIndicesOnEachRunAndNamesTheNode) {
   EXPECT_EQ(error_with(-3, 1), "no error");
 }
 
+TEST(Pipeline, ChecksAReshapeBeforeAnythingIsStoredUnderItsShape) {
+  graph::Builder builder;
+  const Value input = builder.parameter("x", {DType::F32, {builder.size("n")}});
+  builder.result("y", graph::reshape(builder, graph::apply(builder, Op::Neg, {input}), {2, 2}));
+  const graph::Function function = builder.finish();
+  const std::array fitting{Tensor::from<float>({4}, {1, 2, 3, 4})};
+  const std::array too_long{Tensor::zeros(DType::F32, {1 << 22})};
+  for (const bool optimize : {true, false}) {
+    VirtualMachine machine(compile({function}, {.optimize = optimize}), {1});
+    EXPECT_THAT(error_of([&] { machine.run_positional(too_long); }),
+                HasSubstr("a tensor of 4194304 elements cannot take a shape of 4"));
+    const Tensor expected = Tensor::from<float>({2, 2}, {-1, -2, -3, -4});
+    EXPECT_TRUE(is_close(machine.run_positional(fitting)[0], expected));
+  }
+}
+
 TEST(Pipeline, BroadcastsSizesThatTurnOutToBeOne) {
   Twin twin;
   const Expr n = twin.size({1, 21, 0, 19});
