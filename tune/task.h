@@ -6,21 +6,9 @@
 #include "driver/preview.h"
 #include "driver/tuner_hooks.h"
 #include "tir/ir/traverse.h"
-#include "tune/tune.h"
+#include "tune/sizes.h"
 
 namespace ingot::tune {
-
-/// A value for each of a model's symbolic extents.
-struct SizePoint {
-  /// Evaluates a formula of the model's sizes. One that depends on data is guessed.
-  int64_t evaluate(const tir::Expr& formula) const;
-
-  /// Such as "batch=1 sequence=128".
-  std::string label;
-  std::map<std::string, int64_t> named;
-  /// The sizes that stand for formulas of those.
-  tir::Substitution derived;
-};
 
 /// A distinct kernel of a model.
 struct Task {

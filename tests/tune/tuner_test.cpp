@@ -229,6 +229,22 @@ TEST(CostModel, CarriesWhatItLearntToANewKernel) {
               ThrowsMessage<Error>(HasSubstr("needs XGBoost")));
 }
 
+TEST(Sizes, FollowALongChainOfFormulasThatEachUseTwoOthers) {
+  graph::Builder builder;
+  Expr earlier = builder.size("n");
+  Expr latest = earlier + 1;
+  for (int i = 0; i < 100; ++i) {
+    const Expr next = builder.name_size(tir::maximum(earlier, latest) + 1);
+    earlier = latest;
+    latest = next;
+  }
+  const tune::SizeLists sizes{{"n", {3, 50}}};
+  const std::vector<tune::SizePoint> points = tune::combinations_of(sizes, {builder.finish()});
+  ASSERT_EQ(points.size(), 2);
+  EXPECT_EQ(points[0].evaluate(latest), 104);
+  EXPECT_EQ(points[1].evaluate(latest), 151);
+}
+
 TEST(Tuner, UsesItsTrialsResumesAndNeverMeasuresACandidateTwice) {
   Twin twin;
   twin.output(dense(twin, twin.size({1, 5, 29, 70})));
