@@ -7,6 +7,8 @@
 
 #include "runtime/mapped_file.h"
 #include "tests/driver/twin.h"
+#include "tests/support/tensors.h"
+#include "tir/rules/rules.h"
 #include "tir/text/parser.h"
 
 namespace ingot::test {
@@ -122,6 +124,21 @@ TEST_P(Rules, MakeOneParallelKernelWithItsSumsInVectors) {
 
 INSTANTIATE_TEST_SUITE_P(Kernels, Rules, testing::ValuesIn(kCases),
                          [](const auto& each) { return each.param.name; });
+
+TEST(Hints, ThatPromiseMissingBlocksLeaveAPlainerRule) {
+  const tir::Target target{.vector_bytes = 32, .has_fma = true};
+  const auto copy = [](const std::string& hint) {
+    return tir::parse_function("func copy(X: f32[64], Y: f32[64]) { block Y(i in 64) " + hint +
+                               " { Y[i] = X[i] } }");
+  };
+  const std::string plain = tir::to_string(tir::schedule_by_rule(copy(""), target).trace());
+  EXPECT_THAT(plain, testing::HasSubstr("vectorize"));
+  for (const char* hint : {"@role=\"attention.output\"", "@role=\"winograd.output\""}) {
+    const tir::Schedule schedule = tir::schedule_by_rule(copy(hint), target);
+    EXPECT_EQ(tir::to_string(schedule.trace()), plain);
+    EXPECT_TRUE(computes_same(schedule.function(), copy("")));
+  }
+}
 
 }  // namespace
 }  // namespace ingot::test

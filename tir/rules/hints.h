@@ -27,7 +27,7 @@ inline constexpr const char* kTensorCores = "tensor_cores";
 /// one.
 inline constexpr const char* kDoubleBuffer = "double_buffer";
 
-/// The block's part in an algorithm that has a rule of its own, such as "winograd.product".
+/// The block's part in an algorithm that has a rule of its own, such as "winograd.output".
 inline constexpr const char* kRole = "role";
 
 }  // namespace ingot::tir::hint

@@ -6,17 +6,26 @@
 #include "tir/rules/hints.h"
 
 namespace ingot::tir {
+namespace {
+
+/// A program may have been edited since its hints were written. A plainer rule then takes over.
+[[noreturn]] void refuse_hints(const Planner& planner, const std::string& reason) {
+  throw ScheduleError("a rule", Refusal{.reason = reason, .way_out = "remove the program's hints"},
+                      planner.function());
+}
+
+}  // namespace
 
 Loops Planner::own_loops(const BlockRef& block) const {
   const Loops all = loops(block);
   return {all.end() - std::ssize(get(block).axes), all.end()};
 }
 
-std::optional<BlockRef> Planner::with_role(const std::string& role) const {
+BlockRef Planner::with_role(const std::string& role) const {
   for (const BlockRef& block : blocks()) {
     if (get(block).annotations[hint::kRole] == role) return block;
   }
-  return std::nullopt;
+  refuse_hints(*this, "no block has the role " + role);
 }
 
 int64_t Planner::lanes(const BlockRef& block) const {
@@ -57,6 +66,11 @@ std::optional<BlockRef> reduction_under(const Planner& planner, const BlockRef& 
     }
   }
   return std::nullopt;
+}
+
+BlockRef sum_under(const Planner& planner, const BlockRef& block) {
+  if (const std::optional<BlockRef> sum = reduction_under(planner, block)) return *sum;
+  refuse_hints(planner, block.name + " takes no reduction one for one");
 }
 
 }  // namespace ingot::tir

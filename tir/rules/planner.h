@@ -27,8 +27,8 @@ class Planner : public Schedule {
   /// The innermost loops around a block, one for each axis. Valid until those are split or fused.
   Loops own_loops(const BlockRef& block) const;
   Expr extent(const LoopRef& loop) const { return get(loop).extent; }
-  /// The block whose role, in the sense of `hint::kRole`, is this one.
-  std::optional<BlockRef> with_role(const std::string& role) const;
+  /// The block with this role, in the sense of `hint::kRole`. Throws ScheduleError if there is none.
+  BlockRef with_role(const std::string& role) const;
   /// How many elements of the block fit in a vector.
   int64_t lanes(const BlockRef& block) const;
 
@@ -52,5 +52,7 @@ class Planner : public Schedule {
 
 /// The reduction whose finished elements the block takes one for one.
 std::optional<BlockRef> reduction_under(const Planner& planner, const BlockRef& block);
+/// The same where a hint has promised one. Throws ScheduleError if there is none.
+BlockRef sum_under(const Planner& planner, const BlockRef& block);
 
 }  // namespace ingot::tir

@@ -14,8 +14,8 @@ namespace ingot::tir {
 
 bool attention_rule(Planner& planner, const BlockRef& root) {
   if (planner.get(root).annotations[hint::kRole] != "attention.output") return false;
-  const BlockRef weights = planner.with_role("attention.weights").value();
-  const BlockRef scores = planner.with_role("attention.scores").value();
+  const BlockRef weights = planner.with_role("attention.weights");
+  const BlockRef scores = planner.with_role("attention.scores");
   const size_t rank = planner.get(root).axes.size();
   const Expr queries = planner.get(root).axes[rank - 2].extent;
 
@@ -33,7 +33,7 @@ bool attention_rule(Planner& planner, const BlockRef& root) {
 
   // The last tile of queries is computed in full all the way through, so that no step needs a guard.
   const std::vector<BlockRef> blocks = planner.blocks();
-  const BlockRef first = reduction_under(planner, scores).value();
+  const BlockRef first = sum_under(planner, scores);
   for (auto block = std::ranges::find(blocks, first); *std::prev(block) != weights; ++block)
     planner.pad_axis(*block, rank - 2, tile_rows);
 

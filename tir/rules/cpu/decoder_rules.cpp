@@ -77,7 +77,7 @@ LoopRef sum_in_lanes(Planner& planner, const BlockRef& block) {
 bool streamed_product_rule(Planner& planner, const BlockRef& root) {
   const std::optional<BlockRef> sum = producer_with_role(planner, root, "streamed.sum");
   if (!sum) return false;
-  const BlockRef part = producer_with_role(planner, *sum, "streamed.part").value();
+  const BlockRef part = planner.with_role("streamed.part");
   const Buffer weights = weights_of(planner.get(part)).buffer;
   const int64_t panel = weights->shape.back().integer();
   const int64_t lanes = planner.lanes(part);
@@ -149,7 +149,7 @@ bool attention_step_rule(Planner& planner, const BlockRef& root) {
   queries.resize(rank);
   planner.set_scope(*sum, "local");
   planner.attach(*sum, queries.back());
-  const BlockRef products = planner.with_role("attention.products").value();
+  const BlockRef products = planner.with_role("attention.products");
   planner.mark_done(products);
   attach_row_producers(planner, *sum, rank, queries.back());
   planner.attach(products, queries.back());

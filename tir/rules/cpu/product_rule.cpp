@@ -173,7 +173,7 @@ int64_t choose_tile_rows(Planner& planner, const std::vector<Block>& sums, const
 
 ProductLoops tile_product(Planner& planner, const BlockRef& consumer, int64_t tile_rows,
                           bool panels_outside) {
-  const BlockRef sum = reduction_under(planner, consumer).value();
+  const BlockRef sum = sum_under(planner, consumer);
   const Block definition = planner.get(sum);
   const size_t rank = spatial_rank(definition);
   const int64_t panel = panel_of(definition);

@@ -140,7 +140,7 @@ void tile_window(Planner& planner, Loops& loops, const BlockRef& reduction, cons
 
 void schedule_with_feeder(Planner& planner, Loops loops, const BlockRef& reduction, const WindowTile& tile,
                           const BlockRef& feeder) {
-  const Block product = planner.get(reduction_under(planner, feeder).value());
+  const Block product = planner.get(sum_under(planner, feeder));
   loops = cut_into_strips(planner, loops, product);
   tile_window(planner, loops, reduction, tile);
   loops.resize(3);

@@ -33,20 +33,20 @@ LoopRef unroll_transform(Planner& planner, const Loops& loops, const BlockRef& f
 }
 
 void schedule_input(Planner& planner, const BlockRef& cells) {
-  const BlockRef half = planner.with_role("winograd.half_in").value();
+  const BlockRef half = planner.with_role("winograd.half_in");
   unroll_transform(planner, planner.own_loops(cells), half);
   // A column of the patch is loaded just before it is used, which keeps down the registers in use.
   const Loops around = planner.loops(half);
-  unroll_half(planner, planner.with_role("winograd.patch").value(), around.end()[-3]);
+  unroll_half(planner, planner.with_role("winograd.patch"), around.end()[-3]);
 }
 
 }  // namespace
 
 bool winograd_rule(Planner& planner, const BlockRef& root) {
   if (planner.get(root).annotations[hint::kRole] != "winograd.output") return false;
-  const BlockRef cells = planner.with_role("winograd.cells").value();
-  const BlockRef products = planner.with_role("winograd.products").value();
-  const Block sum = planner.get(reduction_under(planner, products).value());
+  const BlockRef cells = planner.with_role("winograd.cells");
+  const BlockRef products = planner.with_role("winograd.products");
+  const Block sum = planner.get(sum_under(planner, products));
   const int64_t panel = panel_of(sum);
   const Expr tiles = sum.axes[1].extent;
   const int64_t cell_bytes = sum.axes[0].extent.integer() * static_cast<int64_t>(sizeof(float));
@@ -77,8 +77,7 @@ bool winograd_rule(Planner& planner, const BlockRef& root) {
   const auto [panels, column] = planner.split(loops[3], panel);
   const Loops tasks = by_panels ? Loops{panels, block} : Loops{block, panels};
   planner.reorder({tasks[0], tasks[1], tile, loops[1], loops[2], column});
-  unroll_transform(planner, {tile, loops[1], loops[2], column},
-                   planner.with_role("winograd.half_out").value());
+  unroll_transform(planner, {tile, loops[1], loops[2], column}, planner.with_role("winograd.half_out"));
 
   planner.attach(products, tasks[1]);
   const ProductLoops product = tile_product(planner, products, tile_rows, true);

@@ -50,9 +50,9 @@ void attach_row_step(Planner& planner, const BlockRef& step, const LoopRef& loop
 }
 
 void schedule_statistics(Planner& planner, const BlockRef& root) {
-  const BlockRef peak = planner.with_role("attention.tile_peak").value();
-  const BlockRef total = planner.with_role("attention.tile_total").value();
-  const Product scores = product_under(planner, planner.with_role("attention.scores").value()).value();
+  const BlockRef peak = planner.with_role("attention.tile_peak");
+  const BlockRef total = planner.with_role("attention.tile_total");
+  const Product scores = product_under(planner, planner.with_role("attention.scores")).value();
   const size_t row = scores.batch_rank;
   const int64_t keys = planner.get(peak).axes.back().extent.integer();
   const int64_t queries = choose_queries(planner, "gpu_attention.statistics_queries", scores);
@@ -93,7 +93,7 @@ void schedule_output(Planner& planner, const Product& output, const Product& sco
 
   std::vector<BlockRef> steps;
   for (const char* role : {"attention.peak", "attention.total", "attention.factor"})
-    steps.push_back(planner.with_role(role).value());
+    steps.push_back(planner.with_role(role));
   // The scores must reach as far as the keys were padded.
   const Expr padded_keys = planner.get(output.sum).axes.back().extent;
   pad_product(planner, scores, {.block = {queries, dividing_power(padded_keys, 64)}});
@@ -118,7 +118,7 @@ void schedule_output(Planner& planner, const Product& output, const Product& sco
 bool attention_rule(Planner& planner, const BlockRef& root) {
   const std::string role = planner.get(root).annotations[hint::kRole];
   if (role == "attention.statistics") {
-    if (!product_under(planner, planner.with_role("attention.scores").value())) return false;
+    if (!product_under(planner, planner.with_role("attention.scores"))) return false;
     schedule_statistics(planner, root);
     return true;
   }
