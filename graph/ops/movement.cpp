@@ -184,6 +184,31 @@ void Pad::define(Definition& definition) const {
   }));
 }
 
+std::string Gather::attributes() const { return fmt::format("axis={}", axis); }
+
+void Gather::define(Definition& definition) const {
+  const Buffer& table = definition.input(0);
+  const Buffer& chosen = definition.input(1);
+  require_axis(axis, table.rank());
+  if (!runtime::is_integer(chosen->dtype))
+    throw Error("the indices are {}, not integers", to_string(TensorType{chosen->dtype, chosen->shape}));
+  const Expr extent = table->shape[axis];
+  definition.require((extent > 0) | tir::equal(tir::product(chosen->shape), 0),
+                     "an empty axis has no elements to gather");
+  const auto at_axis = [this](auto& list) { return list.begin() + static_cast<ptrdiff_t>(axis); };
+  Shape shape = table->shape;
+  shape.insert(shape.erase(at_axis(shape)), chosen->shape.begin(), chosen->shape.end());
+  definition.output(definition.compute("gather", shape, [&](Indices at) {
+    const auto end = at_axis(at) + static_cast<ptrdiff_t>(chosen.rank());
+    const Expr index = tir::cast(DType::I64, chosen({at_axis(at), end}));
+    const std::string range =
+        extent.is_integer() ? fmt::format(" for an axis of extent {}", extent.integer()) : "";
+    at.insert(at.erase(at_axis(at), end), definition.checked(tir::select(index < 0, index + extent, index),
+                                                             extent, "an index is out of range" + range));
+    return table(at);
+  }));
+}
+
 Value reshape(Builder& builder, const Value& input, const Shape& shape) {
   const Reshape op(tir::simplify(shape));
   if (op.shape == input.shape()) return input;
@@ -252,28 +277,7 @@ Value pad(Builder& builder, const Value& input, Shape before, Shape after, PadMo
 }
 
 Value gather(Builder& builder, const Value& input, const Value& indices, size_t axis) {
-  require_axis(axis, input.rank());
-  if (!runtime::is_integer(indices.dtype()))
-    throw Error("the indices are {}, not integers", to_string(indices.type()));
-  const auto at_axis = [axis](auto& list) { return list.begin() + static_cast<ptrdiff_t>(axis); };
-  return builder.define("gather", {input, indices}, [=](Definition& definition) {
-    const Buffer& table = definition.input(0);
-    const Buffer& chosen = definition.input(1);
-    const Expr extent = table->shape[axis];
-    definition.require((extent > 0) | tir::equal(tir::product(chosen->shape), 0),
-                       "an empty axis has no elements to gather");
-    Shape shape = table->shape;
-    shape.insert(shape.erase(at_axis(shape)), chosen->shape.begin(), chosen->shape.end());
-    definition.output(definition.compute("gather", shape, [&](Indices at) {
-      const auto end = at_axis(at) + static_cast<ptrdiff_t>(chosen.rank());
-      const Expr index = tir::cast(DType::I64, chosen({at_axis(at), end}));
-      const std::string range =
-          extent.is_integer() ? fmt::format(" for an axis of extent {}", extent.integer()) : "";
-      at.insert(at.erase(at_axis(at), end), definition.checked(tir::select(index < 0, index + extent, index),
-                                                               extent, "an index is out of range" + range));
-      return table(at);
-    }));
-  })[0];
+  return builder.emit(Gather(axis), {input, indices});
 }
 
 }  // namespace ingot::graph

@@ -92,6 +92,17 @@ struct Pad final : Operator {
   PadMode mode;
 };
 
+/// Replaces dimension `axis` of the first input with the dimensions of the second, which holds indices.
+/// A negative index counts from the end, and one out of range fails the run.
+struct Gather final : Operator {
+  explicit Gather(size_t axis) : axis(axis) {}
+  std::string name() const override { return "gather"; }
+  std::string attributes() const override;
+  void define(Definition& definition) const override;
+
+  size_t axis;
+};
+
 /// The shape has no wildcards: see the frontend for ONNX's 0 and -1.
 Value reshape(Builder& builder, const Value& input, const Shape& shape);
 Value transpose(Builder& builder, const Value& input, const Permutation& permutation);
@@ -101,8 +112,6 @@ Value slice(Builder& builder, const Value& input, size_t axis, const Slice::Rang
 /// Joins very many inputs in stages.
 Value concat(Builder& builder, const std::vector<Value>& inputs, size_t axis);
 Value pad(Builder& builder, const Value& input, Shape before, Shape after, PadMode mode, const Value& fill);
-/// Replaces dimension `axis` with the dimensions of `indices`. A negative index counts from the end, and one
-/// out of range fails the run.
 Value gather(Builder& builder, const Value& input, const Value& indices, size_t axis);
 
 }  // namespace ingot::graph

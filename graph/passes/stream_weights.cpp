@@ -33,10 +33,9 @@ bool is_product_with_weights(const Node& node) {
 }
 
 bool is_lookup_of_rows(const Node& node) {
-  if (node.op->name() != "gather" || !is_constant_matrix(node.inputs[0]) || node.inputs[1]->is_constant)
-    return false;
-  const Expr element = define(*node.op, node.inputs).stages().back().value;
-  return element.is(tir::Op::Load) && element.operand(0).is(tir::Op::CheckedIndex);
+  const auto* lookup = node.as<Gather>();
+  return lookup != nullptr && lookup->axis == 0 && is_constant_matrix(node.inputs[0]) &&
+         !node.inputs[1]->is_constant;
 }
 
 Value narrow_product(Builder& builder, const Node& node, const tir::Target& target) {
