@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "graph/ir/onnx_tensor.h"
-#include "graph/legalize/concat_in_place.h"
 #include "tir/arith/analyzer.h"
 #include "tir/text/printer.h"
 

@@ -51,6 +51,11 @@ struct View final : Instruction {
   std::string name() const override { return "view"; }
 };
 
+/// The inputs and the output are one block of memory, of which each input's kernel fills a part.
+struct Assemble final : Instruction {
+  std::string name() const override { return "assemble"; }
+};
+
 /// A call of a tensor program, whose parameters are the node's inputs and then its outputs.
 struct CallKernel final : Instruction {
   std::string name() const override { return "call"; }

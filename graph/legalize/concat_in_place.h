@@ -6,11 +6,6 @@
 
 namespace ingot::graph {
 
-/// The inputs and the output are one block of memory, of which each input's kernel fills a part.
-struct Assemble final : Instruction {
-  std::string name() const override { return "assemble"; }
-};
-
 /// Saves the copy that a Concat is, by having the kernels before it store straight into its result.
 class InPlaceConcats {
  public:

@@ -1,6 +1,6 @@
 #include "graph/legalize/versions.h"
 
-#include "graph/legalize/concat_in_place.h"
+#include "graph/ir/instructions.h"
 #include "graph/legalize/kernel_builder.h"
 #include "graph/ops/versioned.h"
 #include "tir/arith/analyzer.h"
