@@ -29,6 +29,7 @@ class Builder {
 
   /// Sets what the nodes added from now on came from.
   void set_origins(Origins origins) { origins_ = std::move(origins); }
+  void add_origins(const Origins& more) { merge(origins_, more); }
   const Origins& origins() const { return origins_; }
   /// Notes that a value holds one of the model's tensors. Does nothing unless a node here gave the value.
   void track(const Value& value, OnnxTensor tensor);

@@ -23,9 +23,7 @@ Function absorb_padding(const Function& function) {
       window.pad_before = tir::simplify(window.pad_before + before);
       window.pad_after = tir::simplify(window.pad_after + after);
     }
-    Origins origins = node.origins;
-    merge(origins, source->origins);
-    rewriter.builder.set_origins(std::move(origins));
+    rewriter.builder.add_origins(source->origins);
     return rewriter.builder.emit(std::move(conv), {source->inputs[0], node.inputs[1]});
   });
 }

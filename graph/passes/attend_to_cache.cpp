@@ -119,14 +119,12 @@ Value attend_to_cache(Builder& builder, const Value& query, const Value& key, co
   op.value_panel = panel_for(value);
 
   std::vector<Value> inputs{query};
-  Origins origins = builder.origins();
   for (const Source* source : {&*keys, &*values}) {
     inputs.insert(inputs.end(), {whole_cache(builder, source->concat.inputs[0]), source->concat.inputs[1]});
-    merge(origins, source->origins);
+    builder.add_origins(source->origins);
   }
   for (const ElementwiseChain* chain : {&before, &after})
     inputs.insert(inputs.end(), chain->operands.begin(), chain->operands.end());
-  builder.set_origins(std::move(origins));
   return builder.emit(std::move(op), std::move(inputs));
 }
 

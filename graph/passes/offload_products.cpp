@@ -82,9 +82,7 @@ class Offloader {
     Permutation swap = identity_permutation(operand.rank());
     std::swap(swap.end()[-1], swap.end()[-2]);
     if (!node || node->as<Transpose>()->permutation != swap) return false;
-    Origins origins = rewriter.builder.origins();
-    merge(origins, node->origins);
-    rewriter.builder.set_origins(std::move(origins));
+    rewriter.builder.add_origins(node->origins);
     operand = node->inputs[0];
     return true;
   }

@@ -36,12 +36,10 @@ Value scale_by_column(Builder& builder, const Node& node, const Quantized& input
 
 /// Declares that what is built next also stands for the nodes that make the value from integers.
 void absorb_dequantize(Builder& builder, const Value& value) {
-  Origins origins = builder.origins();
   for (const Node* node = builder.producer(value); node && is_float(node->outputs[0].dtype());
        node = node->inputs.empty() ? nullptr : builder.producer(node->inputs[0])) {
-    merge(origins, node->origins);
+    builder.add_origins(node->origins);
   }
-  builder.set_origins(std::move(origins));
 }
 
 Value take_out_scales(Rewriter& rewriter, const Node& node) {
