@@ -1,7 +1,6 @@
 #include "graph/ops/integer_product.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "graph/ir/instructions.h"
 #include "graph/ops/elementwise.h"
@@ -156,10 +155,8 @@ Value integer_matmul(Builder& builder, const Quantized& left, const Quantized& r
 Value integer_conv(Builder& builder, const Conv& conv, const Quantized& input, const Quantized& weight,
                    const tir::Target& target, tir::Knobs& knobs) {
   const size_t rank = weight.data.rank();
-  std::vector<size_t> depth(rank - 1);
-  std::iota(depth.begin(), depth.end(), 1);
   const Product product{
-      .depth = depth,
+      .depth = filter_axes(weight.data.shape()),
       .columns = 0,
       .by_column = [&](const Value& value) { return reshape(builder, value, {tir::product(value.shape())}); },
       .multiply =

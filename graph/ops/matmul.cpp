@@ -52,4 +52,11 @@ Value matmul(Builder& builder, const Value& left, const Value& right) {
   return builder.emit(MatMul(), {resolved(left), resolved(right)});
 }
 
+Value with_batch_as_rows(Builder& builder, const Value& left,
+                         const std::function<Value(const Value&)>& multiply) {
+  const Shape rows = batch_of(left.shape(), 1);
+  const Value product = multiply(reshape(builder, left, {tir::product(rows), left.shape().back()}));
+  return reshape(builder, product, joined(rows, {product.shape().back()}));
+}
+
 }  // namespace ingot::graph

@@ -18,4 +18,9 @@ struct MatMul final : Operator {
 /// NumPy's matmul, vectors and broadcasting included.
 Value matmul(Builder& builder, const Value& left, const Value& right);
 
+/// For a product whose whole batch shares the right operand, and so is only so many more rows. `multiply`
+/// gets `left` as one matrix, and its result gets the batch back.
+Value with_batch_as_rows(Builder& builder, const Value& left,
+                         const std::function<Value(const Value&)>& multiply);
+
 }  // namespace ingot::graph

@@ -70,11 +70,7 @@ struct PackedConv final : Operator {
           return weight(joined({group[0], panel}, within));
         },
         arithmetic);
-    definition.output(definition.scatter(
-        "conv", joined(pixels, {group_outputs * conv.groups}), shape, [&](const Indices& at) {
-          return Placed{joined(tir::unflatten_index(at[1], pixels), {at[0] * group_outputs + at[2]}),
-                        tir::cast(input->dtype, sum(at))};
-        }));
+    definition.output(scatter_pixels(definition, sum, pixels, input->dtype));
     if (is_expansion) definition.annotate(tir::hint::kRole, "expansion");
   }
 
@@ -139,15 +135,13 @@ Buffer panel_product(Definition& definition, const Buffer& left, const Buffer& p
 
 Value packed_matmul(Builder& builder, const Value& left, const Value& right, const tir::Target& target,
                     tir::Knobs& knobs, const Arithmetic& arithmetic) {
+  if (right.rank() == 2 && left.rank() > 2) {
+    return with_batch_as_rows(builder, left, [&](const Value& rows) {
+      return packed_matmul(builder, rows, right, target, knobs, arithmetic);
+    });
+  }
   const Expr depth = left.shape().back();
   const Expr columns = right.shape().back();
-  if (right.rank() == 2 && left.rank() > 2) {
-    // The whole batch shares the right operand, so it is so many more rows.
-    const Shape rows = batch_of(left.shape(), 1);
-    const Value product = packed_matmul(builder, reshape(builder, left, {tir::product(rows), depth}), right,
-                                        target, knobs, arithmetic);
-    return reshape(builder, product, joined(rows, {columns}));
-  }
   const DType dtype = accumulator_of(left.dtype());
   const int64_t usual = tir::choose_tile(target, dtype, left.shape().end()[-2], depth, columns).columns;
   const int64_t panel = tir::choose_panel(knobs, "algorithm.panel", usual, target, dtype, columns);

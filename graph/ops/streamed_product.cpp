@@ -173,10 +173,11 @@ int64_t ways_within(int64_t registers, int64_t panel, const tir::Target& target)
 /// Each of `matrices` is [positions along the depth, columns].
 template <typename Product>
 Value multiply(Builder& builder, Product op, const Value& left, const std::vector<Value>& matrices) {
-  std::vector<Value> inputs{reshape(builder, left, {rows_of(left), left.shape().back()})};
-  for (const Value& matrix : matrices) inputs.push_back(pack_panels(builder, matrix, 0, op.panel));
-  const Shape shape = joined(batch_of(left.shape(), 1), {op.columns});
-  return reshape(builder, builder.emit(std::move(op), std::move(inputs)), shape);
+  return with_batch_as_rows(builder, left, [&](const Value& rows) {
+    std::vector<Value> inputs{rows};
+    for (const Value& matrix : matrices) inputs.push_back(pack_panels(builder, matrix, 0, op.panel));
+    return builder.emit(std::move(op), std::move(inputs));
+  });
 }
 
 }  // namespace

@@ -68,11 +68,7 @@ struct TiledConv final : Operator {
     };
     const Shape shape{conv.groups, tir::product(pixels), group_outputs};
     const Buffer sum = tiled_product(definition, shape, tir::product(depth), under, filter);
-    definition.output(definition.scatter(
-        "conv", joined(pixels, {group_outputs * conv.groups}), shape, [&](const Indices& at) {
-          return Placed{joined(tir::unflatten_index(at[1], pixels), {at[0] * group_outputs + at[2]}),
-                        tir::cast(result_of(input->dtype), sum(at))};
-        }));
+    definition.output(scatter_pixels(definition, sum, pixels, result_of(input->dtype)));
   }
 
   Conv conv{{}, 1};
@@ -120,14 +116,9 @@ Buffer tiled_product(Definition& definition, const Shape& shape, const Expr& dep
 }
 
 Value tiled_matmul(Builder& builder, const Value& left, const Value& right, const tir::Gpu& gpu) {
-  const Expr depth = left.shape().back();
-  const Expr columns = right.shape().back();
   if (right.rank() == 2 && left.rank() > 2) {
-    // The whole batch shares the right operand, so it is so many more rows.
-    const Shape rows = batch_of(left.shape(), 1);
-    const Value product =
-        tiled_matmul(builder, reshape(builder, left, {tir::product(rows), depth}), right, gpu);
-    return reshape(builder, product, joined(rows, {columns}));
+    return with_batch_as_rows(builder, left,
+                              [&](const Value& rows) { return tiled_matmul(builder, rows, right, gpu); });
   }
   const bool is_depth_last = right->is_constant && wants_depth_last(right.dtype(), gpu);
   Permutation order = identity_permutation(right.rank());

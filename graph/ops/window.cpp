@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <numeric>
+
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
 #include "tir/arith/analyzer.h"
@@ -130,6 +132,29 @@ void Conv::define(Definition& definition) const {
       definition.reduce("sum", shape, Reducer::Sum, joined(kernel_shape(window), {depth}), term);
   definition.output(
       definition.compute("conv", shape, [&](const Indices& at) { return tir::cast(input->dtype, sum(at)); }));
+}
+
+bool has_fixed_filters(const Shape& weight) {
+  return static_shape(weight).has_value() && !weight[0].is_integer(0) && !weight[1].is_integer(0);
+}
+
+bool is_depthwise(const Conv& conv, const Shape& weight) {
+  return conv.groups > 1 && weight[0].is_integer(conv.groups) && weight[1].is_integer(1);
+}
+
+std::vector<size_t> filter_axes(const Shape& weight) {
+  std::vector<size_t> axes(weight.size() - 1);
+  std::iota(axes.begin(), axes.end(), 1);
+  return axes;
+}
+
+Buffer scatter_pixels(Definition& definition, const Buffer& sum, const Shape& pixels, DType dtype) {
+  const Expr& groups = sum->shape[0];
+  const Expr& outputs = sum->shape[2];
+  return definition.scatter("conv", joined(pixels, {outputs * groups}), sum->shape, [&](const Indices& at) {
+    return Placed{joined(tir::unflatten_index(at[1], pixels), {at[0] * outputs + at[2]}),
+                  tir::cast(dtype, sum(at))};
+  });
 }
 
 std::string Pool::name() const {

@@ -49,6 +49,16 @@ struct Conv final : Operator {
   int64_t groups;
 };
 
+/// Whether a Conv's weight has constant extents and some channels, as every fast form of it needs.
+bool has_fixed_filters(const Shape& weight);
+/// Whether there is one output channel to each input channel.
+bool is_depthwise(const Conv& conv, const Shape& weight);
+/// The axes of the weight that are summed over.
+std::vector<size_t> filter_axes(const Shape& weight);
+/// Makes the result of a convolution that was computed as the product `sum[group, pixel, output in group]`.
+/// `pixels` is [N, spatial...].
+Buffer scatter_pixels(Definition& definition, const Buffer& sum, const Shape& pixels, DType dtype);
+
 struct Pool final : Operator {
   enum class Kind : uint8_t {
     Max,

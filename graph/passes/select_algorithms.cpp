@@ -86,10 +86,8 @@ Value select_conv(Builder& builder, const Node& node, const tir::Target& target,
   const Conv& conv = *node.as<Conv>();
   const Value& input = node.inputs[0];
   const Value& weight = node.inputs[1];
-  const auto extents = static_shape(weight.shape());
-  if (!extents || (*extents)[0] == 0 || (*extents)[1] == 0) return {};
-  if (conv.groups > 1 && (*extents)[0] == conv.groups && (*extents)[1] == 1)
-    return depthwise_conv(builder, conv.window, input, weight);
+  if (!has_fixed_filters(weight.shape())) return {};
+  if (is_depthwise(conv, weight.shape())) return depthwise_conv(builder, conv.window, input, weight);
 
   if (const auto bytes =
           suits_integer_conv(conv, weight.shape()) ? byte_operands(builder, node) : std::nullopt)

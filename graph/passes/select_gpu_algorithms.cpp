@@ -1,7 +1,5 @@
 #include "graph/passes/select_gpu_algorithms.h"
 
-#include <numeric>
-
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/packed.h"
@@ -36,17 +34,13 @@ Value select_conv(Builder& builder, const Node& node, const tir::Gpu& gpu) {
   const Conv& conv = *node.as<Conv>();
   const Value& input = node.inputs[0];
   const Value& weight = node.inputs[1];
-  const auto extents = static_shape(weight.shape());
-  if (!extents || (*extents)[0] == 0 || (*extents)[1] == 0 || !can_tile(input.dtype())) return {};
-  if (conv.groups > 1 && (*extents)[0] == conv.groups && (*extents)[1] == 1)
-    return depthwise_conv(builder, conv.window, input, weight);
+  if (!has_fixed_filters(weight.shape()) || !can_tile(input.dtype())) return {};
+  if (is_depthwise(conv, weight.shape())) return depthwise_conv(builder, conv.window, input, weight);
   const auto bytes = dot_operands(builder, node);
   if (!bytes) return tiled_conv(builder, conv, input, weight, {}, gpu);
   const auto& [image, filters] = *bytes;
-  std::vector<size_t> depth(weight.rank() - 1);
-  std::iota(depth.begin(), depth.end(), 1);
   const Value product = tiled_conv(builder, conv, image.data, filters, image.zero_point, gpu);
-  return centre_left(builder, product, image.zero_point, weight, depth, false);
+  return centre_left(builder, product, image.zero_point, weight, filter_axes(weight.shape()), false);
 }
 
 Value select_matmul(Builder& builder, const Node& node, const tir::Gpu& gpu) {
