@@ -15,25 +15,14 @@ struct Attention final : Operator {
     const Buffer& query = definition.input(0);
     const Buffer& key = definition.input(1);
     const Buffer& value = definition.input(2);
-    const auto copy = [&](std::string name, const Buffer& source, const char* role) {
-      Buffer result = definition.compute(std::move(name), source->shape, [&](const Indices& at) {
-        return tir::cast(query->dtype, source(at));
-      });
-      definition.keep_as(role);
-      return result;
-    };
     const Buffer keys = pack_panels(definition, key, key.rank() - 2, key_panel);
     const Buffer values = pack_panels(definition, value, value.rank() - 2, value_panel);
     const Buffer products = panel_product(definition, query, keys, key->shape.back());
     const Buffer rounded = definition.compute(
         "product", products->shape, [&](const Indices& at) { return tir::cast(query->dtype, products(at)); });
-    const Buffer scores =
-        copy("scores", run_steps(definition, before, rounded, 3, first_after), "attention.scores");
-    const Buffer weights = run_steps(definition, after, Softmax(false).stages(definition, scores),
-                                     first_after, definition.inputs().size());
-    const Buffer sum =
-        panel_product(definition, copy("weights", weights, "attention.weights"), values, value->shape.back());
-    definition.output(copy("attention", sum, "attention.output"));
+    const Buffer weights = attention_weights(definition, rounded, before, after, 3, first_after);
+    const Buffer sum = panel_product(definition, weights, values, value->shape.back());
+    definition.output(store_as(definition, "attention", sum, query->dtype, "attention.output"));
   }
 
   std::vector<ElementwiseChain::Step> before;
@@ -57,21 +46,41 @@ Buffer run_steps(Definition& definition, const std::vector<ElementwiseChain::Ste
   return steps.empty() ? start : buffers.back();
 }
 
+Buffer store_as(Definition& definition, std::string name, const Buffer& source, DType dtype,
+                const char* role) {
+  Buffer result = definition.compute(std::move(name), source->shape,
+                                     [&](const Indices& at) { return tir::cast(dtype, source(at)); });
+  definition.keep_as(role);
+  return result;
+}
+
+Buffer attention_weights(Definition& definition, const Buffer& products,
+                         const std::vector<ElementwiseChain::Step>& before,
+                         const std::vector<ElementwiseChain::Step>& after, size_t first_before,
+                         size_t first_after) {
+  const Buffer masked = run_steps(definition, before, products, first_before, first_after);
+  const Buffer scores = store_as(definition, "scores", masked, products->dtype, "attention.scores");
+  const Buffer shares = Softmax(false).stages(definition, scores);
+  const Buffer weights = run_steps(definition, after, shares, first_after, definition.inputs().size());
+  return store_as(definition, "weights", weights, products->dtype, "attention.weights");
+}
+
+int64_t attention_panel(const Value& query, const Value& right, const tir::Target& target) {
+  return tir::choose_tile(target, accumulator_of(query.dtype()), query.shape().end()[-2],
+                          right.shape().end()[-2], right.shape().back())
+      .columns;
+}
+
 Value attention(Builder& builder, const Value& query, const Value& key, const Value& value,
                 const ElementwiseChain& before, const ElementwiseChain& after, const tir::Target& target) {
-  const auto panel_for = [&](const Value& right) {
-    return tir::choose_tile(target, accumulator_of(query.dtype()), query.shape().end()[-2],
-                            right.shape().end()[-2], right.shape().back())
-        .columns;
-  };
   std::vector<Value> inputs{query, key, value};
   inputs.insert(inputs.end(), before.operands.begin(), before.operands.end());
   Attention op;
   op.before = before.steps;
   op.after = after.steps;
   op.first_after = inputs.size();
-  op.key_panel = panel_for(key);
-  op.value_panel = panel_for(value);
+  op.key_panel = attention_panel(query, key, target);
+  op.value_panel = attention_panel(query, value, target);
   inputs.insert(inputs.end(), after.operands.begin(), after.operands.end());
   return builder.emit(std::move(op), std::move(inputs));
 }

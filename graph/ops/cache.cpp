@@ -3,7 +3,6 @@
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/packed.h"
-#include "graph/ops/reduction.h"
 #include "tir/rules/hints.h"
 
 namespace ingot::graph {
@@ -44,22 +43,8 @@ class Stages {
       return tir::cast(query_->dtype, products(at) * tir::constant(products->dtype, op_.key_scale));
     });
     const size_t first_after = CachedAttention::kFirstOperand + op_.before.operands.size();
-    const Buffer scores =
-        stored("scores",
-               run_steps(definition_, op_.before.steps, scaled, CachedAttention::kFirstOperand, first_after),
-               "attention.scores");
-    const Buffer shares = Softmax(false).stages(definition_, scores);
-    return stored("weights",
-                  run_steps(definition_, op_.after.steps, shares, first_after, definition_.inputs().size()),
-                  "attention.weights");
-  }
-
-  Buffer stored(std::string name, const Buffer& source, const char* role) const {
-    Buffer result = definition_.compute(std::move(name), source->shape, [&](const Indices& at) {
-      return tir::cast(query_->dtype, source(at));
-    });
-    definition_.keep_as(role);
-    return result;
+    return attention_weights(definition_, scaled, op_.before.steps, op_.after.steps,
+                             CachedAttention::kFirstOperand, first_after);
   }
 
  private:
@@ -115,7 +100,7 @@ void CachedAttention::define_step(Definition& definition) const {
                                          return widen(weights(joined(batch_of(at, 1), token))) *
                                                 stages.value(at, token[0], at.back());
                                        });
-  definition.output(stages.stored("attention", sum, "attention.step"));
+  definition.output(store_as(definition, "attention", sum, stages.query()->dtype, "attention.step"));
 }
 
 void CachedAttention::define_bulk(Definition& definition) const {
@@ -129,7 +114,7 @@ void CachedAttention::define_bulk(Definition& definition) const {
   const Buffer weights =
       stages.weights(panel_product(definition, stages.query(), packed_keys, stages.tokens()));
   const Buffer sum = panel_product(definition, weights, packed_values, stages.width());
-  definition.output(stages.stored("attention", sum, "attention.output"));
+  definition.output(store_as(definition, "attention", sum, stages.query()->dtype, "attention.output"));
 }
 
 }  // namespace ingot::graph

@@ -3,7 +3,6 @@
 #include "graph/ops/movement.h"
 #include "graph/passes/decoders.h"
 #include "graph/passes/rewriter.h"
-#include "tir/rules/cpu/register_tile.h"
 
 namespace ingot::graph {
 namespace {
@@ -105,18 +104,12 @@ Value attend_to_cache(Builder& builder, const Value& query, const Value& key, co
   CachedAttention op;
   op.length = keys->concat.inputs[0].shape()[kTokenAxis];
   if (op.length != values->concat.inputs[0].shape()[kTokenAxis]) return {};
-  const Expr& queries = query.shape()[kTokenAxis];
-  const auto panel_for = [&](const Value& right) {
-    return tir::choose_tile(target, accumulator_of(query.dtype()), queries, right.shape()[2],
-                            right.shape()[3])
-        .columns;
-  };
-  op.is_step = builder.simplify(queries <= kMostStepQueries);
+  op.is_step = builder.simplify(query.shape()[kTokenAxis] <= kMostStepQueries);
   op.key_scale = keys->scale;
   op.before = before;
   op.after = after;
-  op.key_panel = panel_for(key);
-  op.value_panel = panel_for(value);
+  op.key_panel = attention_panel(query, key, target);
+  op.value_panel = attention_panel(query, value, target);
 
   std::vector<Value> inputs{query};
   for (const Source* source : {&*keys, &*values}) {
