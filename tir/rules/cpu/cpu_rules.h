@@ -43,6 +43,8 @@ struct ProductLoops {
   /// The steps that one iteration of the depth's last loop makes.
   int64_t unroll = 1;
 };
+/// The load of the packed operand, which is the last in `sum += left * right`.
+Access packed_access(const Block& sum);
 /// The width of the panels that a product's right operand is packed in, or zero if the block is no product.
 int64_t panel_of(const Block& sum);
 /// The height of a register tile that suits all of these products, each of which has this many rows.

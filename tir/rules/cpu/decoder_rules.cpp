@@ -29,9 +29,6 @@ void keep_in_registers(Planner& planner, const LoopRef& loop, int64_t lanes) {
   planner.unroll(planner.vectorize_by(loop, lanes, Tail::Guard));
 }
 
-/// The load of the weights, which is the last before the store.
-Access weights_of(const Block& sum) { return accesses_of(sum.body).end()[-2]; }
-
 /// Has each iteration of `step` ask for the row of the panel that lies some way ahead of its own.
 void prefetch_ahead(Planner& planner, const BlockRef& part, const LoopRef& step, int64_t distance) {
   const Block block = planner.get(part);
@@ -41,7 +38,7 @@ void prefetch_ahead(Planner& planner, const BlockRef& part, const LoopRef& step,
   Substitution first;
   for (auto loop = std::ranges::find(around, step) + 1; loop != around.end(); ++loop)
     first[planner.get(*loop).var] = 0;
-  const Access weights = weights_of(block);
+  const Access weights = packed_access(block);
   std::vector<Expr> indices = simplify(substitute(substitute(weights.indices, bindings), first));
   const auto element = static_cast<int64_t>(runtime::size_of(weights.buffer->dtype));
   for (int64_t byte = 0; byte < weights.buffer->shape.back().integer() * element; byte += kLineBytes) {
@@ -78,7 +75,7 @@ bool streamed_product_rule(Planner& planner, const BlockRef& root) {
   const std::optional<BlockRef> sum = producer_with_role(planner, root, "streamed.sum");
   if (!sum) return false;
   const BlockRef part = planner.with_role("streamed.part");
-  const Buffer weights = weights_of(planner.get(part)).buffer;
+  const Buffer weights = packed_access(planner.get(part)).buffer;
   const int64_t panel = weights->shape.back().integer();
   const int64_t lanes = planner.lanes(part);
   planner.set_scope(*sum, "local");

@@ -17,9 +17,6 @@ namespace {
 /// The elements in a cache line.
 int64_t line_of(const Buffer& buffer) { return 64 / static_cast<int64_t>(runtime::size_of(buffer->dtype)); }
 
-/// The load of the packed operand, which is the last in `sum += left * right`.
-Access packed_access(const Block& sum) { return accesses_of(sum.body).end()[-2]; }
-
 Expr depth_of(const Block& sum) {
   Expr depth = 1;
   for (size_t i = spatial_rank(sum); i < sum.axes.size(); ++i) depth = depth * sum.axes[i].extent;
@@ -151,6 +148,8 @@ Loops order_by_rows(Planner& planner, const ProductLoops& loops) {
 }
 
 }  // namespace
+
+Access packed_access(const Block& sum) { return accesses_of(sum.body).end()[-2]; }
 
 int64_t panel_of(const Block& sum) {
   const auto found = sum.annotations.find(hint::kPanel);
