@@ -24,10 +24,17 @@ class Selector {
       return false;
     const double data = data_behind(node);
     const Cost cost = cost_of(to_program("", define(*node.op, node.inputs)), node.inputs.size());
-    const Cost left{allowance_.bytes - std::max(cost.bytes - kInProportion.bytes * data, 0.0),
-                    allowance_.steps - std::max(cost.steps - kInProportion.steps * data, 0.0)};
+    // Data counts once, however many nodes there are to make something of it.
+    const auto covered = [&](double wanted, double proportion, double spent) {
+      return std::min({wanted, proportion * data, proportion * all_data_ - spent});
+    };
+    const Cost explained{covered(cost.bytes, kInProportion.bytes, spent_.bytes),
+                         covered(cost.steps, kInProportion.steps, spent_.steps)};
+    const Cost left{allowance_.bytes - (cost.bytes - explained.bytes),
+                    allowance_.steps - (cost.steps - explained.steps)};
     if (left.bytes < 0 || left.steps < 0) return false;
     allowance_ = left;
+    spent_ = {spent_.bytes + explained.bytes, spent_.steps + explained.steps};
     for (const Value& output : node.outputs) data_behind_[output] = data;
     return true;
   }
@@ -48,6 +55,8 @@ class Selector {
   std::unordered_map<Value, double> data_behind_;
   std::unordered_set<Value> seen_;
   double all_data_ = 0;
+  /// How much of the cost so far that data explains.
+  Cost spent_;
 };
 
 }  // namespace

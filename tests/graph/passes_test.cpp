@@ -100,6 +100,15 @@ TEST(Passes, FoldConstants) {
         return Values{fill(), s.relu(fill())};
       },
       "broadcast:b relu:c");
+  // A weight explains one such expansion, but not any number of them.
+  expect(
+      pass,
+      [](Sketch& s) {
+        const Value weight = s.weight({30, 10});
+        const auto expand = [&] { return broadcast_to(s.next(), weight, {60, 30, 10}); };
+        return Values{expand(), expand()};
+      },
+      "broadcast:b");
 }
 
 TEST(Passes, PropagateLayouts) {
