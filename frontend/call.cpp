@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "frontend/onnx/element_types.h"
+
 namespace ingot::frontend {
 namespace {
 
@@ -22,6 +24,20 @@ Kind read(const Call& call, std::string_view name, std::string_view kind, std::o
 template <typename Item>
 std::vector<Item> read_list(const Call& call, std::string_view name, std::string_view kind) {
   return read<std::vector<Item>>(call, name, kind, std::vector<Item>());
+}
+
+void check_length(std::string_view name, size_t length, size_t most) {
+  if (length > most) throw Error(R"("{}" has {} entries, but can have at most {})", name, length, most);
+}
+
+/// Empty for one that is too long to show.
+std::string short_text(const Attribute& attribute) {
+  if (const auto* integer = std::get_if<int64_t>(&attribute)) return std::to_string(*integer);
+  if (const auto* number = std::get_if<double>(&attribute))
+    return fmt::format("{}", static_cast<float>(*number));
+  if (const auto* text = std::get_if<std::string>(&attribute)) return *text;
+  const auto* integers = std::get_if<std::vector<int64_t>>(&attribute);
+  return integers != nullptr && integers->size() <= 8 ? fmt::format("[{}]", fmt::join(*integers, ", ")) : "";
 }
 
 }  // namespace
@@ -102,6 +118,12 @@ size_t Call::axis(size_t rank, std::optional<int64_t> fallback) const {
   return normalize_axis(integer("axis", fallback), rank);
 }
 
+void Call::refuse_flags(std::initializer_list<std::string_view> names) const {
+  for (const std::string_view name : names) {
+    if (flag(name)) throw Error("{} is not supported", name);
+  }
+}
+
 std::string Call::choice(std::string_view name, std::initializer_list<std::string_view> choices) const {
   const std::string value = text(name, "");
   if (value.empty()) return std::string(*choices.begin());
@@ -112,21 +134,41 @@ std::string Call::choice(std::string_view name, std::initializer_list<std::strin
   return value;
 }
 
-std::vector<Expr> Call::integers(std::string_view name, size_t input_index) const {
-  if (!has_input(input_index)) return graph::to_shape(integers(name));
-  const Value& value = input(input_index);
-  if (!is_integer(value.dtype())) throw Error(R"("{}" must hold integers)", node.inputs[input_index]);
-  if (!graph::static_shape(value.shape())) {
-    throw Error(R"(the length of "{}" must be known at compile time)", node.inputs[input_index]);
-  }
+std::vector<Expr> Call::integers(std::string_view name, size_t input_index, size_t most) const {
+  if (has_input(input_index)) return integers_input(input_index, most);
+  const std::vector<int64_t> values = integers(name);
+  check_length(name, values.size(), most);
+  return graph::to_shape(values);
+}
+
+std::vector<Expr> Call::integers_input(size_t index, size_t most) const {
+  const Value& value = input(index);
+  const std::string& name = node.inputs[index];
+  if (!is_integer(value.dtype())) throw Error(R"("{}" must hold integers)", name);
+  const auto shape = graph::static_shape(value.shape());
+  if (!shape) throw Error(R"(the length of "{}" must be known at compile time)", name);
+  check_length(name, runtime::byte_size(DType::U8, *shape), most);
   return builder.elements(value);
 }
 
 Expr Call::integer_input(size_t index) const {
-  input(index);
-  const std::vector<Expr> values = integers("", index);
+  const std::vector<Expr> values = integers_input(index);
   if (values.size() != 1) throw Error(R"("{}" must hold one integer)", node.inputs[index]);
   return values[0];
+}
+
+std::string describe(const Call& call) {
+  constexpr size_t kMostShown = 16;
+  std::vector<std::string> parts;
+  for (size_t i = 0; i < std::min(call.operands.size(), kMostShown); ++i) {
+    if (call.has_input(i)) parts.push_back(call.node.inputs[i] + ": " + to_string(call.operands[i]));
+  }
+  if (call.operands.size() > kMostShown)
+    parts.push_back(fmt::format("and {} more", call.operands.size() - kMostShown));
+  for (const auto& [name, attribute] : call.attributes) {
+    if (const std::string text = short_text(attribute); !text.empty()) parts.push_back(name + ": " + text);
+  }
+  return parts.empty() ? "" : fmt::format("\n  {}", fmt::join(parts, "   "));
 }
 
 size_t normalize_axis(int64_t axis, size_t rank) {

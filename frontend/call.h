@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "frontend/datum.h"
+#include "frontend/limits.h"
 #include "frontend/onnx/model.h"
 
 namespace ingot::frontend {
@@ -45,11 +46,15 @@ struct Call {
   DType dtype(std::string_view name, std::optional<DType> fallback = {}) const;
   /// The attribute "axis", counted from the front.
   size_t axis(size_t rank, std::optional<int64_t> fallback = {}) const;
+  /// Throws Error if one of these flags, which ask for things that we lack, is set.
+  void refuse_flags(std::initializer_list<std::string_view> names) const;
   /// A string that must be one of `choices`, the first of which is the default.
   std::string choice(std::string_view name, std::initializer_list<std::string_view> choices) const;
 
   /// Integers that older opsets give as an attribute and newer ones as an input. Empty if there is neither.
-  std::vector<Expr> integers(std::string_view name, size_t input_index) const;
+  std::vector<Expr> integers(std::string_view name, size_t input_index, size_t most = kLongestList) const;
+  /// An input that holds a few integers, such as a shape.
+  std::vector<Expr> integers_input(size_t index, size_t most = kLongestList) const;
   /// An input that holds one integer.
   Expr integer_input(size_t index) const;
 
@@ -73,6 +78,9 @@ struct Results {
 
   std::vector<Datum> data;
 };
+
+/// The second line of an error: the types of the inputs, and the short attributes.
+std::string describe(const Call& call);
 
 /// Counts a negative axis from the end. Throws Error if it is out of range.
 size_t normalize_axis(int64_t axis, size_t rank);

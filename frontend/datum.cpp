@@ -10,18 +10,21 @@ std::string to_string(const Datum& datum) {
   return datum.is_present ? "optional<" + text + ">" : text;
 }
 
+size_t checked_item_rank(size_t rank) {
+  if (rank > Sequence::kWidth) throw Error("an item of a sequence has more than {} dimensions", Sequence::kWidth);
+  return rank;
+}
+
 Sequence pack(Builder& builder, const Sequence& sequence) {
   if (sequence.is_packed()) return sequence;
   Sequence packed{.dtype = sequence.dtype, .rank = sequence.rank};
   std::vector<Value> elements;
   std::vector<Value> shapes;
   for (const Value& item : sequence.items) {
-    if (item.rank() > Sequence::kWidth)
-      throw Error("an item of a sequence has more than {} dimensions", Sequence::kWidth);
+    packed.rank = checked_item_rank(item.rank());
     elements.push_back(reshape(builder, item, {volume(item.shape())}));
     shapes.push_back(builder.from_elements(DType::I64, {1, Sequence::kWidth},
                                            join({item.shape(), Shape(Sequence::kWidth - item.rank(), -1)})));
-    packed.rank = item.rank();
   }
   const bool is_empty = sequence.items.empty();
   packed.elements =

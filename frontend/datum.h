@@ -51,6 +51,8 @@ struct Datum {
 /// Its type, such as "f32[batch, 384]" or "sequence<f32>".
 std::string to_string(const Datum& datum);
 
+/// Throws Error if a packed sequence has no room for the shape of such an item.
+size_t checked_item_rank(size_t rank);
 Sequence pack(Builder& builder, const Sequence& sequence);
 
 /// The tensors that make up some data, which is how they cross the border of a graph: for each, its tensor or

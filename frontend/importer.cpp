@@ -1,23 +1,22 @@
 #include "frontend/importer.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <unordered_map>
 
 #include "frontend/call.h"
+#include "frontend/limits.h"
 #include "frontend/onnx/element_types.h"
 #include "frontend/onnx/schemas.h"
 #include "frontend/operators/operators.h"
+#include "frontend/survey.h"
 #include "graph/ir/onnx_tensor.h"
 
 namespace ingot::frontend {
 namespace {
 
-// Far above real models. They stop functions that call themselves, or that double at each level.
-constexpr int kDeepestNesting = 64;
-constexpr size_t kMostNodes = 2'000'000;
-constexpr size_t kLargestRank = 32;
+/// A body may be converted several times: a loop's until its shapes settle, and that of a SequenceMap for each
+/// item. Nested bodies multiply that, which no count of the nodes shows beforehand.
+size_t most_conversions(size_t nodes) { return std::min(10'000 + 100 * nodes, 4 * kMostNodes); }
 
 /// An Error that already names its node.
 class NodeError : public Error {
@@ -35,27 +34,6 @@ struct Frame {
   bool is_standard = false;
 };
 
-std::string describe(const Attribute& attribute) {
-  if (const auto* integer = std::get_if<int64_t>(&attribute)) return std::to_string(*integer);
-  if (const auto* number = std::get_if<double>(&attribute))
-    return fmt::format("{}", static_cast<float>(*number));
-  if (const auto* text = std::get_if<std::string>(&attribute)) return *text;
-  const auto* integers = std::get_if<std::vector<int64_t>>(&attribute);
-  return integers != nullptr && integers->size() <= 8 ? fmt::format("[{}]", fmt::join(*integers, ", ")) : "";
-}
-
-/// The second line of an error: the types of the inputs, and the short attributes.
-std::string describe(const Call& call) {
-  std::vector<std::string> parts;
-  for (size_t i = 0; i < call.operands.size(); ++i) {
-    if (call.has_input(i)) parts.push_back(call.node.inputs[i] + ": " + to_string(call.operands[i]));
-  }
-  for (const auto& [name, attribute] : call.attributes) {
-    if (const std::string text = describe(attribute); !text.empty()) parts.push_back(name + ": " + text);
-  }
-  return parts.empty() ? "" : fmt::format("\n  {}", fmt::join(parts, "   "));
-}
-
 OnnxType onnx_type_of(const Datum& datum) {
   if (!datum.tensor) return {};
   OnnxType type{.element_type = element_type_of(datum.tensor.dtype())};
@@ -72,9 +50,9 @@ class GraphImporter {
   /// What all the graphs of a model share.
   struct Totals {
     const ImportOptions& options;
+    size_t conversions_left = 0;
     uint32_t tensors = 0;
     int depth = 0;
-    size_t nodes = 0;
   };
 
   GraphImporter(Builder& builder, const OnnxModel& model, const Frame& frame, Totals& totals,
@@ -85,9 +63,7 @@ class GraphImporter {
     if (inputs.size() != graph.inputs.size()) {
       throw Error("its body takes {} inputs, but is given {}", graph.inputs.size(), inputs.size());
     }
-    if (++totals_.depth > kDeepestNesting) {
-      throw Error("functions and subgraphs are nested more than {} deep", kDeepestNesting);
-    }
+    check_nesting(++totals_.depth);
     for (size_t i = 0; i < inputs.size(); ++i) names_[graph.inputs[i].name] = std::move(inputs[i]);
     for (const auto& [name, tensor] : graph.initializers) add_initializer(name, tensor);
     for (const OnnxNode& node : graph.nodes) add_node(node);
@@ -96,6 +72,8 @@ class GraphImporter {
       // A function need not compute the outputs that its call leaves out.
       const bool may_lack = frame_.is_standard && outer_ == nullptr && !names_.contains(output.name);
       outputs.push_back(may_lack ? Datum() : find(output.name));
+      if (outer_ != nullptr && !outputs.back())
+        throw Error(R"(its body gives "{}", which is an omitted input)", output.name);
     }
     --totals_.depth;
     return outputs;
@@ -118,20 +96,13 @@ class GraphImporter {
   }
 
   void add_node(const OnnxNode& node) {
-    if (++totals_.nodes > kMostNodes) throw Error("the model expands to more than {} nodes", kMostNodes);
-    Call call{builder_,
-              node,
-              opset_of(node, frame_.opsets),
-              {},
-              resolve_attributes(node),
-              [this](Builder& builder, const OnnxGraph& graph, std::vector<Datum> inputs) {
-                const graph::Origins origins = builder_.origins();
-                builder.set_origins(origins);
-                auto outputs =
-                    GraphImporter(builder, model_, frame_, totals_, this).run(graph, std::move(inputs));
-                builder.set_origins(origins);
-                return outputs;
-              }};
+    if (!frame_.is_standard && totals_.conversions_left-- == 0)
+      throw Error("its nested bodies would have to be converted too many times");
+    Call call{.builder = builder_,
+              .node = node,
+              .opset = opset_of(node, frame_.opsets),
+              .attributes = resolve_attributes(node),
+              .import_subgraph = std::bind_front(&GraphImporter::import_subgraph, this)};
     const graph::Origin origin{frame_.prefix + node.name, node.op_type, call.opset};
     if (!frame_.is_standard) builder_.set_origins({origin});
     try {
@@ -145,6 +116,14 @@ class GraphImporter {
       if (frame_.is_standard) throw;
       throw NodeError(fmt::format("{}: {}{}", to_string(origin), error.what(), describe(call)));
     }
+  }
+
+  std::vector<Datum> import_subgraph(Builder& builder, const OnnxGraph& graph, std::vector<Datum> inputs) {
+    const graph::Origins origins = builder_.origins();
+    builder.set_origins(origins);
+    auto outputs = GraphImporter(builder, model_, frame_, totals_, this).run(graph, std::move(inputs));
+    builder.set_origins(origins);
+    return outputs;
   }
 
   /// Tells those who follow the user's nodes and tensors what was made of these.
@@ -191,6 +170,8 @@ class GraphImporter {
   std::vector<Datum> convert(const Call& call) {
     const OnnxNode& node = call.node;
     if (const OnnxFunction* function = model_.function_for(node)) return expand(call, *function, false);
+    if (node.domain == kDefaultDomain && (call.opset < 1 || call.opset > kNewestOpset))
+      throw Error("its meaning is unknown, as no opset of its domain from 1 to {} is imported", kNewestOpset);
     if (const Converter converter = find_converter(node.qualified_type())) return converter(call).data;
     if (!has_standard_function(node, call.opset)) throw Error("{} is not supported", node.qualified_type());
     std::vector<OnnxType> types;
@@ -213,11 +194,22 @@ class GraphImporter {
       if (!call.wants_output(i)) continue;
       const std::string& name = call.node.outputs[i];
       if (i >= results.size() || !results[i]) throw Error(R"(it has no output {} to give as "{}")", i, name);
-      if (results[i].tensor && results[i].tensor.rank() > kLargestRank) {
-        throw Error(R"("{}" has more than {} dimensions)", name, kLargestRank);
+      Datum& result = results[i];
+      admit(result.tensor);
+      if (result.sequence) {
+        admit(result.sequence->elements);
+        admit(result.sequence->shapes);
       }
-      names_[name] = std::move(results[i]);
+      names_[name] = std::move(result);
     }
+  }
+
+  /// Keeps a value within the limits that the converters of later nodes count on. It may be null.
+  void admit(Value& value) {
+    if (!value) return;
+    check_rank(value.rank());
+    graph::check_size(value.type());
+    value = builder_.with_short_extents(value);
   }
 
   Builder& builder_;
@@ -230,15 +222,10 @@ class GraphImporter {
 
 }  // namespace
 
-int opset_of(const OnnxNode& node, const Opsets& opsets) {
-  const auto found = opsets.find(node.domain);
-  return found == opsets.end() ? 0 : found->second;
-}
-
 std::vector<Datum> import_nodes(Builder& builder, const OnnxModel& model, std::vector<Datum> inputs,
                                 const ImportOptions& options) {
   const Frame frame{model.opsets};
-  GraphImporter::Totals totals{options};
+  GraphImporter::Totals totals{options, most_conversions(count_expanded_nodes(model))};
   return GraphImporter(builder, model, frame, totals).run(model.graph, std::move(inputs));
 }
 

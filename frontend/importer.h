@@ -11,7 +11,4 @@ namespace ingot::frontend {
 std::vector<Datum> import_nodes(Builder& builder, const OnnxModel& model, std::vector<Datum> inputs,
                                 const ImportOptions& options);
 
-/// The version of a node's domain, or 0 if it is not among the imports.
-int opset_of(const OnnxNode& node, const Opsets& opsets);
-
 }  // namespace ingot::frontend

@@ -4,6 +4,9 @@
 
 #include <set>
 
+#include "frontend/limits.h"
+#include "runtime/text.h"
+
 namespace ingot::frontend {
 namespace {
 
@@ -59,8 +62,7 @@ Sizes fixed_sizes(const OnnxGraph& graph, const ImportOptions& options) {
   const auto require_known = [](const auto& given, const std::set<std::string>& known, const char* kind) {
     for (const auto& [name, value] : given) {
       if (known.contains(name)) continue;
-      throw Error(R"(the model has no {} "{}"; it has {})", kind, name,
-                  known.empty() ? "none" : fmt::format(R"("{}")", fmt::join(known, R"(", ")")));
+      throw Error(R"(the model has no {} "{}"; it has {})", kind, name, runtime::quoted_names(known));
     }
   };
   require_known(options.shapes, names, "input");
@@ -77,6 +79,7 @@ Shape shape_of(Builder& builder, const OnnxParameter& input, const ImportOptions
                const Sizes& sizes) {
   Shape shape;
   if (options.shapes.contains(input.name)) {
+    check_rank(options.shapes.at(input.name).size());
     for (const int64_t size : options.shapes.at(input.name)) shape.push_back(checked_size(size));
     return shape;
   }
@@ -102,7 +105,7 @@ Datum declare_input(Builder& builder, const OnnxParameter& input, const ImportOp
         .elements = builder.parameter(input.name, {dtype, {builder.size(input.name + "_elements")}}),
         .shapes = builder.parameter(input.name + kShapes,
                                     {DType::I64, {builder.size(input.name + "_length"), Sequence::kWidth}})};
-    if (input.type.shape) datum.sequence->rank = input.type.shape->size();
+    if (input.type.shape) datum.sequence->rank = checked_item_rank(input.type.shape->size());
   } else {
     datum = builder.parameter(input.name, {dtype, shape_of(builder, input, options, sizes)});
   }

@@ -1,13 +1,13 @@
+#include <algorithm>
 #include <limits>
 #include <unordered_set>
 
+#include "frontend/limits.h"
 #include "frontend/onnx/protos.h"
 #include "runtime/mapped_file.h"
 
 namespace ingot::frontend {
 namespace {
-
-using namespace std::string_view_literals;
 
 std::string domain_name(const std::string& domain) { return domain.empty() ? kDefaultDomain : domain; }
 
@@ -21,6 +21,7 @@ OnnxType decode_type(const onnx::TypeProto& proto) {
   type.element_type = inner->tensor_type().elem_type();
   if (!inner->tensor_type().has_shape()) return type;
 
+  check_rank(inner->tensor_type().shape().dim_size());
   type.shape.emplace();
   for (const auto& dimension : inner->tensor_type().shape().dim()) {
     // Exporters also write -1 and "?" for a size that they do not know.
@@ -33,9 +34,21 @@ OnnxType decode_type(const onnx::TypeProto& proto) {
   return type;
 }
 
+OnnxParameter decode_parameter(const onnx::ValueInfoProto& proto) {
+  try {
+    return {proto.name(), decode_type(proto.type())};
+  } catch (const Error& error) {
+    throw Error(R"(the type of "{}": {})", proto.name(), error.what());
+  }
+}
+
+/// All the calls of a function share one copy of each tensor in its body.
 template <typename Proto>
 StoredTensor stored(const Proto& proto, const Source& source) {
-  return [&proto, source] { return decode_tensor(proto, source); };
+  return [&proto, source, decoded = std::make_shared<std::optional<Tensor>>()] {
+    if (!decoded->has_value()) *decoded = decode_tensor(proto, source);
+    return **decoded;
+  };
 }
 
 OnnxNode decode_node(const onnx::NodeProto& proto, const Source& source) {
@@ -77,30 +90,6 @@ Opsets decode_opsets(const Imports& imports) {
   return opsets;
 }
 
-/// Says what bytes that are no model seem to be.
-std::string diagnose(std::string_view text) {
-  if (text.empty()) return "it is empty";
-  const std::string_view printed =
-      text.substr(std::min(text.find_first_not_of(" \t\r\n\xef\xbb\xbf"), text.size()));
-  if (text.starts_with("version https://git-lfs"))
-    return "it is a Git LFS pointer: fetch it with `git lfs pull`";
-  if (printed.starts_with('<')) return "it is an HTML page, perhaps saved in place of a download";
-  if (text.starts_with("PK\x03\x04")) {
-    return "it is a zip archive, such as a PyTorch checkpoint: export that with torch.onnx.export";
-  }
-  if (text.size() > 1 && text[0] == '\x80' && text[1] >= 2 && text[1] <= 5) {
-    return "it is a Python pickle, such as a PyTorch checkpoint: export that with torch.onnx.export";
-  }
-  if (text.size() > 10 && text.substr(6, 4) == "\0\0{\""sv)
-    return "it is a safetensors file, which has only weights";
-  if (text.starts_with("\x1f\x8b")) return "it is compressed with gzip";
-  if (text.size() > std::numeric_limits<int>::max()) {
-    return "it is past Protobuf's limit of 2 GB: save it with external data";
-  }
-  // A model starts with its IR version.
-  return text[0] == '\x08' ? "it is cut short or damaged" : "it does not start as one does";
-}
-
 OnnxModel decode_model(std::span<const std::byte> bytes, const std::string* path) {
   const std::shared_ptr<const onnx::ModelProto> proto = parse_model(bytes, path);
   const Source source = path != nullptr ? file_source(*path, proto) : Source{proto};
@@ -118,32 +107,20 @@ OnnxModel decode_model(std::span<const std::byte> bytes, const std::string* path
 
 }  // namespace
 
-std::shared_ptr<const onnx::ModelProto> parse_model(std::span<const std::byte> bytes,
-                                                    const std::string* path) {
-  const auto proto = std::make_shared<onnx::ModelProto>();
-  // The opsets come after the graph, so a file that stops between two fields lacks them.
-  if (!parse(bytes, *proto) || !proto->has_graph() ||
-      (proto->opset_import().empty() && proto->ir_version() >= 3)) {
-    throw Error("{} is not an ONNX model: {}", path != nullptr ? '"' + *path + '"' : "the data",
-                diagnose({reinterpret_cast<const char*>(bytes.data()), bytes.size()}));
-  }
-  return proto;
-}
-
 std::vector<OnnxParameter> decode_inputs(const onnx::GraphProto& proto) {
   std::unordered_set<std::string_view> constants;
   for (const auto& tensor : proto.initializer()) constants.insert(tensor.name());
   for (const auto& tensor : proto.sparse_initializer()) constants.insert(tensor.values().name());
   std::vector<OnnxParameter> inputs;
   for (const auto& input : proto.input()) {
-    if (!constants.contains(input.name())) inputs.push_back({input.name(), decode_type(input.type())});
+    if (!constants.contains(input.name())) inputs.push_back(decode_parameter(input));
   }
   return inputs;
 }
 
 std::vector<OnnxParameter> decode_outputs(const onnx::GraphProto& proto) {
   std::vector<OnnxParameter> outputs;
-  for (const auto& output : proto.output()) outputs.push_back({output.name(), decode_type(output.type())});
+  for (const auto& output : proto.output()) outputs.push_back(decode_parameter(output));
   return outputs;
 }
 

@@ -57,6 +57,11 @@ std::string to_string(const OnnxType& type) {
   return type.is_optional ? "optional<" + text + ">" : text;
 }
 
+int opset_of(const OnnxNode& node, const Opsets& opsets) {
+  const auto found = opsets.find(node.domain);
+  return found == opsets.end() ? 0 : found->second;
+}
+
 const OnnxFunction* OnnxModel::function_for(const OnnxNode& node) const {
   const auto found = functions.find({node.qualified_type(), node.overload});
   return found == functions.end() ? nullptr : &found->second;

@@ -21,9 +21,6 @@ inline constexpr const char* kDefaultDomain = "ai.onnx";
 /// The last version of the default domain whose meaning we know.
 constexpr int kNewestOpset = 27;
 
-/// The dtype for one of ONNX's element type numbers. Throws Error if there is none.
-DType dtype_from_onnx(int64_t element_type);
-
 struct OnnxType {
   /// A size, or a name, which is empty if the model gives neither.
   using Dimension = std::variant<int64_t, std::string>;
@@ -46,7 +43,7 @@ struct OnnxParameter {
   OnnxType type;
 };
 
-/// Decodes a tensor of the model, so that one which nobody asks for costs nothing and raises no error.
+/// Decodes a tensor of the model on first use, so one that nobody asks for costs nothing and raises no error.
 using StoredTensor = std::function<Tensor()>;
 
 /// In a function's body: the value of the function's attribute of this name.
@@ -88,6 +85,8 @@ struct OnnxGraph {
 
 /// The version of each domain.
 using Opsets = std::map<std::string, int>;
+/// The version of a node's domain, or 0 if it is not among the imports.
+int opset_of(const OnnxNode& node, const Opsets& opsets);
 
 struct OnnxFunction {
   OnnxGraph body;

@@ -9,7 +9,7 @@ Value activate(const Call& call, const char* label, const ScalarFunction& functi
 }
 
 Results convert_relu(const Call& call) {
-  return map(call.builder, "relu", {call.input(0)}, [](const auto& x) { return relu(x[0]); });
+  return map(call.builder, "relu", {comparable(call.input(0))}, [](const auto& x) { return relu(x[0]); });
 }
 
 Results convert_sigmoid(const Call& call) { return activate(call, "sigmoid", sigmoid); }
@@ -95,7 +95,7 @@ Results convert_prelu(const Call& call) {
 
 Results convert_clip(const Call& call) {
   const DType dtype = call.input(0).dtype();
-  std::vector<Value> inputs{call.input(0)};
+  std::vector<Value> inputs{comparable(call.input(0))};
   // A constant bound becomes part of the function, and any other an input of it.
   const auto bound = [&](const char* name, size_t index) -> graph::ElementFunction {
     if (!call.has(name) && !call.has_input(index)) return nullptr;

@@ -7,7 +7,7 @@ namespace {
 
 /// Before opset 7, the second operand could name the axis at which it lines up with the first.
 std::vector<Value> binary_operands(const Call& call) {
-  const Value& left = call.input(0);
+  const Value& left = comparable(call.input(0));
   const Value& right = call.input(1);
   if (call.opset >= 7 || !call.has("axis") || !call.flag("broadcast")) return {left, right};
   return {left, aligned(call.builder, right, call.axis(left.rank()), left.rank())};
@@ -32,7 +32,7 @@ Results swapped(const Call& call) {
 template <Op op>
 Results variadic(const Call& call) {
   Value result;
-  for (const Value& input : call.inputs()) result = result ? apply(call.builder, op, {result, input}) : input;
+  for (const Value& input : call.inputs()) result = result ? apply(call.builder, op, {result, input}) : comparable(input);
   return result;
 }
 
@@ -95,7 +95,7 @@ Results rounding(const Call& call) {
 }
 
 Results sign(const Call& call) {
-  return map(call.builder, "sign", {call.input(0)}, [](const auto& x) {
+  return map(call.builder, "sign", {comparable(call.input(0))}, [](const auto& x) {
     return select(x[0] > 0, like(x[0], 1), select(x[0] < 0, like(x[0], -1), x[0]));
   });
 }

@@ -30,8 +30,7 @@ Value causal_mask(Builder& builder, const Value& scores, const Expr& past) {
 
 /// Compares the position of each key with one limit for each batch.
 Value position_mask(Builder& builder, const Value& scores, const Value& limits, bool keeps_below) {
-  const Value positions =
-      generate(builder, "range", {scores.shape()[3]}, [](const Indices& i) { return i[0]; });
+  const Value positions = positions_up_to(builder, scores.shape()[3]);
   return map(builder, "is_kept", {positions, aligned(builder, limits, 0, 4)}, [&](const auto& x) {
     return keeps_below ? x[0] < cast(DType::I64, x[1]) : x[0] >= cast(DType::I64, x[1]);
   });
@@ -134,9 +133,7 @@ Value unstack(Builder& builder, const Value& input, size_t axis, int index) {
 
 Results convert_microsoft_attention(const Call& call) {
   Builder& builder = call.builder;
-  for (const char* name : {"do_rotary", "past_present_share_buffer"}) {
-    if (call.flag(name)) throw Error("{} is not supported", name);
-  }
+  call.refuse_flags({"do_rotary", "past_present_share_buffer"});
   const Value& weights = call.input(1, 2, 2);
   Shape widths = settle(builder, graph::to_shape(call.integers("qkv_hidden_sizes")));
   if (widths.empty()) widths.assign(3, simplify(floor_div(weights.shape()[1], 3)));
@@ -194,52 +191,6 @@ Results convert_multi_head_attention(const Call& call) {
   return {microsoft_attention(call, heads, 4), heads.key, heads.value};
 }
 
-/// What the two rotary operators share.
-Value rotate_input(const Call& call, const Value& cosines, const Value& sines) {
-  Builder& builder = call.builder;
-  const Value& input = call.input(0, 3, 4);
-  if (cosines.rank() != 3)
-    throw Error("the cosines must be [batch, length, pairs], or a table with positions");
-  const Expr pairs = cosines.shape()[2];
-  Shape shape = input.shape();
-  const size_t time = input.rank() == 3 ? 1 : 2;
-  if (input.rank() == 3) {
-    const Expr heads =
-        call.integer("num_heads", 0) > 0 ? call.positive("num_heads") : floor_div(shape[2], 2 * pairs);
-    shape = tir::simplify({shape[0], shape[1], heads, floor_div(shape[2], heads)});
-  }
-  const Expr rotated =
-      call.integer("rotary_embedding_dim", 0) > 0 ? call.positive("rotary_embedding_dim") : shape[3];
-  builder.require(equal(2 * pairs, rotated) & (rotated <= shape[3]),
-                  "{} angles cannot turn {} of a head's {} elements", {pairs, rotated, shape[3]});
-
-  const Value heads = reshape(builder, input, shape);
-  return reshape(builder, rotate_pairs(builder, heads, time, cosines, sines, call.flag("interleaved")),
-                 input.shape());
-}
-
-Results convert_rotary_embedding(const Call& call) {
-  const auto angles = [&](size_t index) {
-    return call.has_input(3) ? gather(call.builder, call.input(index, 2, 2), call.input(3), 0)
-                             : call.input(index);
-  };
-  const Value cosines = angles(1);
-  return rotate_input(call, cosines, angles(2));
-}
-
-Results convert_microsoft_rotary_embedding(const Call& call) {
-  Builder& builder = call.builder;
-  Value positions = call.input(1, 0, 2);
-  if (positions.rank() < 2) {  // It is where the positions start.
-    const Value& input = call.input(0, 3, 4);
-    positions = add(builder, positions,
-                    generate(builder, "range", {1, input.shape()[input.rank() - 2]},
-                             [](const Indices& i) { return i[1]; }));
-  }
-  const Value cosines = gather(builder, call.input(2, 2, 2), positions, 0);
-  return rotate_input(call, cosines, gather(builder, call.input(3, 2, 2), positions, 0));
-}
-
 }  // namespace
 
 Value split_heads(const Call& call, const Value& input, const char* count_attribute) {
@@ -286,38 +237,12 @@ Value weigh_values(Builder& builder, const Value& weights, const Heads& heads) {
   return cast(builder, matmul(builder, cast(builder, weights, values.dtype()), values), heads.query.dtype());
 }
 
-Value rotate_pairs(Builder& builder, const Value& input, size_t time, const Value& cosines,
-                   const Value& sines, bool is_interleaved) {
-  const Shape& shape = input.shape();
-  const Expr pairs = cosines.shape()[2];
-  builder.require(2 * pairs <= shape[3], "{} angles are too many for a head of {} elements",
-                  {pairs, shape[3]});
-  const Shape table =
-      broadcast_shapes(builder, {{shape[0], shape[time], pairs}, cosines.shape(), sines.shape()});
-  const auto element = [=](Definition& definition, const Indices& i) {
-    const Buffer& source = definition.input(0);
-    const Expr is_second = is_interleaved ? equal(floor_mod(i[3], 2), 1) : i[3] >= pairs;
-    const Expr distance = is_interleaved ? 1 : pairs;
-    const Indices angle{i[0], i[time], is_interleaved ? floor_div(i[3], 2) : floor_mod(i[3], pairs)};
-    const Expr partner = widen(source(replaced(i, 3, select(is_second, i[3] - distance, i[3] + distance))));
-    const Expr turned = widen(source(i)) * widen(definition.input(1)(angle)) +
-                        select(is_second, partner, -partner) * widen(definition.input(2)(angle));
-    return if_else(i[3] < 2 * pairs, cast(source->dtype, turned), source(i));
-  };
-  const std::vector<Value> inputs{input, broadcast_to(builder, cosines, table),
-                                  broadcast_to(builder, sines, table)};
-  require_shape(builder, inputs[1], {shape[0], shape[time], pairs}, "the cosines");
-  return compute(builder, "rotate", inputs, shape, element);
-}
-
 OperatorTable attention_operators() {
   return {
       {"Attention", convert_attention},
-      {"RotaryEmbedding", convert_rotary_embedding},
       {"ai.onnx.preview.FlexAttention", convert_flex_attention},
       {"com.microsoft.Attention", convert_microsoft_attention},
       {"com.microsoft.MultiHeadAttention", convert_multi_head_attention},
-      {"com.microsoft.RotaryEmbedding", convert_microsoft_rotary_embedding},
   };
 }
 

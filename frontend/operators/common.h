@@ -3,6 +3,7 @@
 // The vocabulary that converters share.
 
 #include "frontend/operators/operators.h"
+#include "frontend/operators/sizes.h"
 #include "graph/ops/elementwise.h"
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
@@ -56,34 +57,12 @@ Expr pick(const std::vector<Expr>& choices, const Expr& index);
 /// An index from data, counted from the end if it is negative. One out of range fails the run.
 Expr wrapped_index(Definition& definition, const Expr& index, const Expr& extent);
 
-// Sizes and axes. Most arrive as tensors, and so may only be known at run time.
-
-/// Whether it is plain arithmetic on symbolic sizes, rather than a constant, a choice or data.
-bool is_computed_size(const Expr& value);
-/// Simplifies an extent, and requires it not to be negative. One that depends on data or floats, or has a
-/// long formula, becomes a new size, which keeps the formulas of later shapes short.
-Expr settle(Builder& builder, const Expr& formula);
-Shape settle(Builder& builder, Shape extents);
-/// For each dimension, whether it is among `axes`. These must be distinct and in range.
-std::vector<Expr> axis_flags(Builder& builder, const std::vector<Expr>& axes, size_t rank);
-/// `defaults`, with `values[i]` in place of the item at `axes[i]`.
-std::vector<Expr> on_axes(const std::vector<Expr>& axes, const std::vector<Expr>& values,
-                          std::vector<Expr> defaults);
-/// The `count` extents whose flag is false.
-Shape unflagged(const Shape& shape, const std::vector<Expr>& flags, size_t count);
-/// A shape as three extents: all before an axis, the axis, and all after it.
-Shape around_axis(Builder& builder, const Shape& shape, const Expr& axis);
-/// The elements of a small tensor of any type, as f64 expressions.
-std::vector<Expr> numbers_of(Builder& builder, const Value& value);
-Expr number_of(Builder& builder, const Value& value);
-/// The value of a constant that has one element.
-std::optional<double> constant_number(const Value& value);
-/// An extent that `what` must have at compile time.
-int64_t static_extent(const Expr& extent, std::string_view what);
-/// Requires a shape of `what`.
-void require_shape(Builder& builder, const Value& value, const Shape& shape, std::string_view what);
-
 // Tensors.
+
+/// Whether the node has an input that exporters also omit by making it empty.
+bool is_given(const Call& call, size_t index);
+/// Throws Error for the narrow types, of which the tensor IR would compare the bytes.
+const Value& comparable(const Value& value);
 
 inline Value add(Builder& builder, const Value& a, const Value& b) { return apply(builder, Op::Add, {a, b}); }
 inline Value subtract(Builder& builder, const Value& a, const Value& b) {
@@ -101,6 +80,8 @@ Value scaled(Builder& builder, const Value& input, double factor);
 /// Casts the 16-bit floats to f32.
 Value widened(Builder& builder, const Value& input);
 Value filled(Builder& builder, const Shape& shape, const Expr& element);
+/// The i64 vector 0, 1, 2 and so on.
+Value positions_up_to(Builder& builder, const Expr& extent);
 /// Appends dimensions of extent one, so that the first dimension broadcasts against `axis` of `rank`.
 Value aligned(Builder& builder, const Value& input, size_t axis, size_t rank);
 Value move_axis(Builder& builder, const Value& input, size_t from, size_t to);

@@ -194,7 +194,8 @@ Results convert_sequence_map(const Call& call) {
     return lists;
   };
   for (size_t i = 0; i < results.size(); ++i) results[i].sequence->dtype = graph.outputs[i].type.dtype();
-  if (length.is_integer()) {
+  constexpr int64_t kMostUnrolled = 64;
+  if (length.is_integer() && length.integer() <= kMostUnrolled) {
     for (int64_t position = 0; position < length.integer(); ++position)
       results = step(call.builder, position, results);
     return results;

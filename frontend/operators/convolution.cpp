@@ -3,6 +3,9 @@
 namespace ingot::frontend {
 namespace {
 
+/// Of a window's size, stride, dilation or pad along one dimension. A product of two cannot overflow.
+constexpr int64_t kLargestSetting = int64_t{1} << 30;
+
 std::string auto_pad(const Call& call) {
   return call.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
 }
@@ -126,8 +129,8 @@ Results convert_conv_transpose(const Call& call) {
 Results convert_col2im(const Call& call) {
   Builder& builder = call.builder;
   const Value& input = call.input(0, 3, 3);
-  const Shape image = settle(builder, call.integers("", 1));
-  const Shape cells = settle(builder, call.integers("", 2));
+  const Shape image = settle(builder, call.integers_input(1));
+  const Shape cells = settle(builder, call.integers_input(2));
   if (image.empty() || cells.size() != image.size())
     throw Error("image_shape and block_shape must have one length");
   const Window window = explicit_window(call, std::vector<int64_t>(image.size(), 1));
@@ -146,12 +149,11 @@ Results convert_col2im(const Call& call) {
 }  // namespace
 
 std::vector<int64_t> window_attribute(const Call& call, const char* name, size_t count, int64_t least) {
-  constexpr int64_t kLargest = int64_t{1} << 30;  // So that a product of two cannot overflow.
   std::vector<int64_t> values = call.integers(name);
   if (values.empty()) values.assign(count, least);
   if (values.size() != count) throw Error("{} must have {} entries, but has {}", name, count, values.size());
   for (const int64_t value : values) {
-    if (value < least || value > kLargest) throw Error("{} cannot hold {}", name, value);
+    if (value < least || value > kLargestSetting) throw Error("{} cannot hold {}", name, value);
   }
   return values;
 }
@@ -190,6 +192,7 @@ std::vector<int64_t> kernel_of(const Call& call, const Value& weight) {
                 "the weight");
   for (const int64_t extent : kernel) {
     if (extent < 1) throw Error("the kernel is empty");
+    if (extent > kLargestSetting) throw Error("a kernel of {} cells is too long: the limit is 2^30", extent);
   }
   return kernel;
 }

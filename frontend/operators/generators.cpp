@@ -25,10 +25,9 @@ Tensor constant_tensor(const Call& call) {
 Results convert_constant(const Call& call) { return graph::constant(constant_tensor(call), call.node.name); }
 
 Results convert_constant_of_shape(const Call& call) {
-  call.input(0);
   const Value value =
       call.has("value") ? graph::constant(call.tensor("value").reshaped({})) : graph::scalar(DType::F32, 0);
-  const Shape shape = settle(call.builder, call.integers("", 0));
+  const Shape shape = settle(call.builder, call.integers_input(0));
   if (is_narrow(value.dtype())) return broadcast_to(call.builder, value, shape);
   return filled(call.builder, shape, simplify(cast(value.dtype(), known_elements(value)->at(0))));
 }
@@ -61,7 +60,8 @@ Results convert_eye_like(const Call& call) {
 
 Results convert_trilu(const Call& call) {
   const Value& input = call.input(0, 2);
-  const Expr diagonal = call.has_input(1) ? call.integer_input(1) : 0;
+  const Expr given = call.has_input(1) ? call.integer_input(1) : 0;
+  const Expr diagonal = is_computed_size(given) ? given : tamed(given);
   const bool is_upper = call.flag("upper", true);
   const Value is_kept = generate(
       call.builder, "triangle", part(input.shape(), input.rank() - 2),

@@ -3,6 +3,7 @@
 // the longest sequence's, and the mask hides each gap. That is the form in which other exports have a cache.
 
 #include "frontend/operators/attention.h"
+#include "frontend/operators/rotary.h"
 #include "graph/ops/cache.h"
 
 namespace ingot::frontend {
@@ -25,9 +26,7 @@ enum Input : uint8_t {
 };
 
 void refuse_unsupported(const Call& call) {
-  for (const char* name : {"sliding_window_cache", "qk_output"}) {
-    if (call.flag(name)) throw Error("{} is not supported", name);
-  }
+  call.refuse_flags({"sliding_window_cache", "qk_output"});
   for (size_t index = kFirstUnsupported; index < call.operands.size(); ++index) {
     if (call.has_input(index))
       throw Error("the input \"{}\", number {}, is not supported", call.node.inputs[index], index);

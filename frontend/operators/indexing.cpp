@@ -30,6 +30,7 @@ Indices element_position(Definition& definition, const Indices& i, size_t axis) 
 
 Results convert_gather_elements(const Call& call) {
   const size_t axis = element_axis(call);
+  require_indexable(call.builder, call.input(0).shape(), call.input(1).shape());
   return compute(call.builder, "gather_elements", {call.input(0), call.input(1)}, call.input(1).shape(),
                  [=](Definition& definition, const Indices& i) {
                    return definition.input(0)(element_position(definition, i, axis));
@@ -63,7 +64,9 @@ Indices slice_position(Definition& definition, const Indices& i, size_t batch_ra
 
 Results convert_gather_nd(const Call& call) {
   const size_t batch_rank = normalize_axis(call.integer("batch_dims", 0), call.input(1).rank());
-  return compute(call.builder, "gather_nd", {call.input(0), call.input(1)}, slices_shape(call, batch_rank),
+  const Shape shape = slices_shape(call, batch_rank);
+  require_indexable(call.builder, call.input(0).shape(), shape);
+  return compute(call.builder, "gather_nd", {call.input(0), call.input(1)}, shape,
                  [=](Definition& definition, const Indices& i) {
                    return definition.input(0)(slice_position(definition, i, batch_rank));
                  });
@@ -80,9 +83,8 @@ Value scatter(const Call& call, const std::vector<Value>& inputs, const Position
                 : reduction == "mul" ? (is_bool ? Op::And : Op::Mul)
                 : reduction == "min" ? Op::Min
                                      : Op::Max;
-  // An index that is out of range is replaced by zero, which must itself be in range.
-  call.builder.require((volume(inputs[0].shape()) > 0) | equal(volume(inputs[2].shape()), 0),
-                       "an index is out of range");
+  if (reduction != "none") comparable(inputs[0]);
+  require_indexable(call.builder, inputs[0].shape(), inputs[2].shape());
   return call.builder.define("scatter", inputs, [=](Definition& definition) {
     const Buffer& data = definition.input(0);
     const Buffer& updates = definition.input(2);

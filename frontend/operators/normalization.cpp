@@ -124,9 +124,7 @@ Results convert_skip_layer_normalization(const Call& call) {
 Results convert_embed_layer_normalization(const Call& call) {
   Builder& builder = call.builder;
   const Value& words = call.input(0, 2, 2);
-  const Value positions = call.has_input(8) ? call.input(8)
-                                            : generate(builder, "range", {words.shape()[1]},
-                                                       [](const Indices& i) { return i[0]; });
+  const Value positions = call.has_input(8) ? call.input(8) : positions_up_to(builder, words.shape()[1]);
   Value sum = add(builder, gather(builder, call.input(2, 2, 2), words, 0),
                   gather(builder, call.input(3, 2, 2), positions, 0));
   if (call.has_input(1)) sum = add(builder, sum, gather(builder, call.input(4, 2, 2), call.input(1), 0));

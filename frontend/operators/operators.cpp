@@ -19,6 +19,7 @@ const std::map<std::string, Converter>& converters() {
              sequence_operators,       shape_operators,
              signal_operators,         slicing_operators,
              group_query_operators,    weight_only_operators,
+             rotary_operators,
          }) {
       for (const OperatorRow& row : table()) {
         INGOT_ASSERT(!rows.contains(row.name), "{} is in two tables", row.name);

@@ -40,6 +40,7 @@ OperatorTable recurrent_operators();
 OperatorTable reduction_operators();
 OperatorTable region_operators();
 OperatorTable resize_operators();
+OperatorTable rotary_operators();
 OperatorTable sampling_operators();
 OperatorTable selection_operators();
 OperatorTable sequence_operators();

@@ -18,7 +18,7 @@ Window pool_window(const Call& call) { return padded_window(call, call.input(0).
 Value pooled(const Call& call, const Value& input, Pool::Kind kind) {
   // With auto_pad, the standard's two formulas for the result's size agree.
   const bool rounds_up = call.flag("ceil_mode") && call.text("auto_pad", "NOTSET") == "NOTSET";
-  return pool(call.builder, input, kind, pool_window(call), rounds_up);
+  return pool(call.builder, comparable(input), kind, pool_window(call), rounds_up);
 }
 
 Results convert_average_pool(const Call& call) {
@@ -28,10 +28,8 @@ Results convert_average_pool(const Call& call) {
 
 /// Where in the input, counted in row-major order, each window first has its maximum.
 Value maximum_positions(Builder& builder, const Value& input, const Value& maxima, const Window& window) {
-  Shape kernel;
-  for (const WindowAxis& axis : window) kernel.emplace_back(axis.kernel);
   return combine(
-      builder, "maximum_position", {input, maxima}, maxima.shape(), Reducer::Min, kernel,
+      builder, "maximum_position", {input, maxima}, maxima.shape(), Reducer::Min, kernel_shape(window),
       [=](Definition& definition, const Indices& i, const Indices& r) {
         const Buffer& source = definition.input(0);
         Indices position = part(i, 0, 2);
@@ -78,7 +76,7 @@ Results convert_lp_pool(const Call& call) {
 }
 
 Value over_image(Builder& builder, const Value& input, Reduce::Kind kind) {
-  return reduce(builder, input, kind, axis_range(2, input.rank()), true);
+  return reduce(builder, comparable(input), kind, axis_range(2, input.rank()), true);
 }
 
 template <Reduce::Kind kind>
@@ -101,7 +99,7 @@ Results convert_max_unpool(const Call& call) {
                     axis.pad_after);
   }
   shape = settle(builder, shape);
-  builder.require((volume(shape) > 0) | equal(volume(input.shape()), 0), "an index is out of range");
+  require_indexable(builder, shape, input.shape());
   const Value flat = builder.define("unpool", {input, call.input(1)}, [=](Definition& definition) {
     const Buffer& values = definition.input(0);
     const Expr size = definition.size(volume(shape));
@@ -119,7 +117,7 @@ Results convert_max_unpool(const Call& call) {
   if (!call.has_input(2)) return result;
 
   // The indices count within the shape above, which output_shape only extends.
-  Shape extra = call.integers("", 2);
+  Shape extra = call.integers_input(2);
   if (extra.size() != shape.size()) throw Error("output_shape must have {} entries", shape.size());
   for (size_t i = 0; i < shape.size(); ++i) extra[i] = settle(builder, extra[i]) - shape[i];
   return pad(builder, result, Shape(shape.size(), 0), extra, graph::PadMode::Constant,

@@ -13,7 +13,7 @@ Value spread(Builder& builder, const Value& parameter, const Value& data, int64_
              int64_t block = 0) {
   if (volume(parameter.shape()).is_integer(1)) return reshape(builder, parameter, {});
   const size_t axis = normalize_axis(given_axis, data.rank());
-  if (block <= 0) {
+  if (block == 0) {
     require_shape(builder, parameter, {data.shape()[axis]}, "a scale or zero point");
     return aligned(builder, parameter, axis, data.rank());
   }
@@ -24,8 +24,8 @@ Value spread(Builder& builder, const Value& parameter, const Value& data, int64_
 
 Value spread_input(const Call& call, size_t index, DType fallback) {
   if (!call.has_input(index)) return graph::constant(Tensor::zeros(fallback, {}));
-  return spread(call.builder, call.input(index), call.input(0), call.integer("axis", 1),
-                call.integer("block_size", 0));
+  const int64_t block = call.integer("block_size", 0) == 0 ? 0 : call.positive("block_size");
+  return spread(call.builder, call.input(index), call.input(0), call.integer("axis", 1), block);
 }
 
 /// Rounds a value that is already divided by its scale, to the zero point's dtype.

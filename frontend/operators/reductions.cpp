@@ -10,7 +10,7 @@ using Reduction = Value (*)(Builder&, const Value&, const std::vector<size_t>&);
 
 template <Reduce::Kind kind>
 Value plain(Builder& builder, const Value& input, const std::vector<size_t>& axes) {
-  return axes.empty() ? input : reduce(builder, input, kind, axes, true);
+  return reduce(builder, comparable(input), kind, axes, true);
 }
 
 constexpr Reduction sum = plain<Reduce::Kind::Sum>;

@@ -48,6 +48,7 @@ Expr source_coordinate(const Settings& settings, const Axis& axis, const Expr& i
 /// The factor, if the result is the input with each element repeated a fixed number of times.
 std::optional<int64_t> repetition(const Settings& settings, const Axis& axis) {
   if (!axis.scale.is(Op::Float) || axis.scale->number != std::floor(axis.scale->number)) return std::nullopt;
+  if (axis.scale->number > tir::kLargestSize) return std::nullopt;  // Infinite, for an empty input.
   const auto factor = static_cast<int64_t>(axis.scale->number);
   if (settings.coordinates == "tf_crop_and_resize" || settings.coordinates == "tf_half_pixel_for_nn")
     return std::nullopt;
@@ -156,6 +157,10 @@ void apply_scale(Builder& builder, Axis& axis, const Expr& scale) {
     constexpr int64_t kDenominator = 64;
     const double numerator = scale->number * kDenominator;
     if (numerator == std::floor(numerator)) {
+      if (numerator > INT64_MAX / tir::kLargestSize) {  // Then the product below could overflow.
+        builder.require(axis.input <= static_cast<int64_t>(tir::kLargestSize / scale->number),
+                        "a dimension of {} is too large for its scale", {axis.input});
+      }
       axis.output = settle(builder, floor_div(axis.input * static_cast<int64_t>(numerator), kDenominator));
       return;
     }
@@ -189,11 +194,6 @@ std::vector<Axis> unchanged_axes(const Value& input) {
   std::vector<Axis> axes;
   for (const Expr& extent : input.shape()) axes.push_back({extent, extent});
   return axes;
-}
-
-/// Exporters omit these inputs by making them empty.
-bool is_given(const Call& call, size_t index) {
-  return call.has_input(index) && !volume(call.input(index).shape()).is_integer(0);
 }
 
 std::vector<Expr> checked_count(std::vector<Expr> values, size_t count, const char* what) {
@@ -235,7 +235,7 @@ Results convert_resize(const Call& call) {
 
   if (is_given(call, 2) == is_given(call, 3)) throw Error("it needs either scales or sizes");
   if (is_given(call, 3)) {
-    apply_sizes(call, named, settle(builder, checked_count(call.integers("", 3), count, "sizes")));
+    apply_sizes(call, named, settle(builder, checked_count(call.integers_input(3), count, "sizes")));
   } else {
     const std::vector<Expr> scales = checked_count(numbers_of(builder, call.input(2)), count, "scales");
     for (size_t i = 0; i < count; ++i) apply_scale(builder, *named[i], scales[i]);

@@ -106,7 +106,7 @@ Results convert_grid_sample(const Call& call) {
 
 /// The standard's own body gives a value a rank that depends on the size.
 Results convert_affine_grid(const Call& call) {
-  const Shape size = settle(call.builder, call.integers("", 1));
+  const Shape size = settle(call.builder, call.integers_input(1));
   if (size.size() != 4 && size.size() != 5) throw Error("size must have 4 or 5 entries");
   const Shape extents = part(size, 2);
   const auto count = static_cast<int64_t>(extents.size());

@@ -63,7 +63,7 @@ Results convert_compress(const Call& call) {
 
 /// The positions of the `count` largest or smallest elements along the last dimension, in order.
 Value top_positions(Builder& builder, const Value& input, const Expr& count, bool takes_largest) {
-  return builder.define("top_k", {input}, [=](Definition& definition) {
+  return builder.define("top_k", {comparable(input)}, [=](Definition& definition) {
     const Buffer& source = definition.input(0);
     const Shape rows = removed(source->shape, source.rank() - 1);
     const Buffer order = definition.buffer("order", DType::I64, join({rows, {count}}));
@@ -154,7 +154,7 @@ Results convert_unique(const Call& call) {
   const Value rows = reshape(builder, move_axis(builder, input, axis, 0),
                              {input.shape()[axis], volume(removed(input.shape(), axis))});
   const std::vector<Value> summary =
-      builder.define("group_summary", builder.define("row_groups", {rows}, define_row_groups),
+      builder.define("group_summary", builder.define("row_groups", {comparable(rows)}, define_row_groups),
                      [is_sorted = call.flag("sorted", true)](Definition& definition) {
                        define_group_summary(definition, is_sorted);
                      });

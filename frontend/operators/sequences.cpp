@@ -1,5 +1,5 @@
-// Sequences and optionals. A sequence stays a list of tensors for as long as its length and the positions
-// used are constants.
+// Sequences and optionals. A sequence stays a list of tensors for as long as it is short, and its length and
+// the positions used are constants.
 
 #include "frontend/operators/sequences.h"
 
@@ -7,6 +7,20 @@
 
 namespace ingot::frontend {
 namespace {
+
+/// Each node that changes a list copies it.
+constexpr int64_t kMostListed = 1024;
+
+/// Whether the sequence is a list, and the position is a constant less than its length plus `extra`.
+bool is_listed(const Sequence& sequence, const Expr& position, int extra = 0) {
+  return !sequence.is_packed() && position.is_integer() &&
+         static_cast<size_t>(position.integer()) < sequence.items.size() + extra;
+}
+
+void require_fits(const Sequence& sequence, const Value& item) {
+  if (item.dtype() != sequence.dtype)
+    throw Error("a sequence of {} cannot hold {}", name_of(sequence.dtype), to_string(item.type()));
+}
 
 Expr item_size(const Buffer& shapes, const Expr& item) {
   Expr size = 1;
@@ -61,10 +75,9 @@ Shape shape_at(Builder& builder, const Sequence& packed, const Expr& position) {
 Results convert_sequence_empty(const Call& call) { return Sequence{call.dtype("dtype", DType::F32)}; }
 
 Results convert_sequence_construct(const Call& call) {
-  Sequence sequence{call.input(0).dtype()};
-  for (const Value& item : call.inputs())
-    sequence = insert_item(call.builder, sequence, item, sequence.length());
-  return sequence;
+  const Sequence sequence{call.input(0).dtype(), call.inputs()};
+  for (const Value& item : sequence.items) require_fits(sequence, item);
+  return sequence.items.size() <= kMostListed ? sequence : pack(call.builder, sequence);
 }
 
 Results convert_sequence_length(const Call& call) {
@@ -84,7 +97,7 @@ Results convert_sequence_erase(const Call& call) {
   Builder& builder = call.builder;
   Sequence sequence = sequence_input(call, 0);
   const Expr position = position_input(call, 1, 0);
-  if (!sequence.is_packed() && position.is_integer()) {
+  if (is_listed(sequence, position)) {
     sequence.items.erase(sequence.items.begin() + position.integer());
     return sequence;
   }
@@ -179,7 +192,7 @@ Results convert_split_to_sequence(const Call& call) {
   }
 
   Sequence result{.dtype = input.dtype(), .rank = input.rank() - !keeps_axis};
-  if (lengths.shape()[0].is_integer()) {
+  if (lengths.shape()[0].is_integer() && lengths.shape()[0].integer() <= kMostListed) {
     for (const Value& item : split(builder, input, axis, builder.elements(lengths))) {
       result.items.push_back(keeps_axis ? item : reshape(builder, item, removed(item.shape(), axis)));
     }
@@ -233,7 +246,7 @@ const Sequence& sequence_input(const Call& call, size_t index) {
 }
 
 Value item_at(Builder& builder, const Sequence& sequence, const Expr& position) {
-  if (!sequence.is_packed() && position.is_integer()) return sequence.items[position.integer()];
+  if (is_listed(sequence, position)) return sequence.items[position.integer()];
   const Sequence packed = pack(builder, sequence);
   const Shape shape = shape_at(builder, packed, position);
   const Expr start = start_of(builder, packed, position);
@@ -243,9 +256,8 @@ Value item_at(Builder& builder, const Sequence& sequence, const Expr& position) 
 }
 
 Sequence insert_item(Builder& builder, const Sequence& sequence, const Value& item, const Expr& position) {
-  if (item.dtype() != sequence.dtype)
-    throw Error("a sequence of {} cannot hold {}", name_of(sequence.dtype), to_string(item.type()));
-  if (!sequence.is_packed() && position.is_integer()) {
+  require_fits(sequence, item);
+  if (is_listed(sequence, position, 1) && sequence.items.size() < kMostListed) {
     Sequence result = sequence;
     result.items.insert(result.items.begin() + position.integer(), item);
     return result;

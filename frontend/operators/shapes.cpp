@@ -26,8 +26,8 @@ Results convert_size(const Call& call) {
 Results convert_reshape(const Call& call) {
   Builder& builder = call.builder;
   const Value& input = call.input(0);
-  if (!call.has("shape")) call.input(1);
-  Shape shape = call.integers("shape", 1);
+  Shape shape = call.has("shape") ? call.integers("shape", 1) : call.integers_input(1);
+  check_rank(shape.size());
   std::vector<Expr> is_inferred;
   Expr inferred_count = 0;
   Expr known = 1;
@@ -97,9 +97,8 @@ Results convert_unsqueeze(const Call& call) {
 
 Results convert_expand(const Call& call) {
   Builder& builder = call.builder;
-  call.input(1);
   const Shape shape =
-      broadcast_shapes(builder, {call.input(0).shape(), settle(builder, call.integers("", 1))});
+      broadcast_shapes(builder, {call.input(0).shape(), settle(builder, call.integers_input(1))});
   return broadcast_to(builder, call.input(0), shape);
 }
 

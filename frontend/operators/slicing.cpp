@@ -17,11 +17,6 @@ std::vector<Expr> axes_or_leading(const Call& call, size_t input_index, size_t c
   return axes;
 }
 
-/// Exporters write "to the end" as the largest integer, which would overflow in any arithmetic.
-Expr tamed(const Expr& position) {
-  return simplify(clamp(position, -2 * tir::kLargestSize, 2 * tir::kLargestSize));
-}
-
 /// Counts a negative position from the end, then brings it within [low, high].
 Expr clamped_position(const Expr& position, const Expr& extent, const Expr& low, const Expr& high) {
   if (position.is_integer() && position.integer() >= tir::kLargestSize) return high;
@@ -50,7 +45,7 @@ Results convert_slice(const Call& call) {
   const size_t rank = input.rank();
   const std::vector<Expr> given_starts = call.integers("starts", 1);
   const std::vector<Expr> axes = axes_or_leading(call, 3, given_starts.size(), rank);
-  const std::vector<Expr> given_steps = call.has_input(4) ? call.integers("", 4) : Shape(axes.size(), 1);
+  const std::vector<Expr> given_steps = call.has_input(4) ? call.integers_input(4) : Shape(axes.size(), 1);
   const std::vector<Expr> starts = on_axes(axes, given_starts, Shape(rank, 0));
   const std::vector<Expr> ends = on_axes(axes, call.integers("ends", 2), Shape(rank, tir::kLargestSize));
   const std::vector<Expr> steps = on_axes(axes, given_steps, Shape(rank, 1));
@@ -71,7 +66,7 @@ Results convert_split(const Call& call) {
   const size_t axis = call.axis(input.rank(), 0);
   const Expr& extent = input.shape()[axis];
   const auto count = static_cast<int64_t>(call.output_count());
-  Shape lengths = call.integers("split", 1);
+  Shape lengths = call.integers("split", 1, std::max(call.output_count(), kLongestList));
   if (lengths.empty() && count > 0) {
     // Since opset 18, the last part may be shorter.
     const Expr length = call.has("num_outputs") ? ceil_div(extent, count) : floor_div(extent, count);
@@ -108,16 +103,15 @@ Results convert_pad(const Call& call) {
                        : mode == "reflect" ? PadMode::Reflect
                        : mode == "wrap"    ? PadMode::Wrap
                                            : PadMode::Constant;
-  const bool has_fill = call.has_input(2) && !volume(call.input(2).shape()).is_integer(0);
   const Value fill =
-      has_fill ? reshape(builder, call.input(2), {}) : graph::scalar(input.dtype(), call.number("value", 0));
+      is_given(call, 2) ? reshape(builder, call.input(2), {}) : graph::scalar(input.dtype(), call.number("value", 0));
   return pad(builder, input, before, after, kind, fill);
 }
 
 Results convert_tile(const Call& call) {
   Builder& builder = call.builder;
   const Value& input = call.input(0);
-  const Shape repeats = settle(builder, call.integers("", 1));
+  const Shape repeats = settle(builder, call.integers_input(1));
   if (repeats.size() != input.rank())
     throw Error("there are {} repeats for {} dimensions", repeats.size(), input.rank());
   // Broadcasting along a new dimension before each old one needs no division.

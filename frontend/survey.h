@@ -1,0 +1,20 @@
+#pragma once
+
+// What can be told of a model without converting any of it.
+
+#include "frontend/import.h"
+#include "frontend/onnx/model.h"
+
+namespace ingot::frontend {
+
+/// Counts the operators of every graph that the model can reach, and lists those that we lack.
+void survey_operators(const OnnxModel& model, ModelSummary& summary);
+
+/// Throws one Error that lists every operator that we lack, or says that the opset is too new.
+void require_supported(const OnnxModel& model);
+
+/// The nodes of the model and its subgraphs, with the body of a function counted at each call. It reads each
+/// body once, and throws Error past the limits on nodes and nesting.
+size_t count_expanded_nodes(const OnnxModel& model);
+
+}  // namespace ingot::frontend
