@@ -162,6 +162,16 @@ def test_a_sequence_crosses_the_signature_as_two_tensors(compiled):
     assert "need more than its 2 elements" in program.error(**inputs, i=np.int64(1))
 
 
+def test_a_long_sequence_of_a_fixed_length_is_packed(compiled):
+    program = compiled("""(float[9000] x) => (y) {
+        items = SplitToSequence(x)
+        negated = SequenceMap(items) <body = body (float[1] item) => (float[1] r) { r = Neg(item) }>
+        y = ConcatFromSequence <axis = 0> (negated)
+    }""")
+    x = np.arange(9000, dtype=np.float32)
+    np.testing.assert_array_equal(program(x=x)[0], -x)
+
+
 def test_random_numbers_have_their_distributions_and_differ_between_iterations(compiled):
     program = compiled("""(int64 count) => (normal, uniform, classes) <float[1,2] logits = {0, 1}> {
         normal = Loop(count, "") <body = body (int64 i, bool go) => (go, r) {

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from tests.frontend.text_models import parse
+
 UNSUPPORTED = """(string[2] x, bool c) => (y, z) {
     [first] y = StringConcat(x, x)
     z = If(c) <then_branch = a () => (r) { [second] r = StringConcat(x, x) },
@@ -56,6 +58,67 @@ def test_an_error_names_the_node_and_its_operands(refusal):
 )
 def test_an_invalid_node_is_refused(refusal, nodes, cause):
     assert cause in refusal(f"(float[2,3] x) => (y) <int64[2] i = {{-1, -1}}> {{ {nodes} }}")
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        "Relu(x)",
+        "Less(x, x)",
+        "Max(x, x)",
+        "Sign(x)",
+        "Clip(x, one)",
+        "ReduceMax(x)",
+        "ArgMax(x)",
+        "GlobalMaxPool(x)",
+        "MaxPool <kernel_shape = [2]> (x)",
+        "TopK(x, k)",
+        "Unique(x)",
+        'ScatterElements <reduction = "max"> (x, i, x)',
+    ],
+)
+def test_narrow_floats_are_not_compared_as_bytes(refusal, node):
+    inputs = "float8e4m3fn[1,2,3] x, float8e4m3fn one, int64[1] k, int64[1,2,3] i"
+    assert "f8e4m3fn is only for storing numbers" in refusal(f"({inputs}) => (y) {{ y = {node} }}")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("(float[0,999] x, int64[1,999] i) => (y) { y = GatherElements(x, i) }", "an index is out of range"),
+        ("(float[0,999] x, int64[1] i) => (y) { y = GatherND(x, i) }", "an index is out of range"),
+        ("(float[0] x) => (y) <int64[1] s = {999}> { y = Resize(x, , , s) }", "cannot resize an empty dimension"),
+        ("(seq(float[1,1,1,1,1,1,1,1,1]) s) => (y) { y = SequenceLength(s) }", "has more than 8 dimensions"),
+        (
+            "(int8[2,4] x, float[2,1] s) => (y) { y = DequantizeLinear <block_size = -4> (x, s) }",
+            '"block_size" must be a positive size',
+        ),
+        (
+            """(bool c, seq(float[1]) s) => (y) { y = local.Choose(c, s) }
+            <domain: "local", opset_import: ["" : 21]> Choose (c, s, absent) => (y) {
+                y = If(c) <then_branch = a () => (s) {}, else_branch = b () => (absent) {}> }""",
+            'its body gives "absent", which is an omitted input',
+        ),
+        (
+            """(float[2] x) => (y) { y = local.Future(x) }
+            <domain: "local", opset_import: ["" : 99]> Future (x) => (y) { y = Softmax(x) }""",
+            "no opset of its domain from 1 to 27 is imported",
+        ),
+    ],
+)
+def test_an_invalid_model_is_refused(refusal, text, cause):
+    assert cause in refusal(text)
+
+
+def test_a_node_has_no_meaning_without_its_opset(refusal):
+    model = parse("(float[2,3,4] x) => (y) { y = Softmax(x) }")
+    del model.opset_import[0]
+    assert "no opset of its domain" in refusal(model)
+
+
+def test_an_error_shows_only_the_first_of_many_operands(refusal):
+    message = refusal(f"(float[2] x) => (y) {{ y = Concat({', '.join('x' * 100)}) }}")
+    assert message.splitlines()[1] == "  " + "x: f32[2]   " * 16 + "and 84 more"
 
 
 def test_a_function_cannot_call_itself(refusal):

@@ -59,6 +59,14 @@ def test_external_data_is_read_at_any_offset(ingot, tmp_path, offset):
     np.testing.assert_array_equal(run_with_zero(ingot, path, tmp_path), WEIGHT)
 
 
+def test_external_data_may_lie_below_a_model_in_the_working_folder(ingot, tmp_path):
+    (tmp_path / "poids é").mkdir()
+    (tmp_path / "poids é" / "data").write_bytes(WEIGHT.tobytes())
+    save_external(tmp_path / "model.onnx", "./poids é/data")
+    ingot("compile", "model.onnx", "-o", "model.ingot", cwd=tmp_path)
+    np.testing.assert_array_equal(run_with_zero(ingot, tmp_path / "model.ingot", tmp_path), WEIGHT)
+
+
 def test_external_data_works_in_a_cache_of_links(ingot, tmp_path):
     save_external(tmp_path / "blobs" / "1", "model.data")
     (tmp_path / "blobs" / "2").write_bytes(WEIGHT.tobytes())
@@ -76,8 +84,19 @@ def test_external_data_works_in_a_cache_of_links(ingot, tmp_path):
         ("../outside", {}, "lies outside the model's folder"),
         ("{root}/outside", {}, "lies outside the model's folder"),
         ("link", {}, "lies outside the model's folder"),
-        ("absent", {}, "is missing"),
+        ("{root}/model/data", {}, "lies outside the model's folder"),
+        ("below/../../outside", {}, "lies outside the model's folder"),
+        ("above/outside", {}, "lies outside the model's folder"),
+        ("../model_2/data", {}, "lies outside the model's folder"),
+        ("data\0.txt", {}, "is not the name of a file"),
+        ("", {}, "is not the name of a file"),
+        (".", {}, "it is a directory"),
+        ("loop", {}, "Too many levels of symbolic links"),
+        ("absent", {}, 'absent" is missing'),
+        ("dangling", {}, 'dangling" is missing'),
         ("pointer", {}, "is a Git LFS pointer"),
+        ("page", {}, "is an HTML page"),
+        ("data", {"offset": 2**64 - 1}, "is cut short"),
         ("data", {"offset": 4}, "is cut short: it has 80000 bytes, but 80000 are needed from offset 4"),
         ("data", {"offset": -1}, 'the offset of its external data is "-1"'),
         ("data", {"length": 8}, "it holds 8 bytes, but f32[20000] takes 80000"),
@@ -87,7 +106,9 @@ def test_bad_external_data_is_refused(ingot, tmp_path, location, entries, cause)
     path = save_external(tmp_path / "model" / "model.onnx", location.format(root=tmp_path), **entries)
     for file in (tmp_path / "outside", path.with_name("data")):
         file.write_bytes(WEIGHT.tobytes())
-    path.with_name("link").symlink_to("../outside")
+    for name, target in {"link": "../outside", "above": "..", "loop": "loop", "dangling": "absent"}.items():
+        path.with_name(name).symlink_to(target)
+    path.with_name("page").write_bytes(b"<!DOCTYPE html>".ljust(WEIGHT.nbytes))
     path.with_name("pointer").write_bytes(LFS_POINTER)
     message = ingot.error("compile", path, "-o", tmp_path / "out")
     assert 'initializer "w": ' in message
@@ -143,5 +164,7 @@ def test_a_bad_tensor_file_is_refused(ingot, save, tmp_path):
     model, path = save("(float[2] x) => (y) { y = Relu(x) }"), tmp_path / "x.pb"
     path.write_bytes(b"Some words.")
     assert "is not an ONNX tensor file" in ingot.error("run", model, "--input", f"x={path}")
+    path.write_bytes(LFS_POINTER)
+    assert "it is a Git LFS pointer" in ingot.error("run", model, "--input", f"x={path}")
     onnx.save_tensor(TensorProto(data_type=TensorProto.FLOAT, dims=[2], float_data=[1]), path)
     assert "it holds 4 bytes, but f32[2] takes 8" in ingot.error("run", model, "--input", f"x={path}")

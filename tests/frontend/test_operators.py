@@ -325,8 +325,9 @@ MICROSOFT = [
 ]
 
 
-@pytest.mark.parametrize(
-    "case", SHAPES + ARITHMETIC + IMAGES + SELECTIONS + RECURRENT + MICROSOFT, ids=name_of
-)
+CASES = SHAPES + ARITHMETIC + IMAGES + SELECTIONS + RECURRENT + MICROSOFT
+
+
+@pytest.mark.parametrize("case", CASES, ids=name_of)
 def test_agrees_with_another_implementation(case, compiled):
     case.check(compiled)

@@ -166,6 +166,14 @@ def test_trap(compiled, text, opset, x, expected):
     np.testing.assert_allclose(actual, expected, rtol=1e-6)
 
 
+@pytest.mark.parametrize("upper", [0, 1])
+def test_a_diagonal_may_be_the_largest_or_least_integer(compiled, upper):
+    program = compiled(f"(float[3,3] x, int64 k) => (y) {{ y = Trilu <upper = {upper}> (x, k) }}")
+    x = ramp(3, 3) + 1
+    for k in (2**63 - 1, -(2**63)):
+        np.testing.assert_array_equal(program(x=x, k=np.int64(k))[0], x * ((k < 0) == upper))
+
+
 def test_names_are_kept_as_written(compiled, ingot):
     program = compiled("""(float "w-1", float w_1, float "input:0") => ("größe/出") {
         difference = Sub("w-1", w_1)
