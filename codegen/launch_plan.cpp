@@ -15,11 +15,8 @@ using tir::Expr;
 using tir::Stmt;
 
 bool has_parallel_loop(const Stmt& statement) {
-  bool found = false;
-  tir::visit(statement, [&](const Stmt& part) {
-    found = found || (part.as<tir::For>() && part.as<tir::For>()->kind == tir::LoopKind::Parallel);
-  });
-  return found;
+  return tir::contains<tir::For>(statement,
+                                 [](const tir::For& loop) { return loop.kind == tir::LoopKind::Parallel; });
 }
 
 class Planner {

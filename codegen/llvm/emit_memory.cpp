@@ -25,7 +25,7 @@ llvm::Type* Emitter::stored_type(tir::Type type) {
 }
 
 llvm::Value* Emitter::address_of(const tir::Buffer& buffer, llvm::Value* index) {
-  // Not marked in-bounds: the first lane of a masked access may lie outside the buffer.
+  // Not marked in-bounds: a prefetch, or the first lane of a masked access, may lie outside the buffer.
   return builder_.CreateGEP(stored_type(buffer->dtype), buffers_.at(buffer), index);
 }
 

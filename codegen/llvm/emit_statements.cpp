@@ -44,10 +44,8 @@ void Emitter::emit(const tir::Stmt& statement) {
   } else if (const auto* call = statement.as<tir::Call>()) {
     emit_call(*call);
   } else if (const auto* prefetch = statement.as<tir::Prefetch>()) {
-    // Not an in-bounds address, since a prefetch may point anywhere. The numbers mean: read, second level,
-    // data.
-    llvm::Value* address = builder_.CreateGEP(stored_type(prefetch->buffer->dtype),
-                                              buffers_.at(prefetch->buffer), value_of(prefetch->indices[0]));
+    llvm::Value* address = address_of(prefetch->buffer, value_of(prefetch->indices[0]));
+    // The numbers mean: read, second level, data.
     builder_.CreateIntrinsic(llvm::Intrinsic::prefetch, {builder_.getPtrTy()},
                              {address, builder_.getInt32(0), builder_.getInt32(2), builder_.getInt32(1)});
   } else {

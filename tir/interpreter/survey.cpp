@@ -13,15 +13,12 @@ class Surveyor {
   /// `times` is how often the statement runs.
   void walk(const Stmt& statement, double times) {
     const Analyzer::Scope scope(analyzer_);
-    const auto walk_own = [&] {
-      for_each_child(statement, [](const Stmt&) {}, [&](const Expr& expr) { walk(expr, times); });
-    };
     if (const auto* block = statement.as<Block>()) return walk_block(*block, times);
     if (const auto* call = statement.as<Call>()) {
       result.stays_in_bounds &= bool(call->effect);
       return walk(call->effect, times);
     }
-    walk_own();
+    for_each_child(statement, nullptr, [&](const Expr& expr) { walk(expr, times); });
     if (const auto* loop = statement.as<For>()) {
       const int64_t most = analyzer_.bounds(analyzer_.simplify(loop->extent)).max;
       analyzer_.bind(loop->var, loop->extent);

@@ -1,6 +1,5 @@
 #include "tir/ir/expr.h"
 
-#include <array>
 #include <atomic>
 #include <bit>
 #include <cmath>
@@ -10,99 +9,6 @@ namespace ingot::tir {
 namespace {
 
 using runtime::is_float;
-using runtime::is_integer;
-
-/// The dtypes that an operation accepts.
-enum class Accepts : uint8_t { Any, Numbers, Integers, Floats, Bits, Words };
-
-struct OpInfo {
-  std::string_view name;
-  int arity;
-  Accepts accepts = Accepts::Any;
-};
-
-// In the order of `Op`.
-constexpr std::array<OpInfo, kOpCount> kOps{{
-    {"integer", 0},
-    {"float", 0},
-    {"variable", 0},
-    {"load", -1},
-    {"masked_load", 2},
-    {"address", -1},
-    {"cast", 1},
-    {"reinterpret", 1},
-    {"add", 2, Accepts::Numbers},
-    {"sub", 2, Accepts::Numbers},
-    {"mul", 2, Accepts::Numbers},
-    {"div", 2, Accepts::Numbers},
-    {"rem", 2, Accepts::Numbers},
-    {"floor_div", 2, Accepts::Integers},
-    {"floor_mod", 2, Accepts::Integers},
-    {"min", 2},
-    {"max", 2},
-    {"neg", 1, Accepts::Numbers},
-    {"abs", 1, Accepts::Numbers},
-    {"dot_shorts", 2, Accepts::Words},
-    {"dot_bytes", 2, Accepts::Words},
-    {"dot_mixed_bytes", 2, Accepts::Words},
-    {"dot_byte_pairs", 2, Accepts::Words},
-    {"equal", 2},
-    {"not_equal", 2},
-    {"less", 2},
-    {"less_equal", 2},
-    {"and", 2, Accepts::Bits},
-    {"or", 2, Accepts::Bits},
-    {"xor", 2, Accepts::Bits},
-    {"not", 1, Accepts::Bits},
-    {"shift_left", 2, Accepts::Integers},
-    {"shift_right", 2, Accepts::Integers},
-    {"select", 3},
-    {"if_else", 3},
-    {"checked_index", 2, Accepts::Integers},
-    {"exp", 1, Accepts::Floats},
-    {"log", 1, Accepts::Floats},
-    {"sqrt", 1, Accepts::Floats},
-    {"pow", 2, Accepts::Floats},
-    {"tanh", 1, Accepts::Floats},
-    {"erf", 1, Accepts::Floats},
-    {"sin", 1, Accepts::Floats},
-    {"cos", 1, Accepts::Floats},
-    {"tan", 1, Accepts::Floats},
-    {"asin", 1, Accepts::Floats},
-    {"acos", 1, Accepts::Floats},
-    {"atan", 1, Accepts::Floats},
-    {"sinh", 1, Accepts::Floats},
-    {"cosh", 1, Accepts::Floats},
-    {"asinh", 1, Accepts::Floats},
-    {"acosh", 1, Accepts::Floats},
-    {"atanh", 1, Accepts::Floats},
-    {"floor", 1, Accepts::Floats},
-    {"ceil", 1, Accepts::Floats},
-    {"round", 1, Accepts::Floats},
-    {"ramp", 2, Accepts::Integers},
-    {"broadcast", 1},
-    {"reduce_add", 1, Accepts::Numbers},
-    {"reduce_mul", 1, Accepts::Numbers},
-    {"reduce_min", 1},
-    {"reduce_max", 1},
-    {"shuffle_xor", 2},
-    {"mma", 3},
-}};
-
-const OpInfo& info_of(Op op) { return kOps[static_cast<size_t>(op)]; }
-
-bool is_accepted(Accepts accepts, DType dtype) {
-  if (runtime::is_narrow(dtype)) return accepts == Accepts::Any;
-  switch (accepts) {
-    case Accepts::Any: return true;
-    case Accepts::Numbers: return dtype != DType::Bool;
-    case Accepts::Integers: return is_integer(dtype);
-    case Accepts::Floats: return is_float(dtype);
-    case Accepts::Bits: return !is_float(dtype);
-    case Accepts::Words: return dtype == DType::I32;
-  }
-  return false;
-}
 
 uint64_t next_serial() {
   static std::atomic<uint64_t> counter{1};
@@ -187,9 +93,6 @@ int three_way(const T& left, const T& right) {
 }
 
 }  // namespace
-
-std::string_view name_of(Op op) { return info_of(op).name; }
-int arity_of(Op op) { return info_of(op).arity; }
 
 Expr::Expr(int64_t value) : Expr(finish({.op = Op::Integer, .type = DType::I64, .integer = value})) {}
 
@@ -276,20 +179,18 @@ Expr highest(DType dtype) {
 }
 
 Expr apply(Op op, std::vector<Expr> operands) {
-  const OpInfo& info = info_of(op);
-  if (static_cast<int>(operands.size()) != info.arity) {
-    throw Error("{} takes {} operands, not {}", info.name, info.arity, operands.size());
+  if (static_cast<int>(operands.size()) != arity_of(op)) {
+    throw Error("{} takes {} operands, not {}", name_of(op), arity_of(op), operands.size());
   }
   if (op == Op::ShuffleXor) return shuffle(std::move(operands));
   if (op == Op::Mma) return multiply_fragments(std::move(operands));
   const bool is_choice = op == Op::Select || op == Op::IfElse;
   if (is_choice && operands[0].dtype() != DType::Bool) {
-    throw Error("the condition of {} is {}, not bool", info.name, runtime::name_of(operands[0].dtype()));
+    throw Error("the condition of {} is {}, not bool", name_of(op), runtime::name_of(operands[0].dtype()));
   }
   if (operands.size() >= 2) unify_dtypes(op, operands.end()[-2], operands.back());
   DType dtype = operands.back().dtype();
-  if (!is_accepted(info.accepts, dtype))
-    throw Error("{} does not take {}", info.name, runtime::name_of(dtype));
+  if (!accepts(op, dtype)) throw Error("{} does not take {}", name_of(op), runtime::name_of(dtype));
 
   // A scalar condition stays scalar: choosing between whole vectors is cheaper than blending lanes.
   const Expr condition = operands[0];

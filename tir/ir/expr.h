@@ -111,6 +111,8 @@ inline bool is_warp_operation(Op op) { return op >= Op::ShuffleXor; }
 std::string_view name_of(Op op);
 /// How many operands it takes, or -1 where that is the rank of a buffer.
 int arity_of(Op op);
+/// Whether it takes operands of this dtype.
+bool accepts(Op op, DType dtype);
 constexpr int kOpCount = static_cast<int>(Op::Mma) + 1;
 
 struct ExprNode;

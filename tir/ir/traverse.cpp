@@ -131,7 +131,7 @@ void for_each_child(const Stmt& statement, const std::function<void(const Stmt&)
                     const std::function<void(const Expr&)>& on_expr) {
   const auto each = [&]<typename Field>(const Field& field) {
     if constexpr (std::is_same_v<Field, Stmt>) {
-      if (field) on_stmt(field);
+      if (field && on_stmt) on_stmt(field);
     } else if (field && on_expr) {
       on_expr(field);
     }
@@ -223,6 +223,13 @@ std::vector<Access> accesses_of(const Expr& expr) {
 std::vector<Access> accesses_of(const Stmt& statement) {
   std::vector<Access> accesses;
   collect_accesses(statement, accesses);
+  return accesses;
+}
+
+std::vector<Access> own_accesses(const Stmt& statement) {
+  std::vector<Access> accesses;
+  for_each_child(statement, nullptr, [&](const Expr& expr) { collect_accesses(expr, accesses); });
+  if (auto access = own_access(statement)) accesses.push_back(std::move(*access));
   return accesses;
 }
 

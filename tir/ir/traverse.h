@@ -19,7 +19,7 @@ Expr map_operands(const Expr& expr, const ExprRewriter& rewriter);
 /// be null. A loop, let or allocation whose body becomes null becomes null itself.
 Stmt map_children(const Stmt& statement, const StmtRewriter& on_stmt, const ExprRewriter& on_expr = nullptr);
 
-/// Like `map_children`, but only looks. `on_expr` may be null.
+/// Like `map_children`, but only looks.
 void for_each_child(const Stmt& statement, const std::function<void(const Stmt&)>& on_stmt,
                     const std::function<void(const Expr&)>& on_expr = nullptr);
 
@@ -31,12 +31,16 @@ void visit(const Stmt& statement, const std::function<void(const Stmt&)>& visito
 /// Visits every sub-expression of every statement.
 void visit_exprs(const Stmt& statement, const std::function<void(const Expr&)>& visitor);
 
-/// Whether a statement of this kind lies anywhere in the tree.
+/// Whether a statement of this kind that passes the test lies anywhere in the tree.
+template <typename Kind, typename Test>
+bool contains(const Stmt& statement, Test test) {
+  bool found = false;
+  visit(statement, [&](const Stmt& part) { found = found || (part.as<Kind>() && test(*part.as<Kind>())); });
+  return found;
+}
 template <typename Kind>
 bool contains(const Stmt& statement) {
-  bool found = false;
-  visit(statement, [&](const Stmt& part) { found = found || part.as<Kind>() != nullptr; });
-  return found;
+  return contains<Kind>(statement, [](const Kind&) { return true; });
 }
 
 /// Rebuilds a tree from the leaves up, passing each node to `rewriter` after its children.
@@ -67,6 +71,8 @@ struct Access {
 /// The accesses in a tree, with the reads of a store before its write.
 std::vector<Access> accesses_of(const Expr& expr);
 std::vector<Access> accesses_of(const Stmt& statement);
+/// A statement's accesses, without those of its children.
+std::vector<Access> own_accesses(const Stmt& statement);
 /// Lets `rewriter` change the buffer and indices of every access, innermost first.
 Stmt rewrite_accesses(const Stmt& statement, const std::function<void(Access&)>& rewriter);
 

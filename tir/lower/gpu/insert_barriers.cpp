@@ -50,7 +50,7 @@ class Synchronizer {
       return {statement, touches, touches};
     }
     // What the statement reads for itself comes before each of its children.
-    const Touches own = touches_of(own_accesses(statement), statement);
+    const Touches own = touches_of(own_effects(statement), statement);
     if (statement.as<Call>() != nullptr) return {statement, own, own};
     Synchronized result{.head = own, .tail = own};
     Touches before = own;
@@ -67,10 +67,8 @@ class Synchronizer {
  private:
   static bool is_plain_block(const Stmt& statement) {
     const auto* block = statement.as<Block>();
-    if (block == nullptr || contains<Block>(block->body) || contains<Barrier>(statement)) return false;
-    bool has_threads = false;
-    visit(statement, [&](const Stmt& part) { has_threads |= as_bound(part, Level::Thread) != nullptr; });
-    return !has_threads;
+    return block != nullptr && !contains<Block>(block->body) && !contains<Barrier>(statement) &&
+           !has_thread_loop(statement);
   }
 
   Touches touches_of(const std::vector<Access>& accesses, const Stmt& owner) const {
@@ -132,7 +130,7 @@ class Synchronizer {
     if (repeats) result = after(result.tail, result);
     result.waits = result.waits && loop.extent.is_integer() && loop.extent.integer() > 0;
 
-    const Touches extent = touches_of(own_accesses(statement), statement);
+    const Touches extent = touches_of(own_effects(statement), statement);
     result = after(extent, result);
     append(result.head, extent);
     append(result.tail, extent);

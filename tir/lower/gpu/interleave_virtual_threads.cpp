@@ -29,10 +29,9 @@ class Interleaver {
  private:
   /// Whether the loop must stay around the whole statement.
   bool stops_at(const Stmt& statement) const {
-    bool stops = std::ranges::any_of(own_accesses(statement),
+    bool stops = std::ranges::any_of(own_effects(statement),
                                      [&](const Access& access) { return widened_.contains(access.buffer); });
-    for_each_child(
-        statement, [](const Stmt&) {}, [&](const Expr& expr) { stops = stops || uses(expr, loop_.var); });
+    for_each_child(statement, nullptr, [&](const Expr& expr) { stops = stops || uses(expr, loop_.var); });
     if (const auto* loop = statement.as<For>(); loop != nullptr && loop->kind == LoopKind::Vectorized) {
       visit(loop->body, [&](const Stmt& part) { stops = stops || stops_at(part); });
     }

@@ -32,7 +32,7 @@ std::vector<Buffer> buffers_across_thread_loops(const Stmt& kernel) {
   std::unordered_map<Buffer, ThreadLoops> first_seen;
   std::vector<Buffer> result;
   visit_with_threads(kernel, [&](const Stmt& statement, const ThreadLoops& around) {
-    for (const Access& access : own_accesses(statement)) {
+    for (const Access& access : own_effects(statement)) {
       const bool differs = first_seen.try_emplace(access.buffer, around).first->second != around;
       if (differs && std::ranges::count(result, access.buffer) == 0) result.push_back(access.buffer);
     }
@@ -53,12 +53,12 @@ std::vector<std::pair<Buffer, bool>> temporaries_of(const Stmt& kernel, const Fu
 }
 
 bool has_meeting(const Stmt& statement) {
-  bool found = false;
-  visit(statement, [&](const Stmt& part) {
-    found |= part.as<Barrier>() != nullptr ||
-             (part.as<Let>() != nullptr && is_warp_operation(part.as<Let>()->value.op()));
-  });
-  return found;
+  return contains<Barrier>(statement) ||
+         contains<Let>(statement, [](const Let& let) { return is_warp_operation(let.value.op()); });
+}
+
+bool has_thread_loop(const Stmt& statement) {
+  return contains<For>(statement, [](const For& loop) { return is_bound_to(loop, GpuAxis::Level::Thread); });
 }
 
 Buffer with_slices(const Buffer& buffer, const Expr& count) {
@@ -69,17 +69,9 @@ Buffer with_slices(const Buffer& buffer, const Expr& count) {
   return Buffer(std::move(info));
 }
 
-std::vector<Access> own_accesses(const Stmt& statement) {
-  if (statement.as<Store>() != nullptr || statement.as<Prefetch>() != nullptr) return accesses_of(statement);
-  if (const auto* call = statement.as<Call>(); call != nullptr && call->effect)
-    return accesses_of(call->effect);
-  std::vector<Access> accesses;
-  for_each_child(
-      statement, [](const Stmt&) {},
-      [&](const Expr& expr) {
-        for (Access& access : accesses_of(expr)) accesses.push_back(std::move(access));
-      });
-  return accesses;
+std::vector<Access> own_effects(const Stmt& statement) {
+  const auto* call = statement.as<Call>();
+  return call != nullptr && call->effect ? accesses_of(call->effect) : own_accesses(statement);
 }
 
 }  // namespace ingot::tir

@@ -31,11 +31,12 @@ std::vector<Buffer> buffers_across_thread_loops(const Stmt& kernel);
 /// The temporaries that are used in the kernel, and whether each is also used outside it.
 std::vector<std::pair<Buffer, bool>> temporaries_of(const Stmt& kernel, const Function& function);
 
-/// A statement's accesses, without those of its children. Those of a call are its effect's, if it has one.
-std::vector<Access> own_accesses(const Stmt& statement);
+/// As `own_accesses`, but those of a call are its effect's, if it has one.
+std::vector<Access> own_effects(const Stmt& statement);
 
 /// Whether threads meet anywhere in the statement, at a barrier or in a warp operation.
 bool has_meeting(const Stmt& statement);
+bool has_thread_loop(const Stmt& statement);
 
 /// A buffer like `buffer` with a new first dimension.
 Buffer with_slices(const Buffer& buffer, const Expr& count);

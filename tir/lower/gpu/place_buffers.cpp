@@ -15,7 +15,7 @@ std::vector<Buffer> unshared_temporaries(const Stmt& kernel, const Function& fun
   std::vector<Buffer> in_threads;
   visit_with_threads(kernel, [&](const Stmt& statement, const ThreadLoops& around) {
     if (around == ThreadLoops()) return;
-    for (const Access& access : own_accesses(statement)) in_threads.push_back(access.buffer);
+    for (const Access& access : own_effects(statement)) in_threads.push_back(access.buffer);
   });
   const std::vector<Buffer> crossing = buffers_across_thread_loops(kernel);
   std::vector<Buffer> result;
@@ -30,11 +30,10 @@ std::vector<Buffer> unshared_temporaries(const Stmt& kernel, const Function& fun
 
 /// Whether what a statement writes to `buffer`, or whether it does, may depend on `thread`.
 bool fills_differently(const Stmt& statement, const Buffer& buffer, const Var& thread, bool is_controlled) {
-  const std::vector<Access> accesses = own_accesses(statement);
+  const std::vector<Access> accesses = own_effects(statement);
   is_controlled |=
       std::ranges::any_of(accesses, [](const Access& access) { return is_thread_private(access.buffer); });
-  for_each_child(
-      statement, [](const Stmt&) {}, [&](const Expr& expr) { is_controlled |= uses(expr, thread); });
+  for_each_child(statement, nullptr, [&](const Expr& expr) { is_controlled |= uses(expr, thread); });
   bool found = is_controlled && std::ranges::any_of(accesses, [&](const Access& access) {
                  return access.buffer == buffer && may_write(access);
                });
@@ -49,11 +48,11 @@ bool has_to_itself(const For& loop, const Buffer& buffer, const Function& functi
   ptrdiff_t count = 0;
   visit_with_threads(loop, [&](const Stmt& statement, const ThreadLoops& around) {
     if (around[dimension_of(loop)] == loop.var)
-      count += std::ranges::count(own_accesses(statement), buffer, &Access::buffer);
+      count += std::ranges::count(own_effects(statement), buffer, &Access::buffer);
   });
   ptrdiff_t total = 0;
   visit(function.body, [&](const Stmt& statement) {
-    total += std::ranges::count(own_accesses(statement), buffer, &Access::buffer);
+    total += std::ranges::count(own_effects(statement), buffer, &Access::buffer);
   });
   return count == total;
 }

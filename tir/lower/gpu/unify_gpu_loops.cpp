@@ -118,9 +118,7 @@ class Unifier {
 
   /// Whether every thread must enter the statement, whatever the guards around it.
   static bool is_collective(const Stmt& statement) {
-    bool found = has_meeting(statement);
-    visit(statement, [&](const Stmt& part) { found |= as_bound(part, Level::Thread) != nullptr; });
-    return found;
+    return has_meeting(statement) || has_thread_loop(statement);
   }
 
   Stmt unify(const Stmt& statement, Context context) {
@@ -213,7 +211,7 @@ class Unifier {
 
   /// Leaves a write that all threads along an axis would repeat to the first of them.
   Stmt with_one_writer(const Stmt& statement, const Context& context) const {
-    const std::vector<Access> accesses = own_accesses(statement);
+    const std::vector<Access> accesses = own_effects(statement);
     const auto written = std::ranges::find_if(accesses, [](const Access& access) {
       return may_write(access) && !is_thread_private(access.buffer);
     });
@@ -240,7 +238,7 @@ class Unifier {
   void find_intervals(const Stmt& statement, const Buffer& buffer, size_t dimension,
                       std::vector<Sweep> sweeps, std::optional<Interval>& read,
                       std::optional<Interval>& written) const {
-    for (const Access& access : own_accesses(statement)) {
+    for (const Access& access : own_effects(statement)) {
       if (access.buffer != buffer) continue;
       const Interval whole{0, buffer->shape[dimension] - 1};
       const Interval interval = interval_of(access.indices[dimension], sweeps, analyzer_).value_or(whole);

@@ -45,16 +45,11 @@ bool is_reduction(const Block& block) {
   return std::ranges::count(block.axes, AxisKind::Reduce, &Axis::kind) != 0;
 }
 
-bool walks(const For& loop, const Block& block, AxisKind kind) {
-  return std::ranges::any_of(
-      block.axes, [&](const Axis& axis) { return axis.kind == kind && uses(axis.binding, loop.var); });
-}
-
 std::vector<Sweep> reduce_loops(const Path& path) {
   std::vector<Sweep> loops;
   for (const Stmt& statement : loops_on(path)) {
     const For& loop = *statement.as<For>();
-    if (walks(loop, *path.back().as<Block>(), AxisKind::Reduce)) loops.push_back({loop.var, loop.extent});
+    if (drives(loop, *path.back().as<Block>(), AxisKind::Reduce)) loops.push_back({loop.var, loop.extent});
   }
   return loops;
 }

@@ -25,8 +25,6 @@ std::vector<Axis> axes_of(const Block& block, AxisKind kind);
 std::vector<Expr> bindings_of(const Block& block, AxisKind kind);
 std::vector<Expr> variables_of(const std::vector<Axis>& axes);
 bool is_reduction(const Block& block);
-/// Whether a loop moves along an axis of this kind.
-bool walks(const For& loop, const Block& block, AxisKind kind);
 /// The loops on the way to a block that walk its reduce axes.
 std::vector<Sweep> reduce_loops(const Path& path);
 

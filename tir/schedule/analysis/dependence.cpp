@@ -24,10 +24,7 @@ std::vector<Traffic> traffic_within(const Function& function, const Stmt& loop) 
   const std::vector<Use> all = uses_in(function.body);
   std::vector<Traffic> result;
   for (const Buffer& buffer : buffers_of(loop, Access::Kind::Write)) {
-    Traffic traffic{{}, is_temporary(function, buffer)};
-    visit(loop, [&](const Stmt& part) {
-      traffic.is_private |= part.as<Allocate>() && part.as<Allocate>()->buffer == buffer;
-    });
+    Traffic traffic{{}, is_temporary(function, buffer) || allocates(loop, buffer)};
     for (const Use& use : all) {
       if (use.buffer != buffer) continue;
       const bool is_inside = passes_through(use.path, loop);
@@ -151,7 +148,7 @@ bool Dependence::is_carried_by(const For& loop) const { return std::ranges::coun
 
 bool Dependence::is_reduction_along(const For& loop) const {
   const auto* block = reduction.as<Block>();
-  return block && walks(loop, *block, AxisKind::Reduce) && !walks(loop, *block, AxisKind::Spatial);
+  return block && drives(loop, *block, AxisKind::Reduce) && !drives(loop, *block, AxisKind::Spatial);
 }
 
 std::vector<Dependence> dependences_within(const Function& function, const Path& path) {

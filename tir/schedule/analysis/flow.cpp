@@ -104,7 +104,7 @@ void check_written_first(const Function& function, const Buffer& buffer) {
       return use.writes() && use.owner().get() != write.owner().get();
     };
     const auto reduces = [&](const Stmt& loop) {
-      return walks(*loop.as<For>(), *write.owner().as<Block>(), AxisKind::Reduce);
+      return drives(*loop.as<For>(), *write.owner().as<Block>(), AxisKind::Reduce);
     };
     return !scope.empty() &&
            (!is_temporary(function, buffer) || !write.owner().as<Block>() ||
@@ -138,9 +138,7 @@ Buffer result_of(const Function& function, const Path& path) {
   const Stmt& statement = path.back();
   const Block& block = *statement.as<Block>();
   std::vector<Buffer> results = buffers_of(statement, Access::Kind::Write);
-  visit(statement, [&](const Stmt& part) {
-    if (const auto* scratch = part.as<Allocate>()) std::erase(results, scratch->buffer);
-  });
+  std::erase_if(results, [&](const Buffer& buffer) { return allocates(statement, buffer); });
   if (results.size() != 1) {
     throw Refusal{statement, fmt::format("{} writes {} buffers, not one", block.name, results.size()),
                   "give each result a block of its own"};
@@ -196,7 +194,7 @@ void check_read_within(const Use& read, const Path& scope) {
   const auto* block = read.owner().as<Block>();
   if (!block || !passes_through(read.path, block->init)) return;
   for (const Stmt& loop : loops_on(scope)) {
-    if (!walks(*loop.as<For>(), *block, AxisKind::Reduce)) continue;
+    if (!drives(*loop.as<For>(), *block, AxisKind::Reduce)) continue;
     throw Refusal{loop,
                   fmt::format("the initialiser of {} reads {} before {} begins", reader, read.buffer->name,
                               describe(loop)),

@@ -29,7 +29,7 @@ FlatNest flattened(const PerfectNest& nest, Stmt Block::* part) {
   for (const Axis& axis : block.axes) bindings[axis.var] = axis.binding;
   flat.body = substitute(block.*part, bindings);
   for (const For& loop : nest.loops) {
-    const bool reduces = walks(loop, block, AxisKind::Reduce);
+    const bool reduces = drives(loop, block, AxisKind::Reduce);
     if (reduces && part == &Block::init) continue;
     flat.loops.push_back({loop.var, loop.extent});
     flat.reduces.push_back(reduces);

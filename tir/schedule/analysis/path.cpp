@@ -12,10 +12,7 @@ namespace {
 void walk(const Stmt& statement, Path& path, const std::function<void(const Path&)>& visitor) {
   path.push_back(statement);
   visitor(path);
-  map_children(statement, [&](const Stmt& child) {
-    walk(child, path, visitor);
-    return child;
-  });
+  for_each_child(statement, [&](const Stmt& child) { walk(child, path, visitor); });
   path.pop_back();
 }
 
@@ -37,17 +34,6 @@ Path find(const Function& function, const std::string& name, std::string_view no
                 fmt::format("there is no {} called {}", noun, name),
                 others.empty() ? fmt::format("the program has no {}s", noun)
                                : fmt::format("the {}s are {}", noun, fmt::join(others, ", "))};
-}
-
-/// The accesses of a statement, without those of its children.
-std::vector<Access> own_accesses(const Stmt& statement) {
-  if (statement.as<Store>() || statement.as<Prefetch>()) return accesses_of(statement);
-  std::vector<Access> accesses;
-  map_children(statement, nullptr, [&](const Expr& expr) {
-    for (Access& access : accesses_of(expr)) accesses.push_back(std::move(access));
-    return expr;
-  });
-  return accesses;
 }
 
 Path::const_iterator outer_block(const Path& path) {
@@ -125,6 +111,10 @@ std::vector<Buffer> buffers_of(const Stmt& statement, Access::Kind kind) {
 
 bool is_temporary(const Function& function, const Buffer& buffer) {
   return std::ranges::count(function.temporaries, buffer) != 0;
+}
+
+bool allocates(const Stmt& statement, const Buffer& buffer) {
+  return contains<Allocate>(statement, [&](const Allocate& each) { return each.buffer == buffer; });
 }
 
 std::string describe(const Stmt& statement) {

@@ -45,6 +45,8 @@ std::vector<Use> uses_in(const Stmt& root, const Buffer& buffer);
 /// The buffers that a statement accesses in one way, each once.
 std::vector<Buffer> buffers_of(const Stmt& statement, Access::Kind kind);
 bool is_temporary(const Function& function, const Buffer& buffer);
+/// Whether the buffer's whole life lies within a statement.
+bool allocates(const Stmt& statement, const Buffer& buffer);
 
 /// Such as "the loop k" or "the block Y".
 std::string describe(const Stmt& statement);

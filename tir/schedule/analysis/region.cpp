@@ -90,7 +90,7 @@ std::vector<Expr> shared_conditions(const std::vector<Use>& uses, const Path& sc
 Tile finished_tile(const Path& path, const Path& scope) {
   const Block& block = *path.back().as<Block>();
   for (const Stmt& loop : loops_on(scope)) {
-    if (!walks(*loop.as<For>(), block, AxisKind::Reduce)) continue;
+    if (!drives(*loop.as<For>(), block, AxisKind::Reduce)) continue;
     throw Refusal{loop,
                   fmt::format("{} is not finished until {} ends, since it reduces along it", block.name,
                               describe(loop)),

@@ -60,13 +60,12 @@ bool is_used(const Space& space, const Var& variable) {
 bool undo_fusion(Space& space, size_t position) {
   const Sweep fused = space.loops[position];
   Expr divisor;
-  transform_all(space, [&](const Expr& expr) {
-    visit(expr, [&](const Expr& part) {
-      if (is_division(part) && part.operand(0) == fused.var && !uses_any(part.operand(1), space.loops))
-        divisor = part.operand(1);
-    });
-    return expr;
-  });
+  const auto look = [&](const Expr& part) {
+    if (is_division(part) && part.operand(0) == fused.var && !uses_any(part.operand(1), space.loops))
+      divisor = part.operand(1);
+  };
+  for (const Expr& value : space.values) visit(value, look);
+  for (const Expr& condition : space.conditions) visit(condition, look);
   if (!divisor || divisor.is_integer(1) || (divisor.is_integer() && divisor.integer() <= 0)) return false;
   const std::optional<Polynomial> count = Polynomial(fused.extent).divide_exactly(Polynomial(divisor));
   if (!count) return false;

@@ -24,10 +24,7 @@ void check_move(const Function& before, const Function& after, const Path& origi
 void take_out(Function& function, const Path& path, const LoopRef& target) {
   const Stmt loop = find_loop(function, target.name).back();
   function.body = replace(path, {});
-  bool survives = false;
-  visit(function.body,
-        [&](const Stmt& part) { survives |= part.as<For>() && part.as<For>()->var == loop.as<For>()->var; });
-  if (survives) return;
+  if (contains<For>(function.body, [&](const For& each) { return each.var == loop.as<For>()->var; })) return;
   throw Refusal{loop, fmt::format("{} holds nothing but {}", describe(loop), describe(path.back())),
                 "choose a loop of the block that it should be computed with"};
 }
@@ -39,7 +36,7 @@ void check_loops_run(const Path& origin, const Path& scope) {
   for (const Axis& axis : axes_of(block, AxisKind::Spatial)) analyzer.bind(axis.var, axis.extent);
   for (const Stmt& statement : loops_on(scope)) {
     const For& loop = *statement.as<For>();
-    const bool was_needed = passes_through(origin, statement) && !walks(loop, block, AxisKind::Reduce);
+    const bool was_needed = passes_through(origin, statement) && !drives(loop, block, AxisKind::Reduce);
     if (!was_needed && !analyzer.can_prove(loop.extent > 0)) {
       throw Refusal{statement,
                     fmt::format("{} may be empty when {} has work to do", describe(statement), block.name),

@@ -58,7 +58,7 @@ void check_unmixed(const std::vector<Stmt>& loops) {
     const Stmt* seen[2] = {};
     for (const Stmt& loop : loops) {
       if (!loop.as<For>()->extent.is_integer(1))
-        seen[walks(*loop.as<For>(), *block, AxisKind::Reduce) ? 1 : 0] = &loop;
+        seen[drives(*loop.as<For>(), *block, AxisKind::Reduce) ? 1 : 0] = &loop;
     }
     if (!seen[0] || !seen[1]) return;
     throw Refusal{*seen[1],
@@ -106,7 +106,7 @@ void check_order(const Function& function, const Path& outermost, const std::vec
     if (overtaken == old_order.end()) continue;
     const auto* block = dependence.reduction.as<Block>();
     const auto commutes = [&](const Stmt& loop) {
-      return !block->init || walks(*loop.as<For>(), *block, AxisKind::Reduce);
+      return !block->init || drives(*loop.as<For>(), *block, AxisKind::Reduce);
     };
     if (block && std::ranges::all_of(old_order, commutes)) continue;
     throw Refusal{

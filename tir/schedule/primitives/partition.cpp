@@ -38,7 +38,7 @@ Stmt second_copy(const For& loop, Names& names) {
     if (!part.as<Block>()) return part;
     Block copy = with_fresh_axes(*part.as<Block>());
     copy.name = names.block(copy.name + "_tail");
-    if (walks(loop, copy, AxisKind::Reduce)) copy.init = {};
+    if (drives(loop, copy, AxisKind::Reduce)) copy.init = {};
     return copy;
   });
 }

@@ -15,7 +15,7 @@ namespace {
 
 void check_outside_reduction(const Path& block, const Path& loop) {
   for (const Stmt& outer : loops_on(Path(loop.begin(), loop.end() - 1))) {
-    if (!walks(*outer.as<For>(), *block.back().as<Block>(), AxisKind::Reduce)) continue;
+    if (!drives(*outer.as<For>(), *block.back().as<Block>(), AxisKind::Reduce)) continue;
     throw Refusal{outer,
                   fmt::format("the initialiser would run again in every iteration of {}, which reduces",
                               describe(outer)),
@@ -27,7 +27,7 @@ BlockRef reduction_along(const Stmt& loop) {
   std::vector<BlockRef> found;
   visit(loop, [&](const Stmt& part) {
     const auto* block = part.as<Block>();
-    if (block && walks(*loop.as<For>(), *block, AxisKind::Reduce)) found.push_back({block->name});
+    if (block && drives(*loop.as<For>(), *block, AxisKind::Reduce)) found.push_back({block->name});
   });
   if (found.size() == 1) return found[0];
   throw Refusal{loop, fmt::format("{} blocks reduce along {}, not one", found.size(), describe(loop)),
@@ -83,7 +83,7 @@ Block with_loops_as_axes(const Path& path, const For& factored, Expr& condition,
 std::string combining_loop(const Function& function, const Path& path) {
   const Block& block = *path.back().as<Block>();
   const auto first_reducing = std::ranges::find_if(path, [&](const Stmt& part) {
-    return part.as<For>() && walks(*part.as<For>(), block, AxisKind::Reduce);
+    return part.as<For>() && drives(*part.as<For>(), block, AxisKind::Reduce);
   });
   std::vector<Use> others = uses_in(function.body);
   std::erase_if(others, [&](const Use& use) { return passes_through(use.path, *first_reducing); });

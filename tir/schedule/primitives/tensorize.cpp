@@ -30,7 +30,7 @@ std::vector<Path> blocks_within(const Function& function, const Stmt& loop) {
 AxisKind kind_of(const Function& function, const Path& outer, const std::vector<Path>& blocks) {
   const For& loop = *outer.back().as<For>();
   const bool reduces = std::ranges::any_of(
-      blocks, [&](const Path& block) { return walks(loop, *block.back().as<Block>(), AxisKind::Reduce); });
+      blocks, [&](const Path& block) { return drives(loop, *block.back().as<Block>(), AxisKind::Reduce); });
   for (const Dependence& dependence : dependences_within(function, outer)) {
     const bool is_ours = std::ranges::any_of(blocks, [&](const Path& block) {
       return std::ranges::count(buffers_of(block.back(), Access::Kind::Write), dependence.buffer) != 0;
