@@ -140,7 +140,7 @@ TEST(Text, RandomExpressionsRoundTripExactly) {
           case Op::Address: return address_of(buffer, operands);
           case Op::Cast: return cast(any_dtype(), operands[0]);
           case Op::Reinterpret: return reinterpret(any_dtype(), operands[0]);
-          case Op::CheckedIndex: return checked_index(operands[0], operands[1], step);
+          case Op::CheckedIndex: return checked_index(operands[0], operands[1], step + 1);
           case Op::Ramp: return ramp(operands[0], operands[1], 4);
           case Op::Broadcast: return broadcast(operands[0], 4);
           default: return tir::apply(op, operands);

@@ -22,7 +22,7 @@ class IntervalFinder {
 
  private:
   MaybeInterval evaluate(const Expr& expr) const {
-    if (expr->touches_data) return std::nullopt;
+    if (expr->touches_data || expr.lanes() != 1) return std::nullopt;
     if (std::ranges::none_of(sweeps_, [&](const Sweep& sweep) { return uses(expr, sweep.var); })) {
       return Interval{expr, expr};
     }

@@ -25,7 +25,8 @@ struct Sweep {
 
 /// The values that an i64 expression may take while `sweeps` run, in terms of the other variables.
 /// The sweeps are ordered from the outside in, so an extent may use those before it. The result may be too
-/// wide, never too narrow; it is empty-handed where a bound would depend on loaded data.
+/// wide, never too narrow; it is empty-handed where a bound would depend on loaded data, and for a
+/// vector.
 std::optional<Interval> interval_of(const Expr& expr, const std::vector<Sweep>& sweeps,
                                     const Analyzer& analyzer);
 

@@ -9,6 +9,8 @@ namespace ingot::tir {
 namespace {
 
 constexpr size_t kMostTerms = 256;
+/// Multiplying out repeats atoms, and those may hold products that were multiplied out in turn.
+constexpr int64_t kMostProductNodes = kMostNodes / 10;
 
 // The smallest int64 is refused too, so that every coefficient can be negated.
 int64_t narrowed(__int128 value) {
@@ -120,10 +122,13 @@ Polynomial operator-(const Polynomial& left, const Polynomial& right) {
 Polynomial operator*(const Polynomial& left, const Polynomial& right) {
   if (left.terms_.size() * right.terms_.size() > kMostTerms) throw Polynomial::TooLarge();
   std::vector<Polynomial::Term> terms;
+  int64_t nodes = 0;
   for (const Polynomial::Term& first : left.terms_) {
     for (const Polynomial::Term& second : right.terms_) {
       Polynomial::Term term{{}, narrowed(static_cast<__int128>(first.coefficient) * second.coefficient)};
       std::ranges::merge(first.atoms, second.atoms, std::back_inserter(term.atoms), precedes);
+      for (const Expr& atom : term.atoms) nodes += atom->nodes;
+      if (nodes > kMostProductNodes) throw Polynomial::TooLarge();
       terms.push_back(std::move(term));
     }
   }
@@ -147,7 +152,8 @@ std::optional<Polynomial> Polynomial::divide_exactly(const Polynomial& divisor) 
   Polynomial quotient;
   for (Polynomial rest = *this; !rest.is_zero();) {
     const std::optional<Term> step = divide_term(rest.terms_.front(), divisor.terms_.front());
-    if (!step) return std::nullopt;
+    // Dividing a high power by a sum goes through countless terms before it fails.
+    if (!step || quotient.terms_.size() > kMostTerms) return std::nullopt;
     quotient = quotient + *step;
     rest = rest - divisor * *step;
   }

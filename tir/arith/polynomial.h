@@ -19,8 +19,10 @@ class Polynomial {
     int64_t coefficient = 1;
   };
 
-  /// Thrown when a coefficient leaves int64, or a product has too many terms to be worth expanding.
-  struct TooLarge {};
+  /// Thrown when a coefficient leaves int64, or a product is too large to be worth expanding.
+  struct TooLarge : Error {
+    TooLarge() : Error("the arithmetic of an index or a size is too large to reason about") {}
+  };
 
   Polynomial() = default;
   Polynomial(int64_t constant);

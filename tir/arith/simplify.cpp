@@ -9,6 +9,26 @@
 namespace ingot::tir {
 namespace {
 
+/// Several rules simplify a part twice, which takes exponential time where they nest. So the outermost call
+/// gets a number of steps, shared with the analyzers that it makes, and what is left after those stays as it is.
+class Effort {
+ public:
+  explicit Effort(const Expr& expr) {
+    constexpr int64_t kSpareSteps = 20'000;
+    constexpr int64_t kStepsPerNode = 32;
+    if (depth_++ == 0) steps_left_ = kSpareSteps + kStepsPerNode * std::min(expr->nodes, kMostNodes);
+  }
+  Effort(const Effort&) = delete;
+  Effort& operator=(const Effort&) = delete;
+  ~Effort() { --depth_; }
+
+  static bool take_step() { return --steps_left_ >= 0; }
+
+ private:
+  static inline thread_local int depth_ = 0;
+  static inline thread_local int64_t steps_left_ = 0;
+};
+
 bool is_constant(const Expr& expr) { return expr.is(Op::Integer) || expr.is(Op::Float); }
 bool is_one(const Expr& expr) { return expr.is_integer(1) || (expr.is(Op::Float) && expr->number == 1); }
 bool is_comparison(const Expr& expr) { return expr.op() >= Op::Equal && expr.op() <= Op::LessEqual; }
@@ -75,7 +95,7 @@ Polynomial side_of(const Polynomial& polynomial, int sign) {
 }  // namespace
 
 Expr Simplifier::simplify(const Expr& expr) {
-  if (is_constant(expr)) return expr;
+  if (is_constant(expr) || !Effort::take_step()) return expr;
   try {
     if (expr.type() == Type(DType::I64)) {
       const Expr result = index(expr).to_expr();
@@ -168,7 +188,10 @@ Expr Simplifier::at_least_zero(Polynomial gap) const {
   return (smaller - gap.constant() - 1).to_expr() < larger.to_expr();
 }
 
-Expr Analyzer::simplify(const Expr& expr) const { return Simplifier(*this).simplify(expr); }
+Expr Analyzer::simplify(const Expr& expr) const {
+  const Effort effort(expr);
+  return Simplifier(*this).simplify(expr);
+}
 
 std::vector<Expr> Analyzer::simplify(const std::vector<Expr>& exprs) const {
   std::vector<Expr> result;

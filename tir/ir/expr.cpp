@@ -1,5 +1,6 @@
 #include "tir/ir/expr.h"
 
+#include <algorithm>
 #include <atomic>
 #include <bit>
 #include <cmath>
@@ -23,10 +24,14 @@ Expr finish(ExprNode node) {
   hash = mix(mix(hash, node.integer), std::bit_cast<uint64_t>(node.number));
   if (node.buffer) hash = mix(hash, node.buffer->serial);
   node.touches_data = node.buffer || node.op == Op::CheckedIndex || is_warp_operation(node.op);
+  node.nodes = 1;
   for (const Expr& operand : node.operands) {
     hash = mix(hash, operand->hash);
     node.touches_data |= operand->touches_data;
+    node.height = std::max(node.height, operand->height + 1);
+    node.nodes = std::min(node.nodes + operand->nodes, kLargestSize);
   }
+  if (node.height > kGreatestHeight) throw Error("an expression has more than {} levels", kGreatestHeight);
   node.hash = hash;
   return Expr(std::make_shared<const ExprNode>(std::move(node)));
 }
@@ -70,7 +75,8 @@ Expr access(Op op, DType dtype, const Buffer& buffer, std::vector<Expr> indices)
 
 Expr shuffle(std::vector<Expr> operands) {
   const Expr& mask = operands[1];
-  if (operands[0].lanes() != 1 || !mask.is_integer() || mask.integer() < 0 || mask.integer() >= kWarpSize)
+  const bool is_constant = mask.is_integer() && mask.dtype() == DType::I64;
+  if (operands[0].lanes() != 1 || !is_constant || mask.integer() < 0 || mask.integer() >= kWarpSize)
     throw Error("shuffle_xor takes a scalar, and a constant mask from 0 to {}", kWarpSize - 1);
   const Type type = operands[0].type();
   return finish({.op = Op::ShuffleXor, .type = type, .operands = std::move(operands)});
@@ -197,7 +203,10 @@ Expr apply(Op op, std::vector<Expr> operands) {
   int lanes = unify_lanes(operands);
   if (is_choice) operands[0] = condition;
   if (op >= Op::Equal && op <= Op::LessEqual) dtype = DType::Bool;
-  if (op >= Op::ReduceAdd) lanes = 1;
+  if (op >= Op::ReduceAdd) {
+    if (lanes == 1) return operands[0];
+    lanes = 1;
+  }
   return finish({.op = op, .type = {dtype, lanes}, .operands = std::move(operands)});
 }
 
@@ -222,6 +231,8 @@ Expr load(const Buffer& buffer, std::vector<Expr> indices) {
 
 Expr masked_load(const Buffer& buffer, Expr index, Expr mask) {
   if (mask.dtype() != DType::Bool) throw Error("the mask of a load from \"{}\" is not bool", buffer->name);
+  if (mask.lanes() != 1 && index.lanes() != 1 && mask.lanes() != index.lanes())
+    throw Error("a load of {} lanes from \"{}\" has a mask of {}", index.lanes(), buffer->name, mask.lanes());
   ExprNode node = *load(buffer, {broadcast(index, std::max(index.lanes(), mask.lanes()))}).get();
   node.op = Op::MaskedLoad;
   node.operands.push_back(std::move(mask));

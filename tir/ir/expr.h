@@ -228,7 +228,15 @@ struct ExprNode {
   size_t hash = 0;
   /// Whether a load, a check or a warp operation lies anywhere in the expression.
   bool touches_data = false;
+  /// The levels and the nodes of the expression as a tree, in which a part counts each time that it is used.
+  int height = 1;
+  int64_t nodes = 1;
 };
+
+/// Passes recurse over expressions, so no higher one can be built.
+constexpr int kGreatestHeight = 4000;
+/// No expression may be read or rewritten with more. Replacing a variable that is used twice doubles it.
+constexpr int64_t kMostNodes = 1'000'000;
 
 inline Op Expr::op() const { return node_->op; }
 inline Type Expr::type() const { return node_->type; }

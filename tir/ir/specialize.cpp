@@ -3,10 +3,27 @@
 #include <algorithm>
 
 #include "tir/arith/analyzer.h"
+#include "tir/ir/limits.h"
 #include "tir/ir/traverse.h"
 #include "tir/text/printer.h"
 
 namespace ingot::tir {
+namespace {
+
+/// A loop over `n - 3` is empty where n is 1, but no program may be written with an extent of -2.
+Stmt with_empty_ranges(const Stmt& statement) {
+  if (statement.as<For>()) {
+    For loop = *statement.as<For>();
+    loop.extent = without_negative_constant(loop.extent);
+    return loop;
+  }
+  if (!statement.as<Block>()) return statement;
+  Block block = *statement.as<Block>();
+  for (Axis& axis : block.axes) axis.extent = without_negative_constant(axis.extent);
+  return block;
+}
+
+}  // namespace
 
 Function specialize(const Function& function, const SizeValues& values) {
   Function result = function;
@@ -47,11 +64,12 @@ Function specialize(const Function& function, const SizeValues& values) {
   std::ranges::for_each(result.temporaries, resize);
   result.body = rewrite_accesses(result.body, [&](Access& access) { resize(access.buffer); });
   result.body = rewrite(result.body, [&](const Stmt& statement) -> Stmt {
-    if (statement.as<Allocate>() == nullptr) return map_children(statement, nullptr, fold);
+    if (statement.as<Allocate>() == nullptr) return with_empty_ranges(map_children(statement, nullptr, fold));
     Allocate allocation = *statement.as<Allocate>();
     resize(allocation.buffer);
     return allocation;
   });
+  if (const auto excess = find_excess(result)) throw Error("at these sizes, {}", *excess);
   return result;
 }
 

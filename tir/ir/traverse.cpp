@@ -103,7 +103,10 @@ Expr map_operands(const Expr& expr, const ExprRewriter& rewriter) {
     operands.push_back(rewriter(operand));
     changed |= operands.back().get() != operand.get();
   }
-  return changed ? with_operands(expr, std::move(operands)) : expr;
+  if (!changed) return expr;
+  Expr result = with_operands(expr, std::move(operands));
+  if (result->nodes > kMostNodes) throw Error("an expression grows to more than {} operations", kMostNodes);
+  return result;
 }
 
 Stmt map_children(const Stmt& statement, const StmtRewriter& on_stmt, const ExprRewriter& on_expr) {

@@ -59,6 +59,13 @@ class Verifier {
     }
     for (const Expr& extent : buffer->shape) check_extent(extent, buffer->name);
     for (const Expr& stride : buffer->strides) check(stride, DType::I64, "a stride of", buffer->name);
+    // Lowering moves and shrinks buffers, so a layout must mean the same everywhere.
+    const auto varies = [&](const Expr& expr) {
+      return expr->touches_data || uses_role(expr, Role::Loop) || uses_role(expr, Role::Axis) ||
+             uses_role(expr, Role::Let);
+    };
+    if (std::ranges::any_of(buffer->shape, varies) || std::ranges::any_of(buffer->strides, varies))
+      fail("the size of \"{}\" must not depend on a loop, a `let` or data", buffer->name);
     for (const auto& [dimension, factor, offset] : buffer->alignments) {
       if (dimension + 1 >= buffer.rank() || offset < 0 || offset >= factor || factor > kLargestSize)
         fail("\"{}\" cannot be aligned as ({}, {}, {})", buffer->name, dimension, factor, offset);
@@ -225,7 +232,10 @@ class Verifier {
     }
   }
 
-  void check_kind(const Prefetch& hint) const { check_element(hint.buffer, hint.indices); }
+  void check_kind(const Prefetch& hint) const {
+    if (check_element(hint.buffer, hint.indices) != 1) fail("a prefetch takes one element, not a vector");
+  }
+
   void check_kind(const Barrier&) const {}
 
   Stmt current_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "tir/ir/limits.h"
 #include "tir/ir/verify.h"
 #include "tir/lower/passes.h"
 #include "tir/schedule/analysis/block_shape.h"
@@ -106,11 +107,15 @@ std::vector<std::string> Schedule::apply(Step step, const std::function<void(Fun
   }
   try {
     primitive(result, step);
+    if (const auto excess = find_excess(result); excess && !find_excess(function_))
+      throw Refusal{{}, "after this step, " + *excess, "use fewer steps, or smaller factors"};
   } catch (const Refusal& refusal) {
     throw ScheduleError(to_string(call), refusal, function_);
-  } catch (const Polynomial::TooLarge&) {
-    throw ScheduleError(to_string(call),
-                        {{}, "the indices grow too large to reason about", "use smaller factors"}, function_);
+  } catch (const ScheduleError&) {
+    throw;
+  } catch (const Error& error) {
+    // The limits on expressions and on their arithmetic are met wherever one is built.
+    throw ScheduleError(to_string(call), {{}, error.what(), "use fewer steps, or smaller factors"}, function_);
   }
   result.parameters = function_.parameters;
   result.temporaries.insert(result.temporaries.end(), carriers_.begin(), carriers_.end());

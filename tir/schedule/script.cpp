@@ -8,7 +8,6 @@
 
 #include "tir/arith/analyzer.h"
 #include "tir/text/expr_parser.h"
-#include "tir/text/syntax.h"
 
 namespace ingot::tir {
 namespace {
@@ -177,9 +176,7 @@ class Reader {
   }
 
   std::optional<Step> next_step() {
-    while (at_declaration()) {
-      Intrinsic intrinsic = parse_intrinsic(lexer_);
-      intrinsics_[intrinsic.name] = std::move(intrinsic);
+    while (lexer_.accept_version() || accept_declaration()) {
     }
     if (lexer_.at_end()) return std::nullopt;
     Step step = read_head();
@@ -195,9 +192,9 @@ class Reader {
     }
     if (!lexer_.accept(";") && !lexer_.at_end() && !lexer_.peek().starts_line)
       lexer_.fail_expected("the end of the line");
-    for (const auto& [name, intrinsic] : intrinsics_) {
-      if (step.primitive == "tensorize" && step.arguments.size() == 2 && step.arguments[1] == spelled(name))
-        step.declaration = to_string(intrinsic);
+    if (step.primitive == "tensorize" && step.arguments.size() == 2) {
+      const auto used = intrinsics_.find(Lexer(step.arguments[1], "").peek().text);
+      if (used != intrinsics_.end()) step.declaration = to_string(used->second);
     }
     return step;
   }
@@ -214,9 +211,12 @@ class Reader {
   }
 
  private:
-  bool at_declaration() const {
+  bool accept_declaration() {
     Lexer ahead = lexer_;
-    return ahead.accept("intrinsic") && ahead.peek().kind != Token::Kind::Symbol;
+    if (!ahead.accept("intrinsic") || ahead.peek().kind == Token::Kind::Symbol) return false;
+    Intrinsic intrinsic = parse_intrinsic(lexer_);
+    intrinsics_[intrinsic.name] = std::move(intrinsic);
+    return true;
   }
 
   /// Reads `results = primitive`, or just `primitive`.
@@ -250,8 +250,7 @@ class Reader {
       if (lexer_.at(")") || lexer_.at("]")) --depth;
     }
     if (lexer_.peek().offset == start) lexer_.fail_expected("an argument");
-    const std::string_view argument = text_.substr(start, lexer_.peek().offset - start);
-    return std::string(argument.substr(0, argument.find_last_not_of(" \t") + 1));
+    return std::string(text_.substr(start, lexer_.peek().previous_end - start));
   }
 
   std::string_view text_;

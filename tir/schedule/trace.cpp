@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <set>
+#include <map>
 
 namespace ingot::tir {
 
@@ -13,12 +13,16 @@ std::string to_string(const Step& step) {
 }
 
 std::string to_string(const Trace& trace) {
-  std::set<std::string> declared;
+  std::map<std::string, std::string> declared;
   std::string declarations;
   std::string steps;
   for (const Step& step : trace) {
-    if (!step.declaration.empty() && declared.insert(step.declaration).second)
-      declarations += step.declaration + "\n";
+    if (!step.declaration.empty() && !step.arguments.empty()) {
+      // A second intrinsic of one name must not come before the steps that use the first.
+      std::string& current = declared[step.arguments.back()];
+      if (current != step.declaration) (current.empty() ? declarations : steps) += step.declaration + "\n";
+      current = step.declaration;
+    }
     steps += to_string(step) + "\n";
   }
   return declarations + steps;

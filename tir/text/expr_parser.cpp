@@ -3,16 +3,16 @@
 #include <bit>
 #include <charconv>
 #include <cmath>
-#include <limits>
 
 #include "tir/text/syntax.h"
 
 namespace ingot::tir {
 namespace {
 
-// Passes recurse over expressions, and a chain of comparisons doubles its middle operands.
-constexpr int64_t kGreatestHeight = 2000;
-constexpr int64_t kMostNodes = 1'000'000;
+/// Leaves room for what schedules and lowering add.
+constexpr int kGreatestWrittenHeight = kGreatestHeight / 2;
+/// An artifact holds a message for each code up to the largest.
+constexpr int64_t kLargestCheckCode = 65535;
 constexpr int64_t kMostLanes = 4096;
 
 /// An expression, or a bare number that is still waiting for its dtype.
@@ -25,8 +25,6 @@ struct Operand {
   bool is_negative = false;
   uint64_t magnitude = 0;
   double number = 0;
-  int64_t height = 1;
-  int64_t nodes = 1;
 };
 
 /// The operation that is written `name(operands)`.
@@ -95,22 +93,17 @@ class ExprParser {
                 fmt::format("`{}` takes bool, not {}", token.text, runtime::name_of(result.expr.dtype())));
   }
 
-  /// Makes a node above `parts`, and places any Error from `make` at `token`.
-  Operand build(const Token& token, const std::vector<Operand>& parts,
-                const std::function<Expr()>& make) const {
+  /// Makes a node, and places any Error from `make` at `token`.
+  Operand build(const Token& token, const std::function<Expr()>& make) const {
     Operand result{.start = token};
-    for (const Operand& part : parts) {
-      result.height = std::max(result.height, part.height + 1);
-      result.nodes += part.nodes;
-    }
-    if (result.height > kGreatestHeight || result.nodes > kMostNodes) {
-      lexer_.fail(token, "this expression is too large: name parts of it with `let`");
-    }
     try {
       result.expr = make();
     } catch (const Error& error) {
       lexer_.fail(token, error.what());
     }
+    // A chain of comparisons doubles its middle operands, so even a short text can have too many nodes.
+    if (result.expr->height > kGreatestWrittenHeight || result.expr->nodes > kMostNodes)
+      lexer_.fail(token, "this expression is too large: name parts of it with `let`");
     return result;
   }
 
@@ -135,7 +128,7 @@ class ExprParser {
     const std::vector<Expr> exprs =
         op == Op::ShuffleXor ? std::vector{typed(operands[0], std::nullopt), typed(operands[1], DType::I64)}
                              : typed_operands(operands);
-    return build(token, operands, [&] { return tir::apply(op, exprs); });
+    return build(token, [&] { return tir::apply(op, exprs); });
   }
 
   bool at_number() const {
@@ -217,7 +210,7 @@ class ExprParser {
     const std::vector<Operand> operands = parse_operands("[", "]");
     std::vector<Expr> indices;
     for (const Operand& operand : operands) indices.push_back(typed(operand));
-    return build(name, operands, [&] { return make(buffer, indices); });
+    return build(name, [&] { return make(buffer, indices); });
   }
 
   std::vector<Operand> parse_arguments(const Token& name, size_t count) {
@@ -235,7 +228,7 @@ class ExprParser {
     lexer_.expect(">");
     const std::vector<Operand> operands = parse_arguments(name, 1);
     const Expr value = typed(operands[0]);
-    return build(name, operands, [&] { return (name.is("cast") ? cast : reinterpret)(dtype, value); });
+    return build(name, [&] { return (name.is("cast") ? cast : reinterpret)(dtype, value); });
   }
 
   /// An operation whose last argument is a plain number: the lanes of a vector, or the code of a check.
@@ -243,15 +236,14 @@ class ExprParser {
     std::vector<Operand> operands = parse_arguments(name, arity_of(op) + 1);
     const Operand last = operands.back();
     operands.pop_back();
-    const int64_t least = op == Op::CheckedIndex ? 0 : 1;
-    const int64_t most = op == Op::CheckedIndex ? std::numeric_limits<int>::max() : kMostLanes;
+    const int64_t most = op == Op::CheckedIndex ? kLargestCheckCode : kMostLanes;
     const Expr attribute = typed(last);
-    if (!attribute.is_integer() || attribute.integer() < least || attribute.integer() > most) {
-      lexer_.fail(last.start, fmt::format("expected a number from {} to {}", least, most));
+    if (!attribute.is_integer() || attribute.integer() < 1 || attribute.integer() > most) {
+      lexer_.fail(last.start, fmt::format("expected a number from 1 to {}", most));
     }
     const auto number = static_cast<int>(attribute.integer());
     const std::vector<Expr> exprs = typed_operands(operands);
-    return build(name, operands, [&] {
+    return build(name, [&] {
       if (op == Op::Broadcast) return broadcast(exprs[0], number);
       return (op == Op::Ramp ? ramp : checked_index)(exprs[0], exprs[1], number);
     });
@@ -264,14 +256,14 @@ class ExprParser {
     if (!element.is(Op::Load) || element.buffer().rank() != 1) {
       lexer_.fail(operands[0].start, "expected an element of a buffer that has one dimension");
     }
-    return build(name, operands, [&] { return masked_load(element.buffer(), element.operand(0), mask); });
+    return build(name, [&] { return masked_load(element.buffer(), element.operand(0), mask); });
   }
 
   Operand parse_call(const Token& name) {
     if (const std::optional<DType> dtype = runtime::parse_dtype(name.text)) {
       const std::vector<Operand> operands = parse_arguments(name, 1);
       const Expr value = typed(operands[0], dtype);
-      return build(name, operands, [&] { return cast(*dtype, value); });
+      return build(name, [&] { return cast(*dtype, value); });
     }
     if (name.is("masked_load")) return parse_masked_load(name);
     const std::optional<Op> op = function_named(name.text);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "runtime/foreign_file.h"
 #include "tir/text/syntax.h"
 
 namespace ingot::tir {
@@ -32,14 +33,16 @@ char Lexer::character(size_t ahead) const {
 }
 
 void Lexer::scan() {
-  token_ = {.starts_line = position_ == 0};
-  if (position_ == 0 && source_.starts_with(kByteOrderMark)) position_ = kByteOrderMark.size();
+  token_ = {.starts_line = position_ == 0, .previous_end = position_};
   for (bool in_comment = false; position_ < source_.size(); ++position_) {
     const char next = character();
     token_.starts_line |= ends_line(next);
     in_comment = next == '#' || (in_comment && !ends_line(next));
     if (source_.substr(position_).starts_with(kNoBreakSpace)) {
       position_ += kNoBreakSpace.size() - 1;
+    } else if (source_.substr(position_).starts_with(kByteOrderMark)) {
+      // Files that are joined have one each.
+      position_ += kByteOrderMark.size() - 1;
     } else if (!in_comment && next != ' ' && next != '\t' && !ends_line(next)) {
       break;
     }
@@ -146,6 +149,23 @@ int64_t Lexer::expect_integer(std::string_view what) {
   return static_cast<int64_t>(*value);
 }
 
+bool Lexer::accept_version() {
+  if (!at("version")) return false;
+  // In a schedule, the word may also name a result.
+  Lexer ahead = *this;
+  ahead.scan();
+  const Token& number = ahead.token_;
+  if (number.kind != Token::Kind::Integer && number.kind != Token::Kind::Float) return false;
+  const uint64_t version = number.kind == Token::Kind::Integer ? parse_unsigned(number.text).value_or(0) : 0;
+  if (version < 1 || version > kTextVersion) {
+    fail(number, fmt::format("this text has format version {}, and this Ingot reads version {}", number.text,
+                             kTextVersion));
+  }
+  ahead.scan();
+  *this = std::move(ahead);
+  return true;
+}
+
 std::string Lexer::located(size_t offset, std::string_view message) const {
   std::string_view before = source_.substr(0, offset);
   if (before.starts_with(kByteOrderMark)) before.remove_prefix(kByteOrderMark.size());
@@ -166,6 +186,8 @@ std::string Lexer::located(size_t offset, std::string_view message) const {
 }
 
 void Lexer::fail(const Token& token, std::string_view message) const {
+  if (const std::optional<std::string> kind = runtime::describe_foreign_file(source_))
+    throw Error("\"{}\" is not a tensor program or a schedule: {}", file_name_, *kind);
   throw Error(located(token.offset, message));
 }
 
@@ -177,7 +199,8 @@ void Lexer::fail_expected(std::string_view what) const {
 }
 
 Lexer::Nested::Nested(Lexer& lexer) : lexer_(lexer) {
-  if (lexer.depth_ == kDeepestNesting) lexer.fail(lexer.peek(), "this is nested too deeply");
+  if (lexer.depth_ == kDeepestNesting) 
+    lexer.fail(lexer.peek(), fmt::format("this is nested too deeply: the limit is {}", kDeepestNesting));
   ++lexer.depth_;
 }
 

@@ -7,6 +7,9 @@
 
 namespace ingot::tir {
 
+/// The version of the text of programs and schedules. Text that does not say is of version 1.
+inline constexpr int64_t kTextVersion = 1;
+
 struct Token {
   enum class Kind : uint8_t { Word, String, Integer, Float, Symbol, End };
 
@@ -20,6 +23,8 @@ struct Token {
   size_t offset = 0;
   /// Whether it is the first token on its line.
   bool starts_line = false;
+  /// Where the token before it ends.
+  size_t previous_end = 0;
 };
 
 /// Splits the text of programs and schedules into tokens, skipping white space and `#` comments.
@@ -41,6 +46,8 @@ class Lexer {
   Token expect_name(std::string_view what);
   /// Takes an integer with no sign.
   int64_t expect_integer(std::string_view what);
+  /// Takes a mark such as `version 1` if one comes next, and fails unless that version can be read.
+  bool accept_version();
 
   /// Calls `item` for each entry of a list with commas, up to and including `closer`.
   template <typename Item>
@@ -53,6 +60,7 @@ class Lexer {
 
   /// "file:line:column: message", then the line, then a caret under `offset`.
   std::string located(size_t offset, std::string_view message) const;
+  /// If the text is plainly a file of another kind, the error says that instead.
   [[noreturn]] void fail(const Token& token, std::string_view message) const;
   /// Fails at the next token, saying what it is and what was wanted.
   [[noreturn]] void fail_expected(std::string_view what) const;

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
+#include "tir/ir/limits.h"
 #include "tir/ir/traverse.h"
 #include "tir/ir/verify.h"
 #include "tir/text/expr_parser.h"
@@ -29,12 +31,16 @@ class Parser {
     while (lexer_.accept("temp")) function_.temporaries.push_back(parse_buffer());
     function_.body = parse_until_brace();
     try {
-      verify(function_);
-      verify_axis_kinds(function_);
+      // One that is too large to walk is refused below.
+      if (count_nodes(function_.body) <= kLargestProgram) {
+        verify(function_);
+        verify_axis_kinds(function_);
+      }
     } catch (const VerifyError& error) {
       const auto found = offsets_.find(error.culprit().get());
       throw Error(lexer_.located(found == offsets_.end() ? start.offset : found->second, error.what()));
     }
+    if (const auto excess = find_excess(function_)) lexer_.fail(start, *excess);
     return function_;
   }
 
@@ -333,6 +339,7 @@ Function parse_function(Lexer& lexer) { return Parser(lexer).parse(); }
 
 Function parse_function(std::string_view text, const std::string& file_name) {
   Lexer lexer(text, file_name);
+  lexer.accept_version();
   Function function = parse_function(lexer);
   if (!lexer.at_end()) lexer.fail_expected("nothing after the function");
   return function;
@@ -341,10 +348,11 @@ Function parse_function(std::string_view text, const std::string& file_name) {
 std::vector<Function> parse_functions(std::string_view text, const std::string& file_name) {
   Lexer lexer(text, file_name);
   std::vector<Function> functions;
-  while (!lexer.at_end()) {
+  std::unordered_set<std::string> names;
+  for (lexer.accept_version(); !lexer.at_end(); lexer.accept_version()) {
     const Token start = lexer.peek();
     Function function = parse_function(lexer);
-    if (std::ranges::count(functions, function.name, &Function::name) != 0) {
+    if (!names.insert(function.name).second) {
       lexer.fail(start, fmt::format("two functions are named \"{}\"", function.name));
     }
     functions.push_back(std::move(function));

@@ -8,10 +8,11 @@ namespace ingot::tir {
 Stmt Assignment::to_statement() const { return condition ? Stmt(If{condition, store}) : Stmt(store); }
 
 std::optional<Assignment> as_assignment(const Stmt& statement) {
-  if (const auto* store = statement.as<Store>()) return Assignment{{}, *store};
   const auto* branch = statement.as<If>();
-  if (!branch || branch->otherwise || !branch->then.as<Store>()) return std::nullopt;
-  return Assignment{branch->condition, *branch->then.as<Store>()};
+  const auto* store = (branch && !branch->otherwise ? branch->then : statement).as<Store>();
+  const auto is_vector = [](const Expr& index) { return index.lanes() != 1; };
+  if (!store || store->mask || std::ranges::any_of(store->indices, is_vector)) return std::nullopt;
+  return Assignment{branch ? branch->condition : Expr(), *store};
 }
 
 std::optional<Update> as_guarded_update(const Stmt& statement) {
@@ -77,6 +78,9 @@ bool runs_whole_domain(const Path& path) {
 
   const std::vector<Expr> axes = variables_of(block.axes);
   Space space = space_of(path, axes);
+  // New loops could not be made for an axis whose extent goes by the old ones.
+  const auto is_ragged = [&](const Axis& axis) { return uses_any(axis.extent, space.loops); };
+  if (std::ranges::any_of(block.axes, is_ragged)) return false;
   const auto is_loop = [](const Expr& value) { return value.is(Op::Variable); };
   if (!space.conditions.empty() || !std::ranges::all_of(space.values, is_loop)) space = untangled(space, 0);
   const Analyzer analyzer;

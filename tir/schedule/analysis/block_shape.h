@@ -8,7 +8,7 @@
 
 namespace ingot::tir {
 
-/// A statement that is one store, perhaps under a condition.
+/// A statement that is one store of one element, with no mask, perhaps under a condition.
 struct Assignment {
   /// Null if there is none.
   Expr condition;

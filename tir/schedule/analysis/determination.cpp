@@ -107,7 +107,7 @@ class Solver {
     const Expr digit = low.to_expr();
     if (stride.is_integer()) {
       const auto [min, max] = analyzer_.bounds(digit);
-      const bool is_small = min > -kLargestSize && max < kLargestSize;
+      const bool is_small = std::min(min, max) > -kLargestSize && std::max(min, max) < kLargestSize;
       if (is_small && max - min < stride.integer()) return true;
     }
     return analyzer_.can_prove((digit < stride) & (digit >= 0));

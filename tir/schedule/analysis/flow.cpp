@@ -20,6 +20,7 @@ bool is_covered(const Use& read, const Use& write, const Path& scope) {
   // Skipping an update leaves an element finished, but skipping any other store leaves a hole.
   const bool is_update = as_guarded_update(write.path.back()).has_value();
   if (!block || (write.path.end()[-2].get() != write.owner().get() && !is_update)) return false;
+  if (!as_assignment(write.path.back())) return false;
   const Tile tile = finished_tile(to_outer_block(write.path), scope);
   const Space reader = space_of(read.path, read.indices);
   Analyzer analyzer = reader.facts();
@@ -119,6 +120,10 @@ void check_flow(const Function& function, const Buffer& buffer, bool may_be_part
 }
 
 void check_layout_is_free(const Function& function, const Buffer& buffer) {
+  visit_exprs(function.body, [&](const Expr& expr) {
+    if (!expr.is(Op::MaskedLoad) || expr.buffer() != buffer) return;
+    throw Refusal{{}, fmt::format("a masked_load reads {}", buffer->name), "guard a plain load with if_else"};
+  });
   for (const Use& use : uses_in(function.body, buffer)) {
     if (use.kind != Access::Kind::Address) continue;
     throw Refusal{
@@ -174,6 +179,7 @@ Buffer temporary_result_of(const Function& function, const Path& path) {
 std::vector<Buffer> inputs_of(const Stmt& block) {
   std::vector<Buffer> inputs = buffers_of(block, Access::Kind::Read);
   for (const Buffer& result : buffers_of(block, Access::Kind::Write)) std::erase(inputs, result);
+  std::erase_if(inputs, [&](const Buffer& buffer) { return allocates(block, buffer); });
   return inputs;
 }
 
@@ -186,7 +192,8 @@ std::vector<Use> other_reads(const Function& function, const Buffer& buffer, con
 void check_read_within(const Use& read, const Path& scope) {
   if (scope.empty()) return;
   const std::string reader = describe(read.owner());
-  if (!passes_through(read.path, scope.back())) {
+  // A loop's extent is read before the loop begins.
+  if (!passes_through(read.path, scope.back()) || read.path.back().get() == scope.back().get()) {
     throw Refusal{read.owner(),
                   fmt::format("{} reads {} outside {}", reader, read.buffer->name, describe(scope.back())),
                   "choose a loop that holds every reader, or move that reader into this one first"};

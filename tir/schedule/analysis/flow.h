@@ -17,7 +17,7 @@ void check_written_first(const Function& function, const Buffer& buffer);
 /// `may_be_partial` says that the writers may not compute all of their domains.
 void check_flow(const Function& function, const Buffer& buffer, bool may_be_partial);
 
-/// Checks that no call relies on where the elements of a buffer lie.
+/// Checks that no call or masked load relies on where the elements of a buffer lie.
 void check_layout_is_free(const Function& function, const Buffer& buffer);
 
 /// Whether another block writes `buffer` in a loop that it shares with the block at `path`.
@@ -27,7 +27,7 @@ bool is_written_alongside(const Function& function, const Buffer& buffer, const 
 Buffer result_of(const Function& function, const Path& path);
 /// The same, where it must be a temporary.
 Buffer temporary_result_of(const Function& function, const Path& path);
-/// What a block reads, apart from its own results.
+/// What a block reads, apart from its own results and allocations.
 std::vector<Buffer> inputs_of(const Stmt& block);
 /// The reads of a buffer by anything but `block`.
 std::vector<Use> other_reads(const Function& function, const Buffer& buffer, const Stmt& block);

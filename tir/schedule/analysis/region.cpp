@@ -61,7 +61,7 @@ std::optional<Span> touched_span(const std::vector<Use>& uses, size_t dimension,
   std::optional<Interval> offsets;
   for (const Use& use : uses) {
     const Space space = index_space(use, dimension, depth);
-    if (space.values[0]->touches_data) return std::nullopt;
+    if (space.values[0]->touches_data || space.values[0].lanes() != 1) return std::nullopt;
     const Expr index = tidy(space.values[0], space.ranges());
     const std::vector<Sweep> inner = space.inner(depth);
     if (!base) base = outer_and_inner(index, inner).first;

@@ -6,7 +6,7 @@ namespace ingot::tir {
 namespace {
 
 bool is_sum_or_product(const Expr& expr) {
-  return expr.dtype() == DType::I64 && !expr->touches_data &&
+  return expr.type() == DType::I64 && !expr->touches_data &&
          (expr.is(Op::Add) || expr.is(Op::Sub) || expr.is(Op::Mul) || expr.is(Op::Neg));
 }
 
@@ -200,8 +200,13 @@ Space untangled(Space space, size_t depth) {
   space.inner_branches.clear();
   // Every step keeps the meaning, so it is safe to stop early should two rules undo each other.
   constexpr int kMostSteps = 100;
-  for (int step = 0; step < kMostSteps && untangle_once(space, depth);) ++step;
-  return space;
+  try {
+    Space result = space;
+    for (int step = 0; step < kMostSteps && untangle_once(result, depth);) ++step;
+    return result;
+  } catch (const Polynomial::TooLarge&) {
+    return space;
+  }
 }
 
 Expr tidy(const Expr& binding, const Analyzer& analyzer) {
@@ -222,7 +227,7 @@ bool uses_any(const Expr& expr, std::span<const Sweep> loops) {
 }
 
 bool is_division(const Expr& expr) {
-  return (expr.is(Op::FloorDiv) || expr.is(Op::FloorMod)) && expr.dtype() == DType::I64 &&
+  return (expr.is(Op::FloorDiv) || expr.is(Op::FloorMod)) && expr.type() == DType::I64 &&
          !expr->touches_data;
 }
 

@@ -50,7 +50,7 @@ void check_loops_run(const Path& origin, const Path& scope) {
 Store definition_of(const Stmt& statement) {
   const Block& block = *statement.as<Block>();
   const auto* store = block.body.as<Store>();
-  if (store && !block.init && !is_reduction(block)) {
+  if (store && as_assignment(block.body) && !block.init && !is_reduction(block)) {
     const bool names_all_axes = std::ranges::all_of(
         block.axes, [&](const Axis& axis) { return axis.extent.is_integer(1) || dimension_of(block, axis); });
     if (names_all_axes) return *store;

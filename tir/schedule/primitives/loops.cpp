@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tir/ir/limits.h"
 #include "tir/schedule/analysis/block_shape.h"
 #include "tir/schedule/analysis/dependence.h"
 #include "tir/schedule/names.h"
@@ -73,6 +74,18 @@ Expr trip_count(const For& loop) {
   return Analyzer().can_prove(loop.extent >= 0) ? loop.extent : maximum(loop.extent, 0);
 }
 
+/// Checks the product of the constant extents, before it could wrap around.
+void check_trip_count(const std::vector<Stmt>& nest) {
+  double count = 1;
+  for (const Stmt& loop : nest) {
+    const Expr extent = simplify(loop.as<For>()->extent);
+    if (extent.is_integer()) count *= static_cast<double>(extent.integer());
+  }
+  if (count <= static_cast<double>(kLargestSize)) return;
+  throw Refusal{nest.front(), fmt::format("the fused loop would have more than {} iterations", kLargestSize),
+                "fuse fewer loops"};
+}
+
 /// The value of each of a nest's loops, given one loop over all its iterations.
 Substitution unfused(const std::vector<Stmt>& nest, const Var& fused) {
   Substitution values;
@@ -130,7 +143,7 @@ std::pair<LoopRef, LoopRef> Schedule::split(const LoopRef& loop, const Expr& fac
 
     Names names(function);
     const Expr size = simplify(value_of(factor));
-    const Sweep outer{names.loop(loop.name + "0"), simplify(ceil_div(whole.extent, size))};
+    const Sweep outer{names.loop(loop.name + "0"), without_negative_constant(simplify(ceil_div(whole.extent, size)))};
     const Sweep inner{names.loop(loop.name + "1"), size};
     Analyzer analyzer = space_of(path).ranges();
     analyzer.bind(outer.var, outer.extent);
@@ -169,6 +182,7 @@ LoopRef Schedule::fuse(const std::vector<LoopRef>& loops) {
     step.results = {name};
     if (nest.size() == 1) return;
     check_unmixed(nest);
+    check_trip_count(nest);
 
     fused.var = Names(function).loop(name);
     fused.extent = simplify(fused.extent);

@@ -2,6 +2,7 @@
 
 #include "tir/schedule/analysis/block_shape.h"
 #include "tir/schedule/analysis/flow.h"
+#include "tir/schedule/primitives/loop_editing.h"
 #include "tir/schedule/primitives/placement.h"
 #include "tir/schedule/schedule.h"
 
@@ -118,6 +119,7 @@ void Schedule::pad_axis(const BlockRef& block, size_t axis, int64_t multiple) {
     }
     const Axis original = padded.axes[axis];
     const Path loop_path = own_loop(function, path, original);
+    check_extent_is_known(loop_path.back());
     const Expr extent = simplify(ceil_div(original.extent, multiple) * multiple);
     if (Analyzer().can_prove_equal(extent, original.extent)) return;
 

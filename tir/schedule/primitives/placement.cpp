@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tir/ir/gpu_axis.h"
+#include "tir/ir/limits.h"
 #include "tir/schedule/analysis/block_shape.h"
 #include "tir/schedule/analysis/flow.h"
 #include "tir/schedule/analysis/region.h"
@@ -40,7 +41,7 @@ Stmt nest_over(const Function& function, const Path& scope, Block block, std::ve
   Substitution bindings;
   for (size_t i = 0; i < spans.size(); ++i) {
     Axis& axis = block.axes[i];
-    loops.push_back({names.loop(axis.var.name(), block.name), spans[i].extent});
+    loops.push_back({names.loop(axis.var.name(), block.name), without_negative_constant(spans[i].extent)});
     // The range of a reduction loop says that it is not empty, which the initialiser cannot count on.
     if (axis.kind == AxisKind::Spatial) analyzer.bind(loops[i].var, loops[i].extent);
     bindings[axis.var] = axis.binding = tidy(spans[i].min + loops[i].var, analyzer);
@@ -183,7 +184,14 @@ std::string innermost_shared_loop(const Path& path, const std::vector<Use>& uses
 Buffer add_temporary(Function& function, std::string name, DType dtype, const std::vector<Axis>& axes,
                      std::string scope) {
   Shape shape;
-  for (const Axis& axis : axes) shape.push_back(axis.extent);
+  for (const Axis& axis : axes) {
+    if (axis.extent->touches_data) {
+      throw Refusal{{},
+                    fmt::format("the extent of {} is read from memory, so {} has no size", axis.var.name(), name),
+                    "give the axis a size as its extent, and guard the store"};
+    }
+    shape.push_back(without_negative_constant(axis.extent));
+  }
   return function.temporaries.emplace_back(std::move(name), dtype, std::move(shape), std::move(scope));
 }
 

@@ -103,6 +103,8 @@ Var Schedule::sample_choice(const std::vector<int64_t>& candidates, std::vector<
         [&](Function&, Step& step) {
           if (candidates.empty())
             throw Refusal{{}, "there is nothing to choose from", "give at least one candidate"};
+          if (std::ranges::min(candidates) < -kLargestSize || std::ranges::max(candidates) > kLargestSize)
+            throw Refusal{{}, "a candidate is larger than any size", "use smaller numbers"};
           if (step.decision.empty()) step.decision = {candidates[draw(candidates.size())]};
           if (step.decision.size() != 1 || std::ranges::count(candidates, step.decision[0]) == 0) {
             throw Refusal{
