@@ -7,6 +7,7 @@
 #include "tir/arith/analyzer.h"
 #include "tir/ir/gpu_axis.h"
 #include "tir/ir/traverse.h"
+#include "tir/text/printer.h"
 
 namespace ingot::codegen {
 namespace {
@@ -17,6 +18,26 @@ using tir::Stmt;
 bool has_parallel_loop(const Stmt& statement) {
   return tir::contains<tir::For>(statement,
                                  [](const tir::For& loop) { return loop.kind == tir::LoopKind::Parallel; });
+}
+
+/// The VM has 64-bit integers and conditions, and no shifts.
+bool suits_vm(const Expr& expr) {
+  const bool shifts = expr.is(tir::Op::ShiftLeft) || expr.is(tir::Op::ShiftRight);
+  return (expr.type() == DType::I64 || expr.type() == DType::Bool) && !shifts && !expr->touches_data &&
+         std::ranges::all_of(expr.operands(), suits_vm);
+}
+
+void require_suits_vm(const Expr& extent, const std::string& owner) {
+  if (suits_vm(extent)) return;
+  throw Error("the size of \"{}\" must be plain arithmetic on i64, with no shifts, but it uses {}", owner,
+              tir::to_string(extent));
+}
+
+LaunchPlan with_sizes_checked(LaunchPlan plan) {
+  for (const tir::Buffer& buffer : plan.buffers()) {
+    for (const Expr& extent : buffer->shape) require_suits_vm(extent, buffer->name);
+  }
+  return plan;
 }
 
 class Planner {
@@ -35,7 +56,7 @@ class Planner {
     const auto is_scalar = [&](const tir::Var& variable) {
       return std::ranges::count(scalars_, variable) != 0;
     };
-    return !expr->touches_data && std::ranges::all_of(tir::variables_of(expr), is_scalar);
+    return suits_vm(expr) && std::ranges::all_of(tir::variables_of(expr), is_scalar);
   }
 
   std::vector<Step> steps_of(const Stmt& statement) {
@@ -86,8 +107,7 @@ class Planner {
       const auto* allocate = part.as<tir::Allocate>();
       if (allocate == nullptr || !seen.insert(allocate->buffer).second) return;
       const Expr bytes = padded_bytes(allocate->buffer->dtype, allocate->buffer->shape);
-      if (!is_known(bytes))
-        throw Error("the size of \"{}\" must not depend on a loop or on data", allocate->buffer->name);
+      require_suits_vm(bytes, allocate->buffer->name);
       if (bytes.is_integer() && bytes.integer() <= stack_left / 4) {
         stack_left -= bytes.integer();
         return;
@@ -108,8 +128,10 @@ Phase gpu_phase(const Stmt& kernel, const std::vector<tir::Var>& sizes) {
   tir::visit(kernel, [&](const Stmt& part) {
     const auto* loop = part.as<tir::For>();
     if (loop == nullptr) return;
-    if (tir::is_bound_to(*loop, tir::GpuAxis::Level::Block))
+    if (tir::is_bound_to(*loop, tir::GpuAxis::Level::Block)) {
+      require_suits_vm(loop->extent, loop->var.name());
       phase.grid[tir::dimension_of(*loop)] = tir::simplify(tir::maximum(loop->extent, 0));
+    }
     if (tir::is_bound_to(*loop, tir::GpuAxis::Level::Thread))
       phase.threads[tir::dimension_of(*loop)] = loop->extent.integer();
   });
@@ -125,7 +147,9 @@ std::vector<tir::Buffer> LaunchPlan::buffers() const {
   return all;
 }
 
-LaunchPlan plan_launches(const tir::Function& lowered) { return Planner(lowered).run(lowered.body); }
+LaunchPlan plan_launches(const tir::Function& lowered) {
+  return with_sizes_checked(Planner(lowered).run(lowered.body));
+}
 
 LaunchPlan plan_gpu_launches(const tir::Function& lowered) {
   LaunchPlan plan{lowered.sizes, lowered.parameters, lowered.temporaries};
@@ -133,7 +157,7 @@ LaunchPlan plan_gpu_launches(const tir::Function& lowered) {
     plan.steps.push_back({.phase = plan.phases.size()});
     plan.phases.push_back(gpu_phase(kernel, lowered.sizes));
   }
-  return plan;
+  return with_sizes_checked(std::move(plan));
 }
 
 Expr padded_bytes(DType dtype, const tir::Shape& shape) {

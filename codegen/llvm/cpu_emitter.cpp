@@ -7,6 +7,7 @@
 namespace ingot::codegen {
 
 llvm::Function* CpuEmitter::declare(const std::string& name, llvm::ArrayRef<llvm::Type*> parameters) {
+  check_symbol(name);
   auto* type = llvm::FunctionType::get(builder_.getInt32Ty(), parameters, false);
   auto* function = llvm::Function::Create(type, llvm::Function::ExternalLinkage, name, module_);
   function->addFnAttr(llvm::Attribute::NoUnwind);
@@ -64,6 +65,8 @@ void CpuEmitter::emit_entry(const std::string& symbol, llvm::Function* body, siz
 }
 
 llvm::Value* CpuEmitter::emit_specially(const tir::Expr& expr) {
+  if (tir::is_warp_operation(expr.op()))
+    throw Error("{} is an operation of a warp, which a CPU does not have", tir::name_of(expr.op()));
   const bool narrows = expr.is(tir::Op::Cast) && expr.operand(0).dtype() == DType::F32 &&
                        runtime::is_integer(expr.dtype()) && runtime::size_of(expr.dtype()) < 4;
   if (narrows) return emit_narrowing(expr);

@@ -109,7 +109,8 @@ llvm::Value* Emitter::emit_cast(const Expr& expr, llvm::Value* value) {
 llvm::Value* Emitter::emit_if_else(const Expr& expr) {
   const Expr& condition = expr.operand(0);
   const Expr& then = expr.operand(1);
-  INGOT_ASSERT(condition.lanes() == 1, "a lazy choice between lanes was not turned into masks");
+  if (condition.lanes() != 1)
+    throw Error("if_else cannot be compiled with a vector as its condition: use select and masked_load");
   // A GPU needs no such trick: its short branches become predicates.
   const bool is_padded_load = !target_.gpu && then.is(Op::Load) && !then.operand(0)->touches_data &&
                               is_contiguous(then.operand(0)) && scalar_part(expr.operand(2)).is(Op::Float);

@@ -90,7 +90,14 @@ void Emitter::emit_branch(const tir::If& branch) {
   builder_.SetInsertPoint(after);
 }
 
+void Emitter::check_symbol(const std::string& name) {
+  // LLVM takes a name with this prefix for one of its own operations.
+  if (name.empty() || name.starts_with("llvm.") || name.find('\0') != std::string::npos)
+    throw Error("a function cannot be called \"{}\"", name);
+}
+
 void Emitter::emit_call(const tir::Call& call) {
+  check_symbol(call.function);
   Values arguments;
   std::vector<llvm::Type*> types;
   for (const tir::Expr& argument : call.arguments) {

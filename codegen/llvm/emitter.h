@@ -33,6 +33,7 @@ class Emitter {
   /// Runs the part [begin, end) of the loop's range, and counts in their type.
   void emit_loop(const tir::For& loop, llvm::Value* begin, llvm::Value* end);
   void emit_branch(const tir::If& branch);
+  static void check_symbol(const std::string& name);
   void emit_call(const tir::Call& call);
   llvm::BasicBlock* new_block(const llvm::Twine& name);
 

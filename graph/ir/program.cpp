@@ -70,6 +70,7 @@ tir::Function to_program(std::string name, std::vector<Buffer> parameters, const
   }
   tir::Function function{
       .name = std::move(name), .parameters = std::move(parameters), .body = tir::sequence(nests)};
+  function.writes_whole_boxes = true;
   find_temporaries(function);
   find_sizes(function);
   return function;

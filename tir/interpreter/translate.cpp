@@ -83,18 +83,20 @@ class Translator {
     return slot;
   }
 
+  /// Only what is hoisted to the start of a GPU block can lack a variable or a buffer.
+  [[noreturn]] static void refuse_hoisted(const std::string& name) {
+    throw Error("the number of threads and the size of shared memory may not depend on \"{}\"", name);
+  }
+
   const Node* node(const Expr& expr) {
     if (!expr) return nullptr;
     Node result{.form = form_of(expr), .operands = nodes(expr.operands()), .source = expr};
     if (expr.is(Op::Variable)) {
       const auto found = slots_.find(expr);
-      // Only what is hoisted to the start of a GPU block can lack a variable.
-      if (found == slots_.end()) {
-        throw Error("the number of threads and the size of shared memory may not depend on \"{}\"",
-                    expr->name);
-      }
+      if (found == slots_.end()) refuse_hoisted(expr->name);
       result.number = static_cast<int64_t>(found->second);
     } else if (expr->buffer) {
+      if (!buffers_.contains(expr.buffer())) refuse_hoisted(expr.buffer()->name);
       result.number = static_cast<int64_t>(buffers_.at(expr.buffer()));
     } else {
       result.number = expr.is(Op::Float) ? std::bit_cast<int64_t>(expr->number) : expr->integer;
@@ -125,6 +127,7 @@ class Translator {
   }
 
   void assign(const Var& variable, const Expr& value) {
+    if (is_warp_operation(value.op())) return exchange(variable, value);
     const Node* result = node(value);
     emit({.kind = Kind::Assign, .slot = bind(variable), .value = result});
   }
@@ -337,7 +340,7 @@ class Translator {
   }
 
   void add_kind(const Let& let) {
-    is_warp_operation(let.value.op()) ? exchange(let.var, let.value) : assign(let.var, let.value);
+    assign(let.var, let.value);
     add(let.body);
     slots_.erase(let.var);
   }

@@ -26,6 +26,7 @@ Expr position_of(const Buffer& buffer, const std::vector<Expr>& indices) {
 }
 
 Expr length_of(const Buffer& buffer) {
+  if (buffer->alignments.empty() && !buffer->strides.empty()) return span_of(buffer);
   const std::vector<Expr> strides = strides_of(buffer);
   return simplify(strides.empty() ? product(buffer->shape) : buffer->shape[0] * strides[0]);
 }
@@ -40,6 +41,13 @@ Stmt settled(const Call& call) {
 }
 
 }  // namespace
+
+Expr span_of(const Buffer& buffer) {
+  // The first stride need not be the largest.
+  Expr end = 1;
+  for (size_t i = 0; i < buffer.rank(); ++i) end = end + (buffer->shape[i] - 1) * buffer->strides[i];
+  return simplify(maximum(buffer->shape[0] * buffer->strides[0], end));
+}
 
 Function flatten_buffers(const Function& function) {
   std::unordered_map<Buffer, Buffer> flat;

@@ -44,6 +44,11 @@ Function lower(const Function& function, const PassObserver& observer) {
 }
 
 Function lower(const Function& function, const Target& target, const PassObserver& observer) {
+  for (const Buffer& parameter : function.parameters) {
+    if (parameter->strides.empty() && parameter->alignments.empty()) continue;
+    throw Error("\"{}\" is a parameter of \"{}\", so it is dense: only an intrinsic's may have strides",
+                parameter->name, function.name);
+  }
   if (!target.gpu) return lower(function, observer);
   Function kernels = bind_remaining_statements(function);
   const std::vector<Buffer> scratch = take_scratch(kernels);

@@ -17,9 +17,13 @@ Function remove_blocks(const Function& function);
 Function compact_buffers(const Function& function);
 /// The temporaries that it keeps outside a loop for that reason.
 std::vector<Buffer> carrying_temporaries(const Function& function);
+/// Whether `Function::writes_whole_boxes` is set, or can be proven.
+bool can_trust_boxes(const Function& function);
 
 /// Gives every buffer one dimension.
 Function flatten_buffers(const Function& function);
+/// How many elements it sets aside for a buffer that has strides.
+Expr span_of(const Buffer& buffer);
 
 /// Simplifies every expression with what the enclosing loops and conditions say, removes loops of one
 /// iteration, and moves conditions out of the loops that they do not depend on.

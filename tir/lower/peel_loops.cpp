@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "tir/arith/interval.h"
+#include "tir/ir/limits.h"
 #include "tir/ir/traverse.h"
 #include "tir/lower/passes.h"
 #include "tir/rules/hints.h"
@@ -59,9 +60,9 @@ class Peeler {
     const auto* loop = statement.as<For>();
     const auto children = [&](const Stmt& child) { return peel(child); };
     if (loop == nullptr) return map_children(statement, children);
-    if (loop->annotations.contains(kPeelAnnotation) && loop->kind != LoopKind::Bound)
+    if (loop->annotations.contains(kPeelAnnotation) && loop->kind != LoopKind::Bound && may_copy(statement))
       return peel(pieces_of(*loop));
-    if (loop->annotations.contains(hint::kUnswitch) && loop->kind == LoopKind::Serial)
+    if (loop->annotations.contains(hint::kUnswitch) && loop->kind == LoopKind::Serial && may_copy(statement))
       return peel(versions_of(*loop));
     const Analyzer::Scope scope(analyzer_);
     analyzer_.bind(loop->var, loop->extent);
@@ -69,6 +70,12 @@ class Peeler {
   }
 
  private:
+  /// Each marked loop in a nest multiplies the code. The marks are only hints, so past a point they are ignored.
+  bool may_copy(const Stmt& loop) {
+    copied_ += count_nodes(loop);
+    return copied_ <= kMostNodes;
+  }
+
   Stmt versions_of(For loop) const {
     loop.annotations.erase(hint::kUnswitch);
     std::vector<Expr> conditions;
@@ -111,6 +118,7 @@ class Peeler {
   }
 
   Analyzer analyzer_;
+  int64_t copied_ = 0;
 };
 
 }  // namespace

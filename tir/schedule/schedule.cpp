@@ -47,7 +47,9 @@ Schedule::Schedule(Function function, uint64_t seed) : function_(std::move(funct
     const auto* block = path.back().as<Block>();
     if (block && !runs_whole_domain(path)) irregular_blocks_.insert(block->name);
   });
-  carriers_ = carrying_temporaries(remove_blocks(function_));
+  Function plain = remove_blocks(function_);
+  function_.writes_whole_boxes = plain.writes_whole_boxes = can_trust_boxes(plain);
+  carriers_ = carrying_temporaries(plain);
 }
 
 std::vector<BlockRef> Schedule::blocks() const {

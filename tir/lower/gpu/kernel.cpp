@@ -63,7 +63,7 @@ bool has_thread_loop(const Stmt& statement) {
 
 Buffer with_slices(const Buffer& buffer, const Expr& count) {
   BufferInfo info = *buffer;
-  if (!info.strides.empty()) info.strides.insert(info.strides.begin(), info.shape[0] * info.strides[0]);
+  if (!info.strides.empty()) info.strides.insert(info.strides.begin(), span_of(buffer));
   for (StrideAlignment& alignment : info.alignments) ++alignment.dimension;
   info.shape.insert(info.shape.begin(), count);
   return Buffer(std::move(info));

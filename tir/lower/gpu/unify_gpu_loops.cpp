@@ -111,7 +111,7 @@ class Unifier {
   bool varies(const Expr& expr, size_t dimension) const {
     const Var& axis = threads_[dimension].var;
     return axis && std::ranges::any_of(variables_of(expr), [&](const Var& variable) {
-             return variable == axis || (lets_.contains(variable) && varies(lets_.at(variable), dimension));
+             return variable == axis || (lets_.contains(variable) && lets_.at(variable)[dimension]);
            });
   }
   bool varies(const Expr& expr) const { return varies(expr, 0) || varies(expr, 1) || varies(expr, 2); }
@@ -143,7 +143,8 @@ class Unifier {
   Stmt unify_parts(const Stmt& statement, Context context) {
     const Stmt own = map_children(statement, nullptr, [&](const Expr& expr) { return renamed(expr); });
     const Analyzer::Scope scope(analyzer_);
-    if (const auto* let = own.as<Let>()) lets_[let->var] = let->value;
+    if (const auto* let = own.as<Let>())
+      lets_[let->var] = {varies(let->value, 0), varies(let->value, 1), varies(let->value, 2)};
     if (const auto* branch = own.as<If>()) context.controls.push_back(branch->condition);
     if (const auto* loop = own.as<For>()) {
       context.controls.push_back(loop->extent);
@@ -271,7 +272,8 @@ class Unifier {
   Axes blocks_;
   Axes threads_;
   Substitution renaming_;
-  Substitution lets_;
+  /// Whether each may differ along x, y and z.
+  std::unordered_map<Expr, std::array<bool, GpuAxis::kDimensions>> lets_;
   Analyzer analyzer_;
 };
 
