@@ -7,9 +7,11 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <set>
 #include <tuple>
 
 #include "runtime/file_descriptor.h"
+#include "runtime/foreign_file.h"
 #include "runtime/mapped_file.h"
 
 namespace ingot::tir {
@@ -24,23 +26,24 @@ std::string_view trimmed(std::string_view text) {
 
 /// Cuts at line breaks and also before each record, since `cat` may have put one behind a torn line.
 std::string_view take_piece(std::string_view& rest) {
-  std::string_view piece = rest.substr(0, rest.find('\n'));
-  piece = piece.substr(0, piece.find(kRecordStart, 1));
+  size_t end = rest.find_first_of("\n{", 1);
+  while (end != rest.npos && rest[end] == '{' && !rest.substr(end).starts_with(kRecordStart))
+    end = rest.find_first_of("\n{", end + 1);
+  const std::string_view piece = rest.substr(0, end);
   rest.remove_prefix(piece.size());
-  if (rest.starts_with('\n')) rest.remove_prefix(1);
   return trimmed(piece);
 }
 
 /// Takes a kernel's repeats and checks inside the model, newest first.
 const Record* find_winner(const std::vector<const Record*>& records) {
   std::vector<const Record*> latest;
+  std::set<std::string> candidates;
   bool was_checked_in_model = false;
   for (const Record* record : records) {
     const bool is_overruled = was_checked_in_model && record->stage != Record::Stage::Model;
-    const auto is_newer = [&](const Record* other) { return other->identity() == record->identity(); };
     if (is_overruled || !record->has_same_sizes(*records.front())) continue;
     was_checked_in_model |= record->stage == Record::Stage::Model;
-    if (std::ranges::none_of(latest, is_newer)) latest.push_back(record);
+    if (candidates.insert(record->identity()).second) latest.push_back(record);
   }
   std::erase_if(latest, [](const Record* record) { return !record->wins(); });
   return latest.empty() ? nullptr : std::ranges::max(latest, {}, &Record::gain);
@@ -50,25 +53,37 @@ const Record* find_winner(const std::vector<const Record*>& records) {
 
 bool is_database(std::string_view text) {
   text = trimmed(text);
+  std::string_view line = text.substr(0, text.find('\n'));
+  // A line that is torn this early says nothing. Any JSON file may start with a brace of its own.
+  while (!text.empty() && kRecordStart.starts_with(trimmed(line))) {
+    text = trimmed(text.substr(line.size()));
+    line = text.substr(0, text.find('\n'));
+  }
   // A tool such as jq may have put the fields in another order.
-  const std::string_view line = text.substr(0, text.find('\n'));
   const bool has_fields = line.find("\"version\"") != line.npos && line.find("\"kernel\"") != line.npos;
-  return kRecordStart.starts_with(trimmed(line)) || line.starts_with(kRecordStart) ||
-         (line.starts_with('{') && has_fields);
+  // Other formats have a version too, but mostly as a string.
+  const bool has_start = line.starts_with(kRecordStart) && !trimmed(line.substr(kRecordStart.size())).starts_with('"');
+  return text.empty() || has_start || (line.starts_with('{') && has_fields);
 }
 
 std::vector<Record> read_database(const std::string& path, const Warn& warn) {
-  const runtime::MappedFile file(path);
-  if (!is_database(file.text())) throw Error("\"{}\" is not a tuning database", path);
+  return parse_database(runtime::MappedFile(path).text(), path, warn);
+}
+
+std::vector<Record> parse_database(std::string_view text, const std::string& path, const Warn& warn) {
+  if (!is_database(text)) {
+    const std::optional<std::string> kind = runtime::describe_foreign_file(text);
+    throw Error("\"{}\" is not a tuning database{}", path, kind ? ": " + *kind : "");
+  }
   std::vector<Record> records;
   std::map<std::string, size_t> skipped;
-  for (std::string_view rest = file.text(); !rest.empty();) {
+  for (std::string_view rest = text; !rest.empty();) {
     const std::string_view piece = take_piece(rest);
     if (piece.empty()) continue;
     try {
       if (std::optional<Record> record = parse_record(piece)) {
         records.push_back(std::move(*record));
-      } else if (!rest.empty() || file.text().ends_with('\n')) {
+      } else if (!rest.empty()) {
         ++skipped["it is torn or damaged"];
       }
     } catch (const Error& error) {
