@@ -81,6 +81,9 @@ const Case kCases[] = {
     {"BranchOnSizes",
      "for i in n, j in 6 { Y[i, j] = 0 } if n > 4 { for j in 6 parallel { Y[4, j] = X[4, j] } }",
      "1 tasks, i64(5 <= n) times (6 tasks)"},
+    {"BranchThatTheVmCannotWorkOutRunsInOneTask",
+     "for i in n, j in 6 { Y[i, j] = 0 } if f32(n >> 1) > 1.5 { for j in 6 parallel { Y[3, j] = X[3, j] } }",
+     "1 tasks, 1 tasks"},
     {"BranchOnDataRunsInOneTask",
      "for i in n { if X[i, 0] < 0 { for j in 6 parallel { Y[i, j] = 1 } } else { for j in 6 { Y[i, j] = 2 } "
      "} }",
@@ -106,6 +109,19 @@ const Case kCases[] = {
 
 INSTANTIATE_TEST_SUITE_P(Programs, Launches, testing::ValuesIn(kCases),
                          [](const auto& each) { return each.param.name; });
+
+TEST(Compiling, RefusesByNameWhatACpuCannotRun) {
+  const std::pair<std::string, std::string> cases[] = {
+      {"let x = shuffle_xor(X[0], 1) Y[0] = x", "which a CPU does not have"},
+      {"Y[ramp(0, 1, 4)] = if_else(ramp(0, 1, 4) < n, X[0], 0)", "a vector as its condition"},
+      {"call \"llvm.trap\"(n) Y[0] = 0", "cannot be called \"llvm.trap\""},
+      {"temp T: f32[n >> 1] T[0] = 1 Y[0] = T[0]", "plain arithmetic on i64"},
+  };
+  for (const auto& [body, message] : cases) {
+    const tir::Function program = tir::parse_function("func main<n>(X: f32[n], Y: f32[n]) { " + body + " }");
+    EXPECT_THAT(test::error_of([&] { driver::compile_programs({program}); }), HasSubstr(message));
+  }
+}
 
 TEST(MemoryPlanner, LiveBlocksNeverOverlapAndFreedOnesAreReused) {
   for (int seed = 0; seed < 50; ++seed) {

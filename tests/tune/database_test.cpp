@@ -113,6 +113,39 @@ TEST(Database, ReadsPastWhatEditorsAndCrashesLeave) {
               testing::ThrowsMessage<Error>(HasSubstr("not a tuning database")));
 }
 
+TEST(Database, SkipsARecordWithAFieldThatNoTunerWrites) {
+  const auto with = [](const std::string& field, const std::string& replacement) {
+    std::string line = line_of("a");
+    return line.replace(line.find(field), field.size(), replacement) + "\n";
+  };
+  EXPECT_THAT(read(with("\"threads\":2", "\"threads\"\t: 2.0")), ElementsAre("a"));
+  const std::pair<std::string, std::string> cases[] = {
+      {"\"threads\":2", "\"threads\":4294967298"},
+      {"\"threads\":2", "\"threads\":true"},
+      {"\"threads\":2", "\"threads\":-2"},
+      {"\"version\":1", "\"version\":1.5"},
+      {"\"time\":0", "\"time\":1e300"},
+      {"\"product.rows\":4", "\"product.rows\":18446744073709551615"},
+      {"[1.5,2.0]", "[1e300]"},
+      {"[1.5,2.0]", std::string(100'000, '[') + std::string(100'000, ']')},
+      {"\"conv\"", "null"},
+  };
+  for (const auto& [field, replacement] : cases)
+    EXPECT_THAT(read(with(field, replacement)), ElementsAre(HasSubstr("damaged"))) << replacement.substr(0, 40);
+}
+
+TEST(Database, IsToldFromOtherFiles) {
+  EXPECT_THAT(read("{\n" + line_of("a")), ElementsAre("a", HasSubstr("torn")));
+  const std::pair<std::string, std::string> cases[] = {
+      {"{\n  \"name\": \"notes\"\n}\n", "is not a tuning database"},
+      {"{\"version\":\"1.0\",\"model\":{}}", "is not a tuning database"},
+      {"version https://git-lfs.github.com/spec/v1\n", "is not a tuning database: it is a Git LFS pointer"},
+      {"<html>", "is not a tuning database: it is an HTML page"},
+  };
+  for (const auto& each : cases)
+    EXPECT_THAT([&] { read(each.first); }, testing::ThrowsMessage<Error>(HasSubstr(each.second)));
+}
+
 TEST(Database, TakesRecordsFromSeveralWritersAfterATornLine) {
   const ScratchFile file(line_of("torn").substr(0, 50));
   std::vector<std::jthread> writers;
