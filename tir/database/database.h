@@ -19,7 +19,8 @@ bool is_database(std::string_view text);
 /// cannot be opened or is no database.
 std::vector<Record> read_database(const std::string& path, const Warn& warn = nullptr);
 /// The same for a file's contents. `path` is for messages.
-std::vector<Record> parse_database(std::string_view text, const std::string& path, const Warn& warn = nullptr);
+std::vector<Record> parse_database(std::string_view text, const std::string& path,
+                                   const Warn& warn = nullptr);
 
 /// Adds to a file, which it makes if there is none. Any number of processes may do so at once.
 void append_to_database(const std::string& path, std::span<const Record> records);

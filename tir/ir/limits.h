@@ -1,7 +1,7 @@
 #pragma once
 
 // How large a program may be. Each limit lies far above what real programs need, and keeps the recursion, the
-// memory and the arithmetic of every pass within bounds. See also kGreatestHeight, kMostNodes and kLargestSize.
+// memory and the arithmetic of every pass within bounds. Those of expressions are in expr.h.
 
 #include <optional>
 #include <string>

@@ -174,7 +174,7 @@ struct Function {
   /// Temporaries, at their full logical size. Lowering shrinks each to the part that is live at once.
   std::vector<Buffer> temporaries;
   Stmt body;
-  /// Whether no value reaches a later iteration of a loop through a hole in the box that this iteration writes
+  /// Whether no value reaches a later iteration of a loop through a hole in the box that an iteration writes
   /// of a temporary. It is not part of the text. A Schedule proves it while the loops are still simple, and
   /// every primitive keeps it true, so that lowering need not prove it of tiled loops.
   bool writes_whole_boxes = false;

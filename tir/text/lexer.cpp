@@ -199,7 +199,7 @@ void Lexer::fail_expected(std::string_view what) const {
 }
 
 Lexer::Nested::Nested(Lexer& lexer) : lexer_(lexer) {
-  if (lexer.depth_ == kDeepestNesting) 
+  if (lexer.depth_ == kDeepestNesting)
     lexer.fail(lexer.peek(), fmt::format("this is nested too deeply: the limit is {}", kDeepestNesting));
   ++lexer.depth_;
 }
