@@ -29,7 +29,8 @@ std::vector<PreviewedKernel> preview_kernels(graph::Function function, const tir
   const graph::Function selected = graph::select_algorithms_with(function, target, knobs);
   graph::Cost allowance = graph::kFoldingAllowance;
   const graph::Function legal = graph::legalize(
-      graph::fold_constants(graph::eliminate_common_subexpressions(selected), placeholders_for, allowance), true);
+      graph::fold_constants(graph::eliminate_common_subexpressions(selected), placeholders_for, allowance),
+      true);
 
   std::vector<PreviewedKernel> kernels;
   for (const graph::Node& node : legal.nodes) {

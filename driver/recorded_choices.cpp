@@ -20,7 +20,8 @@ ProgramsByHash programs_of(const std::vector<PreviewedKernel>& kernels) {
   return programs;
 }
 
-tir::Schedule replay_record(const tir::Record& record, const ProgramsByHash& programs, const tir::Target& target) {
+tir::Schedule replay_record(const tir::Record& record, const ProgramsByHash& programs,
+                            const tir::Target& target) {
   if (!programs.contains(record.program)) throw Error("its knobs now give another program");
   tir::Schedule schedule(*programs.at(record.program));
   tir::apply_script(schedule, record.trace, "trace");

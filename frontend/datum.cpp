@@ -11,7 +11,8 @@ std::string to_string(const Datum& datum) {
 }
 
 size_t checked_item_rank(size_t rank) {
-  if (rank > Sequence::kWidth) throw Error("an item of a sequence has more than {} dimensions", Sequence::kWidth);
+  if (rank > Sequence::kWidth)
+    throw Error("an item of a sequence has more than {} dimensions", Sequence::kWidth);
   return rank;
 }
 

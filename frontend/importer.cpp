@@ -14,8 +14,8 @@
 namespace ingot::frontend {
 namespace {
 
-/// A body may be converted several times: a loop's until its shapes settle, and that of a SequenceMap for each
-/// item. Nested bodies multiply that, which no count of the nodes shows beforehand.
+/// A body may be converted several times: a loop's until its shapes settle, and that of a SequenceMap for
+/// each item. Nested bodies multiply that, which no count of the nodes shows beforehand.
 size_t most_conversions(size_t nodes) { return std::min(10'000 + 100 * nodes, 4 * kMostNodes); }
 
 /// An Error that already names its node.

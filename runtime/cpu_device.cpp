@@ -34,7 +34,8 @@ class FirstFailure {
 /// Every call has finished its work when it returns.
 class CpuDevice final : public Device {
  public:
-  explicit CpuDevice(int threads) : pool_(threads), scratch_(pool_.size()), scratch_addresses_(pool_.size()) {}
+  explicit CpuDevice(int threads)
+      : pool_(threads), scratch_(pool_.size()), scratch_addresses_(pool_.size()) {}
 
   Location location() const override { return Location::host(); }
 

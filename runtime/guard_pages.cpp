@@ -152,7 +152,8 @@ void GuardPages::place(std::span<const BufferExtent> buffers, size_t scratch_byt
     }
   }
   for (size_t thread = 0; thread < scratch_.size(); ++thread)
-    scratch_[thread] = enclosures_[groups_.size() + thread].place(round_up(scratch_bytes, kAlignment), at_end);
+    scratch_[thread] =
+        enclosures_[groups_.size() + thread].place(round_up(scratch_bytes, kAlignment), at_end);
 }
 
 int32_t GuardPages::run_watched(const KernelCall& call, std::string_view name) {

@@ -10,7 +10,8 @@ namespace ingot::runtime {
 /// all memory, so a kernel neither allocates nor synchronises. Its results must not depend on how the tasks
 /// are shared out.
 ///
-/// `buffers`: the operands. Any may be a caller's tensor, so a kernel counts on no more alignment than that of
+/// `buffers`: the operands. Any may be a caller's tensor, so a kernel counts on no more alignment than that
+/// of
 ///     an element, and touches not a byte outside them. The one exception is `kEmptyBufferBytes`.
 /// `scalars`: sizes that are known only at run time.
 /// `scratch`: as many bytes as the launch asked for, aligned to 64, uninitialised, and private to the thread.

@@ -29,17 +29,20 @@ struct Spellings {
 };
 
 constexpr Spellings kSpellings[] = {
-    {DType::Bool, "b1", "bool", "?"},   {DType::I8, "i1", "int8", "b"},      {DType::I16, "i2", "int16", "h"},
-    {DType::I32, "i4", "int32", "i"},   {DType::I64, "i8", "int64", "lq"},   {DType::U8, "u1", "uint8", "B"},
-    {DType::U16, "u2", "uint16", "H"},  {DType::U32, "u4", "uint32", "I"},   {DType::U64, "u8", "uint64", "LQ"},
-    {DType::F16, "f2", "float16", "e"}, {DType::BF16, "V2", "bfloat16", ""}, {DType::F32, "f4", "float32", "f"},
+    {DType::Bool, "b1", "bool", "?"},    {DType::I8, "i1", "int8", "b"},
+    {DType::I16, "i2", "int16", "h"},    {DType::I32, "i4", "int32", "i"},
+    {DType::I64, "i8", "int64", "lq"},   {DType::U8, "u1", "uint8", "B"},
+    {DType::U16, "u2", "uint16", "H"},   {DType::U32, "u4", "uint32", "I"},
+    {DType::U64, "u8", "uint64", "LQ"},  {DType::F16, "f2", "float16", "e"},
+    {DType::BF16, "V2", "bfloat16", ""}, {DType::F32, "f4", "float32", "f"},
     {DType::F64, "f8", "float64", "d"},
 };
 
 DType find_dtype(std::string_view description) {
   const std::string_view text = description.substr(description.find_first_of("<>|=") == 0 ? 1 : 0);
   for (const auto& [dtype, code, name, letters] : kSpellings) {
-    if (text == code || text == name || (text.size() == 1 && letters.find(text) != letters.npos)) return dtype;
+    if (text == code || text == name || (text.size() == 1 && letters.find(text) != letters.npos))
+      return dtype;
   }
   throw Error("the NumPy dtype '{}' is not supported; save bools, integers or floats",
               printable(std::string(description.substr(0, 32))));

@@ -10,7 +10,8 @@ IS_SANITIZED = "libclang_rt.asan" in os.environ.get("LD_PRELOAD", "")
 
 def pytest_configure(config):
     config.addinivalue_line(
-        "markers", "unsanitized: cannot run under ASan, as it caps memory, emulates, packages or starts a browser"
+        "markers",
+        "unsanitized: cannot run under ASan, as it caps memory, emulates, packages or starts a browser",
     )
 
 

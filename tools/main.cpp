@@ -114,7 +114,8 @@ void add_options(CLI::App& command, TuneArguments& arguments) {
   add_kernel_options(command, arguments.compile);
   CLI::App& mode = *command.add_option_group("Either")->require_option(1);
   add_word(mode, "--db", "FILE", arguments.compile.database, "The database to add records to");
-  CLI::Option* list = add_number(mode, "--list", "N", arguments.list, 1, 1'000'000, "Only print N candidates of each task");
+  CLI::Option* list =
+      add_number(mode, "--list", "N", arguments.list, 1, 1'000'000, "Only print N candidates of each task");
   add_number(command, "--trials", "N", arguments.trials, 1, 100'000'000, "Stop after this many trials");
   add_number(command, "--time", "SECONDS", arguments.seconds, 1.0, 1e7,
              "Stop after this long (with neither option: 300)");
@@ -163,7 +164,8 @@ void add_options(CLI::App& command, ProfileArguments& arguments) {
   add_number(command, "--depth", "N", arguments.depth, 1, 100,
              "How many parts of a node's name make its scope");
   command.add_flag("--no-roofline", arguments.no_roofline, "Do not measure the machine");
-  add_word(command, "--compare", "FILE", arguments.compare_file, "Print the changes from a profile that --json gave");
+  add_word(command, "--compare", "FILE", arguments.compare_file,
+           "Print the changes from a profile that --json gave");
   add_word(command, "--csv", "FILE", arguments.csv_file, "Also write a row for each kernel there");
   add_word(command, "--trace", "FILE", arguments.trace_file, "Also write a Chrome trace there, for Perfetto");
   add_word(command, "--html", "FILE", arguments.html_file, "Also write a page with charts there");
@@ -177,7 +179,8 @@ void add_options(CLI::App& command, CheckArguments& arguments) {
                   "A size for made-up inputs, which stays symbolic in the kernels");
   add_assignments(command, "--reference", "NAME=FILE", arguments.reference_files, to_word,
                   "What an output, or any other ONNX tensor, should be");
-  add_word(command, "--reference-dir", "DIR", arguments.reference_directory, "The same, from output_0.npy and so on");
+  add_word(command, "--reference-dir", "DIR", arguments.reference_directory,
+           "The same, from output_0.npy and so on");
   add_number(command, "--tolerance", "ERROR", arguments.tolerance, 0.0, 1e9,
              "The largest relative error that passes (default for f32: 0.001)");
   add_threads(command, arguments.compile.threads);

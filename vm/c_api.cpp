@@ -147,7 +147,8 @@ class Turn {
  public:
   Turn(std::atomic_flag& is_busy, const char* what) : is_busy_(is_busy) {
     if (is_busy_.test_and_set(std::memory_order_acquire))
-      throw Failure{INGOT_MISUSE, fmt::format("another thread is using this {}, which takes one at a time", what)};
+      throw Failure{INGOT_MISUSE,
+                    fmt::format("another thread is using this {}, which takes one at a time", what)};
   }
   ~Turn() { is_busy_.clear(std::memory_order_release); }
 

@@ -94,7 +94,8 @@ uint64_t directory_checksum(Bytes directory) {
   const std::string_view contents(reinterpret_cast<const char*>(file.data()), file.size());
   std::optional<std::string> kind = runtime::describe_foreign_file(contents);
   // ONNX has no magic number, but writers start with the tag of the field ir_version.
-  if (!kind && contents.starts_with('\x08')) kind = "it looks like an ONNX model, which must be compiled first";
+  if (!kind && contents.starts_with('\x08'))
+    kind = "it looks like an ONNX model, which must be compiled first";
   throw Error("it is not an Ingot artifact{}", kind ? ": " + *kind : "");
 }
 
@@ -105,7 +106,8 @@ Header read_header(Bytes file) {
   std::memcpy(&header, file.data(), sizeof header);
   if (header.version != kFormatVersion) {
     throw Error(
-        "the artifact has format version {}, and this Ingot reads version {}; use a later Ingot, or compile the "
+        "the artifact has format version {}, and this Ingot reads version {}; use a later Ingot, or compile "
+        "the "
         "model again",
         header.version, kFormatVersion);
   }

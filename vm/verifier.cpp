@@ -37,7 +37,8 @@ std::set<uint32_t> find_read_only_buffers(const Function& function) {
     const uint32_t buffer = pending.back();
     pending.pop_back();
     if (!found.insert(buffer).second) continue;
-    for (auto [alias, end] = aliases.equal_range(buffer); alias != end; ++alias) pending.push_back(alias->second);
+    for (auto [alias, end] = aliases.equal_range(buffer); alias != end; ++alias)
+      pending.push_back(alias->second);
   }
   return found;
 }

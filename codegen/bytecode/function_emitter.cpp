@@ -72,7 +72,9 @@ std::vector<vm::BufferRegister> FunctionEmitter::buffers_of(const std::vector<Va
   return buffers;
 }
 
-vm::IntegerRegister FunctionEmitter::bytes_of(const Value& value) { return sizes_.emit(byte_size(value.type())); }
+vm::IntegerRegister FunctionEmitter::bytes_of(const Value& value) {
+  return sizes_.emit(byte_size(value.type()));
+}
 
 void FunctionEmitter::count_readers() {
   for (const graph::Node& node : scope_.function->nodes) {

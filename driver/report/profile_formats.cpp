@@ -230,8 +230,8 @@ vm::Profile profile_from_json(std::string_view text) {
     return read_profile(Parsed::parse(text));
   } catch (const Json::exception& error) {
     const std::string_view cause = error.what();
-    throw Error("it is not a profile in JSON: {}",
-                runtime::describe_foreign_file(text).value_or(std::string(cause.substr(cause.find("] ") + 2))));
+    throw Error("it is not a profile in JSON: {}", runtime::describe_foreign_file(text).value_or(
+                                                       std::string(cause.substr(cause.find("] ") + 2))));
   } catch (const Error& error) {
     throw Error("it is not a profile in JSON: {}", error.what());
   }

@@ -32,7 +32,8 @@ Results swapped(const Call& call) {
 template <Op op>
 Results variadic(const Call& call) {
   Value result;
-  for (const Value& input : call.inputs()) result = result ? apply(call.builder, op, {result, input}) : comparable(input);
+  for (const Value& input : call.inputs())
+    result = result ? apply(call.builder, op, {result, input}) : comparable(input);
   return result;
 }
 

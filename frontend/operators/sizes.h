@@ -12,8 +12,8 @@ namespace ingot::frontend {
 
 /// Whether it is plain arithmetic on symbolic sizes, rather than a constant, a choice or data.
 bool is_computed_size(const Expr& value);
-/// Brings a position to where it is still past any tensor, but arithmetic on it cannot overflow. Exporters write
-/// "to the end" as the largest integer.
+/// Brings a position to where it is still past any tensor, but arithmetic on it cannot overflow. Exporters
+/// write "to the end" as the largest integer.
 Expr tamed(const Expr& position);
 /// Simplifies an extent, and requires it not to be negative. One that depends on data or floats, or has a
 /// long formula, becomes a new size, which keeps the formulas of later shapes short.
@@ -36,8 +36,8 @@ Expr number_of(Builder& builder, const Value& value);
 std::optional<double> constant_number(const Value& value);
 /// An extent that `what` must have at compile time.
 int64_t static_extent(const Expr& extent, std::string_view what);
-/// Requires elements in a tensor that indices from data point into, unless nothing is read or written. An index
-/// that is out of range is replaced by zero while the kernel finishes, so that one must be in range.
+/// Requires elements in a tensor that indices from data point into, unless nothing is read or written. An
+/// index that is out of range is replaced by zero while the kernel finishes, so that one must be in range.
 void require_indexable(Builder& builder, const Shape& tensor, const Shape& accesses);
 /// Requires a shape of `what`.
 void require_shape(Builder& builder, const Value& value, const Shape& shape, std::string_view what);

@@ -103,8 +103,8 @@ Results convert_pad(const Call& call) {
                        : mode == "reflect" ? PadMode::Reflect
                        : mode == "wrap"    ? PadMode::Wrap
                                            : PadMode::Constant;
-  const Value fill =
-      is_given(call, 2) ? reshape(builder, call.input(2), {}) : graph::scalar(input.dtype(), call.number("value", 0));
+  const Value fill = is_given(call, 2) ? reshape(builder, call.input(2), {})
+                                       : graph::scalar(input.dtype(), call.number("value", 0));
   return pad(builder, input, before, after, kind, fill);
 }
 

@@ -102,7 +102,8 @@ bool try_body(Builder& outer, Loop& loop, std::vector<TensorType>& types, const 
   INGOT_ASSERT(iteration.carried.size() == types.size(),
                "a loop's body changed the number of carried values");
   const std::unordered_set<Expr> free(loop.sizes.begin(), loop.sizes.end());
-  for (size_t i = 0; i < types.size(); ++i) cover(types[i], iteration.carried[i].type(), loop, "iteration", free);
+  for (size_t i = 0; i < types.size(); ++i)
+    cover(types[i], iteration.carried[i].type(), loop, "iteration", free);
   iteration.carried.insert(iteration.carried.end(), iteration.stacked.begin(), iteration.stacked.end());
   loop.continues = tir::simplify(iteration.continues);
   loop.bodies = {finish(builder, iteration.carried)};
@@ -151,7 +152,8 @@ std::vector<Value> repeat(Builder& builder, const Expr& limit, const std::vector
   const std::vector<Result>& results = op->bodies[0].results;
   const std::unordered_set<Expr> bound = bound_within(*op);
   const auto varies = [&](const Expr& extent) {
-    return std::ranges::any_of(tir::variables_of(extent), [&](const Expr& part) { return bound.contains(part); });
+    return std::ranges::any_of(tir::variables_of(extent),
+                               [&](const Expr& part) { return bound.contains(part); });
   };
   for (size_t i = initial.size(); i < results.size(); ++i) {
     TensorType& type = types.emplace_back(TensorType{results[i].value.dtype(), {count}});

@@ -2,7 +2,7 @@
 
 #include "graph/ir/requirement.h"
 #include "tir/arith/analyzer.h"
-#include "tir/rules/hints.h"
+#include "tir/ir/hints.h"
 
 namespace ingot::graph {
 

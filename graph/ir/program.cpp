@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "tir/ir/hints.h"
 #include "tir/ir/traverse.h"
-#include "tir/rules/hints.h"
 
 namespace ingot::graph {
 namespace {

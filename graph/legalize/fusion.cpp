@@ -7,8 +7,8 @@
 
 #include "graph/ir/program.h"
 #include "graph/ops/movement.h"
+#include "tir/ir/hints.h"
 #include "tir/ir/traverse.h"
-#include "tir/rules/hints.h"
 
 namespace ingot::graph {
 namespace {

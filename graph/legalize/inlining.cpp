@@ -5,8 +5,8 @@
 #include "graph/ir/program.h"
 #include "tir/arith/analyzer.h"
 #include "tir/arith/estimate.h"
+#include "tir/ir/hints.h"
 #include "tir/ir/traverse.h"
-#include "tir/rules/hints.h"
 
 namespace ingot::graph {
 namespace {

@@ -10,8 +10,8 @@
 #include "graph/ops/movement.h"
 #include "tir/arith/analyzer.h"
 #include "tir/arith/estimate.h"
+#include "tir/ir/hints.h"
 #include "tir/ir/traverse.h"
-#include "tir/rules/hints.h"
 
 namespace ingot::graph {
 namespace {
@@ -107,7 +107,9 @@ class KernelBuilder {
     Expr value;
   };
 
-  const Operator& operator_of(size_t index) const { return index == group_.leader ? leader_ : *nodes_[index].op; }
+  const Operator& operator_of(size_t index) const {
+    return index == group_.leader ? leader_ : *nodes_[index].op;
+  }
 
   void add(size_t index) {
     const Node& node = nodes_[index];

@@ -3,7 +3,7 @@
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/packed.h"
-#include "tir/rules/hints.h"
+#include "tir/ir/hints.h"
 
 namespace ingot::graph {
 namespace {

@@ -228,7 +228,8 @@ Value transpose(Builder& builder, const Value& input, const Permutation& permuta
   }
   // `propagate_layouts` merges the others. This leaves no long chain between a weight and its use either.
   if (const Node* inner = builder.producer(input); inner && inner->as<Transpose>() && input->is_constant) {
-    return transpose(builder, Value(inner->inputs[0]), permute(inner->as<Transpose>()->permutation, permutation));
+    return transpose(builder, Value(inner->inputs[0]),
+                     permute(inner->as<Transpose>()->permutation, permutation));
   }
   Permutation moved = permutation;
   std::erase_if(moved, [&](size_t axis) { return input.shape()[axis].is_integer(1); });

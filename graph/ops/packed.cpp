@@ -6,7 +6,7 @@
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
 #include "tir/arith/analyzer.h"
-#include "tir/rules/hints.h"
+#include "tir/ir/hints.h"
 
 namespace ingot::graph {
 namespace {
@@ -174,8 +174,8 @@ Value packed_conv(Builder& builder, const Conv& conv, const Value& input, const 
   op.group_outputs = weight.shape()[0].integer() / conv.groups;
   op.is_planar = conv.groups == 1 && weight.shape()[1].integer() <= kMostPlanarChannels;
   const int64_t usual = packed_conv_tile(conv, input, weight, target).columns;
-  const int64_t panel =
-      tir::choose_panel(knobs, "algorithm.panel", usual, target, accumulator_of(input.dtype()), op.group_outputs);
+  const int64_t panel = tir::choose_panel(knobs, "algorithm.panel", usual, target,
+                                          accumulator_of(input.dtype()), op.group_outputs);
 
   // From [groups, outputs, inputs, cells...] to [groups, depth..., outputs].
   const Value grouped =

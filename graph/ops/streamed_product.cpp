@@ -8,8 +8,8 @@
 #include "graph/ops/movement.h"
 #include "graph/ops/packed.h"
 #include "graph/ops/versioned.h"
+#include "tir/ir/hints.h"
 #include "tir/rules/cpu/register_tile.h"
-#include "tir/rules/hints.h"
 
 namespace ingot::graph {
 namespace {

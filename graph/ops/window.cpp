@@ -60,7 +60,8 @@ Shape window_extents(Definition& definition, const Shape& input, const Window& w
     if (axis.kernel < 1 || axis.stride < 1 || axis.dilation < 1) {
       throw Error("kernel sizes, strides and dilations must be positive, but here {}", to_string(window));
     }
-    if (std::max(axis.kernel, axis.stride) > tir::kLargestSize || axis.dilation > tir::kLargestSize / axis.kernel)
+    if (std::max(axis.kernel, axis.stride) > tir::kLargestSize ||
+        axis.dilation > tir::kLargestSize / axis.kernel)
       throw Error("a window may span or step at most 2^48 cells, but here {}", to_string(window));
     check_pad(axis.pad_before);
     check_pad(axis.pad_after);

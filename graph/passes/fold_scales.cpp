@@ -65,7 +65,8 @@ Value fold(Rewriter& rewriter, const Node& node) {
   // Only a bias and a shift are joined. Elsewhere (x + c) - c may be meant to round x.
   if (!bias || !match_product(rewriter, bias->variable) || !has_room(*sum)) return {};
   rewriter.absorb(*sum);
-  return apply(builder, Op::Add, {bias->variable, apply(builder, Op::Add, {bias->constant, outer->constant})});
+  return apply(builder, Op::Add,
+               {bias->variable, apply(builder, Op::Add, {bias->constant, outer->constant})});
 }
 
 }  // namespace

@@ -20,13 +20,14 @@ Function eliminate_common_subexpressions(const Function& function);
 /// Runs a function with no parameters, and returns its results.
 using Evaluator = std::function<std::vector<Tensor>(const Function&)>;
 
-/// What one model may spend on folding constants that are out of all proportion to its data: masks, tables and
-/// other tensors that a few bytes describe.
+/// What one model may spend on folding constants that are out of all proportion to its data: masks, tables
+/// and other tensors that a few bytes describe.
 inline constexpr Cost kFoldingAllowance{.bytes = 1 << 28, .steps = 1 << 30};
 
 /// Replaces all that depends on constants alone with its value. The builder has done the small cases; these
 /// are the weights, so they are gathered in one function for `evaluate` to compile and run. A node that costs
-/// far more than the data behind it explains is paid for from `allowance`, or else left for each run to compute.
+/// far more than the data behind it explains is paid for from `allowance`, or else left for each run to
+/// compute.
 Function fold_constants(const Function& function, const Evaluator& evaluate, Cost& allowance);
 
 /// Moves transposes down through the operators that do not care about the order of dimensions, until they

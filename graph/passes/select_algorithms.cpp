@@ -39,9 +39,10 @@ WinogradChoice cost_of_winograd(const Shape& output, int64_t inputs, int64_t m, 
   // Each vector of each cell is transformed, stored and loaded again, on the way in and on the way out.
   constexpr double kCyclesPerVector = 5;
   const int64_t tile_vectors = cells * ((inputs + lanes - 1) / lanes + (outputs + lanes - 1) / lanes);
-  return {m, tile.columns,
-          with_streaming(tile.cycles * static_cast<double>(cells), cells * inputs * outputs) +
-              kCyclesPerVector * static_cast<double>(tile_vectors) * static_cast<double>(tir::estimate(tiles))};
+  return {
+      m, tile.columns,
+      with_streaming(tile.cycles * static_cast<double>(cells), cells * inputs * outputs) +
+          kCyclesPerVector * static_cast<double>(tile_vectors) * static_cast<double>(tir::estimate(tiles))};
 }
 
 /// Strips overlap, so a few rows are computed twice. That pays only if each element takes few products, and
@@ -70,7 +71,9 @@ Value try_winograd(Builder& builder, const Node& node, const tir::Target& target
   const bool has_many_pixels = tir::estimate(tir::simplify(tir::product(batch_of(output, 1)))) >= kManyPixels;
   if (!suits_winograd(conv, weight) || !(weight->is_constant || has_many_pixels)) return {};
 
-  const auto cost = [&](int64_t m) { return cost_of_winograd(output, weight.shape()[1].integer(), m, target); };
+  const auto cost = [&](int64_t m) {
+    return cost_of_winograd(output, weight.shape()[1].integer(), m, target);
+  };
   const WinogradChoice best = std::ranges::min({cost(2), cost(4)}, {}, &WinogradChoice::cycles);
   const double direct = with_streaming(packed_conv_tile(conv, input, weight, target).cycles,
                                        tir::estimate(tir::product(weight.shape())));

@@ -27,8 +27,9 @@ Caches find_caches(const Function& function) {
   return caches;
 }
 
-/// The shape of the parameter that gives the caches' length. An exporter may call that by another name in each
-/// cache. A name that other extents have too goes into the shape, so that each run checks that they agree.
+/// The shape of the parameter that gives the caches' length. An exporter may call that by another name in
+/// each cache. A name that other extents have too goes into the shape, so that each run checks that they
+/// agree.
 Shape bind_lengths(Builder& builder, const Function& function, const Caches& caches) {
   std::unordered_set<Expr> other_extents;
   for (const Value& parameter : function.parameters) {

@@ -43,7 +43,8 @@ void bind_declaration(nb::module_& module) {
       .def_ro("outputs", &Declaration::outputs)
       .def_prop_ro("data_files",
                    [](const Declaration& self) {
-                     return std::vector<std::filesystem::path>(self.data_files.begin(), self.data_files.end());
+                     return std::vector<std::filesystem::path>(self.data_files.begin(),
+                                                               self.data_files.end());
                    })
       .def_ro("producer_name", &Declaration::producer_name)
       .def_ro("domain", &Declaration::domain)

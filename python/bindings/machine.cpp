@@ -86,9 +86,7 @@ void bind_executable(nb::module_& module) {
         run_without_gil([&] { self.save(path); });
       });
 
-  module.def("load", [](const std::string& path) {
-    return without_gil([&] { return load(path); });
-  });
+  module.def("load", [](const std::string& path) { return without_gil([&] { return load(path); }); });
   module.def("load_from_memory", [](const nb::bytes& data) {
     return without_gil([bytes = to_span(data)] { return load_from_memory(bytes); });
   });

@@ -78,7 +78,8 @@ void bind_reports(nb::module_& module) {
     return TextAndJson(driver::describe(executable), driver::to_json(executable));
   });
   module.def("inspect_file", [](const std::string& path, size_t width, const tir::Warn& warn) {
-    const driver::Inspection inspection = without_gil([&] { return driver::inspect_file(path, width, warn); });
+    const driver::Inspection inspection =
+        without_gil([&] { return driver::inspect_file(path, width, warn); });
     return TextAndJson(inspection.text, inspection.json);
   });
   module.def("node_table", [](const Executable& executable, size_t width) {

@@ -35,7 +35,9 @@ def check(
         inputs: Those that are not given are made up, with `sizes` for the sizes that stay symbolic.
         references: What the outputs should be, as a list; or what any ONNX tensors should be, by name.
     """
-    options = compile_options(target, shapes=shapes, dims=dims, database=database, threads=threads, cublas=cublas, tf32=tf32)
+    options = compile_options(
+        target, shapes=shapes, dims=dims, database=database, threads=threads, cublas=cublas, tf32=tf32
+    )
     listed, named = ([], dict(references)) if isinstance(references, Mapping) else (list(references), {})
     native = native_model(model, options)
     return CheckReport(

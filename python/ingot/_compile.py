@@ -41,7 +41,16 @@ def compile(
         tf32: For CUDA, whether products of float32 may round their operands to tf32.
         progress: Is told the stage, and how many of its steps are done out of how many, on any thread.
     """
-    options = compile_options(target, shapes=shapes, dims=dims, objects=objects, database=database, threads=threads, cublas=cublas, tf32=tf32)
+    options = compile_options(
+        target,
+        shapes=shapes,
+        dims=dims,
+        objects=objects,
+        database=database,
+        threads=threads,
+        cublas=cublas,
+        tf32=tf32,
+    )
     options.dump_directory = native_path(dump_directory or "")
     options.optimize = optimize
     if progress is not None:

@@ -41,7 +41,9 @@ def tune(
         progress: Is given a report after every trial.
     """
     options = _core.TuneOptions()
-    options.compile = compile_options(target, shapes=shapes, dims=dims, database=database, threads=threads, cublas=cublas, tf32=tf32)
+    options.compile = compile_options(
+        target, shapes=shapes, dims=dims, database=database, threads=threads, cublas=cublas, tf32=tf32
+    )
     options.trials, options.seconds, options.timeout_seconds = trials, time, timeout
     options.sizes, options.seed, options.xgboost = sizes or {}, seed, native_path(find_xgboost())
     if progress is not None:

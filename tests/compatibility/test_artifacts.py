@@ -4,10 +4,10 @@ import json
 import platform
 import re
 
-import ingot as package
 import numpy as np
 import pytest
 
+import ingot as package
 from models.reference import check_outputs
 from tests.compatibility import reader
 from tests.compatibility.formats import current_folder, folders, read_model
@@ -80,7 +80,9 @@ def test_the_docs_state_the_present_version(name, ingot):
     (function,) = program["functions"]
     assert (report["target"], report["cpu_features"]) == (program["target"], program["cpu_features"])
     for side in ("inputs", "outputs"):
-        assert [{key: each[key] for key in ("name", "dtype", "shape")} for each in report[side]] == function[side]
+        assert [{key: each[key] for key in ("name", "dtype", "shape")} for each in report[side]] == function[
+            side
+        ]
     fates = {node["name"]: node["fate"] for node in report["onnx_nodes"]}
     assert all(fates[absent["node"]["name"]] == absent["fate"] for absent in program["absent_nodes"])
 

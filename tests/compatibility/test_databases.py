@@ -2,10 +2,10 @@
 
 import json
 
-import ingot as package
 import numpy as np
 import pytest
 
+import ingot as package
 from tests.compatibility.formats import TUNED_FOR, folders, save_model
 from tests.compatibility.reader import xxh3
 

@@ -1,9 +1,9 @@
 """Programs and schedules, as people wrote them and as earlier releases printed them, still mean the same."""
 
-import ingot as package
 import numpy as np
 import pytest
 
+import ingot as package
 from tests.compatibility.formats import folders
 
 pytestmark = pytest.mark.parametrize("folder", folders("schedule"), ids=lambda folder: folder.name)
@@ -23,7 +23,9 @@ def run(schedule, inputs):
 @pytest.mark.parametrize("name", CASES)
 def test_a_schedule_its_trace_and_its_result(folder, name):
     inputs, expected = CASES[name]
-    written, traced = (package.tir.Schedule(package.tir.read(folder / "programs.tir", name)) for _ in range(2))
+    written, traced = (
+        package.tir.Schedule(package.tir.read(folder / "programs.tir", name)) for _ in range(2)
+    )
     written.apply((folder / f"{name}.schedule").read_text())
     traced.apply((folder / f"{name}.trace").read_text())
     printed = package.tir.Schedule(package.tir.read(folder / f"{name}.scheduled.tir"))

@@ -211,13 +211,15 @@ TEST(Pipeline, GrowsCachesThatEachNameTheirOwnLength) {
     const Value past = builder.parameter(fmt::format("past{}", i), {DType::F32, {1, 1, length, 1}});
     const Value present = graph::concat(builder, {past, fresh}, 2);
     builder.result(fmt::format("present{}", i), present);
-    builder.result(fmt::format("total{}", i), graph::reduce(builder, present, Kind::Sum, {0, 1, 2, 3}, false));
+    builder.result(fmt::format("total{}", i),
+                   graph::reduce(builder, present, Kind::Sum, {0, 1, 2, 3}, false));
   }
   const Executable executable = compile({builder.finish()});
   VirtualMachine machine(executable, {1});
   KeyValueCache cache(executable);
   const vm::Inputs inputs{{"fresh", Tensor::from<float>({1, 1, 2, 1}, {1, 2})}};
-  for (int step = 1; step <= 4; ++step) EXPECT_EQ(cache.run(machine, inputs)["total39"].number_at(0), 3 * step);
+  for (int step = 1; step <= 4; ++step)
+    EXPECT_EQ(cache.run(machine, inputs)["total39"].number_at(0), 3 * step);
 }
 
 struct Extreme {

@@ -1,5 +1,7 @@
 // A rule that is refused leaves a program that is right but slow, which no test of values would notice.
 
+#include "tir/rules/rules.h"
+
 #include <gmock/gmock.h>
 #include <unistd.h>
 
@@ -8,7 +10,6 @@
 #include "runtime/mapped_file.h"
 #include "tests/driver/twin.h"
 #include "tests/support/tensors.h"
-#include "tir/rules/rules.h"
 #include "tir/text/parser.h"
 
 namespace ingot::test {

@@ -44,7 +44,10 @@ def test_a_long_graph_compiles_on_a_small_stack(ingot, tmp_path, shape):
     generator = np.random.default_rng(0)
     inputs = {
         value.name: generator.standard_normal(
-            [size.dim_value or {"n": 3, "m": 20}[size.dim_param] for size in value.type.tensor_type.shape.dim],
+            [
+                size.dim_value or {"n": 3, "m": 20}[size.dim_param]
+                for size in value.type.tensor_type.shape.dim
+            ],
             np.float32,
         )
         for value in model.graph.input

@@ -87,7 +87,10 @@ def test_narrow_floats_are_not_compared_as_bytes(refusal, node):
     [
         ("(float[0,999] x, int64[1,999] i) => (y) { y = GatherElements(x, i) }", "an index is out of range"),
         ("(float[0,999] x, int64[1] i) => (y) { y = GatherND(x, i) }", "an index is out of range"),
-        ("(float[0] x) => (y) <int64[1] s = {999}> { y = Resize(x, , , s) }", "cannot resize an empty dimension"),
+        (
+            "(float[0] x) => (y) <int64[1] s = {999}> { y = Resize(x, , , s) }",
+            "cannot resize an empty dimension",
+        ),
         ("(seq(float[1,1,1,1,1,1,1,1,1]) s) => (y) { y = SequenceLength(s) }", "has more than 8 dimensions"),
         (
             "(int8[2,4] x, float[2,1] s) => (y) { y = DequantizeLinear <block_size = -4> (x, s) }",

@@ -168,6 +168,8 @@ def test_nested_loops_that_each_change_a_shape_are_refused(refusal):
 
 
 def test_a_tensor_file_has_the_same_limit_on_rank(ingot, save, tmp_path):
-    onnx.save_tensor(TensorProto(data_type=TensorProto.FLOAT, dims=[1] * 33, float_data=[1]), tmp_path / "x.pb")
+    onnx.save_tensor(
+        TensorProto(data_type=TensorProto.FLOAT, dims=[1] * 33, float_data=[1]), tmp_path / "x.pb"
+    )
     model = save("(float x) => (y) { y = Relu(x) }")
     assert "the limit is 32" in ingot.error("run", model, "--input", f"x={tmp_path / 'x.pb'}")

@@ -34,7 +34,12 @@ def main():
     add = parser.add_argument
     add("targets", nargs="*", metavar="TARGET", help=f"default: all of {', '.join(TARGETS)}")
     add("--time", type=int, default=600, metavar="SECONDS", help="for each target (default: %(default)s)")
-    add("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="targets at once (default: %(default)s)")
+    add(
+        "--jobs",
+        type=int,
+        default=len(os.sched_getaffinity(0)),
+        help="targets at once (default: %(default)s)",
+    )
     add("--build", type=Path, required=True, help=argparse.SUPPRESS)
     add("--ingot", type=Path, required=True, help=argparse.SUPPRESS)
     arguments = parser.parse_intermixed_args()

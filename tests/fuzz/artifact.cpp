@@ -1,4 +1,5 @@
-// Loads an artifact, reports on it as `inspect` does, and runs its bytecode. Its machine code is never loaded.
+// Loads an artifact, reports on it as `inspect` does, and runs its bytecode. Its machine code is never
+// loaded.
 //
 // Checksums would stop nearly every input, so the target makes them right. An input is a whole artifact, or
 // else a list of sections, in which one can change its size without spoiling the others.
@@ -30,8 +31,12 @@ Bytes bytes_of(std::string_view text) { return std::as_bytes(std::span(text)); }
 std::string repaired(std::string file) {
   constexpr size_t kHeaderBytes = 32;
   constexpr size_t kEntryBytes = 48;
-  const auto get = [&](DType dtype, size_t position) -> uint64_t { return load_integer(dtype, &file[position]); };
-  const auto set = [&](size_t position, uint64_t value) { std::memcpy(&file[position], &value, sizeof value); };
+  const auto get = [&](DType dtype, size_t position) -> uint64_t {
+    return load_integer(dtype, &file[position]);
+  };
+  const auto set = [&](size_t position, uint64_t value) {
+    std::memcpy(&file[position], &value, sizeof value);
+  };
   if (file.size() < kHeaderBytes) return file;
   const size_t table_end = kHeaderBytes + get(DType::U32, 12) * kEntryBytes;
   const size_t directory_end = runtime::round_up(table_end, runtime::kAlignment);
@@ -70,7 +75,8 @@ class HarmlessDevice final : public runtime::Device {
  public:
   Location location() const override { return Location::host(); }
 
-  /// No block is freed before the device, since the verifier does not promise that a slot's old one is unused.
+  /// No block is freed before the device, since the verifier does not promise that a slot's old one is
+  /// unused.
   std::shared_ptr<std::byte> allocate(size_t bytes) override {
     if (bytes > bytes_left_) throw Error("out of memory");
     bytes_left_ -= bytes;
@@ -79,10 +85,12 @@ class HarmlessDevice final : public runtime::Device {
 
   void copy(void* destination, const void* source, size_t bytes, runtime::CopyDirection direction) override {
     const auto holds_destination = [&](const std::vector<std::byte>& block) {
-      return reinterpret_cast<uintptr_t>(destination) - reinterpret_cast<uintptr_t>(block.data()) < block.size();
+      return reinterpret_cast<uintptr_t>(destination) - reinterpret_cast<uintptr_t>(block.data()) <
+             block.size();
     };
-    INGOT_ASSERT(direction == runtime::CopyDirection::ToHost || std::ranges::any_of(blocks_, holds_destination),
-                 "verified bytecode writes to memory that is not the VM's");
+    INGOT_ASSERT(
+        direction == runtime::CopyDirection::ToHost || std::ranges::any_of(blocks_, holds_destination),
+        "verified bytecode writes to memory that is not the VM's");
     std::memmove(destination, source, bytes);
   }
 
@@ -106,8 +114,9 @@ void limit_loops(Function& function, uint32_t message) {
   const auto redirect = [&](uint32_t& target, size_t position) {
     if (target > position) return;
     const op::Jump onwards{std::exchange(target, code.size() + checks.size())};
-    checks.insert(checks.end(), {op::LoadInteger{50, limit}, op::Draw{count},
-                                 op::Compute{IntegerOp::Lt, count, limit, count}, op::Require{count, message}, onwards});
+    checks.insert(checks.end(),
+                  {op::LoadInteger{50, limit}, op::Draw{count},
+                   op::Compute{IntegerOp::Lt, count, limit, count}, op::Require{count, message}, onwards});
   };
   for (size_t position = 0; position < code.size(); ++position) {
     if (auto* jump = std::get_if<op::Jump>(&code[position])) redirect(jump->target, position);

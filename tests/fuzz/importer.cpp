@@ -21,7 +21,9 @@ graph::Function check(const graph::Function& function) {
   graph::verify(function);
   for (const graph::Node& node : function.nodes) {
     for (const graph::Value& output : node.outputs) {
-      const auto is_negative = [](const tir::Expr& extent) { return extent.is_integer() && extent.integer() < 0; };
+      const auto is_negative = [](const tir::Expr& extent) {
+        return extent.is_integer() && extent.integer() < 0;
+      };
       INGOT_ASSERT(std::ranges::none_of(output.shape(), is_negative), "{} gives {}", node.op->name(),
                    to_string(output.type()));
     }
@@ -38,7 +40,8 @@ graph::Function check(const graph::Function& function) {
 void fuzz_model(std::span<const std::byte> bytes) {
   graph::Function function;
   try {
-    function = import_onnx(bytes, {.track_tensors = true, .on_node = [](const graph::Origin&, NodeOutcome) {}});
+    function =
+        import_onnx(bytes, {.track_tensors = true, .on_node = [](const graph::Origin&, NodeOutcome) {}});
   } catch (const Error&) {
     return;
   }
@@ -79,6 +82,7 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t mos
   if (dice.one_in(8) || !model.ParseFromArray(data, static_cast<int>(size)) || !model.has_graph())
     return LLVMFuzzerMutate(data, size, most_bytes);
   ingot::test::ModelMutator(model, dice).mutate();
-  const bool fits = model.ByteSizeLong() <= most_bytes && model.SerializeToArray(data, static_cast<int>(most_bytes));
+  const bool fits =
+      model.ByteSizeLong() <= most_bytes && model.SerializeToArray(data, static_cast<int>(most_bytes));
   return fits ? model.ByteSizeLong() : size;
 }

@@ -80,8 +80,8 @@ class ModelMutator {
 
   float number() {
     using Limits = std::numeric_limits<float>;
-    return dice_.pick<float>(
-        {0, 0.5, -1.5, 1e-30F, 1e30F, Limits::infinity(), Limits::quiet_NaN(), static_cast<float>(integer())});
+    return dice_.pick<float>({0, 0.5, -1.5, 1e-30F, 1e30F, Limits::infinity(), Limits::quiet_NaN(),
+                              static_cast<float>(integer())});
   }
 
   void mutate(onnx::ValueInfoProto& input) {
@@ -153,7 +153,8 @@ class ModelMutator {
 
   void choose_operator(onnx::NodeProto& node) {
     const auto& table = frontend::converters();
-    const std::string& full = std::next(table.begin(), dice_.between(0, static_cast<int>(table.size()) - 1))->first;
+    const std::string& full =
+        std::next(table.begin(), dice_.between(0, static_cast<int>(table.size()) - 1))->first;
     const size_t dot = full.rfind('.');
     node.set_domain(dot == std::string::npos ? "" : full.substr(0, dot));
     node.set_op_type(full.substr(dot + 1));
@@ -172,7 +173,8 @@ class ModelMutator {
     const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(node.op_type(), dice_.between(1, 27));
     if (schema == nullptr || schema->attributes().empty()) return;
     const auto& known = schema->attributes();
-    const auto& chosen = std::next(known.begin(), dice_.between(0, static_cast<int>(known.size()) - 1))->second;
+    const auto& chosen =
+        std::next(known.begin(), dice_.between(0, static_cast<int>(known.size()) - 1))->second;
     onnx::AttributeProto& attribute = *node.add_attribute();
     attribute.set_name(chosen.name);
     attribute.set_type(chosen.type);
@@ -181,10 +183,11 @@ class ModelMutator {
 
   void mutate(onnx::AttributeProto& attribute) {
     static const std::vector<std::string> words{
-        "SAME_UPPER", "SAME_LOWER", "VALID", "reflect", "edge", "wrap", "nearest", "linear", "cubic",
-        "asymmetric", "align_corners", "tf_crop_and_resize", "not_larger", "not_smaller", "border", "reflection",
-        "add", "mul", "max", "none", "sum", "reverse", "bidirectional", "circular", "CRD", "Affine",
-        "ii->i", "...i,...i", "ij,jk,kl->li"};
+        "SAME_UPPER", "SAME_LOWER",  "VALID",  "reflect",    "edge",          "wrap",
+        "nearest",    "linear",      "cubic",  "asymmetric", "align_corners", "tf_crop_and_resize",
+        "not_larger", "not_smaller", "border", "reflection", "add",           "mul",
+        "max",        "none",        "sum",    "reverse",    "bidirectional", "circular",
+        "CRD",        "Affine",      "ii->i",  "...i,...i",  "ij,jk,kl->li"};
     switch (attribute.type()) {
       case onnx::AttributeProto::INT: return attribute.set_i(dice_.one_in(6) ? element_type() : integer());
       case onnx::AttributeProto::FLOAT: return attribute.set_f(number());

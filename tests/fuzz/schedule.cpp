@@ -16,10 +16,9 @@ namespace {
 
 std::vector<Schedule> read_programs() {
   std::vector<Schedule> programs;
-  for (const char* file :
-       {"tests/compatibility/schedule/1/programs.tir", "tests/fuzz/seeds/irregular.tir",
-        "examples/tutorial/matmul.tir", "examples/reference/batched_matmul.tir",
-        "examples/reference/custom_conv.tir"}) {
+  for (const char* file : {"tests/compatibility/schedule/1/programs.tir", "tests/fuzz/seeds/irregular.tir",
+                           "examples/tutorial/matmul.tir", "examples/reference/batched_matmul.tir",
+                           "examples/reference/custom_conv.tir"}) {
     const runtime::MappedFile text(fmt::format("{}/{}", INGOT_SOURCE_DIR, file));
     for (const Function& function : parse_functions(text.text(), file)) programs.emplace_back(function);
   }
@@ -50,9 +49,10 @@ std::optional<Function> small_case(const Function& function) {
     const Expr elements = simplify(product(buffer->shape));
     return !elements.is_integer() || elements.integer() > kMostElements;
   };
-  const bool is_slow = std::ranges::any_of(small.temporaries, is_large) ||
-                       contains<Allocate>(small.body, [&](const Allocate& each) { return is_large(each.buffer); }) ||
-                       survey(small).stores > 10 * kMostElements;
+  const bool is_slow =
+      std::ranges::any_of(small.temporaries, is_large) ||
+      contains<Allocate>(small.body, [&](const Allocate& each) { return is_large(each.buffer); }) ||
+      survey(small).stores > 10 * kMostElements;
   return is_slow ? std::nullopt : std::optional(small);
 }
 

@@ -83,7 +83,8 @@ TEST(Passes, EliminateCommonSubexpressions) {
 TEST(Passes, FoldConstants) {
   const Pass pass = [](const Function& function) {
     Cost allowance{.bytes = 50'000, .steps = 50'000};
-    return fold_constants(function, [](const Function& constants) { return interpret(constants); }, allowance);
+    return fold_constants(
+        function, [](const Function& constants) { return interpret(constants); }, allowance);
   };
   expect(
       pass,

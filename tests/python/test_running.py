@@ -61,7 +61,13 @@ def test_paths_and_names_need_not_be_utf8(tmp_path):
     with pytest.raises(ingot.Error, match=r"x\\xe9!"):
         machine.run({})
     profile = machine.profile(runs=1, roofline=False)
-    for text in (profile, profile.to_csv(), profile.to_html(), executable.fused_graph(), executable.node_table()):
+    for text in (
+        profile,
+        profile.to_csv(),
+        profile.to_html(),
+        executable.fused_graph(),
+        executable.node_table(),
+    ):
         assert b"node" in str(text).encode()
     assert "x?!: f32[n?!]" in str(ingot.inspect(path))
 
@@ -85,7 +91,12 @@ def test_paths_and_names_need_not_be_utf8(tmp_path):
 def test_the_wrong_kind_of_file_is_named(use, tmp_path):
     (tmp_path / "pointer").write_text("version https://git-lfs.github.com/spec/v1\n")
     (tmp_path / "checkpoint").write_bytes(pickle.dumps({"weight": [1.5]}, 2))
-    for name, cause in [("pointer", "Git LFS"), ("checkpoint", "PyTorch"), ("", "directory"), ("no", "No such")]:
+    for name, cause in [
+        ("pointer", "Git LFS"),
+        ("checkpoint", "PyTorch"),
+        ("", "directory"),
+        ("no", "No such"),
+    ]:
         with pytest.raises(ingot.Error, match=cause):
             use(tmp_path / name)
 

@@ -22,9 +22,15 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--count", type=int, default=1000, help="how many graphs (default: %(default)s)")
     parser.add_argument("--first-seed", type=int, default=0, help="the others follow it (default: 0)")
     parser.add_argument("--seed", type=int, help="print this one graph, and try only it")
-    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="(default: one a core)")
-    parser.add_argument("--target", action="append", help="(default: each that this machine can run, in turn)")
-    parser.add_argument("--output", type=Path, default=BUILD / "random-graphs", help="where failures are saved")
+    parser.add_argument(
+        "--jobs", type=int, default=len(os.sched_getaffinity(0)), help="(default: one a core)"
+    )
+    parser.add_argument(
+        "--target", action="append", help="(default: each that this machine can run, in turn)"
+    )
+    parser.add_argument(
+        "--output", type=Path, default=BUILD / "random-graphs", help="where failures are saved"
+    )
     return parser.parse_args()
 
 

@@ -26,7 +26,12 @@ Draw: TypeAlias = Callable[[list[int], int], Any]
 """Gives the elements of a tensor from its extents and the number of the run."""
 
 I64 = np.dtype(np.int64)
-SCHEMA_NAMES = {"float32": "float", "float64": "double", "float8_e4m3fn": "float8e4m3fn", "float8_e5m2": "float8e5m2"}
+SCHEMA_NAMES = {
+    "float32": "float",
+    "float64": "double",
+    "float8_e4m3fn": "float8e4m3fn",
+    "float8_e5m2": "float8e5m2",
+}
 
 
 def in_run(size: Size, run: int) -> int:
@@ -126,7 +131,9 @@ class Builder:
         """Where `low` is 0, the size is so only in some graphs, and then rarely."""
 
         def extent() -> int:
-            return 0 if low == 0 and self.dice.chance(self.empty_share) else self.dice.extent(max(low, 1), high)
+            return (
+                0 if low == 0 and self.dice.chance(self.empty_share) else self.dice.extent(max(low, 1), high)
+            )
 
         if not self.dice.chance(self.symbolic_share):
             return extent()
@@ -208,7 +215,9 @@ class Builder:
         names = [f"{operator.lower()}{len(self.values[0]) + i}" for i in range(count)]
         node = helper.make_node(operator, [x.name if x else "" for x in operands], names, **settings)
         for values in self.values:
-            values.update(dict.fromkeys(names))  # So that both runs count these names, whatever comes of them.
+            values.update(
+                dict.fromkeys(names)
+            )  # So that both runs count these names, whatever comes of them.
         for values in self.values:
             Evaluator(self.opset, values).run([node])
         results = [Tensor(name, [values[name] for values in self.values]) for name in names]
@@ -237,12 +246,16 @@ class Builder:
             self.nodes, self.pool, self.depth = outer
 
 
-def require_types(schema: onnx.defs.OpSchema, formals: Sequence[Any], tensors: Sequence[Tensor | None]) -> None:
+def require_types(
+    schema: onnx.defs.OpSchema, formals: Sequence[Any], tensors: Sequence[Tensor | None]
+) -> None:
     bound: dict[str, DType] = {}
     for position, tensor in enumerate(tensors):
         if tensor is None:
             continue
-        require(position < len(formals) or formals[-1].option.name == "Variadic", "the opset lacks an operand")
+        require(
+            position < len(formals) or formals[-1].option.name == "Variadic", "the opset lacks an operand"
+        )
         formal = formals[min(position, len(formals) - 1)]
         name = SCHEMA_NAMES.get(tensor.dtype.name, tensor.dtype.name)
         require(f"tensor({name})" in formal.types, f"{schema.name} does not take {name}")

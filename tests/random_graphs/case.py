@@ -68,7 +68,9 @@ class Case:
         """With `expected` worked out afresh. Raises UndecidedError."""
         expected: list[Values] = []
         for feed in self.feeds:
-            expected.append({name: Estimate.exactly(array) for name, array in (self.constants | feed).items()})
+            expected.append(
+                {name: Estimate.exactly(array) for name, array in (self.constants | feed).items()}
+            )
             Evaluator(self.opset, expected[-1]).run(self.nodes)
         return replace(self, expected=expected)
 
@@ -85,7 +87,10 @@ class Case:
     def text(self) -> str:
         lines = [f"# --target {self.target} --threads {self.threads}"]
         for feed in self.feeds:
-            shown = (f"{name} = {a.tolist()}" if a.size <= 8 else f"{name}{list(a.shape)}" for name, a in feed.items())
+            shown = (
+                f"{name} = {a.tolist()}" if a.size <= 8 else f"{name}{list(a.shape)}"
+                for name, a in feed.items()
+            )
             lines.append(f"# run with {', '.join(shown)}")
         return "\n".join([*lines, onnx.printer.to_text(self.model(largest_constant=16))])
 

@@ -76,12 +76,20 @@ def with_extent_cut(case: Case, old: int, new: int) -> Case:
 
 def with_smaller_tensors(case: Case) -> Iterator[Case]:
     """Equal extents change together, since they mostly have to match."""
-    extents = {extent for feed in case.feeds for array in (case.constants | feed).values() for extent in array.shape}
+    extents = {
+        extent for feed in case.feeds for array in (case.constants | feed).values() for extent in array.shape
+    }
     for old in sorted(extents - {0, 1}, reverse=True):
         yield from (with_extent_cut(case, old, new) for new in sorted({1, old // 2, old - 1}))
 
 
-MOVES = [with_fewer_outputs, with_a_node_as_input, with_a_node_bypassed, with_simpler_runs, with_smaller_tensors]
+MOVES = [
+    with_fewer_outputs,
+    with_a_node_as_input,
+    with_a_node_bypassed,
+    with_simpler_runs,
+    with_smaller_tensors,
+]
 
 
 def validated(candidate: Case) -> Case | None:

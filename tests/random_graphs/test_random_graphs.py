@@ -98,10 +98,26 @@ IMAGE = "float[2,4,7,6] x"
 @pytest.mark.parametrize(
     ("opset", "inputs", "node"),
     [
-        (21, f"{IMAGE}, float[6,2,3,2] w", 'Conv <group = 2, auto_pad = "SAME_LOWER", strides = [2, 1]> (x, w)'),
-        (21, f"{IMAGE}, float[4,3,3,2] w", "ConvTranspose <group = 2, strides = [2, 3], pads = [1, 0, 0, 1]> (x, w)"),
-        (21, "uint8[1,2,9] x, uint8[3,2,2] w, uint8 z", "ConvInteger <dilations = [2], pads = [1, 2]> (x, w, z)"),
-        (21, IMAGE, "AveragePool <kernel_shape = [3, 3], strides = [3, 2], pads = [1, 0, 0, 1], ceil_mode = 1, count_include_pad = 1> (x)"),
+        (
+            21,
+            f"{IMAGE}, float[6,2,3,2] w",
+            'Conv <group = 2, auto_pad = "SAME_LOWER", strides = [2, 1]> (x, w)',
+        ),
+        (
+            21,
+            f"{IMAGE}, float[4,3,3,2] w",
+            "ConvTranspose <group = 2, strides = [2, 3], pads = [1, 0, 0, 1]> (x, w)",
+        ),
+        (
+            21,
+            "uint8[1,2,9] x, uint8[3,2,2] w, uint8 z",
+            "ConvInteger <dilations = [2], pads = [1, 2]> (x, w, z)",
+        ),
+        (
+            21,
+            IMAGE,
+            "AveragePool <kernel_shape = [3, 3], strides = [3, 2], pads = [1, 0, 0, 1], ceil_mode = 1, count_include_pad = 1> (x)",
+        ),
         (21, IMAGE, "MaxPool <kernel_shape = [2, 3], strides = [2, 2], ceil_mode = 1> (x)"),
         (21, IMAGE, "LpPool <kernel_shape = [2, 3], pads = [1, 1, 0, 2], p = 3> (x)"),
         (21, "float[2,3,4] x", "GlobalMaxPool(x)"),

@@ -23,7 +23,11 @@ def case_from(text: str, opset: int = 21, **given: Any) -> Case:
         shape = [size.dim_param or size.dim_value for size in each.type.tensor_type.shape.dim]
         for run, feed in enumerate(case.feeds):
             extents = [int(size[1:].split("_")[run]) if isinstance(size, str) else size for size in shape]
-            numbers = generator.integers(0, 3, extents) if dtype.kind in "biu" else generator.standard_normal(extents)
+            numbers = (
+                generator.integers(0, 3, extents)
+                if dtype.kind in "biu"
+                else generator.standard_normal(extents)
+            )
             holder = case.constants if each.name.startswith("c") else feed
             holder[each.name] = np.array(given.get(each.name, numbers), dtype)
         if each.name not in case.constants:

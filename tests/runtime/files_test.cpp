@@ -157,9 +157,11 @@ TEST_P(TroubledWrite, AFullDiskLeavesOnlyTheOldFile) {
 }
 
 TEST_P(TroubledWrite, AKillHalfwayLeavesTheOldFile) {
-  EXPECT_EXIT(write_and_exit([] { limit_file_size([](int) { raise(SIGKILL); }); }), KilledBySignal(SIGKILL), "");
+  EXPECT_EXIT(write_and_exit([] { limit_file_size([](int) { raise(SIGKILL); }); }), KilledBySignal(SIGKILL),
+              "");
   EXPECT_EQ(contents_of(path), "old");
-  const bool has_no_name = GetParam() && FileDescriptor(open(folder.path().c_str(), O_TMPFILE | O_WRONLY, 0)).is_open();
+  const bool has_no_name =
+      GetParam() && FileDescriptor(open(folder.path().c_str(), O_TMPFILE | O_WRONLY, 0)).is_open();
   EXPECT_EQ(folder.count_entries(), has_no_name ? 1 : 2);
 
   EXPECT_EXIT(write_and_exit([] {}), ExitedWithCode(0), "");
@@ -181,7 +183,8 @@ TEST(ForeignFile, IsNamedByItsStart) {
       {"\x80\2\0\0\0\0\0\0{\"w\":"s, "safetensors"},
       {"\x89INGOT\n", "transfer as text"},
       {"\x1c\0\0\0TFL3"s, "TensorFlow Lite"}};
-  for (const auto& [contents, kind] : cases) EXPECT_THAT(describe_foreign_file(contents), Optional(HasSubstr(kind)));
+  for (const auto& [contents, kind] : cases)
+    EXPECT_THAT(describe_foreign_file(contents), Optional(HasSubstr(kind)));
   for (const char* contents : {"<", "< 3", "\x80", " ", "\x08\x07", "func f() {}"})
     EXPECT_EQ(describe_foreign_file(contents), std::nullopt) << contents;
 }
@@ -213,7 +216,8 @@ TEST(Npy, RoundTrips) {
   const TemporaryFolder folder;
   std::mt19937 generator;
   for (int number = 0; number <= static_cast<int>(DType::F64); ++number) {
-    for (const std::vector<int64_t>& shape : {std::vector<int64_t>{}, {5}, {2, 0}, {2, 3, 4}, std::vector<int64_t>(kLargestRank, 1)}) {
+    for (const std::vector<int64_t>& shape :
+         {std::vector<int64_t>{}, {5}, {2, 0}, {2, 3, 4}, std::vector<int64_t>(kLargestRank, 1)}) {
       const Tensor tensor = Tensor::empty(static_cast<DType>(number), shape);
       std::generate_n(static_cast<uint8_t*>(tensor.data()), tensor.bytes(),
                       [&] { return generator() % (tensor.dtype() == DType::Bool ? 2 : 256); });

@@ -16,7 +16,9 @@ def echo(ingot, tmp_path_factory):
     """Gives back an array of rank three for each dtype."""
 
     def declare(name, dtype):
-        return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), [None] * 3)
+        return helper.make_tensor_value_info(
+            name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), [None] * 3
+        )
 
     nodes = [helper.make_node("Identity", [name], [f"same {name}"]) for name in DTYPES]
     inputs, outputs = ([declare(prefix + name, name) for name in DTYPES] for prefix in ("", "same "))
@@ -51,7 +53,9 @@ def sample(dtype, shape):
 
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("byte_order", "<>")
-@pytest.mark.parametrize(("version", "shape"), [(1, (2, 3, 4)), (2, (5, 1, 2)), (3, (3, 2, 1)), (1, (2, 0, 3))])
+@pytest.mark.parametrize(
+    ("version", "shape"), [(1, (2, 3, 4)), (2, (5, 1, 2)), (3, (3, 2, 1)), (1, (2, 0, 3))]
+)
 def test_every_version_and_order(check, version, shape, byte_order, order):
     def write(file, dtype):
         array = sample(dtype, shape).astype(dtype.newbyteorder(byte_order), order)

@@ -83,7 +83,8 @@ TEST(Limits, StopUnrolling) {
 
 TEST(Limits, HoldAtTheSizesGiven) {
   const Function function = with_statements("temp T: f32[n, n] for i in n - 3 { Y[0] = 0 }");
-  EXPECT_THAT(error_of([&] { specialize(function, {{"n", int64_t{1} << 32}}); }), HasSubstr("takes more than"));
+  EXPECT_THAT(error_of([&] { specialize(function, {{"n", int64_t{1} << 32}}); }),
+              HasSubstr("takes more than"));
   EXPECT_TRUE(Schedule(specialize(function, {{"n", 1}})).get(LoopRef{"i"}).extent.is_integer(0));
 }
 
@@ -124,7 +125,8 @@ std::string scheduled(const std::string& program, const std::string& script) {
 TEST(Files, MayComeFromAnyEditor) {
   const auto on_windows = [](std::string_view text) {
     std::string result = "\xef\xbb\xbf";
-    for (const char letter : text) result += letter == '\n' ? "\r\n" : std::string(1, letter == ' ' ? '\t' : letter);
+    for (const char letter : text)
+      result += letter == '\n' ? "\r\n" : std::string(1, letter == ' ' ? '\t' : letter);
     return result;
   };
   const std::string expected = scheduled(kProgram, kSchedule);
@@ -147,7 +149,9 @@ TEST(Files, OfOtherKindsAreNamed) {
   const std::pair<std::string, std::string> cases[] = {
       {"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n", "it is a Git LFS pointer"},
       {"<!DOCTYPE html>", "it is an HTML page"},
-      {"\xff\xfe" "f", "it is UTF-16 text"},
+      {"\xff\xfe"
+       "f",
+       "it is UTF-16 text"},
       {"PK\x03\x04", "it is a zip archive"}};
   for (const auto& each : cases) {
     const std::string message = " is not a tensor program or a schedule: " + each.second;

@@ -44,7 +44,9 @@ def test_awkward_paths_and_names(ingot, ingot_run, tmp_path):
     assert "node??" in ingot("profile", artifact, "--runs", 1, "--no-roofline", *forms).stdout
     [row] = csv.DictReader((folder / "profile.csv").read_text().splitlines())
     assert row["onnx_nodes"].startswith("node?")
-    assert "node\ufffd\x1b" in {e["name"] for e in json.loads((folder / "profile.trace").read_text())["traceEvents"]}
+    assert "node\ufffd\x1b" in {
+        e["name"] for e in json.loads((folder / "profile.trace").read_text())["traceEvents"]
+    }
     assert "node\ufffd" in (folder / "profile.html").read_text()
 
     for view in ("--json", "--nodes", "--memory", "--bytecode", "--graph"):
@@ -52,7 +54,9 @@ def test_awkward_paths_and_names(ingot, ingot_run, tmp_path):
     for file in (artifact, model):
         assert "x??: f32[n??, 8]" in ingot("inspect", file).stdout
     assert len(json.loads(ingot("inspect", database, "--json").stdout)["kernels"]) == 1
-    program, schedule = (shutil.copy(TUTORIAL / name, folder) for name in ("matmul.tir", "1_vectorize.schedule"))
+    program, schedule = (
+        shutil.copy(TUTORIAL / name, folder) for name in ("matmul.tir", "1_vectorize.schedule")
+    )
     assert "vector" in ingot("tir", program, "--schedule", schedule, "--no-run").stdout
 
 

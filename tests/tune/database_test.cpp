@@ -131,7 +131,8 @@ TEST(Database, SkipsARecordWithAFieldThatNoTunerWrites) {
       {"\"conv\"", "null"},
   };
   for (const auto& [field, replacement] : cases)
-    EXPECT_THAT(read(with(field, replacement)), ElementsAre(HasSubstr("damaged"))) << replacement.substr(0, 40);
+    EXPECT_THAT(read(with(field, replacement)), ElementsAre(HasSubstr("damaged")))
+        << replacement.substr(0, 40);
 }
 
 TEST(Database, IsToldFromOtherFiles) {

@@ -17,7 +17,8 @@ namespace {
 
 using namespace std::string_literals;
 
-constexpr std::string_view kSectionNames[] = {"target", "functions", "kernels", "code", "constants", "weights"};
+constexpr std::string_view kSectionNames[] = {"target", "functions", "kernels",
+                                              "code",   "constants", "weights"};
 
 Bytes bytes_of(const std::string& text) { return std::as_bytes(std::span(text)); }
 
@@ -111,7 +112,8 @@ TEST_F(Artifact, AKillWhileSavingLeavesTheOldOne) {
 }
 
 TEST_F(Artifact, NamesOtherKindsOfFile) {
-  EXPECT_ERROR(load(folder.write("a", "version https://git-lfs")), "not an Ingot artifact: it is a Git LFS pointer");
+  EXPECT_ERROR(load(folder.write("a", "version https://git-lfs")),
+               "not an Ingot artifact: it is a Git LFS pointer");
   EXPECT_ERROR(load(folder.write("a", "\x08\x07")), "it looks like an ONNX model");
   EXPECT_ERROR(load(folder.write("a", "")), "it is empty");
 }
@@ -188,7 +190,8 @@ TEST(Encoding, IsFixed) {
             "\x0f\1\0\0\0\2\0\0\0\2\3\0\0\0"s);
   EXPECT_EQ(encode(Instruction(op::Observe{1, {2}, DType::I16, {3}, {}})),
             "\x14\1\0\0\0\2\0\0\0\2\3\0\0\0"s + std::string(8, 0));
-  const auto dtypes = runtime::join(std::views::iota(0, 23), " ", [](int n) { return name_of(static_cast<DType>(n)); });
+  const auto dtypes =
+      runtime::join(std::views::iota(0, 23), " ", [](int n) { return name_of(static_cast<DType>(n)); });
   EXPECT_EQ(dtypes,
             "bool i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64 i4 u4 i2 u2 f8e4m3fn f8e4m3fnuz f8e5m2 "
             "f8e5m2fnuz f8e8m0 f4e2m1");

@@ -103,7 +103,8 @@ TEST(Bytecode, ChecksValues) {
       {[](auto& b) { read(b, view_input(b, 0, 4), 2); }, "2 bytes at offset 4"},
       {[](auto& b) { read(b, view_input(b, 0, 4), INT64_MAX); }, "overflows"},
       {[](auto& b) {
-         b.emit(op::Copy{b.define(op::Reserve{b.new_slot(), b.integer(2)}), view_input(b, 0, 8), b.integer(4)});
+         b.emit(
+             op::Copy{b.define(op::Reserve{b.new_slot(), b.integer(2)}), view_input(b, 0, 8), b.integer(4)});
        },
        "buffer of 2 bytes"},
       {[](auto& b) { b.define(op::Reserve{b.new_slot(), b.integer(-8)}); }, "a size is negative: -8"},
@@ -165,7 +166,8 @@ TEST(Verifier, RejectsBadPrograms) {
       {[](Program& p) { p.functions.push_back(p.functions[0]); }, "the same name"},
       {[](Program& p) { p.functions[0].code.pop_back(); }, "does not end with a return"},
       {[](Program& p) { p.functions[0].slots = 12; }, "more registers or slots than instructions"},
-      {[](Program& p) { p.functions[0].signature.outputs[0].shape.resize(33); }, "\"y\" has more than 32 axes"},
+      {[](Program& p) { p.functions[0].signature.outputs[0].shape.resize(33); },
+       "\"y\" has more than 32 axes"},
       // Only a second turn of the loop would write to the constant.
       {[](Program& p) {
          std::vector<Instruction>& code = p.functions[0].code;

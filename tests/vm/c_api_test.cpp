@@ -147,7 +147,8 @@ TEST_F(CApi, SurvivesEveryShortageAndLeaksNothing) {
   const int64_t points = for_each_shortage([&](Shortage& shortage) {
     ingot_signature signature;
     DLManagedTensor* kept = nullptr;
-    insist(shortage, [&] { return ingot_load_from_memory(bytes.data(), bytes.size(), INGOT_COPY, &executable); });
+    insist(shortage,
+           [&] { return ingot_load_from_memory(bytes.data(), bytes.size(), INGOT_COPY, &executable); });
     insist(shortage, [&] { return ingot_get_signature(executable, nullptr, &signature); });
     insist(shortage, [&] { return ingot_vm_create(executable, 3, &vm); });
     insist(shortage, [&] { return ingot_run(vm, nullptr, &input, 1, &output, 1); });

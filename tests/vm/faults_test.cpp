@@ -20,7 +20,8 @@ void expect_right_run(VirtualMachine& machine) {
 }
 
 /// `two_layers`, with a function "other" too.
-Executable with_other_function(const Signature& signature, const std::function<void(FunctionBuilder&)>& body) {
+Executable with_other_function(const Signature& signature,
+                               const std::function<void(FunctionBuilder&)>& body) {
   FunctionBuilder builder(signature, "other");
   body(builder);
   Program program = two_layers();
@@ -187,9 +188,12 @@ class GuardPages : public Test {
     const BufferRegister x = b.define(op::Input{0});
     const BufferRegister y = b.define(op::Output{0, {b.integer(5)}});
     const BufferRegister arena = b.define(op::Reserve{b.new_slot(), b.integer(256)});
-    const auto part = [&](int64_t bytes) { return b.define(op::View{arena, b.integer(64), b.integer(bytes)}); };
+    const auto part = [&](int64_t bytes) {
+      return b.define(op::View{arena, b.integer(64), b.integer(bytes)});
+    };
     b.emit(op::Copy{y, x, b.integer(5)});
-    op::Launch launch{0, b.integer(4), b.integer(128), {x, b.define(op::Constant{0}), part(20), y, part(0), y}};
+    op::Launch launch{
+        0, b.integer(4), b.integer(128), {x, b.define(op::Constant{0}), part(20), y, part(0), y}};
     for (const int64_t i : {0, 1, 2})
       launch.scalars.push_back(b.define(op::ReadInteger{b.define(op::Input{1}), b.integer(i), DType::I64}));
     b.emit(launch);
@@ -200,8 +204,9 @@ class GuardPages : public Test {
   }
 
   std::vector<uint8_t> touch(Buffer buffer, int64_t offset, bool writes) {
-    const Tensor y = machine_.value().run({{"x", Tensor::from<uint8_t>({5}, {1, 2, 3, 4, 5})},
-                                   {"touch", Tensor::from<int64_t>({3}, {buffer, offset, writes})}})[0];
+    const Tensor y =
+        machine_.value().run({{"x", Tensor::from<uint8_t>({5}, {1, 2, 3, 4, 5})},
+                              {"touch", Tensor::from<int64_t>({3}, {buffer, offset, writes})}})[0];
     return {y.values<uint8_t>().begin(), y.values<uint8_t>().end()};
   }
 
@@ -220,9 +225,10 @@ TEST_F(GuardPages, CatchOneByteTooFarOnEitherSideOfEveryKindOfBuffer) {
   for (const auto& [buffer, bytes, name] : buffers) {
     for (const int64_t offset : {int64_t{-1}, bytes, bytes + 100'000}) {
       for (const bool writes : {false, true}) {
-        const std::string cause =
-            fmt::format("kernel \"touch\" touched byte {} of its {}, which has {} bytes", offset, name, bytes);
-        EXPECT_THAT([&] { touch(buffer, offset, writes); }, ThrowsMessage<InternalError>(ContainsRegex(cause)));
+        const std::string cause = fmt::format(
+            "kernel \"touch\" touched byte {} of its {}, which has {} bytes", offset, name, bytes);
+        EXPECT_THAT([&] { touch(buffer, offset, writes); },
+                    ThrowsMessage<InternalError>(ContainsRegex(cause)));
       }
     }
     for (const int64_t offset : {int64_t{0}, bytes - 1})

@@ -10,7 +10,8 @@ namespace ingot::tir {
 namespace {
 
 /// Several rules simplify a part twice, which takes exponential time where they nest. So the outermost call
-/// gets a number of steps, shared with the analyzers that it makes, and what is left after those stays as it is.
+/// gets a number of steps, shared with the analyzers that it makes, and what is left after those stays as it
+/// is.
 class Effort {
  public:
   explicit Effort(const Expr& expr) {

@@ -62,7 +62,8 @@ bool is_database(std::string_view text) {
   // A tool such as jq may have put the fields in another order.
   const bool has_fields = line.find("\"version\"") != line.npos && line.find("\"kernel\"") != line.npos;
   // Other formats have a version too, but mostly as a string.
-  const bool has_start = line.starts_with(kRecordStart) && !trimmed(line.substr(kRecordStart.size())).starts_with('"');
+  const bool has_start =
+      line.starts_with(kRecordStart) && !trimmed(line.substr(kRecordStart.size())).starts_with('"');
   return text.empty() || has_start || (line.starts_with('{') && has_fields);
 }
 

@@ -36,7 +36,8 @@ double number_in(const Json& json, double least, double most) {
 }
 
 int64_t integer_of(const Json& json) {
-  if (json.is_number_unsigned() && json.get<uint64_t>() > std::numeric_limits<int64_t>::max()) throw Damaged();
+  if (json.is_number_unsigned() && json.get<uint64_t>() > std::numeric_limits<int64_t>::max())
+    throw Damaged();
   if (json.is_number_integer()) return json.get<int64_t>();
   // Some tools write every number as a float.
   const double number = number_in(json, -0x1p53, 0x1p53);
@@ -72,7 +73,8 @@ Record record_of(const Json& json) {
   // A gain is a quotient of times, and only a failure has none.
   const auto ms_of = [&](const Json& ms) { return number_in(ms, record.failure.empty() ? 1e-9 : 0, 1e12); };
   for (const Json& timing : list_of(json.at("timings")))
-    record.timings.push_back({text_of(timing.at("sizes")), ms_of(timing.at("ms")), ms_of(timing.at("default_ms"))});
+    record.timings.push_back(
+        {text_of(timing.at("sizes")), ms_of(timing.at("ms")), ms_of(timing.at("default_ms"))});
   if (record.timings.empty()) throw Damaged();
   return record;
 }
@@ -116,13 +118,13 @@ std::string hash_of(Function program) {
 
 std::string to_line(const Record& record) {
   OrderedJson json{{"version", kFormatVersion},
-            {"kernel", record.kernel},
-            {"name", record.name},
-            {"target", record.machine.target},
-            {"threads", record.machine.threads},
-            {"stage", kStageNames[static_cast<size_t>(record.stage)]},
-            {"time", record.time},
-            {"timings", OrderedJson::array()}};
+                   {"kernel", record.kernel},
+                   {"name", record.name},
+                   {"target", record.machine.target},
+                   {"threads", record.machine.threads},
+                   {"stage", kStageNames[static_cast<size_t>(record.stage)]},
+                   {"time", record.time},
+                   {"timings", OrderedJson::array()}};
   for (const Timing& timing : record.timings) {
     json["timings"].push_back(
         {{"sizes", timing.sizes}, {"ms", rounded(timing.ms)}, {"default_ms", rounded(timing.default_ms)}});

@@ -23,7 +23,8 @@ Excess excess_of(const Buffer& buffer) {
   for (size_t i = buffer.rank(); i-- > 0;) {
     const double extent = constant_part(buffer->shape[i]);
     const double stride = i < buffer->strides.size() ? constant_part(buffer->strides[i]) : 1;
-    if (extent < 0 || stride < 0) return fmt::format("an extent or a stride of \"{}\" is negative", buffer->name);
+    if (extent < 0 || stride < 0)
+      return fmt::format("an extent or a stride of \"{}\" is negative", buffer->name);
     for (const StrideAlignment& alignment : buffer->alignments) {
       if (alignment.dimension == i) elements += static_cast<double>(alignment.factor);
     }
@@ -54,7 +55,8 @@ int64_t count_nodes(const Stmt& statement) {
   int64_t nodes = statement ? 1 : 0;
   const auto add = [&](int64_t more) { nodes = std::min(nodes + more, kLargestSize); };
   for_each_child(
-      statement, [&](const Stmt& child) { add(count_nodes(child)); }, [&](const Expr& expr) { add(expr->nodes); });
+      statement, [&](const Stmt& child) { add(count_nodes(child)); },
+      [&](const Expr& expr) { add(expr->nodes); });
   return nodes;
 }
 

@@ -1,10 +1,10 @@
 #include <algorithm>
 
 #include "tir/arith/interval.h"
+#include "tir/ir/hints.h"
 #include "tir/ir/limits.h"
 #include "tir/ir/traverse.h"
 #include "tir/lower/passes.h"
-#include "tir/rules/hints.h"
 
 namespace ingot::tir {
 namespace {
@@ -70,7 +70,8 @@ class Peeler {
   }
 
  private:
-  /// Each marked loop in a nest multiplies the code. The marks are only hints, so past a point they are ignored.
+  /// Each marked loop in a nest multiplies the code. The marks are only hints, so past a point they are
+  /// ignored.
   bool may_copy(const Stmt& loop) {
     copied_ += count_nodes(loop);
     return copied_ <= kMostNodes;

@@ -82,7 +82,8 @@ class BlockRemover {
     };
     for (const Enclosing& outer : crossed) {
       if (outer.is_loop_of(block, AxisKind::Reduce)) reducing.push_back(outer.statement.as<For>()->var);
-      if (const auto* let = outer.statement.as<Let>(); let && varies(let->value)) reducing.push_back(let->var);
+      if (const auto* let = outer.statement.as<Let>(); let && varies(let->value))
+        reducing.push_back(let->var);
     }
     // A guard on the reduction must not stop the initialiser: the reduction may be empty.
     const auto spatial_parts = [&](const Expr& condition) {

@@ -14,8 +14,9 @@ Function unroll_loops(const Function& function) {
     written += (static_cast<double>(std::max<int64_t>(loop->extent.integer(), 1)) - 1) *
                static_cast<double>(std::max<int64_t>(count_nodes(loop->body), 1));
     if (written > kLargestProgram) {
-      throw Error("unrolling loop \"{}\" would write out more than {} operations: split it, and unroll a part",
-                  loop->var.name(), kLargestProgram);
+      throw Error(
+          "unrolling loop \"{}\" would write out more than {} operations: split it, and unroll a part",
+          loop->var.name(), kLargestProgram);
     }
     std::vector<Stmt> copies;
     for (int64_t i = 0; i < loop->extent.integer(); ++i)

@@ -88,8 +88,8 @@ class Vectorizer {
     }
     if (expr.is(Op::CheckedIndex) && mask_.lanes) {
       const Expr active = varies ? mask_.lanes : mask_.any;
-      return with_operands(expr,
-                           {select(active, widen(expr.operand(0)), 0), select(active, widen(expr.operand(1)), 1)});
+      return with_operands(
+          expr, {select(active, widen(expr.operand(0)), 0), select(active, widen(expr.operand(1)), 1)});
     }
     return map_operands(expr, [&](const Expr& operand) { return widen(operand); });
   }

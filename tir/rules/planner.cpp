@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "tir/rules/hints.h"
+#include "tir/ir/hints.h"
 
 namespace ingot::tir {
 namespace {

@@ -117,7 +117,8 @@ std::vector<std::string> Schedule::apply(Step step, const std::function<void(Fun
     throw;
   } catch (const Error& error) {
     // The limits on expressions and on their arithmetic are met wherever one is built.
-    throw ScheduleError(to_string(call), {{}, error.what(), "use fewer steps, or smaller factors"}, function_);
+    throw ScheduleError(to_string(call), {{}, error.what(), "use fewer steps, or smaller factors"},
+                        function_);
   }
   result.parameters = function_.parameters;
   result.temporaries.insert(result.temporaries.end(), carriers_.begin(), carriers_.end());

@@ -85,7 +85,8 @@ void run(const Arguments& arguments) {
   }
   print_outputs(outputs);
   if (arguments.runs > 0) {
-    const vm::Latency latency = vm::benchmark(machine, inputs, {.runs = arguments.runs, .function = function});
+    const vm::Latency latency =
+        vm::benchmark(machine, inputs, {.runs = arguments.runs, .function = function});
     print(fmt::format("\nmedian {:.4g} ms, min {:.4g} ms, p90 {:.4g} ms (target: {}, threads: {})\n",
                       latency.median_ms, latency.min_ms, latency.p90_ms,
                       machine.executable().program().target, machine.threads()));

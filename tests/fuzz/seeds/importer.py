@@ -66,7 +66,10 @@ NODES = [
 
 def sparse_model():
     model = parse("(float x) => (y) { y = Add(x, w) }")
-    values, indices = numpy_helper.from_array(np.float32([5, 7]), "w"), numpy_helper.from_array(np.int64([1, 4]))
+    values, indices = (
+        numpy_helper.from_array(np.float32([5, 7]), "w"),
+        numpy_helper.from_array(np.int64([1, 4])),
+    )
     model.graph.sparse_initializer.append(helper.make_sparse_tensor(values, indices, [2, 3]))
     return model
 

@@ -56,7 +56,9 @@ def ordering(call: Call) -> None:
 def division(call: Call) -> None:
     require_nonzero(call[-1])
     if call[0].dtype.kind == "i":
-        require((call[0].value != np.iinfo(call[0].dtype).min) | (call[1].value != -1), "the quotient overflows")
+        require(
+            (call[0].value != np.iinfo(call[0].dtype).min) | (call[1].value != -1), "the quotient overflows"
+        )
     if call.operator == "Mod":
         exact(call)
 

@@ -132,7 +132,9 @@ def polynomial(call: Call, dtype: DType) -> list[Array]:
     if call.operator == "Conv":
         terms = call[1].value[0].size
     else:
-        terms = max(run_on(lambda x: np.ones(x.value.shape)).max(initial=1), call[0].value.size / max(size.size, 1))
+        terms = max(
+            run_on(lambda x: np.ones(x.value.shape)).max(initial=1), call[0].value.size / max(size.size, 1)
+        )
     # A 16-bit result may be rounded before each further operand, such as a bias, is taken in.
     rounding = (len(call.given) * unit(dtype) + (8 + terms / 2) * working_unit(dtype)) * largest
     if call.operator == "Conv" and call[1].value.shape[2:] == (3, 3) and dtype == F32:

@@ -107,7 +107,9 @@ class Evaluator:
     def branch(self, condition: Estimate, then_branch: onnx.GraphProto, else_branch: onnx.GraphProto) -> Any:
         return self.call(then_branch if number(condition) else else_branch)
 
-    def loop(self, limit: Estimate | None, condition: Estimate | None, *state: Any, body: onnx.GraphProto) -> Any:
+    def loop(
+        self, limit: Estimate | None, condition: Estimate | None, *state: Any, body: onnx.GraphProto
+    ) -> Any:
         trips: list[list[Estimate]] = []
         while (limit is None or len(trips) < number(limit)) and (condition is None or number(condition)):
             require(len(trips) < 16, "the loop may never end")
@@ -118,7 +120,9 @@ class Evaluator:
         scanned = len(body.output) - 1 - len(state)
         return [*state, *(stacked([trip[i] for trip in trips], 0) for i in range(scanned))]
 
-    def scan(self, *operands: Estimate, body: onnx.GraphProto, num_scan_inputs: int, **settings: list[int]) -> Any:
+    def scan(
+        self, *operands: Estimate, body: onnx.GraphProto, num_scan_inputs: int, **settings: list[int]
+    ) -> Any:
         def setting(name: str, position: int) -> int:
             return settings[name][position] if name in settings else 0
 
@@ -139,7 +143,10 @@ class Evaluator:
         return [
             *state,
             *(
-                stacked(directed([t[i] for t in trips], "scan_output_directions", i), setting("scan_output_axes", i))
+                stacked(
+                    directed([t[i] for t in trips], "scan_output_directions", i),
+                    setting("scan_output_axes", i),
+                )
                 for i in range(len(body.output) - len(state))
             ),
         ]

@@ -33,22 +33,33 @@ class Window:
             self.after = total - self.before
         room = extents + self.before + self.after - self.span
         require((room >= 0) & (extents > 0), "the window does not fit")
-        self.counts = 1 + (-(-room // self.strides) if self.attributes.get("ceil_mode") else room // self.strides)
+        self.counts = 1 + (
+            -(-room // self.strides) if self.attributes.get("ceil_mode") else room // self.strides
+        )
         if self.attributes.get("ceil_mode"):
             # Opsets differ in whether such a window counts.
-            require((self.counts - 1) * self.strides < extents + self.before, "a window starts in the padding")
+            require(
+                (self.counts - 1) * self.strides < extents + self.before, "a window starts in the padding"
+            )
 
     def padded(self, image: Array, fill: Any, overhang_fill: Any) -> Array:
-        padded = np.pad(image, [(0, 0), (0, 0), *zip(self.before, self.after, strict=True)], constant_values=fill)
+        padded = np.pad(
+            image, [(0, 0), (0, 0), *zip(self.before, self.after, strict=True)], constant_values=fill
+        )
         if not self.attributes.get("ceil_mode"):
             return padded
-        return np.pad(padded, [(0, 0), (0, 0), *((0, s) for s in self.strides)], constant_values=overhang_fill)
+        return np.pad(
+            padded, [(0, 0), (0, 0), *((0, s) for s in self.strides)], constant_values=overhang_fill
+        )
 
     def cells(self, counts: Any) -> Iterator[tuple[Any, Any]]:
         """For each cell of the kernel, its index and the slice of a padded image that it meets."""
         for cell in np.ndindex(self.kernel):
             starts = self.dilations * cell
-            yield (..., *cell), (..., *map(slice, starts, starts + (counts - 1) * self.strides + 1, self.strides))
+            yield (
+                (..., *cell),
+                (..., *map(slice, starts, starts + (counts - 1) * self.strides + 1, self.strides)),
+            )
 
     def gather(self, image: Array, fill: Any, overhang_fill: Any = 0) -> Array:
         """[batch, channel, cell, positions...]"""
@@ -61,7 +72,9 @@ def with_bias(image: Array, bias: Array | None) -> Array:
     return image if bias is None else image + bias.reshape(-1, *[1] * (image.ndim - 2))
 
 
-def conv(image: Array, weight: Array, bias: Array | None = None, *, group: int = 1, **attributes: Any) -> Array:
+def conv(
+    image: Array, weight: Array, bias: Array | None = None, *, group: int = 1, **attributes: Any
+) -> Array:
     require(image.shape[1] == weight.shape[1] * group, "the channels do not match")
     window = Window(attributes, weight.shape[2:])
     cells = window.gather(image, 0)

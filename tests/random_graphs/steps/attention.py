@@ -8,7 +8,15 @@ from tests.random_graphs.builder import Builder, Shape, Tensor, fixed, size_of
 from tests.random_graphs.oracle.estimate import F32, FLOATS, require
 from tests.random_graphs.steps.movement import replaced, reshaped, shape_operand
 from tests.random_graphs.steps.products import dense, heads
-from tests.random_graphs.steps.step import BOOL, Step, cast, either_way, float_type, narrower_shape, require_floats
+from tests.random_graphs.steps.step import (
+    BOOL,
+    Step,
+    cast,
+    either_way,
+    float_type,
+    narrower_shape,
+    require_floats,
+)
 
 
 def swapped(g: Builder, x: Tensor) -> Tensor:
@@ -17,7 +25,9 @@ def swapped(g: Builder, x: Tensor) -> Tensor:
 
 def mask_for(g: Builder, shape: Shape) -> Tensor:
     """The first key is always seen, so that no row is hidden whole."""
-    return g.weight(BOOL, shape, lambda extents, _: (g.numbers.random(extents) < 0.7) | (np.indices(extents)[-1] == 0))
+    return g.weight(
+        BOOL, shape, lambda extents, _: (g.numbers.random(extents) < 0.7) | (np.indices(extents)[-1] == 0)
+    )
 
 
 def adjusted(g: Builder, scores: Tensor) -> Tensor:
@@ -44,7 +54,9 @@ def attend(g: Builder, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
     scores = g.node("MatMul", query, key)
     for _ in range(g.dice.pick(0, 1, 1, 2, 2, 3, 7)):
         scores = adjusted(g, scores)
-    shares = g.node("LogSoftmax" if g.dice.chance(0.05) else "Softmax", scores, axis=-2 if g.dice.chance(0.07) else -1)
+    shares = g.node(
+        "LogSoftmax" if g.dice.chance(0.05) else "Softmax", scores, axis=-2 if g.dice.chance(0.07) else -1
+    )
     g.pool.append(shares)
     if g.dice.chance(0.2):
         shares = either_way(g, "Mul", shares, g.weight(shares.dtype, narrower_shape(g, shares.shape)))
@@ -59,7 +71,9 @@ def cross_attention(g: Builder, query: Tensor) -> Tensor:
     require(query.shape[-1] != 0, "the heads are empty")
     length = g.size(0, 33)
     key, value = (
-        g.weight(query.dtype, [*g.dice.pick(query.shape[:-2], narrower_shape(g, query.shape[:-2])), length, width])
+        g.weight(
+            query.dtype, [*g.dice.pick(query.shape[:-2], narrower_shape(g, query.shape[:-2])), length, width]
+        )
         for width in (query.shape[-1], g.size(1, 33))
     )
     return attend(g, query, key, value)
@@ -92,7 +106,9 @@ def self_attention(g: Builder, x: Tensor) -> Tensor:
     if g.dice.chance(0.5):
         past = replaced(key.shape, 2, (g.dice.pick(0, 1, 8), g.dice.randint(9, 35)))
         order = g.dice.choices([1, -1], [9, 1])[0]
-        key, value = (g.node("Concat", *[g.input(x.dtype, past), new][::order], axis=2) for new in (key, value))
+        key, value = (
+            g.node("Concat", *[g.input(x.dtype, past), new][::order], axis=2) for new in (key, value)
+        )
         g.outputs += [key.name, value.name] if g.depth == 0 and g.dice.chance(0.7) else []
     result = attend(g, query, with_heads_repeated(g, key, times), with_heads_repeated(g, value, times))
     if result.rank != 4 or g.dice.chance(0.3):

@@ -80,7 +80,9 @@ def loop(g: Builder, x: Tensor) -> Tensor:
         stops_itself = g.dice.chance(0.4)
         condition = g.node("Less", trip, g.constant(g.dice.randint(0, 2))) if stops_itself else goes_on
         body = finish_body(g, [trip, goes_on, *state], [condition, *state[1:], y, *scanned])
-    limit = g.weight(I64, [], lambda *_: g.dice.randint(0, 3)) if not stops_itself or g.dice.chance(0.5) else None
+    limit = (
+        g.weight(I64, [], lambda *_: g.dice.randint(0, 3)) if not stops_itself or g.dice.chance(0.5) else None
+    )
     starts = g.weight(BOOL, [], lambda *_: g.dice.chance(0.9)) if stops_itself or g.dice.chance(0.5) else None
     return g.dice.choice(g.outputs_of(len(state) + len(scanned), "Loop", limit, starts, *initial, body=body))
 
@@ -88,7 +90,9 @@ def loop(g: Builder, x: Tensor) -> Tensor:
 def scan(g: Builder, x: Tensor) -> Tensor:
     require_room(g, x)
     axis = g.dice.axis(x.rank)
-    require(least(x.shape[axis]) > 0 and all(run.value.shape[axis] < 8 for run in x.runs), "the length is unfit")
+    require(
+        least(x.shape[axis]) > 0 and all(run.value.shape[axis] < 8 for run in x.runs), "the length is unfit"
+    )
     items = [taken(run, 0, axis) for run in x.runs]
     initial = g.weight(x.dtype, Tensor("", items).shape)
     with g.body():
@@ -117,7 +121,12 @@ def sequence(g: Builder, x: Tensor) -> Tensor:
     else:
         items = g.node("SequenceConstruct", x, changed(g, x))
     if g.dice.chance(0.5):
-        items = g.node("SequenceInsert", items, changed(g, g.node("SequenceAt", items, position())), g.dice.maybe(position()))
+        items = g.node(
+            "SequenceInsert",
+            items,
+            changed(g, g.node("SequenceAt", items, position())),
+            g.dice.maybe(position()),
+        )
     if g.dice.chance(0.3):
         items = g.node("SequenceErase", items, position())
     if g.dice.chance(0.1):

@@ -31,7 +31,9 @@ def random_channels(g: Builder, x: Tensor) -> tuple[int, int]:
     inputs = fixed(x.shape[1])
     require(0 < inputs <= 100, "the channels do not suit")
     groups = g.dice.pick(1, 1, 1, inputs, g.dice.choice([n for n in range(1, 9) if inputs % n == 0]))
-    return groups, g.dice.extent(1, 40) if groups == 1 else groups * g.dice.pick(1, 1, 2, 5 if groups < 9 else 1)
+    return groups, g.dice.extent(1, 40) if groups == 1 else groups * g.dice.pick(
+        1, 1, 2, 5 if groups < 9 else 1
+    )
 
 
 def convolved(g: Builder, x: Tensor, outputs: int, groups: int = 1, **window: Any) -> Tensor:
@@ -71,7 +73,9 @@ def padded_window(g: Builder, x: Tensor) -> Tensor:
     """A convolution can take over zeros around the image, but no other padding, and a pool cannot."""
     require_floats(x, 3)
     flaw = g.dice.maybe(g.dice.pick("channels", "batch", "crop", "fill", "mode", "pool"))
-    pads = [g.dice.randint(-1 if flaw == "crop" else 0, 2) if axis >= 2 else 0 for axis in [*range(x.rank)] * 2]
+    pads = [
+        g.dice.randint(-1 if flaw == "crop" else 0, 2) if axis >= 2 else 0 for axis in [*range(x.rank)] * 2
+    ]
     if flaw in ("batch", "channels"):
         pads[(flaw == "channels") + g.dice.pick(0, x.rank)] = 1
     fill = g.constant(0.5, x.dtype) if flaw == "fill" else g.dice.maybe(g.constant(0, x.dtype))
@@ -97,7 +101,9 @@ def branches(g: Builder, x: Tensor) -> Tensor:
     for extent in g.dice.choices([1, 3], k=g.dice.randint(2, 3)):
         window = {"kernel_shape": [extent] * (x.rank - 2), "pads": [extent // 2] * 2 * (x.rank - 2)}
         is_pool = g.dice.chance(0.2)
-        parts.append(g.node("MaxPool", x, **window) if is_pool else convolved(g, x, g.dice.extent(1, 20), **window))
+        parts.append(
+            g.node("MaxPool", x, **window) if is_pool else convolved(g, x, g.dice.extent(1, 20), **window)
+        )
     return g.node("Concat", *parts, *[x] * g.dice.chance(0.2), axis=1)
 
 
@@ -105,7 +111,9 @@ def channels_last(g: Builder, x: Tensor) -> Tensor:
     """Transposes that cancel those of a convolution, with work between them."""
     y = conv(g, x)
     y = g.node("Transpose", y, perm=[0, *range(2, y.rank), 1])
-    y = g.dice.pick(reductions.layer_norm, reductions.spelt_out_norm, reductions.softmax, elementwise.binary)(g, y)
+    y = g.dice.pick(reductions.layer_norm, reductions.spelt_out_norm, reductions.softmax, elementwise.binary)(
+        g, y
+    )
     return g.node("Transpose", y, perm=[0, y.rank - 1, *range(1, y.rank - 1)])
 
 

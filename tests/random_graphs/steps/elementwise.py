@@ -47,7 +47,9 @@ def activation(g: Builder, x: Tensor) -> Tensor:
 
 
 def unary(g: Builder, x: Tensor) -> Tensor:
-    return g.node(g.dice.pick("Abs", "Neg", "Sign", "Relu", "Identity", "Floor", "Ceil", "Round", "Dropout"), x)
+    return g.node(
+        g.dice.pick("Abs", "Neg", "Sign", "Relu", "Identity", "Floor", "Ceil", "Round", "Dropout"), x
+    )
 
 
 def function(g: Builder, x: Tensor) -> Tensor:
@@ -78,7 +80,9 @@ def division(g: Builder, x: Tensor) -> Tensor:
     def nonzero(extents: list[int], _: int) -> object:
         return g.numbers.uniform(1, 9, extents) * g.numbers.choice(signs, extents)
 
-    divisor = companion(g, x) if g.dice.chance(0.2) else g.weight(x.dtype, narrower_shape(g, x.shape), nonzero)
+    divisor = (
+        companion(g, x) if g.dice.chance(0.2) else g.weight(x.dtype, narrower_shape(g, x.shape), nonzero)
+    )
     if g.dice.chance(0.6):
         return g.node("Div", x, divisor)
     return g.node("Mod", x, divisor, fmod=int(x.dtype in FLOATS or g.dice.chance(0.5)))
@@ -91,12 +95,16 @@ def power(g: Builder, x: Tensor) -> Tensor:
     if g.dice.chance(0.6):
         exponent = np.full([1] * g.dice.pick(0, 0, 1, x.rank + 1), g.dice.pick(2, 2, 3, 1, 0, 0.5, 4))
         return g.node("Pow", x, g.constant(exponent, g.dice.pick(x.dtype, x.dtype, F32, I64)))
-    return g.node("Pow", g.node("Sigmoid", x), g.weight(x.dtype, narrower_shape(g, x.shape), uniform(g, -2, 2)))
+    return g.node(
+        "Pow", g.node("Sigmoid", x), g.weight(x.dtype, narrower_shape(g, x.shape), uniform(g, -2, 2))
+    )
 
 
 def clip(g: Builder, x: Tensor) -> Tensor:
     low = g.weight(x.dtype, [], uniform(g, 0 if x.dtype.kind == "u" else -2, 1))
-    return g.node("Clip", x, g.dice.maybe(low, 0.8), g.dice.maybe(g.weight(x.dtype, [], uniform(g, 0, 6)), 0.8))
+    return g.node(
+        "Clip", x, g.dice.maybe(low, 0.8), g.dice.maybe(g.weight(x.dtype, [], uniform(g, 0, 6)), 0.8)
+    )
 
 
 def prelu(g: Builder, x: Tensor) -> Tensor:

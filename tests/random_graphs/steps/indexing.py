@@ -11,7 +11,9 @@ from tests.random_graphs.steps.step import BOOL, I32, Step, float_type, indices_
 def gather(g: Builder, x: Tensor) -> Tensor:
     axis = g.dice.axis(x.rank)
     shape = [g.size(0, 7) for _ in range(g.dice.pick(0, 1, 1, 2))]
-    return g.node("Gather", x, g.weight(g.dice.pick(I32, I64), shape, indices_into(g, x.shape[axis])), axis=axis)
+    return g.node(
+        "Gather", x, g.weight(g.dice.pick(I32, I64), shape, indices_into(g, x.shape[axis])), axis=axis
+    )
 
 
 def gather_elements(g: Builder, x: Tensor) -> Tensor:
@@ -47,7 +49,9 @@ def scatter(g: Builder, x: Tensor) -> Tensor:
     draw = indices_into(g, extent) if reduction else distinct
     updates = g.weight(x.dtype, shape)
     if is_by_element:
-        return g.node("ScatterElements", x, g.weight(I64, shape, draw), updates, axis=axis, reduction=reduction)
+        return g.node(
+            "ScatterElements", x, g.weight(I64, shape, draw), updates, axis=axis, reduction=reduction
+        )
     return g.node("ScatterND", x, g.weight(I64, [count, 1], draw), updates, reduction=reduction)
 
 
@@ -71,7 +75,9 @@ def one_hot(g: Builder, x: Tensor) -> Tensor:
     depth = g.dice.randint(10, 17)
     # The reference wraps an index that is out of range, where the standard selects nothing.
     require(all(((-depth <= run.value) & (run.value < depth)).all() for run in x.runs), "it is out of range")
-    return g.node("OneHot", x, g.constant(depth), g.constant([-1, 2], float_type(g)), axis=g.dice.axis(x.rank + 1))
+    return g.node(
+        "OneHot", x, g.constant(depth), g.constant([-1, 2], float_type(g)), axis=g.dice.axis(x.rank + 1)
+    )
 
 
 def selection(g: Builder, x: Tensor) -> Tensor:

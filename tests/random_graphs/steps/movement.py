@@ -54,7 +54,9 @@ def reshape(g: Builder, x: Tensor) -> Tensor:
         whole = volume(shape[start:end])
         factors = [n for n in range(2, 17) if size_of(operator.mod, whole, n) == 0]
         factor = g.dice.choice(factors) if factors and g.dice.chance(0.6) else None
-        shape[start:end] = g.dice.sample([size_of(operator.floordiv, whole, factor), factor], 2) if factor else [whole]
+        shape[start:end] = (
+            g.dice.sample([size_of(operator.floordiv, whole, factor), factor], 2) if factor else [whole]
+        )
     return reshaped(g, x, shape)
 
 
@@ -109,7 +111,11 @@ def concat(g: Builder, x: Tensor) -> Tensor:
     parts = [x]
     for _ in range(g.dice.pick(0, 1, 1, 1, 2, 3)):
         others = replaced(x.shape, axis, 0)
-        earlier = [y for y in g.pool if (y.dtype, y.rank) == (x.dtype, x.rank) and replaced(y.shape, axis, 0) == others]
+        earlier = [
+            y
+            for y in g.pool
+            if (y.dtype, y.rank) == (x.dtype, x.rank) and replaced(y.shape, axis, 0) == others
+        ]
         is_new = not earlier or g.dice.chance(0.6)
         part = g.weight(x.dtype, replaced(x.shape, axis, g.size(0, 9))) if is_new else g.dice.choice(earlier)
         parts.append(elementwise.unary(g, part) if g.dice.chance(0.5) else part)
@@ -123,7 +129,11 @@ def pad(g: Builder, x: Tensor) -> Tensor:
     def amount(size: Size) -> int:
         if g.dice.chance(0.5):
             return 0
-        return g.dice.randint(-1, 3) if mode == "constant" else g.dice.randint(0, max(min(least(size) - 1, 3), 0))
+        return (
+            g.dice.randint(-1, 3)
+            if mode == "constant"
+            else g.dice.randint(0, max(min(least(size) - 1, 3), 0))
+        )
 
     fill = g.dice.maybe(g.weight(x.dtype, [])) if mode == "constant" else None
     return g.node("Pad", x, pads=[amount(size) for size in x.shape * 2], constant_value=fill, mode=mode)
@@ -132,7 +142,9 @@ def pad(g: Builder, x: Tensor) -> Tensor:
 def repeat(g: Builder, x: Tensor) -> Tensor:
     if x.rank > 0 and g.dice.chance(0.4):
         return g.node("Tile", x, repeats=[g.size(0, 3) if g.dice.chance(0.4) else 1 for _ in x.shape])
-    shape = [g.size(0, 5) if size == 1 else g.dice.pick(1, size) for size in [1, *x.shape][g.dice.randint(0, 1) :]]
+    shape = [
+        g.size(0, 5) if size == 1 else g.dice.pick(1, size) for size in [1, *x.shape][g.dice.randint(0, 1) :]
+    ]
     return g.node("Expand", x, shape_operand(g, shape, x))
 
 
@@ -169,7 +181,9 @@ def triangle(g: Builder, x: Tensor) -> Tensor:
     require(x.rank >= 2, "the step needs matrices")
     if x.rank == 2 and g.dice.chance(0.3):
         return g.node("EyeLike", x, k=g.dice.randint(-2, 2))
-    return g.node("Trilu", x, g.dice.maybe(g.weight(I64, [], lambda *_: g.dice.randint(-3, 3))), upper=g.dice.pick(0, 1))
+    return g.node(
+        "Trilu", x, g.dice.maybe(g.weight(I64, [], lambda *_: g.dice.randint(-3, 3))), upper=g.dice.pick(0, 1)
+    )
 
 
 def from_shape(g: Builder, x: Tensor) -> Tensor:
@@ -177,7 +191,11 @@ def from_shape(g: Builder, x: Tensor) -> Tensor:
     if g.dice.chance(0.3):
         value = numpy_helper.from_array(np.array([g.dice.randint(0, 3)]).astype(x.dtype))
         return g.node("ConstantOfShape", g.node("Shape", x), value=value)
-    size = g.node("Size", x) if g.dice.chance(0.2) else g.node("Gather", g.node("Shape", x), g.constant(g.dice.axis(x.rank)))
+    size = (
+        g.node("Size", x)
+        if g.dice.chance(0.2)
+        else g.node("Gather", g.node("Shape", x), g.constant(g.dice.axis(x.rank)))
+    )
     for _ in range(g.dice.randint(0, 3)):
         operand = g.constant(g.dice.pick(-3, -1, 2, 3, 4, 7))
         size = g.node(g.dice.pick("Add", "Sub", "Mul", "Div", "Mod", "Max", "Min"), size, operand)

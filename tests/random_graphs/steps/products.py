@@ -42,7 +42,9 @@ def scaled_and_shifted(g: Builder, x: Tensor, channels: int = -1) -> Tensor:
     """Constants along the channels can move into the weights before. Those along another axis cannot."""
     for _ in range(g.dice.randint(1, 3)):
         axis = channels % x.rank if g.dice.chance(0.8) else g.dice.randrange(x.rank)
-        shape = g.dice.choices([[x.shape[axis], *[1] * (x.rank - 1 - axis)], [], [1] * (x.rank + 1)], [8, 2, 1])[0]
+        shape = g.dice.choices(
+            [[x.shape[axis], *[1] * (x.rank - 1 - axis)], [], [1] * (x.rank + 1)], [8, 2, 1]
+        )[0]
         x = either_way(g, g.dice.pick("Mul", "Mul", "Add", "Add", "Sub"), x, g.weight(x.dtype, shape))
     return x
 
@@ -84,7 +86,9 @@ def recurrent(g: Builder, x: Tensor) -> Tensor:
     bias = g.dice.maybe(g.weight(F32, [1, 2 * gates * hidden]))
     initial = g.dice.maybe(g.weight(F32, [1, x.shape[1], hidden]))
     resets_late = g.dice.maybe(1) if kind == "GRU" else None
-    results = g.outputs_of(2, kind, x, *operands, bias, None, initial, hidden_size=hidden, linear_before_reset=resets_late)
+    results = g.outputs_of(
+        2, kind, x, *operands, bias, None, initial, hidden_size=hidden, linear_before_reset=resets_late
+    )
     return g.dice.choice(results)
 
 
@@ -106,7 +110,12 @@ def sequences(g: Builder) -> Tensor:
 
 
 def heads(g: Builder) -> Tensor:
-    shape = [g.size(1, 2), g.dice.pick(1, 2, 4), g.size(1, 20), size_of(lambda n: 2 * n, g.dice.extent(1, 16))]
+    shape = [
+        g.size(1, 2),
+        g.dice.pick(1, 2, 4),
+        g.size(1, 20),
+        size_of(lambda n: 2 * n, g.dice.extent(1, 16)),
+    ]
     return g.input(float_type(g), shape)
 
 

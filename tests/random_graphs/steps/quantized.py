@@ -33,9 +33,19 @@ def random_format(g: Builder, dtype: DType, largest: float, shape: Shape = (), *
     limits = ml_dtypes.iinfo(dtype)
     step, middle = 2 * largest / (limits.max - limits.min), (limits.max + limits.min + 1) // 2
     is_power = g.dice.chance(0.3)
-    scale = g.weight(F32, shape, lambda extents, _: np.full(extents, 2 ** np.round(np.log2(step))) if is_power else g.numbers.uniform(step / 2, step * 2, extents))
+    scale = g.weight(
+        F32,
+        shape,
+        lambda extents, _: (
+            np.full(extents, 2 ** np.round(np.log2(step)))
+            if is_power
+            else g.numbers.uniform(step / 2, step * 2, extents)
+        ),
+    )
     draw = g.dice.pick(uniform(g, middle, middle), uniform(g, limits.min, limits.max + 1), uniform(g, 0, 3))
-    return Format(scale, g.weight(dtype, shape, lambda extents, run: np.floor(draw(extents, run)).astype(int)), settings)
+    return Format(
+        scale, g.weight(dtype, shape, lambda extents, run: np.floor(draw(extents, run)).astype(int)), settings
+    )
 
 
 def format_for(g: Builder, shape: Shape, dtype: DType, largest: float, axis: int | None) -> Format:
@@ -56,7 +66,9 @@ def byte_weights(g: Builder, shape: Shape) -> Tensor:
 def rounded(g: Builder, x: Tensor) -> Tensor:
     """Quantizes and dequantizes."""
     require(x.dtype == F32, "the step needs float32")
-    dtype = byte_type(g) if g.dice.chance(0.9) else g.dice.pick(np.dtype(np.int16), np.dtype(np.uint16), *NIBBLES)
+    dtype = (
+        byte_type(g) if g.dice.chance(0.9) else g.dice.pick(np.dtype(np.int16), np.dtype(np.uint16), *NIBBLES)
+    )
     numbers = format_for(g, x.shape, dtype, 4, g.dice.maybe(g.dice.axis(x.rank), 0.15) if x.rank else None)
     quantized = numbers.quantize(g, x)
     if quantized.dtype in (U8, I8):
@@ -129,7 +141,16 @@ def integer_product(g: Builder, x: Tensor) -> Tensor:
         sums = g.node("ConvInteger" if is_conv else "MatMulInteger", x, weight, *zero_points, **settings)
         return g.node("Mul", cast(g, sums, F32), g.constant(1e-4, F32)) if g.dice.chance(0.6) else sums
     result = random_format(g, x.dtype, 4)
-    operands = [x, source.scale, source.zero_point, weight, own.scale, own.zero_point, result.scale, result.zero_point]
+    operands = [
+        x,
+        source.scale,
+        source.zero_point,
+        weight,
+        own.scale,
+        own.zero_point,
+        result.scale,
+        result.zero_point,
+    ]
     bias = g.dice.maybe(g.weight(I32, [outputs], uniform(g, -999, 999))) if is_conv else None
     y = g.node("QLinearConv" if is_conv else "QLinearMatMul", *operands, bias, **settings)
     return result.dequantize(g, y) if g.dice.chance(0.5) else y

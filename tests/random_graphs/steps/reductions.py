@@ -2,20 +2,33 @@
 
 from tests.random_graphs.builder import Builder, Tensor, fixed, least, volume
 from tests.random_graphs.oracle.estimate import FLOATS, require
-from tests.random_graphs.steps.step import BOOL, Step, companion, either_way, image, require_floats, rows, uniform
+from tests.random_graphs.steps.step import (
+    BOOL,
+    Step,
+    companion,
+    either_way,
+    image,
+    require_floats,
+    rows,
+    uniform,
+)
 
 
 def reduce(g: Builder, x: Tensor) -> Tensor:
     kinds = ["Sum", "Sum", "Max", "Min", "Prod", "L1"]
     if x.dtype in FLOATS:
         kinds += ["Mean", "Mean", "Mean", "SumSquare", "L2", "LogSum", "LogSumExp"]
-    require(x.dtype != BOOL or least(volume(x.shape)) > 0, "the reference takes the largest of no bools as true")
+    require(
+        x.dtype != BOOL or least(volume(x.shape)) > 0, "the reference takes the largest of no bools as true"
+    )
     kind = g.dice.choice(kinds)
     if kind == "LogSum":
         x = g.node("Sigmoid", x)
     axes = g.dice.maybe(g.dice.axes(x.rank), 0.9) if x.rank else None
     does_nothing = g.dice.maybe(1, 0.3) if axes is None and g.opset >= 18 else None
-    return g.node(f"Reduce{kind}", x, axes=axes, keepdims=g.dice.pick(0, 1), noop_with_empty_axes=does_nothing)
+    return g.node(
+        f"Reduce{kind}", x, axes=axes, keepdims=g.dice.pick(0, 1), noop_with_empty_axes=does_nothing
+    )
 
 
 def cumulative(g: Builder, x: Tensor) -> Tensor:
@@ -24,7 +37,9 @@ def cumulative(g: Builder, x: Tensor) -> Tensor:
 
 
 def softmax(g: Builder, x: Tensor) -> Tensor:
-    return g.node(g.dice.pick("Softmax", "Softmax", "LogSoftmax"), x, axis=g.dice.pick(-1, g.dice.axis(x.rank)))
+    return g.node(
+        g.dice.pick("Softmax", "Softmax", "LogSoftmax"), x, axis=g.dice.pick(-1, g.dice.axis(x.rank))
+    )
 
 
 def layer_norm(g: Builder, x: Tensor) -> Tensor:
@@ -55,7 +70,9 @@ def image_norm(g: Builder, x: Tensor) -> Tensor:
         groups = g.dice.choice([n for n in range(1, 9) if fixed(x.shape[1]) % n == 0])
         return g.node(kind, x, scale, shift, num_groups=groups)
     if kind == "LRN":
-        return g.node(kind, x, size=g.dice.randint(1, 5), alpha=0.5, beta=g.dice.maybe(0.5), bias=g.dice.maybe(2.0))
+        return g.node(
+            kind, x, size=g.dice.randint(1, 5), alpha=0.5, beta=g.dice.maybe(0.5), bias=g.dice.maybe(2.0)
+        )
     return g.node(kind, x, axis=g.dice.axis(x.rank), p=g.dice.pick(1, 2))
 
 
@@ -63,7 +80,9 @@ def spelt_out_norm(g: Builder, x: Tensor) -> Tensor:
     """c / sqrt(mean(c * c) + epsilon), where c is x or x - mean(x). Half have one thing changed."""
     require_floats(x, 1)
     flaws = ["mean's axis", "variance's axis", "sum", "other mean", "other factor", "other numerator", "cube"]
-    flaw = g.dice.maybe(g.dice.choice([*flaws, "epsilons", "wide epsilon", "reversed", "no root", "two", "rank"]))
+    flaw = g.dice.maybe(
+        g.dice.choice([*flaws, "epsilons", "wide epsilon", "reversed", "no root", "two", "rank"])
+    )
 
     def mean(value: Tensor, is_astray: bool, operator: str = "ReduceMean") -> Tensor:
         axes = g.dice.axes(x.rank) if is_astray else [g.dice.pick(-1, x.rank - 1)]
@@ -80,7 +99,9 @@ def spelt_out_norm(g: Builder, x: Tensor) -> Tensor:
     else:
         squares = g.node("Mul", centred, x if flaw == "other factor" else centred)
     variance = mean(squares, flaw == "variance's axis", "ReduceSum" if flaw == "sum" else "ReduceMean")
-    shape = {"epsilons": x.shape[-1:], "wide epsilon": [1] * (x.rank + 1)}.get(flaw, [1] * g.dice.randint(0, 1))
+    shape = {"epsilons": x.shape[-1:], "wide epsilon": [1] * (x.rank + 1)}.get(
+        flaw, [1] * g.dice.randint(0, 1)
+    )
     deviation = either_way(g, "Add", variance, g.weight(x.dtype, shape, uniform(g, 1e-3, 0.5)))
     if flaw != "no root":
         deviation = g.node("Sqrt", deviation)

@@ -94,7 +94,9 @@ def narrower_shape(g: Builder, shape: Shape) -> list[Size]:
 def companion(g: Builder, x: Tensor, dtype: DType | None = None) -> Tensor:
     """An earlier value or a new one, that broadcasts with x."""
     dtype = x.dtype if dtype is None else dtype
-    earlier = [y for y in g.pool if y.dtype == dtype and y.elements <= x.elements and broadcasts(x.shape, y.shape)]
+    earlier = [
+        y for y in g.pool if y.dtype == dtype and y.elements <= x.elements and broadcasts(x.shape, y.shape)
+    ]
     if earlier and g.dice.chance(0.4):
         return g.dice.choice(earlier)
     if g.dice.chance(0.15):  # Numbers that tempt a simplifier.

@@ -9,10 +9,10 @@
 
 #include <algorithm>
 
+#include "tir/ir/hints.h"
 #include "tir/lower/gpu/kernel.h"
 #include "tir/lower/gpu/passes.h"
 #include "tir/lower/passes.h"
-#include "tir/rules/hints.h"
 
 namespace ingot::tir {
 namespace {

@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <charconv>
 
+#include "tir/ir/hints.h"
 #include "tir/ir/update.h"
 #include "tir/lower/gpu/kernel.h"
 #include "tir/lower/gpu/passes.h"
 #include "tir/lower/passes.h"
-#include "tir/rules/hints.h"
 
 namespace ingot::tir {
 namespace {

@@ -23,7 +23,8 @@ bool may_carry(const Buffer& buffer, const std::vector<Use>& uses, size_t depth,
   for (auto use = uses.begin(); use != uses.end(); ++use) {
     // Nothing says what a C function reads through a pointer.
     if (use->kind == Access::Kind::Address && !trusts_boxes) return true;
-    if (use->kind == Access::Kind::Read && !is_supplied(buffer, *use, {uses.begin(), use}, depth)) return true;
+    if (use->kind == Access::Kind::Read && !is_supplied(buffer, *use, {uses.begin(), use}, depth))
+      return true;
   }
   return false;
 }
@@ -52,8 +53,8 @@ bool can_trust_boxes(const Function& function) {
   if (function.writes_whole_boxes) return true;
   const auto uses = temporaries::find_uses(function.body);
   return std::ranges::all_of(function.temporaries, [&](const Buffer& buffer) {
-    return !uses.contains(buffer) ||
-           allocation_depth(buffer, uses.at(buffer), true) <= allocation_depth(buffer, uses.at(buffer), false);
+    return !uses.contains(buffer) || allocation_depth(buffer, uses.at(buffer), true) <=
+                                         allocation_depth(buffer, uses.at(buffer), false);
   });
 }
 

@@ -5,9 +5,9 @@
 
 #include "tir/arith/analyzer.h"
 #include "tir/arith/estimate.h"
+#include "tir/ir/hints.h"
 #include "tir/rules/cpu/cpu_rules.h"
 #include "tir/rules/cpu/register_tile.h"
-#include "tir/rules/hints.h"
 
 namespace ingot::tir {
 namespace {

@@ -6,8 +6,8 @@
 #include <algorithm>
 
 #include "tir/arith/estimate.h"
+#include "tir/ir/hints.h"
 #include "tir/rules/cpu/cpu_rules.h"
-#include "tir/rules/hints.h"
 
 namespace ingot::tir {
 namespace {

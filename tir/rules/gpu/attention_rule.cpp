@@ -3,8 +3,8 @@
 // tile of scores straight into final weights, and multiplies these by the values.
 
 #include "tir/arith/estimate.h"
+#include "tir/ir/hints.h"
 #include "tir/rules/gpu/product_tile.h"
-#include "tir/rules/hints.h"
 
 namespace ingot::tir::gpu {
 namespace {

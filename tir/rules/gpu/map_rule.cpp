@@ -2,8 +2,8 @@
 
 #include "tir/arith/analyzer.h"
 #include "tir/arith/estimate.h"
+#include "tir/ir/hints.h"
 #include "tir/rules/gpu/gpu_rules.h"
-#include "tir/rules/hints.h"
 
 namespace ingot::tir::gpu {
 namespace {

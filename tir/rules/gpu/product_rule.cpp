@@ -7,8 +7,8 @@
 
 #include <algorithm>
 
+#include "tir/ir/hints.h"
 #include "tir/rules/gpu/product_tile.h"
-#include "tir/rules/hints.h"
 
 namespace ingot::tir::gpu {
 namespace {

@@ -8,8 +8,8 @@
 #include <bit>
 
 #include "tir/arith/estimate.h"
+#include "tir/ir/hints.h"
 #include "tir/rules/gpu/gpu_rules.h"
-#include "tir/rules/hints.h"
 
 namespace ingot::tir::gpu {
 namespace {

@@ -227,8 +227,7 @@ bool uses_any(const Expr& expr, std::span<const Sweep> loops) {
 }
 
 bool is_division(const Expr& expr) {
-  return (expr.is(Op::FloorDiv) || expr.is(Op::FloorMod)) && expr.type() == DType::I64 &&
-         !expr->touches_data;
+  return (expr.is(Op::FloorDiv) || expr.is(Op::FloorMod)) && expr.type() == DType::I64 && !expr->touches_data;
 }
 
 }  // namespace ingot::tir

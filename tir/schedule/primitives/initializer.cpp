@@ -33,7 +33,8 @@ void check_visited_once(const Function& function, const Path& path, size_t depth
   const Space space = space_of(path, variables_of(axes_of(block, AxisKind::Spatial)));
   for (const Var& variable : undetermined_loops(space, depth)) {
     const Stmt loop = find_loop(function, variable.name()).back();
-    if (drives(*loop.as<For>(), block, AxisKind::Reduce) && !drives(*loop.as<For>(), block, AxisKind::Spatial))
+    if (drives(*loop.as<For>(), block, AxisKind::Reduce) &&
+        !drives(*loop.as<For>(), block, AxisKind::Spatial))
       continue;
     throw Refusal{loop,
                   fmt::format("different iterations of {} may compute the same element of {} afresh",

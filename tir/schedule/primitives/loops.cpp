@@ -143,7 +143,8 @@ std::pair<LoopRef, LoopRef> Schedule::split(const LoopRef& loop, const Expr& fac
 
     Names names(function);
     const Expr size = simplify(value_of(factor));
-    const Sweep outer{names.loop(loop.name + "0"), without_negative_constant(simplify(ceil_div(whole.extent, size)))};
+    const Sweep outer{names.loop(loop.name + "0"),
+                      without_negative_constant(simplify(ceil_div(whole.extent, size)))};
     const Sweep inner{names.loop(loop.name + "1"), size};
     Analyzer analyzer = space_of(path).ranges();
     analyzer.bind(outer.var, outer.extent);

@@ -186,9 +186,10 @@ Buffer add_temporary(Function& function, std::string name, DType dtype, const st
   Shape shape;
   for (const Axis& axis : axes) {
     if (axis.extent->touches_data) {
-      throw Refusal{{},
-                    fmt::format("the extent of {} is read from memory, so {} has no size", axis.var.name(), name),
-                    "give the axis a size as its extent, and guard the store"};
+      throw Refusal{
+          {},
+          fmt::format("the extent of {} is read from memory, so {} has no size", axis.var.name(), name),
+          "give the axis a size as its extent, and guard the store"};
     }
     shape.push_back(without_negative_constant(axis.extent));
   }
