@@ -15,7 +15,7 @@ sys.path.insert(0, str(BUILD / "python"))
 
 @pytest.fixture
 def run_on(request, ingot_run, tmp_path):
-    """Runs an artifact here, under qemu or on the stand-in GPU. Gives the finished process and its outputs."""
+    """Runs an artifact here, under qemu or on the stand-in GPU. Gives the process and its outputs."""
 
     def run(architecture, artifact, inputs):
         command = [ingot_run.path]

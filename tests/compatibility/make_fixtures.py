@@ -25,7 +25,7 @@ def make_artifacts(folder, scratch):
 
 
 def make_database(folder, scratch):
-    """The trials are real. A tuner seldom gives a failure or a winner here, so those are made up from them."""
+    """The trials are real. A tuner seldom gives a failure or a winner here, so those are made from them."""
     model, measured = save_model(folder / "model.txt", scratch), scratch / "tuning.jsonl"
     ingot("tune", model, "--db", measured, *TUNED_FOR, "--trials", 4, "--size", "rows=8,64")
     records = map(json.loads, measured.read_text().splitlines())

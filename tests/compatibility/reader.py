@@ -1,4 +1,4 @@
-"""A second reader of artifacts. It takes the records from the tables of docs/artifact.md, which it thus checks."""
+"""A second reader of artifacts. It follows the tables of docs/artifact.md, which it thus checks."""
 
 import ctypes
 import io
@@ -35,7 +35,7 @@ def read_sections(file):
 
 
 def read(layout, stream):
-    """A record gives a dict, a register or an enumerator its name, and an instruction its name and its fields."""
+    """A record gives a dict, a register or an enumerator its name, an instruction its name and fields."""
     if layout in NUMBERS:
         return struct.unpack(NUMBERS[layout], stream.read(struct.calcsize(NUMBERS[layout])))[0]
     if layout in ("I", "B"):

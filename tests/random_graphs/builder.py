@@ -197,7 +197,7 @@ class Builder:
         return self.outputs_of(1, operator, *operands, **settings)[0]
 
     def outputs_of(self, count: int, operator: str, *given: Tensor | None, **settings: Any) -> list[Tensor]:
-        """A setting becomes an attribute or an input, whichever this opset has. One that is None is left out."""
+        """A setting becomes an attribute or an input, whichever this opset has. None is left out."""
         require(onnx.defs.has(operator, self.opset), "the opset lacks the operator")
         schema = onnx.defs.get_schema(operator, self.opset)
         settings = {name: value for name, value in settings.items() if value is not None}

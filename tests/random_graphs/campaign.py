@@ -38,7 +38,8 @@ class Tally:
 
     def __str__(self) -> str:
         return (
-            f"{self.graphs} graphs, {self.operators.total()} nodes, {len(self.operators)} distinct operators, "
+            f"{self.graphs} graphs, {self.operators.total()} nodes, "
+            f"{len(self.operators)} distinct operators, "
             f"{self.elements} elements compared, {len(self.reports)} failures"
         )
 

@@ -116,7 +116,8 @@ IMAGE = "float[2,4,7,6] x"
         (
             21,
             IMAGE,
-            "AveragePool <kernel_shape = [3, 3], strides = [3, 2], pads = [1, 0, 0, 1], ceil_mode = 1, count_include_pad = 1> (x)",
+            "AveragePool <kernel_shape = [3, 3], strides = [3, 2], pads = [1, 0, 0, 1], "
+            "ceil_mode = 1, count_include_pad = 1> (x)",
         ),
         (21, IMAGE, "MaxPool <kernel_shape = [2, 3], strides = [2, 2], ceil_mode = 1> (x)"),
         (21, IMAGE, "LpPool <kernel_shape = [2, 3], pads = [1, 1, 0, 2], p = 3> (x)"),

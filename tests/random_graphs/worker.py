@@ -51,7 +51,7 @@ class Worker:
         self.stop()
 
     def run(self, job: Job) -> list[dict[str, Any]] | str:
-        """Gives the outputs of three rounds of the runs, the first with guard pages, or says what went wrong."""
+        """Gives the outputs of three rounds, the first with guard pages, or says what went wrong."""
         if self.process is None:
             self.start()
         self.connection.send(job)

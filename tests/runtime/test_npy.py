@@ -70,7 +70,7 @@ def test_every_version_and_order(check, version, shape, byte_order, order):
     [
         '{{"shape":(2,3,2),"fortran_order":True,"descr":"{0.str}"}}',
         "{{u'descr': u'{0.str}', u'fortran_order': False, u'shape': (2L, 3L, 2L), }}\n",
-        "{{ 'descr' :\t'{0.name}',\r\n 'fortran_order': False, # Rows first.\n 'shape': ( 2 , 3 , 2 , ) }}  \n",
+        "{{ 'descr' :\t'{0.name}',\r\n 'fortran_order': False, # Rows.\n 'shape': ( 2 , 3 , 2 , ) }}  \n",
         "{{'descr': '>{0.char}', 'fortran_order': True, 'shape': (2, 3, 2)}}",
         "{{'descr': '={0.kind}{0.itemsize}', 'fortran_order': False, 'shape': (1, 3, 2)}}" + " " * 1001,
     ],

@@ -1,4 +1,4 @@
-"""The database of the present format version: whole, a record at a time, and as a crash on Windows leaves it."""
+"""A database of the present version: whole, a record at a time, and as a crash on Windows leaves it."""
 
 from tests.compatibility.formats import current_folder
 

@@ -1,4 +1,4 @@
-"""Runs one node with ONNX's reference evaluator, or with a correction where that departs from the standard."""
+"""Runs one node with ONNX's reference evaluator, corrected where that departs from the standard."""
 
 import math
 from collections.abc import Callable, Sequence

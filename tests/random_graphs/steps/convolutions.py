@@ -118,7 +118,7 @@ def channels_last(g: Builder, x: Tensor) -> Tensor:
 
 
 def winograd(g: Builder, x: Tensor) -> Tensor:
-    """3x3 with enough channels for the transforms to pay; or with a stride or dilation, which rules them out."""
+    """3x3 with enough channels for the transforms to pay; or a stride or dilation, which rules it out."""
     require(x.rank == 4 and x.dtype == F32 and 16 <= fixed(x.shape[1]) <= 70, "the step needs a deep image")
     flaw = g.dice.maybe(g.dice.pick("strides", "dilations"), 0.15)
     pads = g.dice.pick([1] * 4, [g.dice.randint(0, 2) for _ in range(4)])
