@@ -10,9 +10,6 @@
 namespace ingot::graph {
 namespace {
 
-/// The artifact holds a message for every code up to the largest.
-constexpr int64_t kLargestFailureCode = 4096;
-
 tir::Substitution infer_sizes(const tir::Function& program, const std::vector<Value>& inputs) {
   tir::Substitution sizes;
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -77,10 +74,6 @@ std::vector<Value> call(Builder& builder, tir::Function program, const std::vect
   for (const tir::Var& size : program.sizes) op.sizes.push_back(sizes.at(size));
   tir::visit_exprs(program.body, [&](const Expr& expr) {
     if (!expr.is(tir::Op::CheckedIndex) || expr->integer <= std::ssize(op.failures)) return;
-    if (expr->integer > kLargestFailureCode) {
-      throw Error("{} has a checked_index with code {}, but the limit is {}", program.name, expr->integer,
-                  kLargestFailureCode);
-    }
     op.failures.resize(expr->integer,
                        blame(builder.origins(), "an index is out of range in " + program.name));
   });

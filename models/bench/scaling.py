@@ -34,7 +34,7 @@ def measure(shape: Shape, nodes: int) -> Usage:
         # A child counts its parent's peak of memory as its own, so this process must stay small.
         with ProcessPoolExecutor(1) as pool:
             pool.submit(save_model, shape, nodes, model).result()
-        command = [ingot_program(), "compile", model, "-o", model.with_suffix(".ingot")]
+        command = [str(ingot_program()), "compile", str(model), "-o", str(model.with_suffix(".ingot"))]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
             message = "".join(process.stderr or [])
             _, status, usage = os.wait4(process.pid, 0)

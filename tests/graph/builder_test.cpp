@@ -1,7 +1,5 @@
 #include <gmock/gmock.h>
 
-#include "graph/ir/program.h"
-#include "graph/ops/call.h"
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/reduction.h"
@@ -70,17 +68,6 @@ TEST(Builder, SaysWhatIsWrong) {
     Sketch sketch;
     EXPECT_THAT(test::error_of([&, &mistake = mistake] { mistake(sketch); }), HasSubstr(message));
   }
-}
-
-TEST(Builder, RefusesAProgramWithAHugeFailureCode) {
-  const Buffer indices("indices", DType::I64, {2});
-  Definition definition(std::vector<Buffer>{indices});
-  definition.output(definition.compute(
-      "checked", {2}, [&](const Indices& at) { return tir::checked_index(indices(at), 4, 2'000'000'000); }));
-  Sketch s;
-  const Value input = s.input({2}, DType::I64);
-  EXPECT_THAT(test::error_of([&] { call(s, to_program("check", definition), {input}); }),
-              HasSubstr("code 2000000000, but the limit is 4096"));
 }
 
 Value integers(const std::vector<int64_t>& values) {

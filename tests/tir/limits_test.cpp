@@ -57,6 +57,10 @@ TEST(Limits, AreMetWhileReading) {
   }
 }
 
+TEST(Limits, HoldForTheCodeOfACheckThatIsBuiltInCpp) {
+  EXPECT_THAT(error_of([] { checked_index(Var("i"), 4, 2'000'000'000); }), HasSubstr("from 1 to 65535"));
+}
+
 TEST(Limits, CountAPartEachTimeThatItIsUsed) {
   Expr sum = Var::size("n");
   for (int i = 0; i < 100; ++i) sum = sum + sum;

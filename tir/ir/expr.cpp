@@ -270,6 +270,8 @@ Expr reinterpret(DType dtype, const Expr& value) {
 }
 
 Expr checked_index(Expr index, Expr extent, int code) {
+  if (code < 1 || code > kLargestCheckCode)
+    throw Error("the code of a checked_index must be from 1 to {}, not {}", kLargestCheckCode, code);
   ExprNode node = *apply(Op::CheckedIndex, {std::move(index), std::move(extent)}).get();
   node.integer = code;
   return finish(std::move(node));

@@ -273,6 +273,8 @@ bool is_distance(const Expr& expr);
 /// Returns `value` itself if it already has the dtype.
 Expr cast(DType dtype, const Expr& value);
 Expr reinterpret(DType dtype, const Expr& value);
+/// An artifact holds a message for each code up to the largest that its program uses.
+inline constexpr int64_t kLargestCheckCode = 65535;
 Expr checked_index(Expr index, Expr extent, int code);
 Expr ramp(Expr base, Expr stride, int lanes);
 /// Returns `value` itself if it already has the lanes.

@@ -17,7 +17,7 @@ Function remove_blocks(const Function& function);
 Function compact_buffers(const Function& function);
 /// The temporaries that it keeps outside a loop for that reason.
 std::vector<Buffer> carrying_temporaries(const Function& function);
-/// Whether `Function::writes_whole_boxes` is set, or can be proven.
+/// Whether `Function::writes_whole_boxes` is set, or no temporary carries anything.
 bool can_trust_boxes(const Function& function);
 
 /// Gives every buffer one dimension.

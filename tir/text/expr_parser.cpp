@@ -11,8 +11,6 @@ namespace {
 
 /// Leaves room for what schedules and lowering add.
 constexpr int kGreatestWrittenHeight = kGreatestHeight / 2;
-/// An artifact holds a message for each code up to the largest.
-constexpr int64_t kLargestCheckCode = 65535;
 constexpr int64_t kMostLanes = 4096;
 
 /// An expression, or a bare number that is still waiting for its dtype.

@@ -50,12 +50,8 @@ std::vector<Buffer> carrying_temporaries(const Function& function) {
 }
 
 bool can_trust_boxes(const Function& function) {
-  if (function.writes_whole_boxes) return true;
-  const auto uses = temporaries::find_uses(function.body);
-  return std::ranges::all_of(function.temporaries, [&](const Buffer& buffer) {
-    return !uses.contains(buffer) || allocation_depth(buffer, uses.at(buffer), true) <=
-                                         allocation_depth(buffer, uses.at(buffer), false);
-  });
+  // Once a loop is split, the box around a part of it can hide what its iterations pass on.
+  return function.writes_whole_boxes || carrying_temporaries(function).empty();
 }
 
 }  // namespace ingot::tir

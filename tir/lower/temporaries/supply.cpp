@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "tir/arith/estimate.h"
 #include "tir/lower/temporaries/uses.h"
@@ -22,20 +23,17 @@ Substitution solve(const std::vector<Expr>& indices, const std::vector<Expr>& el
   Substitution values;
   for (size_t dimension = 0; dimension < indices.size(); ++dimension) {
     Expr base = substitute(indices[dimension], values);
-    std::vector<Digit> digits;
+    std::multimap<double, Digit, std::greater<>> digits;  // The largest stride first.
     for (const Var& unknown : unknowns) {
       const std::optional<Linear> line = as_linear(base, unknown);
       if (!line || line->stride.is_integer(0)) continue;
-      digits.push_back({unknown, line->stride});
+      digits.emplace(std::abs(static_cast<double>(estimate(line->stride))), Digit{unknown, line->stride});
       base = line->base;
     }
-    std::ranges::stable_sort(digits, std::greater(), [](const Digit& digit) {
-      return std::abs(static_cast<double>(estimate(digit.stride)));
-    });
     Expr rest = element[dimension] - base;
-    for (const auto& [unknown, stride] : digits) {
-      values[unknown] = floor_div(rest, stride);
-      rest = floor_mod(rest, stride);
+    for (const auto& [magnitude, digit] : digits) {
+      values[digit.unknown] = floor_div(rest, digit.stride);
+      rest = floor_mod(rest, digit.stride);
     }
   }
   for (const Var& unknown : unknowns) values.try_emplace(unknown, 0);
