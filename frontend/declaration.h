@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
 #include <map>
-#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -15,8 +15,8 @@ namespace ingot::frontend {
 struct Declaration {
   std::vector<OnnxParameter> inputs;
   std::vector<OnnxParameter> outputs;
-  /// The locations of its external data, relative to its folder.
-  std::set<std::string> data_files;
+  /// The files that an import may read its external data from, by their location in the model.
+  std::map<std::string, std::filesystem::path> data_files;
 
   std::string producer_name;
   std::string domain;

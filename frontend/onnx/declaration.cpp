@@ -1,5 +1,7 @@
 #include "frontend/declaration.h"
 
+#include <set>
+
 #include "frontend/onnx/protos.h"
 #include "runtime/mapped_file.h"
 
@@ -62,14 +64,24 @@ Declaration declaration_of(const onnx::ModelProto& model) {
                           .graph_description = model.graph().doc_string(),
                           .version = model.model_version()};
   for (const auto& entry : model.metadata_props()) declaration.metadata[entry.key()] = entry.value();
-  DataFileFinder(declaration.data_files).visit(model);
   return declaration;
 }
 
 }  // namespace
 
 Declaration read_declaration(const std::string& path) {
-  return declaration_of(*parse_model(runtime::MappedFile(path).bytes(), &path));
+  const auto model = parse_model(runtime::MappedFile(path).bytes(), &path);
+  Declaration declaration = declaration_of(*model);
+  std::set<std::string> locations;
+  DataFileFinder(locations).visit(*model);
+  for (const std::string& location : locations) {
+    try {
+      declaration.data_files.emplace(location, find_data_file(path, location));
+    } catch (const Error&) {
+      continue;  // The import says what is wrong with it.
+    }
+  }
+  return declaration;
 }
 
 Declaration read_declaration(std::span<const std::byte> bytes) {

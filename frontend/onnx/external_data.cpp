@@ -28,23 +28,6 @@ bool is_inside(const fs::path& file, const fs::path& folder) {
   return std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first == folder.end();
 }
 
-fs::path find_data_file(const fs::path& model, const std::string& location) {
-  if (location.empty() || location.find('\0') != std::string::npos)
-    throw Error("the location of its external data is not the name of a file");
-  const auto refusal = [&] {
-    return Error(R"(its data file "{}" lies outside the model's folder)", location);
-  };
-  const fs::path relative = fs::path(location).lexically_normal();
-  if (relative.is_absolute() || *relative.begin() == "..") throw refusal();
-  fs::path file = resolve(model.parent_path() / relative);
-  // In a Hugging Face cache, the model and its data are both links into one folder of blobs.
-  if (!is_inside(file, resolve(fs::absolute(model).parent_path())) &&
-      !is_inside(file, resolve(model).parent_path())) {
-    throw refusal();
-  }
-  return file;
-}
-
 /// Weights can start with any short signature, so only the long ones of a failed download count.
 bool is_failed_download(std::string_view contents) {
   for (const char* start : {"version https://git-lfs", "<!DOCTYPE html", "<!doctype html", "<html>"}) {
@@ -73,6 +56,23 @@ size_t parse_count(const onnx::StringStringEntryProto& entry) {
 }
 
 }  // namespace
+
+fs::path find_data_file(const fs::path& model, const std::string& location) {
+  if (location.empty() || location.find('\0') != std::string::npos)
+    throw Error("the location of its external data is not the name of a file");
+  const auto refusal = [&] {
+    return Error(R"(its data file "{}" lies outside the model's folder)", location);
+  };
+  const fs::path relative = fs::path(location).lexically_normal();
+  if (relative.is_absolute() || *relative.begin() == "..") throw refusal();
+  fs::path file = resolve(model.parent_path() / relative);
+  // In a Hugging Face cache, the model and its data are both links into one folder of blobs.
+  if (!is_inside(file, resolve(fs::absolute(model).parent_path())) &&
+      !is_inside(file, resolve(model).parent_path())) {
+    throw refusal();
+  }
+  return file;
+}
 
 Source file_source(const std::string& path, std::shared_ptr<const void> owner) {
   const auto files = std::make_shared<std::map<std::string, Bytes>>();

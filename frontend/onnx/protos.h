@@ -4,6 +4,7 @@
 
 #include <onnx/onnx_pb.h>
 
+#include <filesystem>
 #include <limits>
 #include <memory>
 #include <string>
@@ -32,6 +33,8 @@ struct Source {
   std::shared_ptr<size_t> sparse_bytes = std::make_shared<size_t>(0);
 };
 
+/// The file that a tensor's `location` names. Throws an Error if it is missing or outside the model's folder.
+std::filesystem::path find_data_file(const std::filesystem::path& model, const std::string& location);
 /// A Source for a message that was read from the file at `path`.
 Source file_source(const std::string& path, std::shared_ptr<const void> owner);
 /// The part of a data file that a tensor names. `expected` is its length, unless the tensor gives one.

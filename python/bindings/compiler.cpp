@@ -41,11 +41,7 @@ void bind_declaration(nb::module_& module) {
   nb::class_<Declaration>(module, "Declaration")
       .def_ro("inputs", &Declaration::inputs)
       .def_ro("outputs", &Declaration::outputs)
-      .def_prop_ro("data_files",
-                   [](const Declaration& self) {
-                     return std::vector<std::filesystem::path>(self.data_files.begin(),
-                                                               self.data_files.end());
-                   })
+      .def_ro("data_files", &Declaration::data_files)
       .def_ro("producer_name", &Declaration::producer_name)
       .def_ro("domain", &Declaration::domain)
       .def_ro("description", &Declaration::description)

@@ -256,10 +256,11 @@ class InferenceSession:
 
         if not options.cache_directory:
             return _Machines(build(), options.intra_op_num_threads)
-        sources = [self._source, *self._declaration.data_files]
+        data_files = self._declaration.data_files
+        sources = [self._source, *data_files.values()]
         if database:
             sources.append(Path(database))
-        settings = [_core.describe_target("native"), shapes, self._dims, threads]
+        settings = [_core.describe_target("native"), shapes, self._dims, threads, list(data_files)]
         cache = ArtifactCache(Path(options.cache_directory), options.cache_limit_bytes)
         return _Machines(cache.provide(sources, settings, build), options.intra_op_num_threads)
 

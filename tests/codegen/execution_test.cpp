@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <csignal>
+
 #include "codegen/bytecode/memory_planner.h"
 #include "codegen/launch_plan.h"
 #include "codegen/target.h"
@@ -154,6 +156,21 @@ TEST(MemoryPlanner, LiveBlocksNeverOverlapAndFreedOnesAreReused) {
     for (const MemoryPlanner::Block& block : live) planner.release(block);
     EXPECT_EQ(planner.allocate(end).offset, 0);
   }
+}
+
+TEST(Linking, LeavesTheProgramsSignalsAlone) {
+  const auto handlers = [] {
+    std::vector<void (*)(int)> all;
+    for (const int signal : {SIGINT, SIGTERM, SIGQUIT, SIGSEGV, SIGUSR1, SIGXFSZ}) {
+      struct sigaction action{};
+      sigaction(signal, nullptr, &action);
+      all.push_back(action.sa_handler);
+    }
+    return all;
+  };
+  const auto before = handlers();
+  driver::compile_programs({tir::parse_function("func f(Y: f32[1]) { Y[0] = 1 }")}, {}, false);
+  EXPECT_EQ(handlers(), before);
 }
 
 TEST(Targets, ModelTheirVectors) {

@@ -70,7 +70,7 @@ def test_a_worker_outlives_a_hang_and_a_crash():
 
 
 def test_intervals_are_tight_and_widen_with_cancellation():
-    [values] = case_from("""(float[8,40] x, float[40,8] w) => (y) <float big = {10000}> {
+    values, _ = case_from("""(float[8,40] x, float[40,8] w) => (y) <float big = {10000}> {
         product = MatMul(x, w)
         raised = Add(product, big)
         y = Sub(raised, big)

@@ -131,7 +131,8 @@ def test_the_memory_plan_and_the_bytecode_agree(ingot, varied):
     plan = ingot("inspect", varied[1], "--memory").stdout
     assert re.search(r"slot \d +varies +\d+-\d+ +first", plan)
     blocks = re.findall(r"arena \+ (\d+) +(\d+) +\d+-(\d+) +(\w+)", plan)
-    assert f"arena {max(int(offset) + int(size) for offset, size, _, _ in blocks)} B" in plan
+    end = max(int(offset) + int(size) for offset, size, _, _ in blocks)
+    assert f"arena {end + -end % 64} B" in plan
     last = max(int(last) for _, _, last, owner in blocks if owner == "fixed_first")
     assert re.search(
         rf" {last}  launch .*, for fixed_second", ingot("inspect", varied[1], "--bytecode").stdout

@@ -96,7 +96,7 @@ def test_a_wrong_intrinsic_is_caught(ingot, write):
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        ("", [], "holds no function"),
+        ("", [], "is empty"),
         ("func f(Y: f32[2]) {\n  Y[0] = x\n}", [], 'program.tir:2:10: there is no variable "x"'),
         ("func f() {} func g() {}", [], "with --function: it holds f, g"),
         ("func f() {} func g() {}", ["--function", "g"], '"g" writes no parameter'),
