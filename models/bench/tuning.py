@@ -27,10 +27,17 @@ class Result:
     trials: int
     untuned_ms: float
     tuned_ms: float
+    # One for each round. Its two turns lie side by side, so a drift in the machine's speed cancels.
+    gains: list[float]
 
     @property
     def gain(self) -> float:
-        return self.untuned_ms / self.tuned_ms
+        return statistics.median(self.gains)
+
+    @property
+    def quartiles(self) -> str:
+        low, _, high = statistics.quantiles(self.gains)
+        return f"{low:.3f} to {high:.3f}"
 
 
 def tune(case: Case, database: Path, seconds: float, threads: int) -> None:
@@ -63,11 +70,12 @@ def measure(case: Case, folder: Path, arguments: argparse.Namespace) -> Result:
     check_outputs(tuned.run(inputs), run_reference(model.path, inputs).outputs, case.tolerance)
     files = save_inputs(inputs, folder)
     timers = {"untuned": ingot_timer(untuned, files), "tuned": ingot_timer(tuned, files)}
-    timings = time_in_turn(timers, arguments.threads, arguments.rounds, seconds=1)
+    before, after = time_in_turn(timers, arguments.threads, arguments.rounds, seconds=0.3).values()
     for artifact in (untuned, tuned):
         artifact.path.unlink()
     trials = database.read_text(encoding="utf-8").count('"stage":"trial"')
-    return Result(case.label, trials, timings["untuned"].median_ms, timings["tuned"].median_ms)
+    gains = [old / new for old, new in zip(before.rounds_ms, after.rounds_ms, strict=True)]
+    return Result(case.label, trials, before.median_ms, after.median_ms, gains)
 
 
 def result_of(case: Case, arguments: argparse.Namespace) -> Result:
@@ -92,26 +100,21 @@ def main() -> None:
     add("names", nargs="*", metavar="MODEL", help="default: the benchmark suite")
     add("--time", type=float, default=300, metavar="SECONDS", help="for each model (default: %(default)s)")
     add("--threads", type=int, default=2, help="default: %(default)s")
-    add(
-        "--rounds",
-        type=int,
-        default=15,
-        help="turns of a second that each is timed for (default: %(default)s)",
-    )
+    add("--rounds", type=int, default=25, help="turns that each is timed for (default: %(default)s)")
     add("--fresh", action="store_true", help="drop these models' earlier records and results")
     arguments = parser.parse_intermixed_args()
-    if not (arguments.time >= 1 and arguments.threads >= 1 and arguments.rounds >= 1):
-        parser.error("--time, --threads and --rounds must be at least 1")
+    if not (arguments.time >= 1 and arguments.threads >= 1 and arguments.rounds >= 2):
+        parser.error("--time and --threads must be at least 1, and --rounds at least 2")
     results = []
     for case in load_manifest().select(arguments.names, []):
         progress(case.label)
         results.append(result_of(case, arguments))
         progress(f"  {results[-1].gain:.3f}x")
-    print("| model | trials | untuned, ms | tuned, ms | gain |\n|---|---|---|---|---|")
+    print("| model | trials | untuned, ms | tuned, ms | gain | its quartiles |\n|---|--:|--:|--:|--:|---|")
     for each in results:
         times = f"{each.untuned_ms:.2f} | {each.tuned_ms:.2f}"
-        print(f"| {each.label} | {each.trials} | {times} | {each.gain:.3f}x |")
-    print(f"| geometric mean | | | | {statistics.geometric_mean(each.gain for each in results):.3f}x |")
+        print(f"| {each.label} | {each.trials} | {times} | {each.gain:.3f}x | {each.quartiles} |")
+    print(f"| geometric mean | | | | {statistics.geometric_mean(each.gain for each in results):.3f}x | |")
 
 
 if __name__ == "__main__":

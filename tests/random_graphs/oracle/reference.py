@@ -100,8 +100,9 @@ CORRECTIONS: dict[str, Callable[..., Array]] = {
     "ScatterND": scatter_nd,
 }
 
-# The reference lacks the older forms of these, or runs the older BatchNormalization as if in training.
-LEAST_OPSETS = {"BatchNormalization": 14, "DequantizeLinear": 19}
+# The reference lacks the older forms of these, runs the older BatchNormalization as if in training, and takes
+# the older recurrent layers to have the batch first.
+LEAST_OPSETS = {"BatchNormalization": 14, "DequantizeLinear": 19, "GRU": 14, "RNN": 14}
 
 
 def from_reference(node: onnx.NodeProto, opset: int, examples: Sequence[Array | None]) -> Kernel:
