@@ -68,7 +68,7 @@ Results convert_reduce(const Call& call) {
   const Value result =
       cast(builder, reduction(builder, reshape(builder, input, split), reduced), input.dtype());
   if (call.flag("keepdims", true)) return reshape(builder, result, kept);
-  return reshape(builder, result, settle(builder, unflagged(input.shape(), flags, rank - axes.size())));
+  return reshape(builder, result, unflagged(builder, input.shape(), flags, rank - axes.size()));
 }
 
 template <Reduce::Kind kind>

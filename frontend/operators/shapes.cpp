@@ -79,19 +79,17 @@ Results convert_squeeze(const Call& call) {
     builder.require(~flags[i] | equal(input.shape()[i], 1), "cannot squeeze a dimension of size {}",
                     {input.shape()[i]});
   }
-  return reshape(builder, input,
-                 settle(builder, unflagged(input.shape(), flags, input.rank() - axes.size())));
+  return reshape(builder, input, unflagged(builder, input.shape(), flags, input.rank() - axes.size()));
 }
 
 Results convert_unsqueeze(const Call& call) {
   const Value& input = call.input(0);
   const std::vector<Expr> axes = call.integers("axes", 1);
+  const std::vector<Expr> is_new = axis_flags(call.builder, axes, input.rank() + axes.size());
+  const std::vector<Expr> sources = unflagged_before(call.builder, is_new);
   Shape shape;
-  Expr source = 0;
-  for (const Expr& is_new : axis_flags(call.builder, axes, input.rank() + axes.size())) {
-    shape.push_back(input.rank() == 0 ? 1 : select(is_new, 1, pick(input.shape(), source)));
-    source = simplify(source + select(is_new, 0, 1));
-  }
+  for (size_t i = 0; i < is_new.size(); ++i)
+    shape.push_back(input.rank() == 0 ? 1 : select(is_new[i], 1, pick(input.shape(), sources[i])));
   return reshape(call.builder, input, settle(call.builder, shape));
 }
 

@@ -33,6 +33,11 @@ Expr names_axis(const Expr& axis, size_t position, size_t rank) {
 
 Expr one_if(const Expr& condition) { return select(condition, 1, 0); }
 
+/// Each extent of a result may mention every flag many times, so one that depends on data gets a name.
+Expr short_flag(Builder& builder, const Expr& flag) {
+  return Ingredients(flag).has_data ? builder.name_size(one_if(flag)) > 0 : flag;
+}
+
 }  // namespace
 
 bool is_computed_size(const Expr& value) {
@@ -73,7 +78,7 @@ std::vector<Expr> axis_flags(Builder& builder, const std::vector<Expr>& axes, si
   for (size_t i = 0; i < rank; ++i) {
     Expr flag = tir::boolean(false);
     for (const Expr& axis : axes) flag = flag | names_axis(axis, i, rank);
-    flags.push_back(simplify(flag));
+    flags.push_back(short_flag(builder, simplify(flag)));
     flagged = flagged + one_if(flags.back());
   }
   if (axes.size() > 1)
@@ -93,16 +98,25 @@ std::vector<Expr> on_axes(const std::vector<Expr>& axes, const std::vector<Expr>
   return tir::simplify(defaults);
 }
 
-Shape unflagged(const Shape& shape, const std::vector<Expr>& flags, size_t count) {
+std::vector<Expr> unflagged_before(Builder& builder, const std::vector<Expr>& flags) {
+  std::vector<Expr> counts;
+  Expr count = 0;
+  for (const Expr& flag : flags) {
+    counts.push_back(count.is_integer() ? count : builder.name_size(count));
+    count = simplify(counts.back() + one_if(~flag));
+  }
+  return counts;
+}
+
+Shape unflagged(Builder& builder, const Shape& shape, const std::vector<Expr>& flags, size_t count) {
+  const std::vector<Expr> positions = unflagged_before(builder, flags);
   Shape result(count, 1);
-  Expr position = 0;
   for (size_t i = 0; i < shape.size(); ++i) {
     for (size_t j = 0; j < count; ++j) {
-      result[j] = select(~flags[i] & equal(position, static_cast<int64_t>(j)), shape[i], result[j]);
+      result[j] = select(~flags[i] & equal(positions[i], static_cast<int64_t>(j)), shape[i], result[j]);
     }
-    position = simplify(position + one_if(~flags[i]));
   }
-  return result;
+  return settle(builder, result);
 }
 
 Shape around_axis(Builder& builder, const Shape& shape, const Expr& axis) {

@@ -25,8 +25,10 @@ std::vector<Expr> axis_flags(Builder& builder, const std::vector<Expr>& axes, si
 /// `defaults`, with `values[i]` in place of the item at `axes[i]`.
 std::vector<Expr> on_axes(const std::vector<Expr>& axes, const std::vector<Expr>& values,
                           std::vector<Expr> defaults);
+/// For each flag, how many of those before it are false.
+std::vector<Expr> unflagged_before(Builder& builder, const std::vector<Expr>& flags);
 /// The `count` extents whose flag is false.
-Shape unflagged(const Shape& shape, const std::vector<Expr>& flags, size_t count);
+Shape unflagged(Builder& builder, const Shape& shape, const std::vector<Expr>& flags, size_t count);
 /// A shape as three extents: all before an axis, the axis, and all after it.
 Shape around_axis(Builder& builder, const Shape& shape, const Expr& axis);
 /// The elements of a small tensor of any type, as f64 expressions.

@@ -44,3 +44,20 @@ def test_unrelated_sizes_broadcast_through_many_layers(compiled):
 def test_a_mask_made_from_bools_can_scale(compiled):
     program = compiled("(float[L] x, bool[L] keep) => (y) { mask = Cast <to = 1> (keep) y = Mul(x, mask) }")
     assert program(x=np.float32([3, 4]), keep=[False, True])[0].tolist() == [0, 4]
+
+
+def test_many_axes_from_data_leave_short_formulas(compiled):
+    """Written out, each extent's formula would grow with the cube of the rank, and take hours to simplify."""
+    program = compiled("""(float[N,3,2,4,2] x, int64[27] axes, int64[12] summed) => (wide, same, sums) {
+        wide = Unsqueeze(x, axes)
+        same = Squeeze(wide, axes)
+        sums = ReduceSum <keepdims = 0> (wide, summed)
+    }""")
+    generator = np.random.default_rng(0)
+    for batch in range(1, 5):
+        x = generator.standard_normal((batch, 3, 2, 4, 2), np.float32)
+        axes, summed = (generator.permutation(32)[:n] - 32 * generator.integers(2, size=n) for n in (27, 12))
+        wide, same, sums = program(x=x, axes=axes, summed=summed)
+        np.testing.assert_array_equal(wide, np.expand_dims(x, tuple(axes)), strict=True)
+        np.testing.assert_array_equal(same, x, strict=True)
+        np.testing.assert_allclose(sums, wide.sum(tuple(summed)), atol=1e-5, strict=True)
