@@ -1,9 +1,12 @@
 #include "codegen/llvm/machine.h"
 
+#include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
+#include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Target/TargetMachine.h>
@@ -28,6 +31,28 @@ void hide_divisions(llvm::Function& function) {
     if (!divides || llvm::isa<llvm::Constant>(instruction.getOperand(1))) continue;
     auto* frozen = new llvm::FreezeInst(&instruction, "", instruction.getNextNode()->getIterator());
     instruction.replaceUsesWithIf(frozen, [&](const llvm::Use& use) { return use.getUser() != frozen; });
+  }
+}
+
+/// With AVX, LLVM 19 splits a masked load that is wider than a register. If it then finds one part of the
+/// mask to be all false, it may load that part whole. It finds nothing about a mask that comes from volatile
+/// memory.
+void hide_wide_masks(llvm::Function& function) {
+  constexpr unsigned kRegisterBits = 256;
+  constexpr unsigned kMaskOperand = 2;
+  for (llvm::Instruction& instruction : llvm::instructions(function)) {
+    auto* load = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction);
+    if (load == nullptr || load->getIntrinsicID() != llvm::Intrinsic::masked_load) continue;
+    llvm::Value* mask = load->getArgOperand(kMaskOperand);
+    if (llvm::isa<llvm::Constant>(mask) || load->getType()->getPrimitiveSizeInBits() <= kRegisterBits)
+      continue;
+    llvm::Type* type = llvm::VectorType::getInteger(llvm::cast<llvm::VectorType>(load->getType()));
+    llvm::BasicBlock& entry = function.getEntryBlock();
+    llvm::Value* slot = llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(type);
+    llvm::IRBuilder<> builder(load);
+    builder.CreateStore(builder.CreateSExt(mask, type), slot);
+    load->setArgOperand(kMaskOperand,
+                        builder.CreateIsNeg(builder.CreateLoad(type, slot, /*isVolatile=*/true)));
   }
 }
 
@@ -75,7 +100,13 @@ void Machine::optimize(llvm::Module& module) const {
   llvm::ModulePassManager passes;
   llvm::cantFail(builder.parsePassPipeline(passes, kPipeline));
   passes.run(module, modules);
-  for (llvm::Function& function : module) hide_divisions(function);
+  const llvm::MCSubtargetInfo& cpu = *machine_->getMCSubtargetInfo();
+  const bool has_masks_in_vectors =
+      machine_->getTargetTriple().isX86() && cpu.checkFeatures("+avx") && !cpu.checkFeatures("+avx512f");
+  for (llvm::Function& function : module) {
+    hide_divisions(function);
+    if (has_masks_in_vectors) hide_wide_masks(function);
+  }
 }
 
 std::string Machine::object_of(llvm::Module& module) const {

@@ -101,6 +101,13 @@ def dynamic_quantize(call: Call) -> None:
     require(call[0].value.any(), "the scale is 0 / 0")
 
 
+def split(call: Call) -> None:
+    """A body that is built on its first trip may meet other sizes later."""
+    extent = call[0].value.shape[call.attributes.get("axis", 0)]
+    parts = call[1].value if len(call.given) > 1 else call.attributes.get("split", [extent])
+    require(sum(parts) == extent, "the parts do not add up")
+
+
 CHECKS: dict[str, Callable[[Call], None]] = {
     **dict.fromkeys(["ArgMax", "ArgMin", "Hardmax", "TopK"], ordering),
     **dict.fromkeys(["BitCast", "OneHot", "Range", "Unique"], exact),
@@ -113,6 +120,7 @@ CHECKS: dict[str, Callable[[Call], None]] = {
     "NonZero": zero_test,
     "Pow": power,
     "QuantizeLinear": quantize,
+    "Split": split,
 }
 
 

@@ -1,0 +1,32 @@
+"""Graphs on which random seeds have met a fault, written out so that they outlast changes to the generator."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from tests.random_graphs.campaign import runnable_targets
+from tests.random_graphs.judge import failures_of
+from tests.random_graphs.oracle.estimate import UndecidedError
+from tests.random_graphs.text_cases import case_from
+
+
+@pytest.mark.parametrize("target", runnable_targets())
+def test_a_wide_load_with_half_its_mask_false_stays_in_its_buffer(worker, target):
+    case = case_from(
+        """(uint16[4,20] x, int64[21] c_lengths, uint16 c_fill, uint16 c_top) => (y)
+           <int64[4] pads = {2, 0, 0, 1}> {
+            padded = Pad(x, pads, c_fill)
+            low = Min(padded, c_top)
+            y = ReverseSequence <batch_axis = 1, time_axis = 0> (low, c_lengths)
+        }""",
+        c_lengths=np.random.default_rng(0).integers(1, 7, 21),
+        c_fill=6,
+        c_top=500,
+    )
+    assert not failures_of(replace(case, target=target), worker)
+
+
+def test_the_oracle_refuses_a_split_whose_parts_do_not_add_up():
+    with pytest.raises(UndecidedError, match="do not add up"):
+        case_from("(float[6] x) => (y, z) <int64[2] parts = {0, 3}> { y, z = Split(x, parts) }")
