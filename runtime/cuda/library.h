@@ -4,6 +4,13 @@
 #include <string>
 #include <string_view>
 
+// NVIDIA's prototypes have enums where ours have ints. The calls are the same, but UBSan would object.
+#ifdef __clang__
+#define INGOT_ANY_PROTOTYPE [[clang::no_sanitize("function")]]
+#else
+#define INGOT_ANY_PROTOTYPE
+#endif
+
 namespace ingot::runtime::cuda {
 
 /// One of NVIDIA's libraries. It is opened on demand, so that neither building nor a run on the CPU needs it,
@@ -38,7 +45,9 @@ class Entry {
   void operator()(Parameters... arguments) const { check(attempt(arguments...)); }
 
   /// For a caller that expects some failure, and passes any other to `check`.
-  [[nodiscard]] int attempt(Parameters... arguments) const { return function_(arguments...); }
+  [[nodiscard]] INGOT_ANY_PROTOTYPE int attempt(Parameters... arguments) const {
+    return function_(arguments...);
+  }
   void check(int status) const {
     if (status != 0) library_.fail(name_, status);
   }
