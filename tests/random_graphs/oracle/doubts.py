@@ -7,7 +7,7 @@ from onnx import helper
 
 from tests.random_graphs.oracle import error_bounds
 from tests.random_graphs.oracle.call import Call
-from tests.random_graphs.oracle.estimate import F16, F64, FLOATS, Estimate, require
+from tests.random_graphs.oracle.estimate import F16, F64, FLOATS, Estimate, UndecidedError, require
 
 # For the others, the standard does not say what NaN and the infinities give.
 TAKE_ANY_FLOAT = {
@@ -102,7 +102,6 @@ def dynamic_quantize(call: Call) -> None:
 
 
 def split(call: Call) -> None:
-    """A body that is built on its first trip may meet other sizes later."""
     extent = call[0].value.shape[call.attributes.get("axis", 0)]
     parts = call[1].value if len(call.given) > 1 else call.attributes.get("split", [extent])
     require(sum(parts) == extent, "the parts do not add up")
@@ -130,8 +129,11 @@ def check_operands(call: Call) -> None:
     # Quantized numbers may be one step out. They can be moved and dequantized, but not computed with.
     if error_bounds.rule_for(call) is not error_bounds.monotone and call.operator != "DequantizeLinear":
         require([x.is_exact for x in call.given if x.dtype not in FLOATS], "an integer is uncertain")
-    if call.operator in CHECKS:
-        CHECKS[call.operator](call)
+    try:
+        if call.operator in CHECKS:
+            CHECKS[call.operator](call)
+    except ValueError as error:  # A body that is built on its first trip may meet other sizes later.
+        raise UndecidedError(f"the shapes do not fit: {error}") from error
 
 
 def check_result(call: Call, result: Estimate) -> None:

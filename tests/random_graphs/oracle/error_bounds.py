@@ -88,6 +88,12 @@ def blurred(operand: Estimate, relative_error: float) -> Estimate:
     return replace(operand, radius=operand.radius + relative_error * abs(operand.value))
 
 
+def offset_of(call: Call) -> float:
+    if call.operator == "DequantizeLinear" and call[0].dtype.itemsize == 1:
+        return float(abs(call[1].value).max(initial=0)) * 2 ** ml_dtypes.iinfo(call[0].dtype).bits
+    return call[0].offset if call.operator == "Transpose" else 0
+
+
 def certain(call: Call, dtype: DType) -> list[Array]:
     return reach(call, [])
 
@@ -137,6 +143,10 @@ def polynomial(call: Call, dtype: DType) -> list[Array]:
         )
     # A 16-bit result may be rounded before each further operand, such as a bias, is taken in.
     rounding = (len(call.given) * unit(dtype) + (8 + terms / 2) * working_unit(dtype)) * largest
+    if call.operator in ("MatMul", "Gemm") and call[1].offset:
+        # Narrow weights are summed as they are stored, and their zero point is taken off afterwards.
+        shifted = run_on(lambda x: abs(x.value) + (x.offset if x is call[1] else 0))
+        rounding = rounding + (2 + terms / 2) * unit(F32) * shifted
     if call.operator == "Conv" and call[1].value.shape[2:] == (3, 3) and dtype == F32:
         # Winograd's transforms mix the errors of neighbouring pixels, and magnify them.
         rounding = rounding + 128 * unit(F32) * largest.max(axis=(2, 3), keepdims=True, initial=0)

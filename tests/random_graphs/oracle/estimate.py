@@ -36,6 +36,8 @@ class Estimate:
     value: Array
     """Floats of every width are held in float64, unrounded."""
     radius: Array
+    offset: float = 0
+    """Of dequantized numbers: the most that their zero point stands for."""
 
     @classmethod
     def exactly(cls, array: Array) -> Self:

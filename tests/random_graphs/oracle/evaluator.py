@@ -51,7 +51,7 @@ def estimate(node: onnx.NodeProto, opset: int, operands: Sequence[Estimate | Non
             # NaN and the infinities are not rounded, but must be the same at every corner.
             is_sure = np.isfinite(error_bounds.reach_of_corners(call)) if len(dtypes) == 1 else True
             radius = np.where(np.isfinite(value), radius, np.where(is_sure, 0, np.nan))
-        results.append(Estimate(dtype, value, np.asarray(radius)))
+        results.append(Estimate(dtype, value, np.asarray(radius), error_bounds.offset_of(call)))
         doubts.check_result(call, results[-1])
     return results
 
