@@ -1,4 +1,4 @@
-"""Graphs on which random seeds have met a fault, written out so that they outlast changes to the generator."""
+"""Graphs on which random seeds have met a fault, written out to outlast changes to the generator."""
 
 from dataclasses import replace
 
@@ -43,3 +43,22 @@ def test_small_quantized_weights_are_as_exact_as_their_range_allows(worker):
     )
     assert case.expected[0]["y"].radius.max() < 1e-6
     assert not failures_of(case, worker)
+
+
+def test_the_oracle_refuses_a_power_in_a_loop_whose_shapes_stop_fitting():
+    with pytest.raises(UndecidedError, match="do not fit"):
+        case_from(
+            """(float[2] x, float[2] c_power) => (y) <int64 trips = {2}> {
+            y = Loop(trips, "", x) <body = grow (int64 i, bool c, float[?] v) => (d, w) {
+                d = Identity(c)
+                raised = Pow(v, c_power)
+                w = Concat <axis = 0> (raised, x)
+            }>
+        }""",
+            x=[1, 2],
+        )
+
+
+def test_the_oracle_leaves_the_root_of_minus_infinity_open():
+    with pytest.raises(UndecidedError, match="takes a root"):
+        case_from("(float[1] x) => (y) <float half = {0.5}> { y = Pow(x, half) }", x=[-np.inf])

@@ -67,6 +67,7 @@ def power(call: Call) -> None:
     base, exponent = call[0], call[1]
     is_smooth = base.value > 2 * base.radius
     require(is_smooth | ((exponent.radius == 0) & (exponent.value >= 0)), "a power is near a singularity")
+    require((base.value != -np.inf) | (exponent.value != 0.5), "NumPy takes a root, unlike C's pow")
 
 
 def periodic(call: Call) -> None:
