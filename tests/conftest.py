@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -9,6 +10,8 @@ IS_SANITIZED = "libclang_rt.asan" in os.environ.get("LD_PRELOAD", "")
 
 
 def pytest_configure(config):
+    # A shell's background job ignores Ctrl-C, which some tests send.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     config.addinivalue_line(
         "markers",
         "unsanitized: cannot run under ASan, as it caps memory, emulates, packages or starts a browser",

@@ -2,6 +2,7 @@
 
 import _ctypes
 import ctypes
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -42,7 +43,8 @@ def compile_cuda(nvcc, tmp_path_factory):
         folder = tmp_path_factory.mktemp("nvcc")
         (folder / "kernels.cu").write_text(source)
         options = ["-ptx", "-arch=sm_80", "-std=c++17", "-allow-unsupported-compiler"]
-        subprocess.run([nvcc, *options, "kernels.cu"], cwd=folder, check=True)
+        environment = os.environ | {"LD_PRELOAD": ""}  # nvcc crashes under ASan.
+        subprocess.run([nvcc, *options, "kernels.cu"], cwd=folder, env=environment, check=True)
         return (folder / "kernels.ptx").read_text()
 
     return run
