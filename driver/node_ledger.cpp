@@ -55,13 +55,14 @@ void NodeLedger::imported(const graph::Origin& node, NodeOutcome outcome) {
 }
 
 void NodeLedger::before_pass(const graph::Function& function, std::string_view pass) {
-  std::map<vm::AbsentNode*, Effort> efforts;
+  std::vector<std::pair<vm::AbsentNode*, Effort>> efforts;
   for (const graph::Node& node : function.nodes) {
     if (node.outputs.empty()) continue;
     for (const graph::Origin& origin : node.origins) {
-      if (vm::AbsentNode* entry = find(origin)) efforts[entry] = std::max(efforts[entry], effort_of(node));
+      if (vm::AbsentNode* entry = find(origin)) efforts.emplace_back(entry, effort_of(node));
     }
   }
+  std::ranges::sort(efforts);  // Each node's greatest effort comes last, and stays.
   for (const auto& [entry, effort] : efforts) vanish(*entry, effort, pass);
 }
 

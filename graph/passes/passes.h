@@ -12,7 +12,7 @@
 namespace ingot::graph {
 
 /// Removes the nodes that neither the results nor any effect depend on.
-Function eliminate_dead_code(const Function& function);
+Function eliminate_dead_code(Function function);
 
 /// Merges nodes that compute the same from the same inputs.
 Function eliminate_common_subexpressions(const Function& function);

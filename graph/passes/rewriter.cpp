@@ -33,7 +33,7 @@ Function Rewriter::run(const Function& function, const Rule& rule) {
   for (const Result& result : function.results) rewriter.builder.result(result.name, current(result.value));
   Function result = rewriter.builder.finish();
   result.parameters = function.parameters;
-  return eliminate_dead_code(result);
+  return eliminate_dead_code(std::move(result));
 }
 
 int Rewriter::uses(const Value& value) const {

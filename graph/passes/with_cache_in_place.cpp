@@ -114,7 +114,7 @@ std::optional<Function> with_cache_in_place(const Function& function, const std:
   }
   Function cached = builder.finish();
   cached.parameters = std::move(parameters);
-  return eliminate_dead_code(cached);
+  return eliminate_dead_code(std::move(cached));
 }
 
 }  // namespace ingot::graph
