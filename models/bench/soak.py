@@ -1,6 +1,7 @@
 """Checks that memory stays flat over many runs with changing shapes from several threads."""
 
 import argparse
+import ctypes
 import mmap
 import random
 import sys
@@ -76,6 +77,17 @@ def resident_bytes() -> int:
     return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
 
 
+class MallocInfo(ctypes.Structure):
+    _fields_ = (("others", ctypes.c_size_t * 8), ("free", ctypes.c_size_t), ("last", ctypes.c_size_t))
+
+
+def spare_bytes() -> int:
+    """What malloc keeps for reuse. It creeps up to a ceiling in each thread's arena, which is no leak."""
+    mallinfo2 = ctypes.CDLL(None).mallinfo2
+    mallinfo2.restype = MallocInfo
+    return int(mallinfo2().free)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser("./dev bench soak", description=__doc__)
     parser.add_argument("--runs", type=int, default=100_000, help="how many in all (default: %(default)s)")
@@ -86,16 +98,19 @@ def main() -> None:
     model = small_encoder(VOCABULARY, width=32, heads=2, layers=1).SerializeToString()
     cases, executable = make_cases(model), ingot.compile(model)
     clients = [make_client(ingot, executable, cases, seed) for seed in range(THREADS)]
-    print("| runs | seconds | resident, MB |\n|---|---|---|")
-    start, resident = time.monotonic(), []
+    print("| runs | seconds | resident, MB | less malloc's spare, MB |\n|---|---|---|---|")
+    start, held = time.monotonic(), []
     with ThreadPoolExecutor(THREADS) as pool:
         for stage in range(1, STAGES + 1):
             list(pool.map(lambda client: client(share), clients))
-            resident.append(resident_bytes())
-            seconds = time.monotonic() - start
-            print(f"| {stage * THREADS * share:,} | {seconds:.1f} | {resident[-1] / 1e6:.2f} |", flush=True)
-    growth = resident[-1] - resident[0]
-    print(f"\nEvery result was right. Memory changed by {growth / 1e6:+.2f} MB after the first stage.")
+            resident = resident_bytes()
+            held.append(resident - spare_bytes())
+            runs, seconds = stage * THREADS * share, time.monotonic() - start
+            print(f"| {runs:,} | {seconds:.1f} | {resident / 1e6:.2f} | {held[-1] / 1e6:.2f} |", flush=True)
+    growth = held[-1] - held[0]
+    print(
+        f"\nEvery result was right. The last column changed by {growth / 1e6:+.2f} MB after the first stage."
+    )
     if growth > ALLOWED_GROWTH_BYTES:
         raise ZooError(f"memory grew by more than {ALLOWED_GROWTH_BYTES / 1e6:.2f} MB")
 
