@@ -130,9 +130,10 @@ def check_operands(call: Call) -> None:
     # Quantized numbers may be one step out. They can be moved and dequantized, but not computed with.
     if error_bounds.rule_for(call) is not error_bounds.monotone and call.operator != "DequantizeLinear":
         require([x.is_exact for x in call.given if x.dtype not in FLOATS], "an integer is uncertain")
+    if call.operator not in CHECKS:
+        return
     try:
-        if call.operator in CHECKS:
-            CHECKS[call.operator](call)
+        CHECKS[call.operator](call)
     except ValueError as error:  # A body that is built on its first trip may meet other sizes later.
         raise UndecidedError(f"the shapes do not fit: {error}") from error
 
