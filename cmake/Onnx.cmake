@@ -5,7 +5,7 @@
 # in the onnx Python package. That happens once per user, in the cache folder, and every checkout shares the result.
 include_guard(GLOBAL)
 
-set(INGOT_ONNX_VERSION 1.22.0)
+set(INGOT_ONNX_VERSION 1.24.0)
 set(INGOT_ONNX_RECIPE ${CMAKE_CURRENT_LIST_DIR}/onnx)
 
 function(ingot_cache_folder result)
@@ -76,7 +76,7 @@ function(ingot_build_onnx cache prefix)
 endfunction()
 
 find_package(Protobuf REQUIRED)
-find_package(ONNX 1.22 CONFIG QUIET)
+find_package(ONNX 1.24 CONFIG QUIET)
 
 add_library(ingot_onnx INTERFACE)
 add_library(ingot::onnx ALIAS ingot_onnx)
