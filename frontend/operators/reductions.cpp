@@ -115,12 +115,14 @@ Results convert_cumulative(const Call& call) {
     const Buffer& source = definition.input(0);
     const Shape& shape = source->shape;
     const Buffer result = definition.buffer("cumulative", source->dtype, shape);
-    const Expr identity = widen(tir::constant(source->dtype, op == Op::Mul ? 1 : 0));
+    // A running total of floats would round ever more of each term away.
+    const DType wide = is_float(source->dtype) ? DType::F64 : source->dtype;
+    const Expr identity = tir::constant(wide, op == Op::Mul ? 1 : 0);
     definition.procedure("accumulate", {shape[0], shape[2]}, [&](const Indices& line) {
       return with_cell("total", identity, [&](const Cell& total) {
         return loop("step", shape[1], [&](const Expr& step) {
           const Indices i{line[0], is_reversed ? shape[1] - 1 - step : step, line[1]};
-          const Stmt update = total.set(tir::apply(op, {total.get(), widen(source(i))}));
+          const Stmt update = total.set(tir::apply(op, {total.get(), cast(wide, source(i))}));
           const Stmt write = store(result, i, total.get());
           return is_exclusive ? sequence({write, update}) : sequence({update, write});
         });

@@ -23,6 +23,7 @@ constexpr Pass kPasses[] = {
     {"hoist_shared_buffers", hoist_shared_buffers},
     {"flatten_buffers", flatten_buffers},
     {"simplify", simplify_statements},
+    {"compensate_sums", compensate_sums},
     {"use_tensor_cores", use_tensor_cores},
     {"double_buffer", double_buffer},
     {"peel_loops", peel_loops},

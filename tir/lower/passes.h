@@ -29,6 +29,10 @@ Expr span_of(const Buffer& buffer);
 /// iteration, and moves conditions out of the loops that they do not depend on.
 Function simplify_statements(const Function& function);
 
+/// Cuts each long sum of floats into runs, and adds those up with Kahan's compensation. A sum's error then
+/// does not grow with its length, whatever the schedule has made of its loops.
+Function compensate_sums(const Function& function);
+
 /// Splits each loop marked kPeelAnnotation into the iterations in which its guards always hold, which lose
 /// them, and those before and after.
 /// Gives each loop marked hint::kUnswitch a version without guards, and a test that chooses.
