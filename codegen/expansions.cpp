@@ -175,7 +175,10 @@ Expr expand(const Expr& expr, bool converts_half) {
     return expand_short_floats(expr, converts_half);
   }
   if (tir::is_dot_product(expr.op())) return expand_dot_product(expr);
-  if (expr.is(Op::Pow)) return expand_power(expr.operand(0), expr.operand(1));
+  return expr.is(Op::Pow) ? expand_power(expr.operand(0), expr.operand(1)) : Expr();
+}
+
+Expr approximate(const Expr& expr) {
   if (expr.dtype() != DType::F32) return {};
   switch (expr.op()) {
     case Op::Exp: return exponential(expr.operand(0));

@@ -23,6 +23,12 @@ bool is_number(const Expr& expr) {
   return scalar_part(expr).is(Op::Float) && !std::isnan(scalar_part(expr)->number);
 }
 
+bool is_small_power_of_two(const Expr& expr) {
+  int exponent = 0;
+  return is_number(expr) && std::frexp(std::abs(scalar_part(expr)->number), &exponent) == 0.5 &&
+         exponent > 0 && exponent <= 4;
+}
+
 }  // namespace
 
 llvm::Type* Emitter::type_of(tir::Type type) {
@@ -41,11 +47,43 @@ llvm::Value* Emitter::emit(const Expr& expr) {
   if (const auto found = emitted_.find(expr.get()); found != emitted_.end()) return found->second.second;
   llvm::Value* value = emit_specially(expr);
   if (value == nullptr) {
-    const Expr expansion = expand(expr, converts_half_);
-    value = expansion ? emit(expansion) : emit_node(expr);
+    if (const Expr approximation = approximate(expr)) {
+      value = emit_contracted(approximation, expr.operands());
+    } else if (const Expr product = fusable_product(expr)) {
+      value = emit_contracted(
+          expr, {product.operand(0), product.operand(1), expr.operand(expr.operand(0) == product ? 1 : 0)});
+    } else {
+      const Expr expansion = expand(expr, converts_half_);
+      value = expansion ? emit(expansion) : emit_node(expr);
+    }
   }
   emitted_[expr.get()] = {expr, value};
   return value;
+}
+
+/// A fused multiply-add skips the rounding of its product, which makes `a * a - b * b` other than zero where
+/// a equals b. So it is kept for the terms of a sum, and for products that need no rounding.
+Expr Emitter::fusable_product(const Expr& expr) const {
+  const bool is_sum = (expr.is(Op::Add) || expr.is(Op::Sub)) && is_native_float(expr.dtype());
+  if (!is_sum || builder_.getFastMathFlags().allowContract()) return {};
+  for (const size_t side : {1, 0}) {
+    const Expr& product = expr.operand(side);
+    const Expr& rest = expr.operand(1 - side);
+    if (!product.is(Op::Mul)) continue;
+    const bool is_term = (rest.is(Op::Load) || rest.is(Op::MaskedLoad)) && rest.buffer() == stored_;
+    if (is_term || std::ranges::any_of(product.operands(), is_small_power_of_two)) return product;
+  }
+  return {};
+}
+
+llvm::Value* Emitter::emit_contracted(const Expr& expr, const std::vector<Expr>& operands) {
+  // LLVM fuses only a product and a sum that both allow it, and those of the operands do not.
+  for (const Expr& operand : operands) emit(operand);
+  const llvm::IRBuilderBase::FastMathFlagGuard restore_flags(builder_);
+  llvm::FastMathFlags flags;
+  flags.setAllowContract();
+  builder_.setFastMathFlags(flags);
+  return emit(expr);
 }
 
 llvm::Value* Emitter::emit_node(const Expr& expr) {

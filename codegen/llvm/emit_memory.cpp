@@ -85,7 +85,9 @@ llvm::Value* Emitter::emit_load(const Expr& load, const Expr& mask, llvm::Consta
 void Emitter::emit_store(const tir::Store& store) {
   const Expr& index = store.indices[0];
   const llvm::Align alignment = alignment_of(store.buffer, index);
+  stored_ = store.buffer;
   llvm::Value* value = value_of(tir::broadcast(store.value, index.lanes()));
+  stored_ = {};
   if (store.buffer->dtype == DType::Bool)
     value = builder_.CreateZExt(value, stored_type({DType::Bool, index.lanes()}));
   if (store.mask && store.mask.lanes() == 1) {

@@ -12,12 +12,7 @@ Emitter::Emitter(llvm::Module& module, const tir::Target& target)
     : module_(module),
       target_(target),
       builder_(module.getContext()),
-      converts_half_(target.gpu || target.has("f16c") || target.has("neon")) {
-  // A product and a sum may fuse. Nothing else is relaxed, so NaN and the infinities keep their meaning.
-  llvm::FastMathFlags flags;
-  flags.setAllowContract();
-  builder_.setFastMathFlags(flags);
-}
+      converts_half_(target.gpu || target.has("f16c") || target.has("neon")) {}
 
 llvm::BasicBlock* Emitter::new_block(const llvm::Twine& name) {
   return llvm::BasicBlock::Create(module_.getContext(), name, builder_.GetInsertBlock()->getParent());

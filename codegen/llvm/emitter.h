@@ -41,6 +41,10 @@ class Emitter {
   /// Emits a whole expression. Its shared parts are emitted once.
   llvm::Value* value_of(const tir::Expr& expr);
   llvm::Value* emit(const tir::Expr& expr);
+  /// The operand of a sum or difference that may fuse with it, or null.
+  tir::Expr fusable_product(const tir::Expr& expr) const;
+  /// Emits an expression whose products and sums may fuse, as far down as `operands`.
+  llvm::Value* emit_contracted(const tir::Expr& expr, const std::vector<tir::Expr>& operands);
   llvm::Value* emit_node(const tir::Expr& expr);
   llvm::Value* emit_constant(const tir::Expr& expr);
   llvm::Value* emit_cast(const tir::Expr& expr, llvm::Value* value);
@@ -79,6 +83,8 @@ class Emitter {
   const Phase* phase_ = nullptr;
   /// Knows the ranges of the enclosing loops.
   tir::Analyzer analyzer_;
+  /// While the value of a store is emitted, the buffer that it goes to.
+  tir::Buffer stored_;
   llvm::Value* scratch_ = nullptr;
   /// Holds what the kernel will return.
   llvm::Value* status_ = nullptr;

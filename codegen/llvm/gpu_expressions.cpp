@@ -134,8 +134,6 @@ llvm::Value* GpuEmitter::emit_dot_product(const Expr& sum, const Expr& addend) {
 }
 
 llvm::Value* GpuEmitter::call_math_function(const Expr& expr, const Values& operands) {
-  const llvm::IRBuilderBase::FastMathFlagGuard restore_flags(builder_);
-  builder_.clearFastMathFlags();
   std::vector<Real> reals;
   for (llvm::Value* operand : operands)
     reals.emplace_back(builder_, builder_.CreateFPCast(operand, builder_.getDoubleTy()));
