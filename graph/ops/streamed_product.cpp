@@ -16,6 +16,14 @@ namespace {
 
 using tir::Op;
 
+constexpr int kFractionBits = 23;
+
+Expr power_of_two(const Expr& exponent) {
+  constexpr int kBias = 127;
+  return tir::reinterpret(
+      DType::F32, tir::apply(Op::ShiftLeft, {tir::cast(DType::U32, exponent + kBias), kFractionBits}));
+}
+
 /// The inputs are the left matrix and then panels. In a step, the depth is cut into blocks, and each block's
 /// sum is taken several ways at once.
 struct StreamedProduct : Versioned {
@@ -81,23 +89,17 @@ struct BlockedProduct final : StreamedProduct {
     return fmt::format("bits={}, block={}", format.bits, format.block);
   }
 
-  /// A weight takes three instructions: a mask, a conversion and a multiply-add. The code is left where it
-  /// lies in its word, which multiplies it by a power of two, and the left operand is divided by that once.
-  /// Scales and zero points are applied to whole blocks: sum(x (q - z) s) = (sum(x q) - sum(x) z) s.
+  /// A weight takes three instructions: a mask, a subtraction and a multiply-add. The code is left where it
+  /// lies in its half of a word, which multiplies it by a power of two, and the left operand is divided by
+  /// that once. Scales are applied to whole blocks.
   void define_step(Definition& definition) const override {
     const Buffer& left = definition.input(0);
     const int64_t blocks = definition.input(2)->shape[1].integer();
-    const auto padded = [&](const Expr& row, const Expr& k) {
-      return tir::if_else(k < left->shape[1], widen(left({row, k})), 0);
-    };
     const Buffer divided =
         definition.compute("divided", {left->shape[0], blocks * format.block}, [&](const Indices& at) {
-          return padded(at[0], at[1]) * inverse_power(tir::floor_mod(at[1], format.codes_in_word()));
+          return tir::if_else(at[1] < left->shape[1], widen(left(at)), 0) * power_of_two(-shift_of(at[1]));
         });
     definition.annotate(tir::hint::kStored, "true");
-    const Buffer totals = definition.reduce(
-        "totals", {left->shape[0], blocks}, Reducer::Sum, {format.block},
-        [&](const Indices& at, const Indices& k) { return padded(at[0], at[1] * format.block + k[0]); });
 
     sum_in_blocks(
         definition, blocks, {format.words_in_block(), format.codes_in_word() / ways},
@@ -105,12 +107,11 @@ struct BlockedProduct final : StreamedProduct {
           const Expr word = at[1] * format.words_in_block() + step[0];
           const Expr field = step[1] * ways + at[2];
           return divided({at[0], word * format.codes_in_word() + field}) *
-                 code_in_place(packed(definition.input(1), word, at[3]), field);
+                 centred_in_place(packed(definition.input(1), word, at[3]), field,
+                                  zero_point(definition, at[1], at[3]));
         },
         [&](const Indices& at, const Expr& block, const Expr& total) {
-          const Expr zero = tir::cast(DType::F32, zero_point(definition, block, at[1]));
-          return (total - totals({at[0], block}) * zero) *
-                 tir::cast(DType::F32, packed(definition.input(2), block, at[1]));
+          return total * tir::cast(DType::F32, packed(definition.input(2), block, at[1]));
         });
   }
 
@@ -134,23 +135,25 @@ struct BlockedProduct final : StreamedProduct {
     return format.zero_point ? Expr(*format.zero_point) : packed(definition.input(3), block, column);
   }
 
-  /// The last code would reach the sign bit, so it alone is shifted down.
-  Expr is_last(const Expr& field) const { return tir::equal(field, format.codes_in_word() - 1); }
-
-  Expr code_in_place(const Expr& word, const Expr& field) const {
-    const Expr ones = tir::constant(DType::U32, (1 << format.bits) - 1);
-    const Expr mask = tir::apply(Op::ShiftLeft, {ones, tir::cast(DType::U32, field * format.bits)});
-    const Expr code =
-        tir::select(is_last(field), tir::apply(Op::ShiftRight, {word, 32 - format.bits}), word & mask);
-    return tir::cast(DType::F32, tir::reinterpret(DType::I32, code));
+  /// Where a code starts in its half of a word.
+  Expr shift_of(const Expr& field) const {
+    return tir::floor_mod(field, format.codes_in_word() / 2) * format.bits;
   }
 
-  Expr inverse_power(const Expr& field) const {
-    constexpr int kExponentBias = 127;
-    constexpr int kFractionBits = 23;
-    const Expr exponent = kExponentBias - tir::select(is_last(field), 0, field * format.bits);
-    return tir::reinterpret(DType::F32,
-                            tir::apply(Op::ShiftLeft, {tir::cast(DType::U32, exponent), kFractionBits}));
+  /// `code - zero point`, exactly, times the power of two of the code's place. Under the exponent of 2^23, a
+  /// float's last bit stands for one, so a code needs no conversion: its bits are simply added to that
+  /// number.
+  Expr centred_in_place(const Expr& word, const Expr& field, const Expr& zero_point) const {
+    const Expr exponent = tir::reinterpret(DType::U32, power_of_two(kFractionBits));
+    const auto in_place = [&](const Expr& code) {
+      return tir::apply(Op::ShiftLeft,
+                        {tir::cast(DType::U32, code), tir::cast(DType::U32, shift_of(field))}) |
+             exponent;
+    };
+    const Expr half =
+        tir::select(field < format.codes_in_word() / 2, word, tir::apply(Op::ShiftRight, {word, 16}));
+    const Expr code = (half | exponent) & in_place((1 << format.bits) - 1);
+    return -tir::reinterpret(DType::F32, in_place(zero_point)) + tir::reinterpret(DType::F32, code);
   }
 
   BlockFormat format;

@@ -247,3 +247,20 @@ def test_gather_block_quantized(compiled, dtype, bits, has_zero_point, gather_ax
     assert not run(indices=np.array([[4000], [-4001]], np.int32))[0].any()
     if gather_axis == 0:
         assert_stays_narrow(run, model)
+
+
+@pytest.mark.parametrize("bits", [2, 4, 8])
+def test_few_rows_are_as_precise_as_many(compiled, bits):
+    """The error follows the weights, which here are nearly all zero, and not their zero point."""
+    random = np.random.default_rng(0)
+    columns, depth, block, zero = 24, 1024, 128, 1 << (bits - 1)
+    codes = zero + (random.random((columns, depth)) < 0.01) * random.choice([-1, 1], (columns, depth))
+    codes[0] = zero
+    scales = random.uniform(0.5, 1, (columns, depth // block)).astype(np.float32)
+    node = microsoft("MatMulNBits", ["x", "b", "s"], K=depth, N=columns, bits=bits, block_size=block)
+    constants = {"b": pack(codes.reshape(columns, -1, block), bits), "s": scales}
+    run = compiled(model_of([node], {"x": (np.float32, ["rows", depth])}, constants))
+    weights = ((codes - zero) * spread(scales, block, depth, 1)).T
+    for rows in (1, 3, 8):
+        x = random.normal(1000, 1, (rows, depth)).astype(np.float32)
+        assert (abs(run(x=x)[0] - x @ weights) <= 5e-7 * (x @ abs(weights))).all()
