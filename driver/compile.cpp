@@ -55,11 +55,21 @@ class Compiler {
   }
 
   graph::Function optimize(graph::Function function, bool is_body = false) {
-    function = graph::transform_bodies(std::move(function),
+    function = graph::transform_bodies(graph::widen_control_flow(function, target_),
                                        [this](const auto& body) { return optimize(body, true); });
     using Pass = std::function<graph::Function(const graph::Function&)>;
     const auto for_target = [&](auto pass) -> Pass {
       return [this, pass](const auto& input) { return pass(input, target_); };
+    };
+    const auto folding = [&](auto pass) -> Pass {
+      return [this, pass, is_body](const graph::Function& input) {
+        try {
+          return pass(input, evaluate_on_host, allowance_);
+        } catch (const Error&) {
+          if (!is_body) throw;
+          return input;  // A branch or a loop may never run, so its faults are left to the run.
+        }
+      };
     };
     std::vector<std::pair<std::string_view, Pass>> passes{
         {"eliminate_dead_code", graph::eliminate_dead_code}};
@@ -78,11 +88,13 @@ class Compiler {
               {"merge_parallel_products", graph::merge_parallel_products},
               {"specialize_steps", for_target(graph::specialize_steps)},
               {"offload_products", options_.cublas ? for_target(graph::offload_products) : std::identity()},
+              {"fold_filters", target_.gpu ? std::identity() : folding(graph::fold_filters)},
               {"select_algorithms", std::bind_front(&RecordedChoices::select_algorithms, &recorded_)},
               {"eliminate_common_subexpressions", graph::eliminate_common_subexpressions},
-              {"fold_constants", [&](const auto& input) { return fold_constants(input, is_body); }},
           });
     }
+    passes.emplace_back("skip_rounding", for_target(graph::skip_rounding));
+    if (options_.optimize) passes.emplace_back("fold_constants", folding(graph::fold_constants));
     reporter_.begin("optimizing", passes.size());
     dump_graph(function, "input");
     for (const auto& [name, pass] : passes) {
@@ -128,15 +140,6 @@ class Compiler {
   }
 
  private:
-  graph::Function fold_constants(const graph::Function& function, bool is_body) {
-    try {
-      return graph::fold_constants(function, evaluate_on_host, allowance_);
-    } catch (const Error&) {
-      if (!is_body) throw;
-      return function;  // A branch or a loop may never run, so its faults are left to the run.
-    }
-  }
-
   codegen::CompiledKernel compile_one(const KernelSet::Kernel& kernel) const {
     tir::Function program = kernel.program;
     const auto dump = [&](const char* suffix) {

@@ -26,11 +26,11 @@ std::vector<PreviewedKernel> preview_kernels(graph::Function function, const tir
                                              graph::NodeKnobs& knobs) {
   // Every pass hands origins on, so positions that pose as origins come out at the kernels.
   for (size_t i = 0; i < function.nodes.size(); ++i) function.nodes[i].origins = {{std::to_string(i)}};
-  const graph::Function selected = graph::select_algorithms_with(function, target, knobs);
+  const graph::Function selected =
+      graph::eliminate_common_subexpressions(graph::select_algorithms_with(function, target, knobs));
   graph::Cost allowance = graph::kFoldingAllowance;
   const graph::Function legal = graph::legalize(
-      graph::fold_constants(graph::eliminate_common_subexpressions(selected), placeholders_for, allowance),
-      true);
+      graph::fold_constants(graph::skip_rounding(selected, target), placeholders_for, allowance), true);
 
   std::vector<PreviewedKernel> kernels;
   for (const graph::Node& node : legal.nodes) {

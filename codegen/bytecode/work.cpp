@@ -104,6 +104,8 @@ class WorkCounter {
       if (const tir::Stmt& body = block ? block->body : call->effect) count(body, times);
       return;
     }
+    // What waits behind a flag is for rare inputs, as the direct form of a Winograd tile is.
+    if (const auto* branch = statement.as<tir::If>(); branch && branch->condition.is(Op::Load)) return;
     double operations = 0;
     std::unordered_set<Expr> seen;
     std::unordered_map<tir::Buffer, std::unordered_set<Expr>> loads;

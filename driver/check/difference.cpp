@@ -3,6 +3,8 @@
 #include <cmath>
 #include <limits>
 
+#include "graph/ir/operator.h"
+
 namespace ingot::driver {
 namespace {
 
@@ -50,7 +52,10 @@ double default_tolerance(DType dtype) {
 
 Difference find_difference(const Tensor& actual, const Tensor& expected, double tolerance) {
   Difference difference{.actual_type = actual.type_name(), .expected_type = expected.type_name()};
-  if (difference.actual_type != difference.expected_type) {
+  // Between nodes, a 16-bit float may be held as f32.
+  const bool is_held_wide = graph::accumulator_of(actual.dtype()) == expected.dtype() ||
+                            graph::accumulator_of(expected.dtype()) == actual.dtype();
+  if (actual.shape() != expected.shape() || (actual.dtype() != expected.dtype() && !is_held_wide)) {
     difference.error = kInfinity;
     difference.count = std::max<int64_t>(actual.size(), 1);
     return difference;

@@ -69,7 +69,10 @@ Value biased(Builder& builder, const Value& input, const Value& bias) {
 
 Value scaled(Builder& builder, const Value& input, double factor) {
   if (factor == 1) return input;
-  if (is_float(input.dtype())) return multiply(builder, input, graph::scalar(input.dtype(), factor));
+  if (is_float(input.dtype()))
+    return multiply(
+        builder, input,
+        cast(builder, graph::scalar(graph::accumulator_of(input.dtype()), factor), input.dtype()));
   return map_real(builder, "scale", input, [&](const Expr& x) { return x * like(x, factor); });
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "graph/ir/rounding.h"
 #include "runtime/narrow_float.h"
 
 namespace ingot::frontend {
@@ -123,7 +124,7 @@ std::pair<int64_t, int64_t> integer_range(DType dtype) {
 Expr convert(DType dtype, const Expr& element, const NarrowRounding& rounding) {
   if (element.dtype() == dtype) return element;
   const Expr value = unpack(element);
-  if (!is_narrow(dtype)) return cast(dtype, value);
+  if (!is_narrow(dtype)) return graph::round_to(dtype, value);
   if (const NarrowFloat* format = narrow_float(dtype)) {
     return reinterpret(dtype, cast(DType::U8, encode(*format, real(value), rounding)));
   }
@@ -134,7 +135,7 @@ Expr convert(DType dtype, const Expr& element, const NarrowRounding& rounding) {
 }
 
 Value convert(Builder& builder, const Value& input, DType dtype, const NarrowRounding& rounding) {
-  if (!is_narrow(input.dtype()) && !is_narrow(dtype)) return cast(builder, input, dtype);
+  if (!is_narrow(input.dtype()) && !is_narrow(dtype)) return round_to(builder, input, dtype);
   return map(builder, "convert", {input}, [&](const auto& x) { return convert(dtype, x[0], rounding); });
 }
 

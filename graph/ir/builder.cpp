@@ -7,6 +7,7 @@
 #include "graph/ir/onnx_tensor.h"
 #include "graph/ir/program.h"
 #include "graph/ir/requirement.h"
+#include "graph/ir/rounding.h"
 #include "tir/arith/analyzer.h"
 #include "tir/arith/estimate.h"
 
@@ -99,7 +100,9 @@ std::vector<Value> Builder::add(std::shared_ptr<const Operator> op, std::vector<
   if (is_constant) {
     const tir::Function program = to_program(op->name(), definition);
     is_constant = program.sizes.empty();
-    if (auto tensors = is_constant ? evaluate_constants(program, inputs) : std::nullopt) {
+    // What would round to a short float waits until it is known whether that rounding is skipped.
+    const bool is_settled = is_constant && !rounds_an_output(definition);
+    if (auto tensors = is_settled ? evaluate_constants(program, inputs) : std::nullopt) {
       for (Tensor& tensor : *tensors) outputs.push_back(constant(std::move(tensor)));
       return outputs;
     }

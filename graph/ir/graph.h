@@ -95,6 +95,8 @@ struct Node {
   Origins origins;
   /// The model's tensors that its outputs hold, if the import was asked to track them.
   std::vector<std::shared_ptr<const OnnxTensor>> tensors;
+  /// If set, the operator is defined on inputs of these dtypes, and does not round: see rounding.h.
+  std::optional<std::vector<DType>> stated_dtypes;
 
   /// The operator if it is of this class, else null.
   template <typename Kind>

@@ -1,10 +1,21 @@
 #include "graph/ir/operator.h"
 
 #include "graph/ir/requirement.h"
+#include "graph/ir/rounding.h"
 #include "tir/arith/analyzer.h"
 #include "tir/ir/hints.h"
 
 namespace ingot::graph {
+namespace {
+
+std::vector<Buffer> buffers_for(const std::vector<Value>& inputs) {
+  std::vector<Buffer> buffers;
+  for (const Value& input : inputs)
+    buffers.emplace_back(fmt::format("in{}", buffers.size()), input.dtype(), input.shape());
+  return buffers;
+}
+
+}  // namespace
 
 Definition::Definition(std::vector<Buffer> inputs, std::function<Expr(const Expr&)> name_size)
     : inputs_(std::move(inputs)), name_size_(std::move(name_size)) {}
@@ -76,6 +87,15 @@ void Definition::keep_as(std::string role) {
   annotate(tir::hint::kRole, std::move(role));
 }
 
+void Definition::replace(const std::unordered_map<Buffer, Buffer>& buffers, std::vector<Stage> stages) {
+  stages_ = std::move(stages);
+  for (std::vector<Buffer>* list : {&inputs_, &buffers_, &outputs_}) {
+    for (Buffer& buffer : *list) {
+      if (const auto found = buffers.find(buffer); found != buffers.end()) buffer = found->second;
+    }
+  }
+}
+
 void Definition::output(const Buffer& buffer) { outputs_.push_back(buffer); }
 
 void Definition::require(const Expr& condition, std::string message, std::vector<Expr> values) {
@@ -91,12 +111,19 @@ Expr Definition::checked(const Expr& index, const Expr& extent, std::string mess
 }
 
 Definition define(const Operator& op, const std::vector<Value>& inputs) {
-  std::vector<Buffer> buffers;
-  for (const Value& input : inputs)
-    buffers.emplace_back(fmt::format("in{}", buffers.size()), input.dtype(), input.shape());
-  Definition definition(std::move(buffers));
+  Definition definition(buffers_for(inputs));
   op.define(definition);
   return definition;
+}
+
+Definition define(const Node& node) {
+  Definition definition(buffers_for(node.inputs));
+  define(node, *node.op, definition);
+  return definition;
+}
+
+void define(const Node& node, const Operator& op, Definition& definition) {
+  node.stated_dtypes ? define_unrounded(op, *node.stated_dtypes, definition) : op.define(definition);
 }
 
 DType accumulator_of(DType dtype) { return dtype == DType::F16 || dtype == DType::BF16 ? DType::F32 : dtype; }

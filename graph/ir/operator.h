@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "graph/ir/graph.h"
@@ -29,6 +30,8 @@ struct Stage {
   /// Where set, it stands for all of the above but the axes: it is run for each of their points.
   tir::Stmt procedure;
   tir::Annotations annotations;
+  /// Whether it stores a short float as such even where rounding is skipped.
+  bool keeps_dtype = false;
 };
 
 /// A value, and the condition under which it counts.
@@ -84,6 +87,10 @@ class Definition {
   void annotate(const std::string& key, std::string value);
   /// Keeps the latest stage from being inlined, and tells the rules what part it plays.
   void keep_as(std::string role);
+  /// Has the latest stage round to its dtype in any case, as an operand of a matrix instruction must.
+  void keep_dtype() { stages_.back().keeps_dtype = true; }
+  /// Puts other buffers in the place of some, and these stages in the place of all.
+  void replace(const std::unordered_map<Buffer, Buffer>& buffers, std::vector<Stage> stages);
   /// Declares the next output, which must be a buffer made here.
   void output(const Buffer& buffer);
 
@@ -134,6 +141,10 @@ class Operator {
 
 /// Runs an operator's definition on buffers of these values' types.
 Definition define(const Operator& op, const std::vector<Value>& inputs);
+/// The same for a node, which may skip rounding.
+Definition define(const Node& node);
+/// Runs that of `op`, which is the node's operator or a version of it, on the definition's buffers.
+void define(const Node& node, const Operator& op, Definition& definition);
 
 /// The type in which sums of `dtype` are kept: f32 for the 16-bit floats.
 DType accumulator_of(DType dtype);

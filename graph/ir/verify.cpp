@@ -18,7 +18,7 @@ void verify(const Function& function) {
       INGOT_ASSERT(defined.insert(output).second, "{} defines a value again", node.op->name());
     }
     if (node.op->is_instruction()) continue;
-    const Definition definition = define(*node.op, node.inputs);
+    const Definition definition = define(node);
     INGOT_ASSERT(definition.outputs().size() == node.outputs.size(), "{} has the wrong number of outputs",
                  node.op->name());
     for (size_t i = 0; i < node.outputs.size(); ++i) {

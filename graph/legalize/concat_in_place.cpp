@@ -41,7 +41,8 @@ std::optional<Node> InPlaceConcats::replace(const Node& concat, std::vector<Node
     // The whole is allocated when its first part is computed, so its size must be known from any part's.
     Shape shape = part.shape();
     const bool is_fixed = std::exchange(shape[axis], whole.shape[axis]).is_integer();
-    return is_fixed && shape == whole.shape && offered_.contains(part) && uses_.at(part) == 1;
+    return is_fixed && TensorType{part.dtype(), shape} == whole && offered_.contains(part) &&
+           uses_.at(part) == 1;
   };
   if (!std::ranges::all_of(concat.inputs, can_move)) return std::nullopt;
 

@@ -25,7 +25,7 @@ class GroupFinder {
   explicit GroupFinder(const Function& function) : nodes_(function.nodes), group_of_(nodes_.size(), kNone) {
     for (size_t i = 0; i < nodes_.size(); ++i) {
       const Node& node = nodes_[i];
-      definitions_.push_back(node.op->is_instruction() ? Definition({}) : define(*node.op, node.inputs));
+      definitions_.push_back(node.op->is_instruction() ? Definition({}) : define(node));
       classes_.push_back(classify(definitions_.back()));
       for (const Value& input : node.inputs) users_[input].insert(i);
       for (const Value& output : node.outputs) producers_[output] = i;

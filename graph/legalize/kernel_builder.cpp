@@ -82,7 +82,7 @@ class KernelBuilder {
 
   Node build() && {
     const Node& leader = nodes_[group_.leader];
-    is_fusable_ = classify(define(leader_, leader.inputs)) != FusionClass::Opaque;
+    is_fusable_ = classify(define(leader)) != FusionClass::Opaque;
     node_.origins = leader.origins;
     for (const size_t index : group_.nodes) add(index);
     if (epilogue_) stages_.push_back(*epilogue_);
@@ -116,7 +116,7 @@ class KernelBuilder {
     std::vector<Buffer> operands;
     for (const Value& input : node.inputs) operands.push_back(buffer_of(input));
     Definition definition(std::move(operands), [&](const Expr& extent) { return sizes_.name(extent); });
-    operator_of(index).define(definition);
+    define(node, operator_of(index), definition);
     for (size_t i = 0; i < node.outputs.size(); ++i) buffers_[node.outputs[i]] = definition.outputs()[i];
     merge(node_.origins, node.origins);
 

@@ -26,7 +26,7 @@ Function legalize(const Function& function, bool fuse) {
     if (node.as<Concat>() && group.nodes.size() == 1)
       node = concats.replace(node, result.nodes).value_or(node);
     if (!node.op->is_instruction()) {
-      const bool is_movable = fuse && classify(define(*node.op, node.inputs)) != FusionClass::Opaque;
+      const bool is_movable = fuse && classify(define(node)) != FusionClass::Opaque;
       node = build_kernel(function, group, *node.op);
       if (is_movable) concats.offer(node, result.nodes.size());
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/ir/rounding.h"
 #include "graph/ops/movement.h"
 #include "tir/arith/analyzer.h"
 #include "tir/ir/traverse.h"
@@ -133,6 +134,12 @@ Value cast(Builder& builder, const Value& input, DType dtype) {
   if (input.dtype() == dtype) return input;
   return map(builder, "cast", {input},
              [dtype](const std::vector<Expr>& elements) { return tir::cast(dtype, elements[0]); });
+}
+
+Value round_to(Builder& builder, const Value& input, DType dtype) {
+  if (input.dtype() == dtype) return input;
+  return map(builder, "cast", {input},
+             [dtype](const std::vector<Expr>& elements) { return round_to(dtype, elements[0]); });
 }
 
 Value generate(Builder& builder, std::string label, Shape shape,

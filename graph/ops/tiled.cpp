@@ -100,6 +100,7 @@ Buffer tiled_product(Definition& definition, const Shape& shape, const Expr& dep
           return padded == length ? value : tir::if_else(at.back() < length, value, tir::like(value, 0));
         });
     definition.annotate(tir::hint::kStored, "true");
+    definition.keep_dtype();
     return result;
   };
   const Buffer rows = operand("left" + suffix, shape.end()[-2], left);

@@ -1,9 +1,11 @@
 #include "graph/ops/winograd.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "graph/ops/movement.h"
 #include "graph/ops/packed.h"
+#include "graph/ops/round_numbers.h"
 
 namespace ingot::graph {
 namespace {
@@ -57,9 +59,9 @@ Expr transformed(Transform transform, int64_t m, const Expr& index, int64_t leng
   return chosen;
 }
 
-/// From [outputs, inputs, 3, 3] to [panels, cells, inputs, panel], the order in which the products read it.
-Value transform_weights(Builder& builder, const Value& weight, int64_t m, int64_t panel) {
-  const Value packed = pack_panels(builder, transpose(builder, weight, {2, 3, 1, 0}), 0, panel);
+/// From [panels, 3, 3, inputs, panel] to [panels, cells, inputs, panel], the order in which the products read
+/// it.
+Value transform_weights(Builder& builder, const Value& packed, int64_t m) {
   const Value cells = builder.define("winograd_weights", {packed}, [m](Definition& definition) {
     const Buffer& g = definition.input(0);
     const Buffer half =
@@ -73,9 +75,61 @@ Value transform_weights(Builder& builder, const Value& weight, int64_t m, int64_
                              [&](int64_t j) { return half({at[0], at[1], j, at[3], at[4]}); });
         }));
   })[0];
-  return reshape(builder, cells, {cells.shape()[0], (m + 2) * (m + 2), cells.shape()[3], panel});
+  return reshape(builder, cells, {cells.shape()[0], (m + 2) * (m + 2), cells.shape()[3], cells.shape()[4]});
 }
 
+/// For each tile of `grid`, whether the transforms would spoil it. They spread the rounding error of its
+/// largest input, or a NaN, over all its outputs. That is harmless only if every window holds a like one.
+Buffer find_rough_tiles(Definition& definition, const Buffer& input, const Window& window, const Shape& area,
+                        const Shape& grid, int64_t m) {
+  constexpr double kMostContrast = 16;
+  // The transforms magnify, and must not overflow.
+  constexpr double kLargest = 0x1p80;
+  // As integers, magnitudes keep their order, and NaN comes after infinity.
+  const Buffer largest = definition.reduce(
+      "largest", {grid[0], area[0] + 2, area[1] + 2}, Reducer::Max, {input->shape[3]},
+      [&](const Indices& at, const Indices& channel) {
+        const Guarded element = under_window(input, window, at, {0, 0}, channel[0]);
+        return Guarded(tir::reinterpret(DType::U32, element.value) & 0x7fffffff, element.condition);
+      });
+  const Buffer pixel_peak = definition.compute("pixel_peak", largest->shape, largest);
+  definition.keep_as("winograd.pixel_peak");
+  const Buffer window_peak =
+      definition.compute("window_peak", joined({grid[0]}, area), [&](const Indices& at) {
+        Expr peak = pixel_peak(at);
+        for (int64_t cell = 1; cell < 9; ++cell)
+          peak = tir::maximum(peak, pixel_peak({at[0], at[1] + cell / 3, at[2] + cell % 3}));
+        return peak;
+      });
+  definition.keep_as("winograd.window_peak");
+  const auto over_tile = [&](std::string name, Reducer reducer) {
+    return definition.reduce(
+        std::move(name), grid, reducer, {m, m}, [&](const Indices& at, const Indices& within) {
+          const Indices place{at[0], at[1] * m + within[0], at[2] * m + within[1]};
+          return Guarded(window_peak(place), (place[1] < area[0]) & (place[2] < area[1]));
+        });
+  };
+  const Buffer least = over_tile("least_peak", Reducer::Min);
+  const Buffer greatest = over_tile("greatest_peak", Reducer::Max);
+  Buffer rough = definition.compute("is_rough", grid, [&](const Indices& at) {
+    const Expr low = tir::reinterpret(DType::F32, least(at));
+    const Expr high = tir::reinterpret(DType::F32, greatest(at));
+    return ~((high <= low * tir::like(low, kMostContrast)) & (high <= tir::like(high, kLargest)));
+  });
+  definition.keep_as("winograd.is_rough");
+  return rough;
+}
+
+/// Whether a filter was made by hand or for an exact result, as those that count, select or shift are. The
+/// transforms would lose the exactness of its whole numbers, and mix in the inputs that its zeros leave out.
+bool is_designed(std::span<const float> filter) {
+  // Training leaves some filters so faint that most of their weights are zero.
+  constexpr float kFaint = 0x1p-60;
+  if (std::ranges::all_of(filter, [](float weight) { return std::abs(weight) < kFaint; })) return false;
+  return are_round_numbers(filter) || 3 * std::ranges::count(filter, 0.0F) >= std::ssize(filter);
+}
+
+/// The inputs are the image, the transformed weights, and the weights as they were for the rough tiles.
 struct WinogradConv final : Operator {
   std::string name() const override { return fmt::format("winograd{}", m); }
   std::string attributes() const override { return to_string(window); }
@@ -93,6 +147,9 @@ struct WinogradConv final : Operator {
       const Indices at = tir::unflatten_index(tile, grid);
       return Indices{at[0], at[1] * m, at[2] * m};
     };
+
+    const Buffer rough = find_rough_tiles(definition, input, window, area, grid, m);
+    const auto is_rough = [&](const Expr& tile) { return rough(tir::unflatten_index(tile, grid)); };
 
     const Buffer patch = definition.compute("patch", {tiles, side, side, inputs}, [&](const Indices& at) {
       const Guarded element = under_window(input, window, corner_of(at[0]), {at[1], at[2]}, at[3]);
@@ -122,6 +179,19 @@ struct WinogradConv final : Operator {
         definition.compute("products", sum->shape, [&](const Indices& at) { return sum(at); });
     definition.keep_as("winograd.products");
 
+    const Buffer direct = definition.reduce(
+        "direct", {tiles, m, m, outputs}, Reducer::Sum, {3, 3, inputs},
+        [&](const Indices& at, const Indices& k) {
+          const Guarded element =
+              under_window(input, window, corner_of(at[0]), {at[1] + k[0], at[2] + k[1]}, k[2]);
+          const Expr panel = weights->shape.back();
+          const Expr weight = definition.input(2)(
+              joined(joined({tir::floor_div(at[3], panel)}, k), {tir::floor_mod(at[3], panel)}));
+          return Guarded(tir::if_else(element.condition, element.value, tir::like(weight, 0)) * weight,
+                         is_rough(at[0]));
+        });
+    definition.keep_as("winograd.direct");
+
     const Buffer half_out = definition.compute("half_out", {tiles, m, side, outputs}, [&](const Indices& at) {
       return transformed(transform_output, m, at[1], side,
                          [&](int64_t i) { return products({i * side + at[2], at[0], at[3]}); });
@@ -131,9 +201,9 @@ struct WinogradConv final : Operator {
         "conv", {grid[0], area[0], area[1], outputs}, {tiles, m, m, outputs}, [&](const Indices& at) {
           const Indices corner = corner_of(at[0]);
           const Indices place{corner[0], corner[1] + at[1], corner[2] + at[2], at[3]};
-          return Placed{place,
-                        transformed(transform_output, m, at[2], side,
-                                    [&](int64_t j) { return half_out({at[0], at[1], j, at[3]}); }),
+          const Expr fast = transformed(transform_output, m, at[2], side,
+                                        [&](int64_t j) { return half_out({at[0], at[1], j, at[3]}); });
+          return Placed{place, tir::select(is_rough(at[0]), direct(at), fast),
                         (place[1] < area[0]) & (place[2] < area[1])};
         }));
     definition.keep_as("winograd.output");
@@ -146,12 +216,23 @@ struct WinogradConv final : Operator {
 
 }  // namespace
 
-bool suits_winograd(const Conv& conv, const Value& weight) {
+bool has_winograd_form(const Conv& conv, const Value& weight) {
   const auto is_plain = [](const WindowAxis& axis) {
     return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
   };
   return conv.groups == 1 && conv.window.size() == 2 && std::ranges::all_of(conv.window, is_plain) &&
          weight.dtype() == DType::F32;
+}
+
+bool suits_winograd(const Conv& conv, const Value& weight) {
+  if (!has_winograd_form(conv, weight) || !weight->data) return false;
+  const std::span weights = weight->data->values<float>();
+  const size_t length = 9 * weight.shape()[1].integer();
+  for (size_t start = 0; start < weights.size(); start += length) {
+    if (is_designed(weights.subspan(start, length))) return false;
+  }
+  constexpr float kLargest = 0x1p20;
+  return std::ranges::all_of(weights, [](float element) { return std::abs(element) < kLargest; });
 }
 
 Expr count_winograd_tiles(const Shape& output, int64_t m) {
@@ -164,7 +245,8 @@ Value winograd_conv(Builder& builder, const Window& window, const Value& input, 
   op.window = window;
   op.outputs = weight.shape()[0];
   op.m = m;
-  return builder.emit(std::move(op), {input, transform_weights(builder, weight, m, panel)});
+  const Value packed = pack_panels(builder, transpose(builder, weight, {2, 3, 1, 0}), 0, panel);
+  return builder.emit(std::move(op), {input, transform_weights(builder, packed, m), packed});
 }
 
 }  // namespace ingot::graph

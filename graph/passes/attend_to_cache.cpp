@@ -40,7 +40,7 @@ std::optional<Source> follow(const Builder& builder, Value value, Indices& at,
       continue;
     }
     if (node->inputs.size() != 1) break;
-    const Definition definition = define(*node->op, node->inputs);
+    const Definition definition = define(*node);
     if (definition.stages().size() != 1 || !is_map(definition.stages()[0])) break;
     Expr element = value_at(definition.stages()[0], at);
     if (element.is(tir::Op::Cast) && element == widen(element.operand(0))) element = element.operand(0);

@@ -19,7 +19,7 @@ std::string key_of(const Value& value) {
 
 /// Operators are compared by what they compute, so that none can forget an attribute that matters.
 std::string meaning_of(const Node& node) {
-  const tir::Function program = to_program("", define(*node.op, node.inputs));
+  const tir::Function program = to_program("", define(node));
   std::string text = tir::to_string(program);
   for (const tir::Var& size : program.sizes) text += fmt::format(" {}", size->integer);
   return text;

@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "graph/ir/program.h"
+#include "graph/ops/winograd.h"
 #include "graph/passes/passes.h"
 
 namespace ingot::graph {
@@ -23,7 +24,7 @@ class Selector {
     if (node.outputs.empty() || !node.outputs[0]->is_constant || !std::ranges::all_of(node.inputs, is_known))
       return false;
     const double data = data_behind(node);
-    const Cost cost = cost_of(to_program("", define(*node.op, node.inputs)), node.inputs.size());
+    const Cost cost = cost_of(to_program("", define(node)), node.inputs.size());
     // Data counts once, however many nodes there are to make something of it.
     const auto covered = [&](double wanted, double proportion, double spent) {
       return std::min({wanted, proportion * data, proportion * all_data_ - spent});
@@ -59,13 +60,13 @@ class Selector {
   Cost spent_;
 };
 
-}  // namespace
-
-Function fold_constants(const Function& function, const Evaluator& evaluate, Cost& allowance) {
+Function fold_where(const Function& function, const Evaluator& evaluate, Cost& allowance,
+                    const std::function<bool(const Node&)>& is_wanted) {
   Function constants;
   Function rest{function.name, function.parameters, {}, function.results};
   Selector selector(allowance);
-  for (const Node& node : function.nodes) (selector.take(node) ? constants : rest).nodes.push_back(node);
+  for (const Node& node : function.nodes)
+    (is_wanted(node) && selector.take(node) ? constants : rest).nodes.push_back(node);
 
   std::vector<Value*> mentions;
   for (Node& node : rest.nodes) {
@@ -85,6 +86,26 @@ Function fold_constants(const Function& function, const Evaluator& evaluate, Cos
   for (const Tensor& data : evaluate(eliminate_dead_code(constants))) folded.push_back(constant(data));
   for (Value* value : mentions) *value = folded[positions.at(*value)];
   return rest;
+}
+
+}  // namespace
+
+Function fold_constants(const Function& function, const Evaluator& evaluate, Cost& allowance) {
+  return fold_where(function, evaluate, allowance, [](const Node&) { return true; });
+}
+
+Function fold_filters(const Function& function, const Evaluator& evaluate, Cost& allowance) {
+  std::unordered_set<Value> wanted;
+  const auto is_wanted = [&](const Node& node) {
+    return std::ranges::any_of(node.outputs, [&](const Value& output) { return wanted.contains(output); });
+  };
+  for (auto node = function.nodes.rbegin(); node != function.nodes.rend(); ++node) {
+    const auto* conv = node->as<Conv>();
+    if (conv && has_winograd_form(*conv, node->inputs[1]) && node->inputs[1]->is_constant)
+      wanted.insert(node->inputs[1]);
+    if (is_wanted(*node)) wanted.insert(node->inputs.begin(), node->inputs.end());
+  }
+  return fold_where(function, evaluate, allowance, is_wanted);
 }
 
 }  // namespace ingot::graph

@@ -3,6 +3,7 @@
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/quantized.h"
+#include "graph/ops/round_numbers.h"
 #include "graph/ops/window.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
@@ -42,6 +43,8 @@ Value scale_weight(Rewriter& rewriter, const Value& value, const Value& scale) {
   // Infinite terms of both signs would sum to NaN.
   if (scale->data && !lies_within(builder, scale, -DBL_MAX, DBL_MAX)) return {};
   const Value& weight = product->inputs[1];
+  if (weight->data && weight.dtype() == DType::F32 && are_round_numbers(weight->data->values<float>()))
+    return {};
   Shape shape(weight.rank(), 1);
   if (scale.rank() > 0) (product->as<Conv>() ? shape.front() : shape.back()) = scale.shape().back();
   rewriter.absorb(*product);

@@ -17,6 +17,13 @@ Function eliminate_dead_code(Function function);
 /// Merges nodes that compute the same from the same inputs.
 Function eliminate_common_subexpressions(const Function& function);
 
+/// Leaves in f32 each 16-bit float that a node computes, up to a result or a cast that the model asks for.
+/// What is only moved, as weights are, stays narrow. On a GPU it does so only within what will be one kernel.
+Function skip_rounding(const Function& function, const tir::Target& target);
+/// Makes 16-bit floats cross the borders of the function's branches and loops as f32, so that `skip_rounding`
+/// can treat each body by itself.
+Function widen_control_flow(const Function& function, const tir::Target& target);
+
 /// Runs a function with no parameters, and returns its results.
 using Evaluator = std::function<std::vector<Tensor>(const Function&)>;
 
@@ -29,6 +36,8 @@ inline constexpr Cost kFoldingAllowance{.bytes = 1 << 28, .steps = 1 << 30};
 /// far more than the data behind it explains is paid for from `allowance`, or else left for each run to
 /// compute.
 Function fold_constants(const Function& function, const Evaluator& evaluate, Cost& allowance);
+/// The same for only those weights that `select_algorithms` has to look into.
+Function fold_filters(const Function& function, const Evaluator& evaluate, Cost& allowance);
 
 /// Moves transposes down through the operators that do not care about the order of dimensions, until they
 /// cancel. This is what keeps data channels-last from one convolution to the next.

@@ -66,10 +66,7 @@ Value try_winograd(Builder& builder, const Node& node, const tir::Target& target
   const Value& input = node.inputs[0];
   const Value& weight = node.inputs[1];
   const Shape& output = node.outputs[0].shape();
-  // Transforming weights on every run takes many tiles to pay for, and is left for the tuner to try.
-  constexpr int64_t kManyPixels = 16384;
-  const bool has_many_pixels = tir::estimate(tir::simplify(tir::product(batch_of(output, 1)))) >= kManyPixels;
-  if (!suits_winograd(conv, weight) || !(weight->is_constant || has_many_pixels)) return {};
+  if (!suits_winograd(conv, weight)) return {};
 
   const auto cost = [&](int64_t m) {
     return cost_of_winograd(output, weight.shape()[1].integer(), m, target);
@@ -77,7 +74,7 @@ Value try_winograd(Builder& builder, const Node& node, const tir::Target& target
   const WinogradChoice best = std::ranges::min({cost(2), cost(4)}, {}, &WinogradChoice::cycles);
   const double direct = with_streaming(packed_conv_tile(conv, input, weight, target).cycles,
                                        tir::estimate(tir::product(weight.shape())));
-  const bool pays = weight->is_constant && best.cycles < 0.9 * direct;
+  const bool pays = best.cycles < 0.9 * direct;
   const int64_t m = knobs.choose("algorithm.winograd", pays ? best.m : 0, {0, 2, 4});
   if (m == 0) return {};
   const int64_t panel =

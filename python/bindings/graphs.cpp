@@ -7,6 +7,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "graph/ir/control_flow.h"
+#include "graph/ir/rounding.h"
 #include "graph/ops/call.h"
 #include "graph/ops/elementwise.h"
 #include "graph/ops/matmul.h"
@@ -46,7 +47,7 @@ void bind_expressions(nb::module_& module) {
       .def_static("apply", [](std::string_view op,
                               const Shape& operands) { return tir::apply(operation_named(op), operands); })
       .def("cast",
-           [](const Expr& self, std::string_view dtype) { return tir::cast(dtype_named(dtype), self); })
+           [](const Expr& self, std::string_view dtype) { return graph::round_to(dtype_named(dtype), self); })
       .def("simplified", [](const Expr& self) { return tir::simplify(self); })
       .def("text", [](const Expr& self) { return to_string(self); })
       .def_prop_ro("dtype", [](const Expr& self) { return numpy_name(self.dtype()); })
@@ -132,7 +133,7 @@ void bind_graphs(nb::module_& module) {
            })
       .def("map", graph::map)
       .def("cast", [](Builder& self, const Value& input,
-                      std::string_view dtype) { return graph::cast(self, input, dtype_named(dtype)); })
+                      std::string_view dtype) { return graph::round_to(self, input, dtype_named(dtype)); })
       .def("broadcast_to", graph::broadcast_to)
       .def("reshape", graph::reshape)
       .def("transpose", graph::transpose)

@@ -27,8 +27,7 @@ graph::Function check(const graph::Function& function) {
       INGOT_ASSERT(std::ranges::none_of(output.shape(), is_negative), "{} gives {}", node.op->name(),
                    to_string(output.type()));
     }
-    if (!node.op->is_instruction())
-      tir::verify(graph::to_program("node", graph::define(*node.op, node.inputs)));
+    if (!node.op->is_instruction()) tir::verify(graph::to_program("node", graph::define(node)));
   }
   for (const graph::Result& result : function.results) {
     check_rank(result.value.rank());

@@ -19,6 +19,22 @@ Stmt guard(const Expr& condition, const Stmt& body) {
   return inner ? If{condition & inner->condition, inner->then} : If{condition, body};
 }
 
+/// Where the whole body of a loop hangs on a flag in memory that the loop leaves alone, tests that once.
+Stmt with_test_outside(For loop) {
+  const auto* branch = loop.body.as<If>();
+  // A loop that does not run would not have made the test's loads.
+  const bool runs = loop.extent.is_integer() && loop.extent.integer() > 0;
+  if (!branch || branch->otherwise || !runs || !branch->condition.is(Op::Load) ||
+      uses(branch->condition, loop.var) ||
+      std::ranges::any_of(branch->condition.operands(),
+                          [](const Expr& index) { return index->touches_data; }) ||
+      std::ranges::count(accesses_of(branch->then), branch->condition.buffer(), &Access::buffer) != 0)
+    return loop;
+  const Expr condition = branch->condition;
+  loop.body = Stmt(branch->then);
+  return If{condition, std::move(loop)};
+}
+
 class StatementSimplifier {
  public:
   Stmt simplify(const Stmt& statement) {
@@ -45,16 +61,16 @@ class StatementSimplifier {
     analyzer_.bind(loop.var, loop.extent);
     loop.body = simplify(loop.body);
     if (!loop.body) return {};
-    const If* inner =
-        loop.kind == LoopKind::Bound || loop.kind == LoopKind::Parallel ? nullptr : as_guard(loop.body);
-    if (inner == nullptr) return loop;
+    if (loop.kind == LoopKind::Bound || loop.kind == LoopKind::Parallel) return loop;
+    const If* inner = as_guard(loop.body);
+    if (inner == nullptr) return with_test_outside(std::move(loop));
 
     std::vector<Expr> outside;
     std::vector<Expr> inside;
     for (const Expr& part : conjuncts(inner->condition))
       (uses(part, loop.var) ? inside : outside).push_back(part);
     loop.body = guard(all_of(inside), inner->then);
-    return guard(all_of(outside), loop);
+    return guard(all_of(outside), with_test_outside(std::move(loop)));
   }
 
   Stmt simplify_branch(const If& branch) {

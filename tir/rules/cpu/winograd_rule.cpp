@@ -40,6 +40,29 @@ void schedule_input(Planner& planner, const BlockRef& cells) {
   unroll_half(planner, planner.with_role("winograd.patch"), around.end()[-3]);
 }
 
+/// Computes a rough tile a row at a time, each in registers.
+void schedule_direct(Planner& planner, const LoopRef& tile, int64_t panel) {
+  const BlockRef direct = planner.with_role("winograd.direct");
+  planner.pad_axis(direct, 3, panel);
+  planner.set_scope(direct, "local");
+  planner.attach(direct, tile);
+  const Loops loops = planner.own_loops(direct);
+  const LoopRef& column = loops[2];
+  const LoopRef& channel = loops[3];
+  planner.reorder({loops[4], loops[5], loops[6], column, channel});
+  planner.unroll_all({column, planner.vectorize_by(channel, planner.lanes(direct), Tail::Guard)});
+}
+
+/// The peaks of windows, and the verdict on each tile. Those of pixels are an ordinary reduction of rows.
+void schedule_peaks(Planner& planner) {
+  const BlockRef is_rough = planner.with_role("winograd.is_rough");
+  const BlockRef window_peak = planner.with_role("winograd.window_peak");
+  row_rule(planner, is_rough);
+  map_rule(planner, window_peak);
+  planner.mark_done(is_rough);
+  planner.mark_done(window_peak);
+}
+
 }  // namespace
 
 bool winograd_rule(Planner& planner, const BlockRef& root) {
@@ -78,6 +101,8 @@ bool winograd_rule(Planner& planner, const BlockRef& root) {
   const Loops tasks = by_panels ? Loops{panels, block} : Loops{block, panels};
   planner.reorder({tasks[0], tasks[1], tile, loops[1], loops[2], column});
   unroll_transform(planner, {tile, loops[1], loops[2], column}, planner.with_role("winograd.half_out"));
+  schedule_direct(planner, tile, panel);
+  schedule_peaks(planner);
 
   planner.attach(products, tasks[1]);
   const ProductLoops product = tile_product(planner, products, tile_rows, true);
