@@ -159,9 +159,36 @@ class Builder:
         wide = np.uint64 if low == 0 else np.int64
         return lambda extents, _: self.numbers.integers(low, high, extents, wide, endpoint=True)
 
+    def field_elements(self, dtype: DType) -> Draw:
+        """Mostly `random_elements`, but floats may also be as measurements are: off centre, or with gaps."""
+        ordinary = self.random_elements(dtype)
+        if dtype not in FLOATS or self.dice.chance(0.7):
+            return ordinary
+        kind = self.dice.pick("zero region", "flat region", "sentinels", "not finite", "large mean")
+        filler = {
+            "zero region": 0,
+            "flat region": self.dice.pick(0.1, 0.7, 255),
+            "sentinels": self.dice.pick(-9999, -6e4 if dtype.itemsize == 2 else -1e6),
+            "not finite": self.dice.pick(np.nan, np.inf, -np.inf),
+            "large mean": self.dice.pick(30, 300, -3000),
+        }[kind]
+
+        def draw(extents: list[int], run: int) -> Array:
+            array = np.array(ordinary(extents, run), float)
+            if kind == "large mean" or array.size == 0 or not extents:
+                return array + filler
+            if kind.endswith("region"):
+                cut = self.numbers.integers(0, extents[-1] // 2 + 1)
+                array[..., cut:] = filler
+            else:
+                array.flat[self.numbers.integers(0, array.size, self.numbers.integers(1, 4))] = filler
+            return array
+
+        return draw
+
     def input(self, dtype: DType, shape: Shape, draw: Draw | None = None) -> Tensor:
         require(max(in_run(volume(shape), run) for run in RUNS) < 200_000, "the tensor is too large")
-        draw = draw or self.random_elements(dtype)
+        draw = draw or self.field_elements(dtype)
         arrays = [np.array(draw([in_run(size, run) for size in shape], run)).astype(dtype) for run in RUNS]
         tensor = self.parameter("x", [Estimate.exactly(array) for array in arrays])
         # Equal sizes usually share a name, but a model need not say that they are equal.

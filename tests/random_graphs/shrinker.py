@@ -97,7 +97,13 @@ def validated(candidate: Case) -> Case | None:
         case = candidate.pruned()
         case = case.evaluated()
         onnx.checker.check_model(case.model(), full_check=True)
-    except (UndecidedError, ValueError, onnx.checker.ValidationError, onnx.shape_inference.InferenceError):
+    except (
+        UndecidedError,
+        TypeError,
+        ValueError,
+        onnx.checker.ValidationError,
+        onnx.shape_inference.InferenceError,
+    ):
         return None
     return case
 

@@ -32,7 +32,7 @@ def test_the_oracle_refuses_a_split_whose_parts_do_not_add_up():
         case_from("(float[6] x) => (y, z) <int64[2] parts = {0, 3}> { y, z = Split(x, parts) }")
 
 
-def test_small_quantized_weights_are_as_exact_as_their_range_allows(worker):
+def test_small_quantized_weights_are_as_exact_as_floats(worker):
     case = case_from(
         """(float[2] x, int8[2,1] c_codes) => (y) <float scale = {0.00390625}> {
             weights = DequantizeLinear(c_codes, scale)
@@ -41,7 +41,7 @@ def test_small_quantized_weights_are_as_exact_as_their_range_allows(worker):
         x=[0.35451865, 3.80831],
         c_codes=[[-9], [-3]],
     )
-    assert case.expected[0]["y"].radius.max() < 1e-6
+    assert case.expected[0]["y"].radius.max() < 5e-8
     assert not failures_of(case, worker)
 
 

@@ -7,7 +7,7 @@ from onnx import helper
 
 from tests.random_graphs.oracle import error_bounds
 from tests.random_graphs.oracle.call import Call
-from tests.random_graphs.oracle.estimate import F16, F64, FLOATS, Estimate, UndecidedError, require
+from tests.random_graphs.oracle.estimate import F64, FLOATS, Estimate, UndecidedError, require
 
 # For the others, the standard does not say what NaN and the infinities give.
 TAKE_ANY_FLOAT = {
@@ -15,7 +15,8 @@ TAKE_ANY_FLOAT = {
     *error_bounds.SELECTIONS - {"Mod", "ThresholdedRelu"},
     *error_bounds.ARITHMETIC - {"Shrink"},
     *error_bounds.FUNCTIONS,
-    *("Constant", "Shape", "Sigmoid", "Size", "Softmax"),
+    *("AveragePool", "Conv", "ConvTranspose", "CumSum", "Gemm", "GlobalAveragePool", "MatMul", "ReduceMean"),
+    *("Constant", "ReduceSum", "Shape", "Sigmoid", "Size", "Softmax", "Sum"),
 }
 
 
@@ -108,15 +109,25 @@ def split(call: Call) -> None:
     require(sum(parts) == extent, "the parts do not add up")
 
 
+def convolution(call: Call) -> None:
+    require(is_finite(call[1]), "padding may or may not be multiplied by a weight that is not finite")
+
+
+def gemm(call: Call) -> None:
+    require(call.attributes.get("beta") != 0 or is_finite(call.given[-1]), "zero times C may be left out")
+
+
 CHECKS: dict[str, Callable[[Call], None]] = {
     **dict.fromkeys(["ArgMax", "ArgMin", "Hardmax", "TopK"], ordering),
     **dict.fromkeys(["BitCast", "OneHot", "Range", "Unique"], exact),
     **dict.fromkeys(["Cos", "Sin", "Tan"], periodic),
     **dict.fromkeys(["Div", "Mod", "Reciprocal"], division),
+    **dict.fromkeys(["Conv", "ConvTranspose"], convolution),
     "BitShift": shift,
     "Cast": cast,
     "DynamicQuantizeLinear": dynamic_quantize,
     "Equal": equality,
+    "Gemm": gemm,
     "NonZero": zero_test,
     "Pow": power,
     "QuantizeLinear": quantize,
@@ -142,8 +153,7 @@ def check_result(call: Call, result: Estimate) -> None:
     require(np.isfinite(result.radius), "an element may or may not be finite")
     if result.dtype in FLOATS:
         require(call.operator in TAKE_ANY_FLOAT or is_finite(result), "the result is not finite")
-        # The product of two must not overflow inside an operator. That of 16-bit floats is a float32.
-        largest = 6e4 if result.dtype == F16 else 1e15
+        largest = 1e15  # The product of two must not overflow inside an operator.
         require(~np.isfinite(result.value) | (abs(result.value) + result.radius < largest), "it may overflow")
     elif not result.is_exact:
         may_be_uncertain = call.operator in error_bounds.QUANTIZERS or call[0].dtype == result.dtype

@@ -11,9 +11,20 @@ from dataclasses import replace
 
 import ml_dtypes
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
+from tests.random_graphs.oracle import windows
 from tests.random_graphs.oracle.call import Call
-from tests.random_graphs.oracle.estimate import F32, F64, FLOATS, Array, DType, Estimate, distance
+from tests.random_graphs.oracle.estimate import (
+    F32,
+    F64,
+    FLOATS,
+    SHORT_FLOATS,
+    Array,
+    DType,
+    Estimate,
+    distance,
+)
 
 # No element of a result falls when an element of an operand rises, and none is rounded.
 MONOTONE = {
@@ -56,19 +67,24 @@ CERTAIN = {
 }
 
 
+# A sum is taken in runs of at most so many terms, and the runs are added up with no further error.
+LONGEST_RUN = 256
+LONGEST_RUN_OF_PRODUCTS = 4096
+# How much the windows in one of Winograd's tiles may differ in their largest element.
+MOST_CONTRAST = 16
+
+
+def held_as(dtype: DType) -> DType:
+    return F32 if dtype in SHORT_FLOATS else dtype
+
+
 def unit(dtype: DType) -> float:
     """The largest relative error of one rounding. In float64, the reference makes as large a one."""
-    return float(ml_dtypes.finfo(dtype).eps) * (2 if dtype == F64 else 0.5)
+    return float(np.finfo(held_as(dtype)).eps) * (2 if dtype == F64 else 0.5)
 
 
-def working_unit(dtype: DType) -> float:
-    """16-bit floats are computed in float32."""
-    return min(unit(dtype), unit(F32))
-
-
-def underflow(dtype: DType) -> float:
-    """exp gives zero below 2e-38."""
-    return max(float(ml_dtypes.finfo(dtype).smallest_subnormal), 3e-38)
+# exp gives zero below 2e-38.
+UNDERFLOW = 3e-38
 
 
 def reach(call: Call, probes: Iterable[Sequence[Array | int]]) -> list[Array]:
@@ -88,12 +104,6 @@ def blurred(operand: Estimate, relative_error: float) -> Estimate:
     return replace(operand, radius=operand.radius + relative_error * abs(operand.value))
 
 
-def offset_of(call: Call) -> float:
-    if call.operator == "DequantizeLinear" and call[0].dtype.itemsize == 1:
-        return float(abs(call[1].value).max(initial=0)) * 2 ** ml_dtypes.iinfo(call[0].dtype).bits
-    return call[0].offset if call.operator == "Transpose" else 0
-
-
 def certain(call: Call, dtype: DType) -> list[Array]:
     return reach(call, [])
 
@@ -111,15 +121,15 @@ def arithmetic(call: Call, dtype: DType) -> list[Array]:
     if dtype not in FLOATS:
         return [radius]
     # Fusing or reordering may move a rounding, so only a result that needs none is exact.
-    needs_none = call.is_exact & (result.astype(F32 if dtype == F64 else dtype).astype(F64) == result)
-    rounding = (unit(dtype) + working_unit(dtype)) * (abs(result) + radius) + underflow(dtype)
+    needs_none = call.is_exact & (result.astype(F32).astype(F64) == result)
+    rounding = 2 * unit(dtype) * (abs(result) + radius) + UNDERFLOW
     return [radius + np.where(needs_none, 0, rounding)]
 
 
 def function(call: Call, dtype: DType) -> list[Array]:
     radius = reach_of_corners(call)
     size = abs(call.results[0]) + radius
-    return [radius + (unit(dtype) + 16 * working_unit(dtype)) * size + underflow(dtype)]
+    return [radius + 17 * unit(dtype) * size + UNDERFLOW]
 
 
 def activation(call: Call, dtype: DType) -> list[Array]:
@@ -141,31 +151,47 @@ def polynomial(call: Call, dtype: DType) -> list[Array]:
         terms = max(
             run_on(lambda x: np.ones(x.value.shape)).max(initial=1), call[0].value.size / max(size.size, 1)
         )
-    # A 16-bit result may be rounded before each further operand, such as a bias, is taken in.
-    rounding = (len(call.given) * unit(dtype) + (8 + terms / 2) * working_unit(dtype)) * largest
-    if call.operator in ("MatMul", "Gemm") and call[1].offset:
-        # Narrow weights are summed as they are stored, and their zero point is taken off afterwards.
-        shifted = run_on(lambda x: abs(x.value) + (x.offset if x is call[1] else 0))
-        rounding = rounding + (2 + terms / 2) * unit(F32) * shifted
-    if call.operator == "Conv" and call[1].value.shape[2:] == (3, 3) and dtype == F32:
-        # Winograd's transforms mix the errors of neighbouring pixels, and magnify them.
-        rounding = rounding + 128 * unit(F32) * largest.max(axis=(2, 3), keepdims=True, initial=0)
-    return [largest - size + rounding + underflow(dtype)]
+    if call.operator in ("Conv", "ConvTranspose", "Einsum", "Gemm", "MatMul"):
+        terms = min(terms, LONGEST_RUN_OF_PRODUCTS)
+    elif call.operator not in ("CumProd", "ReduceProd", "ScatterElements", "ScatterND"):
+        terms = min(terms, LONGEST_RUN)
+    rounding = (len(call.given) + 8 + terms / 2) * unit(dtype) * largest
+    if may_be_winograd(call, dtype):
+        rounding = rounding + 128 * unit(F32) * reach_of_winograd(call, largest)
+    return [largest - size + rounding + UNDERFLOW]
+
+
+def may_be_winograd(call: Call, dtype: DType) -> bool:
+    if call.operator != "Conv" or dtype != F32 or call[1].value.shape[2:] != (3, 3):
+        return False
+    steps = [step for name in ("strides", "dilations") for step in call.attributes.get(name, [])]
+    is_plain = {call.attributes.get("group", 1), *steps} == {1}
+    return is_plain and bool((call[1].value % 0.5).any())
+
+
+def reach_of_winograd(call: Call, largest: Array) -> Array:
+    """Its transforms magnify errors, and mix those of neighbours. But only of such as are like its own window."""
+    around = np.pad(np.nan_to_num(largest, posinf=0), [(0, 0), (0, 0), (3, 3), (3, 3)])
+    of_neighbours = sliding_window_view(around, (7, 7), axis=(2, 3)).max(axis=(4, 5), initial=0)
+    pixels = (abs(call[0].value) + call[0].radius).max(axis=1, keepdims=True, initial=0)
+    peaks = windows.Window(call.attributes, (3, 3)).gather(pixels, 0).max(axis=2)
+    weights = abs(call[1].value).sum(axis=(1, 2, 3)).reshape(-1, 1, 1)
+    return np.asarray(np.minimum(of_neighbours, MOST_CONTRAST * weights * peaks))
 
 
 def softmax(call: Call, dtype: DType) -> list[Array]:
     x, axes, [result] = call[0], call.softmax_axes(), call.results
     is_log = call.operator == "LogSoftmax"
     shares = np.exp(result) if is_log else result
-    terms = np.prod([x.value.shape[axis] for axis in axes])
+    terms = min(np.prod([x.value.shape[axis] for axis in axes]), LONGEST_RUN)
     # The logarithm of each term is this uncertain, since the row's largest element is subtracted.
     spread = x.value.max(axis=axes, keepdims=True, initial=-np.inf) - x.value
-    doubt = x.radius + (16 + terms / 2 + 2 * np.nan_to_num(spread, posinf=0)) * working_unit(dtype)
+    doubt = x.radius + (16 + terms / 2 + 2 * np.nan_to_num(spread, posinf=0)) * unit(dtype)
     growth = np.exp(np.minimum(doubt, 700))
     radius = doubt + np.log((shares * growth).sum(axis=axes, keepdims=True))
     if not is_log:
         radius = shares * np.expm1(np.minimum(radius, 700))
-    return [radius + 2 * unit(dtype) * (abs(result) + radius) + underflow(dtype)]
+    return [radius + 2 * unit(dtype) * (abs(result) + radius) + UNDERFLOW]
 
 
 def quantizer(call: Call, dtype: DType) -> list[Array]:
@@ -174,7 +200,8 @@ def quantizer(call: Call, dtype: DType) -> list[Array]:
     scale = call[position]
     operands = list(call.operands)
     if call.operator != "QuantizeLinear" or not (np.frexp(scale.value)[0] == 0.5).all():
-        operands[position] = blurred(scale, unit(scale.dtype) + 4 * unit(F32))
+        # ONNX has it divide in the type of its scale.
+        operands[position] = blurred(scale, float(ml_dtypes.finfo(scale.dtype).eps) / 2 + 4 * unit(F32))
     return [reach_of_corners(replace(call, operands=operands))]
 
 
@@ -193,7 +220,7 @@ def smooth(call: Call, dtype: DType) -> list[Array]:
     radii = []
     for result, seen in zip(call.results, reach(replace(call, operands=operands), probes), strict=True):
         radius = 4 * seen.max(initial=0) + 2 * relative_error * abs(result).max(initial=0) + 4 * unit(F32)
-        radii.append(np.full(result.shape, radius + underflow(dtype)))
+        radii.append(np.full(result.shape, radius + UNDERFLOW))
     return radii
 
 

@@ -12,6 +12,8 @@ Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
 
 F16, BF16, F32, F64 = FLOATS = [np.dtype(t) for t in (np.float16, ml_dtypes.bfloat16, np.float32, np.float64)]
+SHORT_FLOATS = [F16, BF16]
+"""Between nodes these are held in float32. They are rounded by a Cast, and as outputs."""
 
 
 class UndecidedError(Exception):
@@ -36,8 +38,6 @@ class Estimate:
     value: Array
     """Floats of every width are held in float64, unrounded."""
     radius: Array
-    offset: float = 0
-    """Of dequantized numbers: the most that their zero point stands for."""
 
     @classmethod
     def exactly(cls, array: Array) -> Self:
@@ -60,12 +60,21 @@ class Estimate:
         limits = ml_dtypes.iinfo(self.dtype)
         return np.asarray(np.clip(ends, limits.min, limits.max)).astype(self.dtype)
 
+    def rounded_ends(self) -> tuple[Array, Array]:
+        """The ends of each interval, rounded to the dtype."""
+        with np.errstate(all="ignore"):
+            low, high = (self.moved(end).astype(self.dtype).astype(F64) for end in (-1, 1))
+        return low, high
+
     def objection_to(self, actual: Array) -> str | None:
         """Says how a result is wrong, if it is."""
         if (actual.dtype, actual.shape) != (self.dtype, self.value.shape):
             return f"is {actual.dtype}{list(actual.shape)}, not {self.dtype}{list(self.value.shape)}"
         if self.dtype.kind in "iu" and self.is_exact:
             is_wrong = actual != self.value  # They may have more bits than a float64.
+        elif self.dtype in SHORT_FLOATS:
+            (low, high), wide = self.rounded_ends(), actual.astype(F64)
+            is_wrong = ~(((low <= wide) & (wide <= high)) | (np.isnan(wide) & np.isnan(low)))
         else:
             is_wrong = ~(distance(actual, self.value) <= self.radius)
         if not is_wrong.any():

@@ -16,7 +16,15 @@ from onnx import helper
 
 from tests.random_graphs.oracle import doubts, error_bounds
 from tests.random_graphs.oracle.call import Call
-from tests.random_graphs.oracle.estimate import FLOATS, Array, DType, Estimate, require
+from tests.random_graphs.oracle.estimate import (
+    FLOATS,
+    SHORT_FLOATS,
+    Array,
+    DType,
+    Estimate,
+    distance,
+    require,
+)
 from tests.random_graphs.oracle.reference import attributes_of, kernel_of
 
 Values: TypeAlias = MutableMapping[str, Any]
@@ -32,6 +40,12 @@ def result_type(call: Call, result: Array) -> DType:
     if "to" in call.attributes:
         return helper.tensor_dtype_to_np_dtype(call.attributes["to"])
     return next((x.dtype for x in call.given if x.dtype in FLOATS), result.dtype)
+
+
+def after_rounding(x: Estimate) -> Estimate:
+    require(np.isfinite(x.radius), "an element may or may not be finite")
+    low, high = x.rounded_ends()
+    return Estimate(x.dtype, np.asarray((low + high) / 2), np.asarray(distance(low, high) / 2))
 
 
 def estimate(node: onnx.NodeProto, opset: int, operands: Sequence[Estimate | None]) -> list[Estimate]:
@@ -51,7 +65,9 @@ def estimate(node: onnx.NodeProto, opset: int, operands: Sequence[Estimate | Non
             # NaN and the infinities are not rounded, but must be the same at every corner.
             is_sure = np.isfinite(error_bounds.reach_of_corners(call)) if len(dtypes) == 1 else True
             radius = np.where(np.isfinite(value), radius, np.where(is_sure, 0, np.nan))
-        results.append(Estimate(dtype, value, np.asarray(radius), error_bounds.offset_of(call)))
+        results.append(Estimate(dtype, value, np.asarray(radius)))
+        if node.op_type == "Cast" and dtype in SHORT_FLOATS and call[0].dtype != dtype:
+            results[-1] = after_rounding(results[-1])
         doubts.check_result(call, results[-1])
     return results
 

@@ -1,12 +1,13 @@
 """Reductions and norms, as operators and as exporters spell them out."""
 
-from tests.random_graphs.builder import Builder, Tensor, fixed, least, volume
+from tests.random_graphs.builder import RUNS, Builder, Tensor, fixed, in_run, least, volume
 from tests.random_graphs.oracle.estimate import FLOATS, require
 from tests.random_graphs.steps.step import (
     BOOL,
     Step,
     companion,
     either_way,
+    float_type,
     image,
     require_floats,
     rows,
@@ -118,7 +119,29 @@ def spelt_out_norm(g: Builder, x: Tensor) -> Tensor:
     return either_way(g, "Mul", result, companion(g, result)) if g.dice.chance(0.5) else result
 
 
+def long_sum(g: Builder, x: Tensor) -> Tensor:
+    """Along the longest axis, so that little is left of it."""
+    require(x.dtype in FLOATS and x.elements > 10_000, "the step needs many floats")
+    axis = max(range(x.rank), key=lambda axis: least(x.shape[axis]))
+    if g.dice.chance(0.7):
+        kind = g.dice.pick("Sum", "Mean", "Mean", "L1", "L2", "SumSquare", "LogSumExp")
+        return g.node(f"Reduce{kind}", x, axes=g.dice.maybe([axis], 0.8), keepdims=g.dice.pick(0, 1))
+    other = [g.dice.extent(1, 3), x.shape[axis]]
+    if axis == x.rank - 1:
+        return g.node("MatMul", x, g.weight(x.dtype, other[::-1], uniform(g, 0.1, g.dice.pick(0.1, 1))))
+    require(axis == x.rank - 2, "the long axis is no depth")
+    return g.node("MatMul", g.weight(x.dtype, other, uniform(g, 0.1, g.dice.pick(0.1, 1))), x)
+
+
+def long_tensor(g: Builder) -> Tensor:
+    shape = [g.size(1, 3) for _ in range(g.dice.randint(0, 1))]
+    most = 190_000 // max(in_run(volume(shape), run) for run in RUNS)
+    shape.insert(g.dice.randint(0, len(shape)), g.size(most // 4, most))
+    return g.input(float_type(g), shape, g.dice.pick(None, uniform(g, 0, 1), uniform(g, 0.1, 0.1)))
+
+
 STEPS = [
+    Step(long_sum, 1.5, long_tensor),
     Step(reduce, 7),
     Step(cumulative, 1.2),
     Step(softmax, 3, rows),
