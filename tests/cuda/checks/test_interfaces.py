@@ -1,7 +1,21 @@
 """The rules of the driver API and of cuBLASLt. Only the comparison with their headers needs the toolkit."""
 
 import re
-from ctypes import byref, c_char_p, c_double, c_float, c_int32, c_int64, c_size_t, c_uint32, c_uint64, sizeof
+import struct
+from concurrent.futures import ThreadPoolExecutor
+from ctypes import (
+    addressof,
+    byref,
+    c_char_p,
+    c_double,
+    c_float,
+    c_int32,
+    c_int64,
+    c_size_t,
+    c_uint32,
+    c_uint64,
+    sizeof,
+)
 
 import numpy as np
 import pytest
@@ -19,7 +33,8 @@ INCREMENT = """.version 7.8
   red.global.add.u32 [%address], 1;
 }
 """
-THREAD_LOCAL = 1
+THREAD_LOCAL, RELAXED = 1, 2
+LEGACY_STREAM = c_uint64(1)
 
 
 @pytest.fixture
@@ -112,6 +127,51 @@ def test_waiting_or_allocating_spoils_a_capture(gpu, action):
         action(gpu)
     with pytest.raises(CudaError, match="CAPTURE_INVALIDATED"):
         gpu.call("cuStreamEndCapture", gpu.stream, byref(c_uint64()))
+
+
+@pytest.mark.parametrize("mode", [THREAD_LOCAL, RELAXED])
+def test_waiting_for_the_device_in_another_thread_fails_and_spoils_a_capture(gpu, mode):
+    def wait_for_device():
+        gpu.call("cuCtxPushCurrent_v2", context)
+        gpu.call("cuCtxSynchronize")
+
+    gpu.call("cuCtxPushCurrent_v2", context := gpu.create("cuCtxPopCurrent_v2"))
+    gpu.call("cuStreamBeginCapture_v2", gpu.stream, mode)
+    with ThreadPoolExecutor() as pool, pytest.raises(CudaError, match="CAPTURE_UNSUPPORTED"):
+        pool.submit(wait_for_device).result()
+    with pytest.raises(CudaError, match="CAPTURE_INVALIDATED"):
+        gpu.call("cuStreamEndCapture", gpu.stream, byref(c_uint64()))
+
+
+@pytest.mark.parametrize(("dependencies", "copied"), [(1, 32), (0, 0)])
+def test_only_dependencies_order_the_nodes_of_a_graph(gpu, increment, counter, dependencies, copied):
+    gpu.call("cuCtxPushCurrent_v2", context := gpu.create("cuCtxPopCurrent_v2"))
+    graph, result = gpu.create("cuGraphCreate", 0), gpu.allocate(4)
+    arguments = np.uint64([addressof(counter)])
+    call = struct.pack("Q7I2Q", increment.value, 1, 1, 1, 32, 1, 1, 0, arguments.ctypes.data, 0)
+    first = gpu.create("cuGraphAddKernelNode", graph, None, c_size_t(0), call)
+    sides = [struct.pack("32xi12xQ32x", 2, address.value) for address in (counter, result)]
+    copy = b"".join(sides) + struct.pack("3Q", 4, 1, 1)
+    gpu.create("cuGraphAddMemcpyNode", graph, byref(first), c_size_t(dependencies), copy, context)
+    gpu.call("cuGraphLaunch", gpu.create("cuGraphInstantiateWithFlags", graph, c_uint64(0)), gpu.stream)
+    assert gpu.download(result, 1, np.int32) == copied
+
+
+def test_the_legacy_stream_waits_for_one_that_does_not_block_only_when_told_to(gpu, counter):
+    result, event = np.full(1, -1, np.int32), gpu.create("cuEventCreate", 0)
+    gpu.call("cuMemcpyDtoHAsync_v2", host(result), counter, c_size_t(4), gpu.stream)
+    gpu.call("cuEventRecord", event, gpu.stream)
+    gpu.call("cuStreamSynchronize", LEGACY_STREAM)
+    gpu.call("cuStreamWaitEvent", LEGACY_STREAM, event, 0)
+    assert result == -1
+    gpu.call("cuStreamSynchronize", None)
+    assert result == 0
+
+
+def test_cublas_does_not_start_under_an_earlier_driver(gpu, monkeypatch):
+    monkeypatch.setenv("INGOT_STAND_IN_DRIVER", "12080")
+    with pytest.raises(CudaError, match="status 1: the driver is too old for cuBLAS 13"):
+        gpu.create("cublasLtCreate")
 
 
 def test_memory_runs_out_and_comes_back(gpu, monkeypatch):
@@ -294,9 +354,12 @@ def test_a_wrong_layout_is_refused(gpu, random, layout, message):
     product.matrices[0][1] = product.layout(*layout)
     with pytest.raises(CudaError, match=message):
         product.run()
+    with pytest.raises(CudaError):  # So a caller that gets round a refusal cannot hide its own mistake.
+        gpu.allocate(4)
 
 
-def test_an_algorithm_holds_the_caller_to_the_alignment_that_it_promised(gpu, random):
+def test_an_algorithm_holds_the_caller_to_the_alignment_that_it_promised(gpu, random, monkeypatch):
+    monkeypatch.setenv("INGOT_STAND_IN_RECOVER", "1")
     a, b, c = operands(random)
     product = Product(gpu, a, b, c)
     product.matrices[0][0].value += 4

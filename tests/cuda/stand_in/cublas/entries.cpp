@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstdlib>
 #include <cstring>
 
 #include "tests/cuda/stand_in/cublas/product.h"
@@ -81,6 +82,26 @@ CublasStatus enter_library(const char* name, const std::function<void(Driver&)>&
     case Status::NotSupported: return CublasStatus::NotSupported;
     default: return CublasStatus::ExecutionFailed;
   }
+}
+
+/// Whether INGOT_STAND_IN_REFUSAL asks for this one of the ways in which the real library turns down a valid
+/// product.
+bool refuses_by(std::string_view way) {
+  const char* wanted = std::getenv("INGOT_STAND_IN_REFUSAL");
+  return wanted != nullptr && way == wanted;
+}
+
+/// For the calls whose failure a caller may get round. A mistake in one ends the context, or it would pass
+/// for a refusal and never be seen.
+CublasStatus enter_strictly(const char* name, const std::function<void(Driver&)>& body) {
+  return enter_library(name, [&](Driver& driver) {
+    try {
+      body(driver);
+    } catch (const Fault& fault) {
+      driver.end_context(fault);
+      throw;
+    }
+  });
 }
 
 template <typename T>
@@ -201,6 +222,9 @@ STAND_IN_ENTRY CublasStatus cublasLtCreate(Handle* handle) {
   return enter_library(__func__, [&](Driver& driver) {
     driver.require_context();
     driver.forbid_during_capture();
+    // Its CUDA runtime needs a driver of the same major version, or a later one.
+    if (settings().driver_version / 1000 < STAND_IN_CUBLAS_VERSION)
+      stop(Status::NotInitialized, "the driver is too old for cuBLAS {}", STAND_IN_CUBLAS_VERSION);
     *handle = driver.add(std::make_shared<Library>());
   });
 }
@@ -268,14 +292,16 @@ STAND_IN_ENTRY CublasStatus cublasLtMatmulPreferenceSetAttribute(Handle handle, 
 STAND_IN_ENTRY CublasStatus cublasLtMatmulAlgoGetHeuristic(Handle library, Handle description, Handle a,
                                                            Handle b, Handle c, Handle d, Handle preference,
                                                            int wanted, HeuristicResult* results, int* count) {
-  return enter_library(__func__, [&](Driver& driver) {
+  if (refuses_by("search_fails")) return CublasStatus::NotSupported;
+  return enter_strictly(__func__, [&](Driver& driver) {
     if (wanted < 1) stop(Status::InvalidValue, "at least one algorithm must be asked for");
     describe(driver, library, *driver.find<Description>(description), {a, b, c, d});
     Algorithm algorithm = driver.find<Preference>(preference)->promises;
     algorithm.workspace_bytes = std::min(algorithm.workspace_bytes, kWorkspaceBytes);
     algorithm.bias_alignment = 1 << std::countr_zero(driver.find<Description>(description)->bias | 256);
     results[0] = {.algorithm = algorithm, .workspace_bytes = algorithm.workspace_bytes, .waves = 1};
-    *count = 1;
+    const bool has_epilogue = driver.find<Description>(description)->epilogue != kDefault;
+    *count = refuses_by("none_found") || (has_epilogue && refuses_by("no_epilogue")) ? 0 : 1;
   });
 }
 
@@ -284,7 +310,9 @@ STAND_IN_ENTRY CublasStatus cublasLtMatmul(Handle library, Handle handle, const 
                                            uint64_t c, Handle c_layout, uint64_t d, Handle d_layout,
                                            const Algorithm* algorithm, uint64_t workspace,
                                            size_t workspace_bytes, Handle stream) {
-  return enter_library(__func__, [&](Driver& driver) {
+  if (refuses_by("call_unsupported")) return CublasStatus::NotSupported;
+  if (refuses_by("launch_fails")) return CublasStatus::ExecutionFailed;
+  return enter_strictly(__func__, [&](Driver& driver) {
     const Description& description = *driver.find<Description>(handle);
     Product product = describe(driver, library, description, {a_layout, b_layout, c_layout, d_layout});
     product.a.address = a;

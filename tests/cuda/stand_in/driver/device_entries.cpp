@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <cstring>
 
-#include "tests/cuda/stand_in/driver/driver.h"
+#include "tests/cuda/stand_in/driver/graph.h"
 
 namespace ingot::stand_in {
 namespace {
@@ -82,6 +82,30 @@ Status transfer(const char* name, uint64_t address, size_t bytes, Handle stream,
       }
     });
   });
+}
+
+/// CUDA_MEMCPY3D.
+struct Copy {
+  struct Side {
+    size_t x, y, z, level;
+    int memory_type;
+    void* host;
+    uint64_t device;
+    Handle array;
+    void* reserved;
+    size_t pitch, height;
+  };
+
+  Side source, destination;
+  size_t width, height, depth;
+};
+
+uint64_t address_of(const Copy::Side& side) {
+  constexpr int kDeviceMemory = 2;
+  if (side.level != 0 || side.reserved != nullptr) stop(Status::InvalidValue, "a reserved field is set");
+  if (side.memory_type != kDeviceMemory || side.y != 0 || side.z != 0)
+    stop(Status::NotSupported, "the stand-in's nodes copy only the first row of device memory");
+  return side.device + side.x;
 }
 
 }  // namespace
@@ -168,10 +192,7 @@ STAND_IN_ENTRY Status cuCtxPopCurrent_v2(Handle* context) {
 }
 
 STAND_IN_ENTRY Status cuCtxSynchronize() {
-  return enter_context(__func__, [&](Driver& driver) {
-    driver.forbid_during_capture();
-    driver.finish_all();
-  });
+  return enter_context(__func__, [&](Driver& driver) { driver.synchronize(); });
 }
 
 STAND_IN_ENTRY Status cuMemGetInfo_v2(size_t* free, size_t* total) {
@@ -217,6 +238,19 @@ STAND_IN_ENTRY Status cuMemcpyDtoHAsync_v2(void* to, uint64_t from, size_t bytes
 
 STAND_IN_ENTRY Status cuMemcpyDtoDAsync_v2(uint64_t to, uint64_t from, size_t bytes, Handle stream) {
   return transfer(__func__, to, bytes, stream, [=](GlobalMemory& memory) { memory.copy(to, from, bytes); });
+}
+
+STAND_IN_ENTRY Status cuGraphAddMemcpyNode(Handle* node, Handle graph, const Handle* dependencies,
+                                           size_t count, const Copy* copy, Handle context) {
+  return enter_context(__func__, [&](Driver& driver) {
+    device_of(driver, context);
+    if (copy->width == 0 || copy->height != 1 || copy->depth != 1)
+      stop(Status::InvalidValue, "the stand-in copies exactly one row, which is not empty");
+    const uint64_t from = address_of(copy->source);
+    const uint64_t to = address_of(copy->destination);
+    *node = add_node(driver, graph, {dependencies, count},
+                     [=, bytes = copy->width, &driver] { driver.memory.copy(to, from, bytes); });
+  });
 }
 
 }  // namespace ingot::stand_in

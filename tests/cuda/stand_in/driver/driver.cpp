@@ -11,6 +11,16 @@ namespace ingot::stand_in {
 
 using test::setting;
 
+namespace {
+
+void forbid_waiting_for_capture(Stream& stream) {
+  if (!stream.capture) return;
+  stream.capture->is_invalidated = true;
+  stop(Status::CaptureUnsupported, "a stream cannot be waited for while it is being captured");
+}
+
+}  // namespace
+
 Settings settings() {
   return {.devices = static_cast<int>(setting("INGOT_STAND_IN_DEVICES", 1)),
           .capability = static_cast<int>(setting("INGOT_STAND_IN_CAPABILITY", 90)),
@@ -48,6 +58,7 @@ void Driver::require_context() const {
 
 void Driver::reset() {
   objects_.clear();
+  legacy_stream_->waiting.clear();
   memory.release_all();
   sticky_fault_.reset();
 }
@@ -58,29 +69,38 @@ Handle Driver::add(std::shared_ptr<Object> object) {
 }
 
 std::vector<std::shared_ptr<Stream>> Driver::streams() const {
-  std::vector<std::shared_ptr<Stream>> all;
+  std::vector all{legacy_stream_};
   for (const auto& [handle, object] : objects_) {
     if (auto stream = std::dynamic_pointer_cast<Stream>(object)) all.push_back(std::move(stream));
   }
   return all;
 }
 
+std::shared_ptr<Stream> Driver::find_stream(Handle stream) const {
+  return is_legacy(stream) ? legacy_stream_ : find<Stream>(stream);
+}
+
+void Driver::end_context(const Fault& fault) {
+  fmt::print(stderr, "stand-in GPU: {}\n", fault.what());
+  if (setting("INGOT_STAND_IN_RECOVER", 0) == 0) sticky_fault_ = fault;
+}
+
 void Driver::run(const Work& work) {
   try {
     work();
   } catch (const Fault& fault) {
-    fmt::print(stderr, "stand-in GPU: {}\n", fault.what());
-    if (setting("INGOT_STAND_IN_RECOVER", 0) == 0) sticky_fault_ = fault;
+    end_context(fault);
     throw;
   }
 }
 
 void Driver::enqueue(Handle handle, Work work) {
-  if (handle == nullptr) {
-    finish(handle);
-    return run(work);
+  Stream& stream = *find_stream(handle);
+  if (is_legacy(handle)) {
+    finish_blocking_streams();
+  } else if (stream.is_blocking) {
+    finish(*legacy_stream_);
   }
-  Stream& stream = *find<Stream>(handle);
   if (stream.capture && stream.capture->is_invalidated)
     stop(Status::CaptureInvalidated, "an earlier error spoilt the capture");
   (stream.capture ? stream.capture->work : stream.waiting).push_back(std::move(work));
@@ -91,12 +111,16 @@ void Driver::finish(Stream& stream) {
 }
 
 void Driver::finish(Handle handle) {
-  for (const auto& stream : handle == nullptr ? streams() : std::vector{find<Stream>(handle)}) {
-    if (handle == nullptr && !stream->is_blocking) continue;
-    if (stream->capture) {
-      stream->capture->is_invalidated = true;
-      stop(Status::CaptureUnsupported, "a stream cannot be waited for while it is being captured");
-    }
+  if (is_legacy(handle)) finish_blocking_streams();
+  Stream& stream = *find_stream(handle);
+  forbid_waiting_for_capture(stream);
+  finish(stream);
+}
+
+void Driver::finish_blocking_streams() {
+  for (const auto& stream : streams()) {
+    if (!stream->is_blocking || stream == legacy_stream_) continue;
+    forbid_waiting_for_capture(*stream);
     finish(*stream);
   }
 }
@@ -113,12 +137,19 @@ void Driver::forbid_during_capture() {
   }
 }
 
+void Driver::synchronize() {
+  for (const auto& stream : streams()) forbid_waiting_for_capture(*stream);
+  finish_all();
+}
+
 Status enter(const char* name, const std::function<void(Driver&)>& body) {
   static auto* const mutex = new std::mutex;
   static auto* const driver = new Driver;
   const std::lock_guard lock(*mutex);
   if (setting("INGOT_STAND_IN_TRACE", 0) != 0) fmt::print(stderr, "stand-in call: {}\n", name);
   try {
+    // A real thread would seldom get its turn at the one moment that matters.
+    if (setting("INGOT_STAND_IN_BYSTANDER", 0) != 0) driver->synchronize();
     body(*driver);
     return Status::Success;
   } catch (const Fault& fault) {

@@ -55,6 +55,9 @@ struct Stream : Object {
   std::optional<Capture> capture;
 };
 
+/// The legacy default stream has two handles: null, and CU_STREAM_LEGACY.
+inline bool is_legacy(Handle stream) { return reinterpret_cast<uintptr_t>(stream) <= 1; }
+
 /// All devices share one memory and one set of handles.
 class Driver {
  public:
@@ -73,13 +76,19 @@ class Driver {
     return object;
   }
 
-  /// The null stream is the legacy one: it waits for the blocking streams, and then does the work at once.
+  std::shared_ptr<Stream> find_stream(Handle stream) const;
+
+  /// The legacy stream and the blocking ones wait for each other.
   void enqueue(Handle stream, Work work);
   void finish(Stream& stream);
   void finish(Handle stream);
   void finish_all();
   /// For calls that may synchronise, which spoil a capture that this thread has begun.
   void forbid_during_capture();
+  /// Waits for the whole context. That fails during any capture, in any thread and mode, and spoils it.
+  void synchronize();
+  /// Makes every later call fail, as a kernel's fault does.
+  void end_context(const Fault& fault);
 
   bool is_initialised = false;
   GlobalMemory memory;
@@ -91,7 +100,9 @@ class Driver {
  private:
   void run(const Work& work);
   std::vector<std::shared_ptr<Stream>> streams() const;
+  void finish_blocking_streams();
 
+  std::shared_ptr<Stream> legacy_stream_ = std::make_shared<Stream>();
   std::map<Handle, std::shared_ptr<Object>> objects_;
   uintptr_t last_handle_ = 0;
   std::optional<Fault> sticky_fault_;
@@ -104,5 +115,13 @@ std::vector<int>& context_stack();
 Status enter(const char* name, const std::function<void(Driver&)>& body);
 /// The same for an entry point that needs a context.
 Status enter_context(const char* name, const std::function<void(Driver&)>& body);
+
+template <typename T>
+Status destroy_object(const char* name, Handle handle) {
+  return enter(name, [&](Driver& driver) {
+    driver.find<T>(handle);
+    driver.remove(handle);
+  });
+}
 
 }  // namespace ingot::stand_in

@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <cstring>
 
-#include "tests/cuda/stand_in/driver/driver.h"
+#include "tests/cuda/stand_in/driver/graph.h"
 #include "tests/cuda/stand_in/instructions/decoder.h"
 #include "tests/cuda/stand_in/machine/grid.h"
 
@@ -110,6 +110,36 @@ void check_limits(const Function& function, const Launch& launch) {
     stop(Status::InvalidHandle, "kernel {} was loaded on another device", entry.name);
 }
 
+/// CUDA_KERNEL_NODE_PARAMS_v1.
+struct Call {
+  Handle function;
+  Extents grid, block;
+  unsigned shared_bytes;
+  void** arguments;
+  void** extra;
+};
+
+/// Checks a call, and copies its arguments.
+Work prepare(Driver& driver, const Call& call) {
+  const Function& function = *driver.find<Function>(call.function);
+  Launch launch{call.grid, call.block, call.shared_bytes};
+  check_limits(function, launch);
+  if (call.extra != nullptr) stop(Status::NotSupported, "the stand-in takes arguments only one by one");
+  void** argument = call.arguments;
+  for (const auto [start, bytes] : function.kernel.parameters) {
+    if (argument == nullptr) stop(Status::InvalidValue, "the kernel needs arguments");
+    launch.arguments.resize(start + bytes);
+    std::memcpy(&launch.arguments[start], *argument++, bytes);
+  }
+  // Before PTX 8.1, parameters had to fit 4 KB.
+  if (launch.arguments.size() > (function.module->syntax.version < 81 ? 4096 : 32764))
+    stop(Status::InvalidValue, "the kernel has {} bytes of parameters", launch.arguments.size());
+  // By its handle, so that replaying a graph whose module is gone fails.
+  return [handle = call.function, launch, &driver] {
+    run_grid(driver.find<Function>(handle)->kernel, launch, driver.memory);
+  };
+}
+
 }  // namespace
 
 STAND_IN_ENTRY Status cuModuleLoadDataEx(Handle* module, const char* image, unsigned count, int* options,
@@ -158,22 +188,16 @@ STAND_IN_ENTRY Status cuLaunchKernel(Handle handle, unsigned grid_x, unsigned gr
                                      unsigned block_x, unsigned block_y, unsigned block_z,
                                      unsigned shared_bytes, Handle stream, void** arguments, void** extra) {
   return enter_context(__func__, [&](Driver& driver) {
-    const Function& function = *driver.find<Function>(handle);
-    Launch launch{{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes};
-    check_limits(function, launch);
-    if (extra != nullptr) stop(Status::NotSupported, "the stand-in takes arguments only one by one");
-    for (const auto [start, bytes] : function.kernel.parameters) {
-      if (arguments == nullptr) stop(Status::InvalidValue, "the kernel needs arguments");
-      launch.arguments.resize(start + bytes);
-      std::memcpy(&launch.arguments[start], *arguments++, bytes);
-    }
-    // Before PTX 8.1, parameters had to fit 4 KB.
-    if (launch.arguments.size() > (function.module->syntax.version < 81 ? 4096 : 32764))
-      stop(Status::InvalidValue, "the kernel has {} bytes of parameters", launch.arguments.size());
-    // By its handle, so that replaying a graph whose module is gone fails.
-    driver.enqueue(stream, [handle, launch, &driver] {
-      run_grid(driver.find<Function>(handle)->kernel, launch, driver.memory);
-    });
+    const Call call{handle, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, arguments,
+                    extra};
+    driver.enqueue(stream, prepare(driver, call));
+  });
+}
+
+STAND_IN_ENTRY Status cuGraphAddKernelNode(Handle* node, Handle graph, const Handle* dependencies,
+                                           size_t count, const Call* call) {
+  return enter_context(__func__, [&](Driver& driver) {
+    *node = add_node(driver, graph, {dependencies, count}, prepare(driver, *call));
   });
 }
 

@@ -1,7 +1,6 @@
-// The driver API's streams, events and graphs.
+// The driver API's streams and events.
 
 #include <chrono>
-#include <utility>
 
 #include "tests/cuda/stand_in/driver/driver.h"
 
@@ -17,22 +16,6 @@ struct Event : Object {
   std::shared_ptr<std::optional<Clock::time_point>> time;
   std::shared_ptr<Stream> stream;
 };
-
-struct Graph : Object {
-  std::vector<Work> work;
-};
-
-struct InstantiatedGraph : Object {
-  std::vector<Work> work;
-};
-
-template <typename T>
-Status destroy(const char* name, Handle handle) {
-  return enter(name, [&](Driver& driver) {
-    driver.find<T>(handle);
-    driver.remove(handle);
-  });
-}
 
 }  // namespace
 
@@ -66,16 +49,25 @@ STAND_IN_ENTRY Status cuEventCreate(Handle* handle, unsigned flags) {
   });
 }
 
-STAND_IN_ENTRY Status cuEventDestroy_v2(Handle event) { return destroy<Event>(__func__, event); }
+STAND_IN_ENTRY Status cuEventDestroy_v2(Handle event) { return destroy_object<Event>(__func__, event); }
 
 STAND_IN_ENTRY Status cuEventRecord(Handle handle, Handle stream) {
   return enter_context(__func__, [&](Driver& driver) {
     Event& event = *driver.find<Event>(handle);
-    event.stream = stream == nullptr ? nullptr : driver.find<Stream>(stream);
+    event.stream = driver.find_stream(stream);
     event.time = nullptr;
-    if (event.stream && event.stream->capture) return;  // There it only stands for a dependency.
+    if (event.stream->capture) return;  // There it only stands for a dependency.
     event.time = std::make_shared<std::optional<Clock::time_point>>();
     driver.enqueue(stream, [time = event.time] { *time = Clock::now(); });
+  });
+}
+
+STAND_IN_ENTRY Status cuStreamWaitEvent(Handle stream, Handle handle, unsigned) {
+  return enter_context(__func__, [&](Driver& driver) {
+    const Event event = *driver.find<Event>(handle);
+    driver.enqueue(stream, [event, &driver] {
+      if (event.time && !*event.time) driver.finish(*event.stream);
+    });
   });
 }
 
@@ -100,46 +92,5 @@ STAND_IN_ENTRY Status cuEventElapsedTime(float* milliseconds, Handle start, Hand
 STAND_IN_ENTRY Status cuEventElapsedTime_v2(float* milliseconds, Handle start, Handle end) {
   return cuEventElapsedTime(milliseconds, start, end);
 }
-
-STAND_IN_ENTRY Status cuStreamBeginCapture_v2(Handle handle, int mode) {
-  return enter_context(__func__, [&](Driver& driver) {
-    constexpr int kRelaxed = 2;
-    if (handle == nullptr) stop(Status::CaptureUnsupported, "the legacy stream cannot be captured");
-    Stream& stream = *driver.find<Stream>(handle);
-    if (stream.capture) stop(Status::IllegalState, "the stream is already being captured");
-    stream.capture = Stream::Capture();
-    if (mode != kRelaxed) stream.capture->thread = std::this_thread::get_id();
-  });
-}
-
-STAND_IN_ENTRY Status cuStreamEndCapture(Handle stream, Handle* handle) {
-  return enter_context(__func__, [&](Driver& driver) {
-    *handle = nullptr;
-    std::optional<Stream::Capture> capture =
-        std::exchange(driver.find<Stream>(stream)->capture, std::nullopt);
-    if (!capture) stop(Status::IllegalState, "the stream is not being captured");
-    if (capture->is_invalidated) stop(Status::CaptureInvalidated, "an earlier error spoilt the capture");
-    const auto graph = std::make_shared<Graph>();
-    graph->work = std::move(capture->work);
-    *handle = driver.add(graph);
-  });
-}
-
-STAND_IN_ENTRY Status cuGraphInstantiateWithFlags(Handle* handle, Handle graph, unsigned long long) {
-  return enter_context(__func__, [&](Driver& driver) {
-    const auto instance = std::make_shared<InstantiatedGraph>();
-    instance->work = driver.find<Graph>(graph)->work;
-    *handle = driver.add(instance);
-  });
-}
-
-STAND_IN_ENTRY Status cuGraphLaunch(Handle graph, Handle stream) {
-  return enter_context(__func__, [&](Driver& driver) {
-    for (const Work& work : driver.find<InstantiatedGraph>(graph)->work) driver.enqueue(stream, work);
-  });
-}
-
-STAND_IN_ENTRY Status cuGraphDestroy(Handle graph) { return destroy<Graph>(__func__, graph); }
-STAND_IN_ENTRY Status cuGraphExecDestroy(Handle graph) { return destroy<InstantiatedGraph>(__func__, graph); }
 
 }  // namespace ingot::stand_in
