@@ -23,7 +23,7 @@ struct VirtualMachineOptions {
   int gpu = 0;
   /// Leaves the outputs on that GPU, to be fed to a later run or fetched with `Tensor::to`.
   bool outputs_on_device = false;
-  /// Replays a run's launches as one CUDA graph when they are the same as in an earlier run.
+  /// Replays a run's launches as CUDA graphs when they are the same as in an earlier run.
   bool replay = true;
 };
 

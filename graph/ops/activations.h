@@ -1,6 +1,6 @@
 #pragma once
 
-// The activation functions that a pass recognises, on one element.
+// The activation functions that the front end and the passes share, on one element.
 
 #include <numbers>
 

@@ -37,7 +37,6 @@ tir::Function program_for(const Product& kind) {
     Expr value = sum(at);
     if (kind.has_bias) value = value + widen(bias({at[2]}));
     if (kind.has_addend) value = value + widen(addend(at));
-    if (kind.activation == Product::Activation::Relu) value = relu(value);
     if (kind.activation == Product::Activation::GeluTanh) value = gelu_tanh(value);
     return tir::cast(kind.dtype, value);
   }));

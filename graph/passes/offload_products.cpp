@@ -27,14 +27,13 @@ bool is_large(const std::vector<Expr>& sizes) {
          depth.is_integer() && depth.integer() >= kNarrowestSide;
 }
 
+/// A ReLU is left to a generated kernel, since cuBLAS's may turn a NaN into 0.
 Activation activation_of(const Node& node) {
   const auto* map = node.as<Elementwise>();
   if (map == nullptr || map->arguments.size() != 1) return Activation::None;
   const Expr& x = map->arguments[0];
-  const Expr body = tir::simplify(map->body);
-  if (body == tir::simplify(relu(x))) return Activation::Relu;
-  return body == tir::simplify(tir::cast(x.dtype(), gelu_tanh(widen(x)))) ? Activation::GeluTanh
-                                                                          : Activation::None;
+  const Expr gelu = tir::cast(x.dtype(), gelu_tanh(widen(x)));
+  return tir::simplify(map->body) == tir::simplify(gelu) ? Activation::GeluTanh : Activation::None;
 }
 
 class Offloader {

@@ -6,7 +6,7 @@
 namespace ingot::graph {
 
 /// Hands each large matrix product of floats to cuBLAS, together with what that can fuse: transposes of the
-/// operands, a bias, one more addend, and a ReLU or the tanh form of GELU. Small products are left to
+/// operands, a bias, one more addend, and the tanh form of GELU. Small products are left to
 /// generated kernels, which fuse anything. Does nothing unless the target is a GPU.
 Function offload_products(const Function& function, const tir::Target& target);
 

@@ -31,6 +31,7 @@ class Context {
   };
 
   const Driver& driver() const { return driver_; }
+  ContextHandle* handle() const { return handle_; }
   Location location() const { return Location::cuda(index_); }
   /// Such as "GPU 0 (NVIDIA A10)".
   const std::string& title() const { return title_; }

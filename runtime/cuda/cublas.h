@@ -1,16 +1,18 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <span>
 #include <tuple>
 
 #include "runtime/cuda/context.h"
 #include "runtime/cuda/cublas_api.h"
-#include "runtime/cuda/product.h"
+#include "runtime/cuda/fallback.h"
 
 namespace ingot::runtime::cuda {
 
-/// Runs products on one stream, and remembers the algorithm that cuBLAS chose for each size.
+/// Runs products on one stream, and remembers the algorithm that cuBLAS chose for each size. What cuBLAS
+/// refuses goes to the Fallback.
 class Cublas {
  public:
   Cublas(Context& context, StreamHandle* stream);
@@ -19,18 +21,18 @@ class Cublas {
   void multiply(const Product& product, std::span<const int64_t> arguments);
 
  private:
-  struct Sizes {
-    int64_t batch, rows, columns, depth;
-  };
-
   struct Plan {
     std::shared_ptr<MatmulHandle> matmul;
     std::shared_ptr<LayoutHandle> left, right, result;
     Algorithm algorithm;
   };
 
-  const Plan& plan_for(const Product& product, const Sizes& sizes, const void* bias);
-  std::shared_ptr<MatmulHandle> describe(const Product& product, const void* bias);
+  void multiply_part(const Product& product, Operands operands);
+  /// Gives false if cuBLAS refuses.
+  bool attempt(const Product& product, uint32_t epilogue, const Operands& operands);
+  const std::optional<Plan>& plan_for(const Product& product, uint32_t epilogue, const Operands& operands);
+  std::optional<Plan> make_plan(const Product& product, uint32_t epilogue, const Operands& operands);
+  std::shared_ptr<MatmulHandle> describe(const Product& product, uint32_t epilogue, const void* bias);
   std::shared_ptr<LayoutHandle> layout(DType dtype, int64_t batch, int64_t rows, int64_t columns,
                                        bool is_transposed);
 
@@ -41,7 +43,9 @@ class Cublas {
   std::shared_ptr<std::byte> workspace_;
   std::shared_ptr<CublasHandle> handle_;
   std::shared_ptr<PreferenceHandle> preference_;
-  std::map<std::tuple<const Product*, int64_t, int64_t, int64_t, int64_t>, Plan> plans_;
+  std::map<std::tuple<const Product*, uint32_t, int64_t, int64_t, int64_t, int64_t>, std::optional<Plan>>
+      plans_;
+  Fallback fallback_{context_, stream_};
 };
 
 }  // namespace ingot::runtime::cuda

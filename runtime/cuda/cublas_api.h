@@ -25,7 +25,6 @@ struct Heuristic {
   int reserved[4];
 };
 
-inline constexpr int kCublasNotSupported = 15;
 inline constexpr int kTypeF32 = 0;
 inline constexpr int kTypeF64 = 1;
 inline constexpr int kTypeF16 = 2;
@@ -37,7 +36,6 @@ inline constexpr int32_t kAsStored = 0;
 inline constexpr int32_t kTransposed = 1;
 /// An activation's bit and that of the bias combine.
 inline constexpr uint32_t kEpilogueNone = 1;
-inline constexpr uint32_t kEpilogueRelu = 2;
 inline constexpr uint32_t kEpilogueBias = 4;
 inline constexpr uint32_t kEpilogueGelu = 32;
 
@@ -60,7 +58,7 @@ inline constexpr Attribute<uint32_t> kPreferenceAlignments[] = {{5}, {6}, {7}, {
 
 class CublasLibrary final : public Library {
  public:
-  /// Opens it the first time. Throws an Error if it is not installed.
+  /// Opens it the first time. Throws an Error unless a version that suits the driver is installed.
   static const CublasLibrary& get();
 
   std::string describe(int status) const override;
@@ -91,7 +89,7 @@ class CublasLibrary final : public Library {
       matmul{*this, "cublasLtMatmul"};
 
  private:
-  CublasLibrary();
+  explicit CublasLibrary(int driver_version);
 
   const char* (*status_string_)(int);
 };

@@ -4,6 +4,7 @@
 // compares it with cuda.h where that is installed. Enums are ints, and device addresses are pointers.
 
 #include <cstddef>
+#include <string>
 
 #include "runtime/cuda/library.h"
 
@@ -16,6 +17,7 @@ struct ModuleHandle;
 struct FunctionHandle;
 struct GraphHandle;
 struct GraphExecHandle;
+struct NodeHandle;
 
 inline constexpr int kErrorOutOfMemory = 2;
 inline constexpr int kErrorNoDevice = 100;
@@ -23,9 +25,41 @@ inline constexpr int kAttributeCapabilityMajor = 75;
 inline constexpr int kAttributeCapabilityMinor = 76;
 inline constexpr int kJitErrorLog = 5;
 inline constexpr int kJitErrorLogBytes = 6;
-inline constexpr int kCaptureThreadLocal = 1;
+inline constexpr int kDeviceMemory = 2;
 inline constexpr unsigned kStreamNonBlocking = 1;
 inline constexpr unsigned kEventDefault = 0;
+
+/// The first version of CUDA_KERNEL_NODE_PARAMS, which is the only one that CUDA 11.8 has.
+struct Launch {
+  FunctionHandle* function;
+  unsigned grid[3];
+  unsigned block[3];
+  unsigned shared_bytes = 0;
+  /// The address of each.
+  void** arguments;
+  void** extra = nullptr;
+};
+
+/// CUDA_MEMCPY3D, set up for one row of device memory.
+struct Copy {
+  struct Side {
+    size_t x = 0, y = 0, z = 0, level = 0;
+    int memory = kDeviceMemory;
+    const void* host = nullptr;
+    const void* device;
+    void* array = nullptr;
+    void* reserved = nullptr;
+    size_t pitch = 0, height = 0;
+  };
+
+  Side source;
+  Side destination;
+  size_t row_bytes;
+  size_t height = 1, depth = 1;
+};
+
+/// Such as "12.8" for 12080.
+std::string version_name(int version);
 
 class Driver final : public Library {
  public:
@@ -33,6 +67,11 @@ class Driver final : public Library {
   static const Driver& get();
 
   std::string describe(int status) const override;
+
+  /// The newest CUDA that it supports: 12080 for 12.8.
+  int version() const;
+  /// Queues a kernel.
+  void start(const Launch& launch, StreamHandle* stream) const;
 
   Entry<unsigned> init{*this, "cuInit"};
   Entry<int*> get_version{*this, "cuDriverGetVersion"};
@@ -46,6 +85,7 @@ class Driver final : public Library {
   Entry<ContextHandle**, int> retain_primary_context{*this, "cuDevicePrimaryCtxRetain"};
   Entry<ContextHandle*> push_context{*this, "cuCtxPushCurrent_v2"};
   Entry<ContextHandle**> pop_context{*this, "cuCtxPopCurrent_v2"};
+  Entry<> synchronize_context{*this, "cuCtxSynchronize"};
 
   Entry<size_t*, size_t*> get_memory_info{*this, "cuMemGetInfo_v2"};
   Entry<void**, size_t> allocate{*this, "cuMemAlloc_v2"};
@@ -70,8 +110,12 @@ class Driver final : public Library {
         void**, void**>
       launch_kernel{*this, "cuLaunchKernel"};
 
-  Entry<StreamHandle*, int> begin_capture{*this, "cuStreamBeginCapture_v2"};
-  Entry<StreamHandle*, GraphHandle**> end_capture{*this, "cuStreamEndCapture"};
+  Entry<GraphHandle**, unsigned> create_graph{*this, "cuGraphCreate"};
+  /// The new node comes after those of the list.
+  Entry<NodeHandle**, GraphHandle*, NodeHandle* const*, size_t, const Launch*> add_launch_node{
+      *this, "cuGraphAddKernelNode"};
+  Entry<NodeHandle**, GraphHandle*, NodeHandle* const*, size_t, const Copy*, ContextHandle*> add_copy_node{
+      *this, "cuGraphAddMemcpyNode"};
   Entry<GraphHandle*> destroy_graph{*this, "cuGraphDestroy"};
   Entry<GraphExecHandle**, GraphHandle*, unsigned long long> instantiate_graph{*this,
                                                                                "cuGraphInstantiateWithFlags"};

@@ -6,7 +6,7 @@
 
 namespace ingot::runtime::cuda {
 
-Library::Library(std::string_view title, std::initializer_list<const char*> files, std::string_view advice)
+Library::Library(std::string_view title, std::span<const char* const> files, std::string_view advice)
     : title_(title) {
   std::string first_cause;
   for (const char* file : files) {

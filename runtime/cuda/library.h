@@ -1,6 +1,6 @@
 #pragma once
 
-#include <initializer_list>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -18,7 +18,7 @@ namespace ingot::runtime::cuda {
 class Library {
  public:
   /// Opens the first of `files` that the dynamic loader finds. `advice` says what to do if there is none.
-  Library(std::string_view title, std::initializer_list<const char*> files, std::string_view advice);
+  Library(std::string_view title, std::span<const char* const> files, std::string_view advice);
   Library(const Library&) = delete;
   Library& operator=(const Library&) = delete;
   virtual ~Library() = default;

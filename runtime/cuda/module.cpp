@@ -3,28 +3,10 @@
 #include <array>
 #include <bit>
 
-#include "runtime/cuda/context.h"
 #include "runtime/cuda/cublas_api.h"
 
 namespace ingot::runtime::cuda {
 namespace {
-
-ModuleHandle* load_image(const Driver& driver, const ModuleCode& code) {
-  ModuleHandle* module = nullptr;
-  // A cubin suits one generation of GPUs, and no driver older than its assembler. The PTX suits the rest.
-  if (!code.cubin.empty() && driver.load_module.attempt(&module, code.cubin.data(), 0, nullptr, nullptr) == 0)
-    return module;
-  std::array<char, 2048> log{};
-  std::array options{kJitErrorLog, kJitErrorLogBytes};
-  std::array values{static_cast<void*>(log.data()), std::bit_cast<void*>(log.size() - 1)};
-  const int status =
-      driver.load_module.attempt(&module, code.ptx.c_str(), options.size(), options.data(), values.data());
-  if (status != 0) {
-    throw Error("the NVIDIA driver cannot load the GPU code: {}{}{}", driver.describe(status),
-                log[0] == 0 ? "" : "\n", log.data());
-  }
-  return module;
-}
 
 class CudaModule final : public Module {
  public:
@@ -36,7 +18,7 @@ class CudaModule final : public Module {
     const Context::Scope scope(context);
     const Driver& driver = context.driver();
     for (const ModuleCode& module : code.modules) {
-      modules_.push_back(context.own(load_image(driver, module), driver.unload_module));
+      modules_.push_back(load_image(context, module));
       for (const auto& [symbol, block, may_fail] : module.kernels) {
         Kernel& kernel = kernels_[symbol] = {.block = block, .may_fail = may_fail != 0};
         driver.get_function(&kernel.function, modules_.back().get(), symbol.c_str());
@@ -63,6 +45,24 @@ class CudaModule final : public Module {
 };
 
 }  // namespace
+
+std::shared_ptr<ModuleHandle> load_image(Context& context, const ModuleCode& code) {
+  const Driver& driver = context.driver();
+  ModuleHandle* module = nullptr;
+  // A cubin suits one generation of GPUs, and no driver older than its assembler. The PTX suits the rest.
+  if (!code.cubin.empty() && driver.load_module.attempt(&module, code.cubin.data(), 0, nullptr, nullptr) == 0)
+    return context.own(module, driver.unload_module);
+  std::array<char, 2048> log{};
+  std::array options{kJitErrorLog, kJitErrorLogBytes};
+  std::array values{static_cast<void*>(log.data()), std::bit_cast<void*>(log.size() - 1)};
+  const int status =
+      driver.load_module.attempt(&module, code.ptx.c_str(), options.size(), options.data(), values.data());
+  if (status != 0) {
+    throw Error("the NVIDIA driver cannot load the GPU code: {}{}{}", driver.describe(status),
+                log[0] == 0 ? "" : "\n", log.data());
+  }
+  return context.own(module, driver.unload_module);
+}
 
 std::unique_ptr<Module> load_module(const Code& code, int gpu) {
   return std::make_unique<CudaModule>(code, Context::of(gpu));

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "runtime/cuda/code.h"
-#include "runtime/cuda/driver_api.h"
+#include "runtime/cuda/context.h"
 #include "runtime/cuda/product.h"
 #include "runtime/device.h"
 
@@ -16,6 +16,9 @@ struct Kernel {
   bool may_fail = false;
   std::optional<Product> product;
 };
+
+/// Hands a module's cubin to the driver, or failing that its PTX. The context must be current.
+std::shared_ptr<ModuleHandle> load_image(Context& context, const ModuleCode& code);
 
 /// Loads code on one GPU. Throws an Error if that cannot run it.
 std::unique_ptr<Module> load_module(const Code& code, int gpu);

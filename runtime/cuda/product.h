@@ -15,6 +15,7 @@ namespace ingot::runtime::cuda {
 /// batch, rows, columns and depth, all positive. An artifact names it by its symbol, as it would a function
 /// of the C library.
 struct Product {
+  /// The compiler gives a ReLU to a generated kernel, but stored artifacts may have it here.
   enum class Activation : uint8_t { None, Relu, GeluTanh };
 
   DType dtype = DType::F32;

@@ -4,6 +4,8 @@
 #include <bit>
 #include <utility>
 
+#include "runtime/cuda/graph_builder.h"
+
 namespace ingot::runtime::cuda {
 namespace {
 
@@ -13,6 +15,11 @@ constexpr size_t kLargestBatch = 4096;
 constexpr size_t kSmallestGraph = 2;
 /// Outputs that stay on the device take turns in two blocks, so one shape may need two.
 constexpr size_t kMostRecordings = 16;
+
+template <typename T>
+std::span<T> take_front(std::span<T>& rest, size_t count) {
+  return std::exchange(rest, rest.subspan(count)).first(count);
+}
 
 }  // namespace
 
@@ -28,7 +35,8 @@ Queue::~Queue() {
 
 void Queue::add_launch(const Kernel& kernel, int64_t tasks, std::span<const int64_t> arguments) {
   if (kernel.product && !cublas_) cublas_.emplace(context_, stream());
-  add({Command::Kind::Launch, arguments.size(), &kernel, tasks}, arguments);
+  add({kernel.product ? Command::Kind::Product : Command::Kind::Launch, arguments.size(), &kernel, tasks},
+      arguments);
 }
 
 void Queue::add_copy(void* destination, const void* source, size_t bytes) {
@@ -111,62 +119,83 @@ void Queue::submit() {
 }
 
 void Queue::issue_or_replay(Batch& batch) {
-  // An event that is captured only orders work, and notes no time.
+  const Stretch whole{batch.commands, batch.arguments};
+  // Events part every launch from the next, and so leave nothing to join.
   const bool is_timed = std::ranges::count(batch.commands, Command::Kind::Event, &Command::kind) != 0;
-  if (!replays_ || is_timed || batch.commands.size() < kSmallestGraph) return issue(batch);
+  if (!replays_ || is_timed || batch.commands.size() < kSmallestGraph) return issue(whole);
 
   const auto known = std::ranges::find(recordings_, batch, &Recording::batch);
   if (known == recordings_.end()) {
-    issue(batch);
+    issue(whole);
     if (recordings_.size() == kMostRecordings) recordings_.pop_back();
     recordings_.push_front({batch});
     return;
   }
   recordings_.splice(recordings_.begin(), recordings_, known);
-  if (!known->graph) known->graph = capture(batch);
-  driver_.launch_graph(known->graph.get(), stream());
-}
-
-void Queue::issue(Batch& batch) {
-  std::span<int64_t> rest = batch.arguments;
-  for (const Command& command : batch.commands) {
-    switch (command.kind) {
-      case Command::Kind::Launch: launch(command, rest.first(command.argument_count)); break;
-      case Command::Kind::Copy:
-        driver_.copy_within_device(std::bit_cast<void*>(rest[0]), std::bit_cast<void*>(rest[1]), rest[2],
-                                   stream());
-        break;
-      case Command::Kind::Event: driver_.record_event(std::bit_cast<EventHandle*>(rest[0]), stream()); break;
+  if (known->steps.empty()) known->steps = make_steps(known->batch);
+  for (const Step& step : known->steps) {
+    if (step.graph) {
+      driver_.launch_graph(step.graph.get(), stream());
+    } else {
+      issue(step.stretch);
     }
-    rest = rest.subspan(command.argument_count);
   }
 }
 
-void Queue::launch(const Command& command, std::span<int64_t> arguments) {
-  const Kernel& kernel = *command.kernel;
-  if (kernel.product) return cublas_->multiply(*kernel.product, arguments);
+void Queue::issue(Stretch stretch) {
+  for (const Command& command : stretch.commands) {
+    const std::span<int64_t> arguments = take_front(stretch.arguments, command.argument_count);
+    switch (command.kind) {
+      case Command::Kind::Launch: driver_.start(describe_launch(command, arguments), stream()); break;
+      case Command::Kind::Copy:
+        driver_.copy_within_device(std::bit_cast<void*>(arguments[0]), std::bit_cast<void*>(arguments[1]),
+                                   arguments[2], stream());
+        break;
+      case Command::Kind::Product: cublas_->multiply(*command.kernel->product, arguments); break;
+      case Command::Kind::Event:
+        driver_.record_event(std::bit_cast<EventHandle*>(arguments[0]), stream());
+        break;
+    }
+  }
+}
+
+std::vector<Queue::Step> Queue::make_steps(Batch& batch) {
+  const auto can_be_node = [](const Command& command) {
+    return command.kind == Command::Kind::Launch || command.kind == Command::Kind::Copy;
+  };
+  std::vector<Step> steps;
+  for (Stretch rest{batch.commands, batch.arguments}; !rest.commands.empty();) {
+    const size_t nodes = std::ranges::find_if_not(rest.commands, can_be_node) - rest.commands.begin();
+    const std::span<const Command> commands = take_front(rest.commands, std::max<size_t>(nodes, 1));
+    size_t argument_count = 0;
+    for (const Command& command : commands) argument_count += command.argument_count;
+    const Stretch stretch{commands, take_front(rest.arguments, argument_count)};
+    steps.push_back({stretch, nodes >= kSmallestGraph ? make_graph(stretch) : nullptr});
+  }
+  return steps;
+}
+
+std::shared_ptr<GraphExecHandle> Queue::make_graph(Stretch stretch) {
+  GraphBuilder graph(context_);
+  for (const Command& command : stretch.commands) {
+    const std::span<int64_t> arguments = take_front(stretch.arguments, command.argument_count);
+    if (command.kind == Command::Kind::Launch) {
+      graph.add_launch(describe_launch(command, arguments));
+    } else {
+      graph.add_copy(std::bit_cast<void*>(arguments[0]), std::bit_cast<void*>(arguments[1]), arguments[2]);
+    }
+  }
+  return graph.instantiate();
+}
+
+Launch Queue::describe_launch(const Command& command, std::span<int64_t> arguments) {
   argument_addresses_.clear();
   for (int64_t& argument : arguments) argument_addresses_.push_back(&argument);
-  const BlockShape& block = kernel.block;
-  driver_.launch_kernel(kernel.function, command.tasks, 1, 1, block.x, block.y, block.z, 0, stream(),
-                        argument_addresses_.data(), nullptr);
-}
-
-std::shared_ptr<GraphExecHandle> Queue::capture(Batch& batch) {
-  const auto end_capture = [&] {
-    GraphHandle* graph = nullptr;
-    driver_.end_capture(stream(), &graph);
-    return context_.own(graph, driver_.destroy_graph);
-  };
-  // In this mode other threads may go on allocating meanwhile.
-  driver_.begin_capture(stream(), kCaptureThreadLocal);
-  try {
-    issue(batch);
-  } catch (...) {
-    context_.clean_up(end_capture);
-    throw;
-  }
-  return context_.create(driver_.instantiate_graph, driver_.destroy_graph_exec, end_capture().get(), 0);
+  const BlockShape& block = command.kernel->block;
+  return {.function = command.kernel->function,
+          .grid = {static_cast<unsigned>(command.tasks), 1, 1},
+          .block = {block.x, block.y, block.z},
+          .arguments = argument_addresses_.data()};
 }
 
 }  // namespace ingot::runtime::cuda

@@ -13,9 +13,10 @@ namespace ingot::runtime::cuda {
 /// A stream, and work that has yet to be handed to it.
 ///
 /// Work is gathered until the host needs a result, and then goes to the driver as one batch. A batch that is
-/// the same as a recent one, to the last address and size, becomes a CUDA graph, and from then on costs one
-/// call. The bytecode still runs every time, so replay needs no knowledge of shapes, branches or random
-/// draws.
+/// the same as a recent one, to the last address and size, is replayed: its kernels and copies become a CUDA
+/// graph, and from then on cost one call. A product of cuBLAS cannot be a node, since its kernels are hidden,
+/// so products split a batch into several graphs. The bytecode still runs every time, so replay needs no
+/// knowledge of shapes, branches or random draws.
 class Queue {
  public:
   Queue(Context& context, bool replays);
@@ -40,7 +41,7 @@ class Queue {
 
  private:
   struct Command {
-    enum class Kind : uint8_t { Launch, Copy, Event };
+    enum class Kind : uint8_t { Launch, Copy, Product, Event };
     bool operator==(const Command&) const = default;
 
     Kind kind;
@@ -57,19 +58,33 @@ class Queue {
     std::vector<int64_t> arguments;
   };
 
+  /// Consecutive commands of a batch, and their arguments.
+  struct Stretch {
+    std::span<const Command> commands;
+    std::span<int64_t> arguments;
+  };
+
+  struct Step {
+    Stretch stretch;
+    /// Null if the commands are issued one by one.
+    std::shared_ptr<GraphExecHandle> graph;
+  };
+
   struct Recording {
     Batch batch;
-    /// Null until the batch has come a second time.
-    std::shared_ptr<GraphExecHandle> graph;
+    /// They point into the batch. There are none until it has come a second time.
+    std::vector<Step> steps;
   };
 
   void add(const Command& command, std::span<const int64_t> arguments);
   void submit();
   void wait_for_submitted();
   void issue_or_replay(Batch& batch);
-  void issue(Batch& batch);
-  void launch(const Command& command, std::span<int64_t> arguments);
-  std::shared_ptr<GraphExecHandle> capture(Batch& batch);
+  void issue(Stretch stretch);
+  std::vector<Step> make_steps(Batch& batch);
+  std::shared_ptr<GraphExecHandle> make_graph(Stretch stretch);
+  /// Valid until the next call.
+  Launch describe_launch(const Command& command, std::span<int64_t> arguments);
   std::shared_ptr<EventHandle> make_event();
   /// Both events have been waited for.
   double seconds_between(EventHandle* start, EventHandle* end);

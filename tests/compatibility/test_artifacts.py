@@ -45,6 +45,18 @@ def test_results_and_failures_are_the_models(folder, architecture, run_on):
 
 
 @every_version
+@pytest.mark.parametrize("refusal", ["", "no_epilogue", "none_found"])
+def test_a_relu_in_a_stored_call_of_cublas_keeps_nan(folder, refusal, run_on, monkeypatch):
+    monkeypatch.setenv("INGOT_STAND_IN_REFUSAL", refusal)
+    inputs = inputs_for(4, [3, -1])
+    inputs["a"][2, 7] = np.nan
+    result, outputs = run_on("cuda", folder / "cuda.ingot", inputs)
+    assert result.returncode == 0, result.stderr
+    expected = np.maximum(inputs["a"] @ inputs["b"] + inputs["bias"], 0)
+    np.testing.assert_allclose(outputs[1], expected, 1e-4, 1e-4, equal_nan=True)
+
+
+@every_version
 def test_a_decoder_of_several_variants_still_has_its_cache(folder):
     executable = package.load(folder / "decoder.ingot")
     machine, cache = package.VirtualMachine(executable, threads=1), package.KeyValueCache(executable)

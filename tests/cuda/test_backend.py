@@ -43,7 +43,7 @@ PRODUCTS = [
             """(float[N,L,224] x, float[224,40] w, float[40] wb, float[N,L,40] r) => (y) {
                 p = MatMul(x, w)  s = Add(r, p)  b = Add(s, wb)  y = Relu(b) }""",
         ),
-        ["f32.bias.addend.relu"],
+        ["f32.bias.addend"],
     ),
     (
         Case(
@@ -96,6 +96,54 @@ PRODUCTS = [
 def test_large_products_go_to_cublas(case, calls, for_gpu, tmp_path):
     case.check(for_gpu)
     assert cublas_calls(tmp_path) == calls
+
+
+@pytest.mark.usefixtures("no_ptxas")
+@pytest.mark.parametrize("refusal", ["none_found", "no_epilogue"])
+@pytest.mark.parametrize("case", [case for case, calls in PRODUCTS if calls], ids=name_of)
+def test_every_kind_of_product_runs_if_cublas_refuses_it(case, refusal, for_gpu, monkeypatch):
+    monkeypatch.setenv("INGOT_STAND_IN_REFUSAL", refusal)
+    case.check(for_gpu)
+
+
+@pytest.mark.usefixtures("no_ptxas")
+@pytest.mark.parametrize("refusal", ["search_fails", "none_found", "call_unsupported", "launch_fails"])
+def test_no_kind_of_refusal_ends_the_run(refusal, for_gpu, tmp_path, monkeypatch):
+    program = for_gpu("""(float[N,256] x, float[256,64] v) => (y) {
+        a = Cast <to = 16> (x)  b = Cast <to = 16> (v)  p = MatMul(a, b)  y = Cast <to = 1> (p) }""")
+    assert cublas_calls(tmp_path) == ["bf16"]
+    x, v = np.eye(3, 256, dtype=np.float32), np.arange(256 * 64, dtype=np.float32).reshape(256, 64) - 100
+    monkeypatch.setenv("INGOT_STAND_IN_REFUSAL", refusal)
+    np.testing.assert_array_equal(program(x=x, v=v)[0], v[:3])
+
+
+@pytest.mark.usefixtures("no_ptxas")
+def test_cublas_still_multiplies_if_it_refuses_only_the_epilogue(for_gpu, ingot, monkeypatch):
+    program = for_gpu("(float[N,256] x, float[256,64] v, float[64] c) => (y) { y = Gemm(x, v, c) }")
+    monkeypatch.setenv("INGOT_STAND_IN_REFUSAL", "no_epilogue")
+    monkeypatch.setenv("INGOT_STAND_IN_TRACE", "1")
+    trace = ingot(*program.arguments(LAYER_INPUTS | {"c": np.ones(64, np.float32)})).stderr.split()
+    assert (trace.count("cublasLtMatmul"), trace.count("cuLaunchKernel")) == (1, 1)
+
+
+@pytest.mark.usefixtures("no_ptxas")
+def test_a_refused_product_may_have_more_elements_than_its_grid_has_threads(for_gpu, tmp_path, monkeypatch):
+    program = for_gpu("(float[N,64] x, float[64,W] v, float[W] c) => (y) { y = Gemm(x, v, c) }")
+    assert cublas_calls(tmp_path) == ["f32.bias"]
+    generator = np.random.default_rng(0)
+    x, v, c = (np.float32(generator.integers(-4, 5, shape)) for shape in [(1030, 64), (64, 1024), 1024])
+    monkeypatch.setenv("INGOT_STAND_IN_REFUSAL", "no_epilogue")
+    np.testing.assert_array_equal(program(x=x, v=v, c=c)[0], x @ v + c)
+
+
+@pytest.mark.usefixtures("no_ptxas")
+@pytest.mark.parametrize("activation", ["Relu", 'Gelu <approximate = "tanh">'])
+def test_an_activation_after_a_product_keeps_nan(activation, for_gpu, tmp_path):
+    program = for_gpu(f"(float[N,256] x, float[256,64] v) => (y) {{ p = MatMul(x, v)  y = {activation}(p) }}")
+    x = np.full((3, 256), [[-1], [np.nan], [1]], np.float32)
+    [y] = program(x=x, v=LAYER_INPUTS["v"])
+    assert len(cublas_calls(tmp_path)) == 1
+    np.testing.assert_array_equal(y, np.full((3, 64), [[0], [np.nan], [256]]))
 
 
 @pytest.mark.usefixtures("no_ptxas")
@@ -156,6 +204,30 @@ def test_without_cublas_only_the_driver_is_needed(for_gpu, stand_in_folder, tmp_
     np.testing.assert_allclose(for_gpu(LAYER, "--no-cublas")(**LAYER_INPUTS)[0], np.tanh(1), 1e-6)
 
 
+@pytest.mark.parametrize(
+    ("driver", "installed", "message"),
+    [
+        (13000, [13], None),
+        (13000, [12], None),
+        (12080, [12, 13], None),
+        (12080, [13], "install version 12, since the driver supports CUDA 12.8"),
+        (11080, [12, 13], "too old for cuBLAS: it supports CUDA 11.8"),
+    ],
+)
+def test_only_a_cublas_that_the_driver_can_start_is_chosen(
+    driver, installed, message, for_gpu, stand_in_folder, tmp_path, monkeypatch
+):
+    program = for_gpu(LAYER)
+    for version in {12, 13} - set(installed):
+        (tmp_path / f"libcublasLt.so.{version}").write_text("This hides any that is installed.")
+    monkeypatch.setenv("LD_LIBRARY_PATH", f"{tmp_path}:{stand_in_folder}")
+    monkeypatch.setenv("INGOT_STAND_IN_DRIVER", str(driver))
+    if message:
+        assert message in program.error(**LAYER_INPUTS)
+    else:
+        np.testing.assert_allclose(program(**LAYER_INPUTS)[0], np.tanh(1), 1e-6)
+
+
 def test_tf32_is_used_only_on_request(for_gpu, ingot, tmp_path):
     inputs = {"x": np.full((1, 256), 2**-8 + 2**-21, np.float32), "v": LAYER_INPUTS["v"]}
     model = "(float[N,256] x, float[256,64] v) => (y) { y = MatMul(x, v) }"
@@ -179,6 +251,16 @@ def test_what_the_machine_lacks_is_named(for_gpu, tmp_path, monkeypatch):
         with monkeypatch.context() as patch:
             patch.setenv(variable, str(value))
             assert message in program.error(**LAYER_INPUTS)
+
+
+@pytest.mark.parametrize("options", [[], ["--no-cublas"]])
+def test_graphs_are_made_while_another_thread_waits_for_the_whole_gpu(options, for_gpu, ingot, monkeypatch):
+    model = """(float[N,256] x, float[256,64] v, float[64,8] u) => (y) {
+        p = MatMul(x, v)  s = Softmax(p)  y = MatMul(s, u) }"""
+    artifact = for_gpu(model, *options).artifact
+    monkeypatch.setenv("INGOT_STAND_IN_BYSTANDER", "1")
+    monkeypatch.setenv("INGOT_STAND_IN_TRACE", "1")
+    assert "cuGraphLaunch" in ingot("bench", artifact, "--dim", "N=2", "--runs", 3).stderr
 
 
 def test_bench_and_profile_use_the_gpus_clock(for_gpu, ingot):

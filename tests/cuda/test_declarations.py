@@ -17,10 +17,9 @@ CONSTANTS = {
     "kAttributeCapabilityMinor": "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR",
     "kJitErrorLog": "CU_JIT_ERROR_LOG_BUFFER",
     "kJitErrorLogBytes": "CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES",
-    "kCaptureThreadLocal": "CU_STREAM_CAPTURE_MODE_THREAD_LOCAL",
+    "kDeviceMemory": "CU_MEMORYTYPE_DEVICE",
     "kStreamNonBlocking": "CU_STREAM_NON_BLOCKING",
     "kEventDefault": "CU_EVENT_DEFAULT",
-    "kCublasNotSupported": "CUBLAS_STATUS_NOT_SUPPORTED",
     "kTypeF32": "CUDA_R_32F",
     "kTypeF64": "CUDA_R_64F",
     "kTypeF16": "CUDA_R_16F",
@@ -31,7 +30,6 @@ CONSTANTS = {
     "kAsStored": "CUBLAS_OP_N",
     "kTransposed": "CUBLAS_OP_T",
     "kEpilogueNone": "CUBLASLT_EPILOGUE_DEFAULT",
-    "kEpilogueRelu": "CUBLASLT_EPILOGUE_RELU",
     "kEpilogueBias": "CUBLASLT_EPILOGUE_BIAS",
     "kEpilogueGelu": "CUBLASLT_EPILOGUE_GELU",
     "kMatmulTransposeA.number": "CUBLASLT_MATMUL_DESC_TRANSA",
@@ -50,6 +48,30 @@ CONSTANTS = {
     "sizeof(Algorithm)": "sizeof(cublasLtMatmulAlgo_t)",
     "sizeof(Heuristic)": "sizeof(cublasLtMatmulHeuristicResult_t)",
     "offsetof(Heuristic, status)": "offsetof(cublasLtMatmulHeuristicResult_t, state)",
+    "sizeof(Launch)": "sizeof(CUDA_KERNEL_NODE_PARAMS_v1)",
+    **{
+        f"offsetof(Launch, {ours})": f"offsetof(CUDA_KERNEL_NODE_PARAMS_v1, {theirs})"
+        for ours, theirs in [
+            ("function", "func"),
+            ("grid", "gridDimX"),
+            ("block", "blockDimX"),
+            ("shared_bytes", "sharedMemBytes"),
+            ("arguments", "kernelParams"),
+        ]
+    },
+    "sizeof(Copy)": "sizeof(CUDA_MEMCPY3D)",
+    **{
+        f"offsetof(Copy, {ours})": f"offsetof(CUDA_MEMCPY3D, {theirs})"
+        for ours, theirs in [
+            ("source.memory", "srcMemoryType"),
+            ("source.device", "srcDevice"),
+            ("destination.memory", "dstMemoryType"),
+            ("destination.device", "dstDevice"),
+            ("row_bytes", "WidthInBytes"),
+            ("height", "Height"),
+            ("depth", "Depth"),
+        ]
+    },
 }
 
 PRELUDE = """
@@ -88,11 +110,11 @@ def test_declarations_match_the_toolkit():
         entries = re.findall(r'(\w+)\{\s*\*this,\s*"(\w+)"\}', text)
         assert len(entries) == text.count("*this")
         checks += [f"static_assert(matches(&{owner}::{member}, &{name}));" for member, name in entries]
-        # A name that cuda.h redirects is that of an older version. The older clock is in more drivers.
+        # A name that cuda.h redirects is that of an older version. These two are in more drivers.
         checks += [
             f"#ifdef {name}\n#error {name} is out of date\n#endif"
             for _, name in entries
-            if name != "cuEventElapsedTime"
+            if name not in ("cuEventElapsedTime", "cuGraphAddKernelNode")
         ]
     command = ["c++", "-std=c++20", "-fsyntax-only", "-I", ROOT, "-isystem", INCLUDE, "-x", "c++", "-"]
     source = PRELUDE + "\n".join(checks)

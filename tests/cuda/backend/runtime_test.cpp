@@ -138,24 +138,67 @@ TEST(GpuMachine, LoadsCodeAndWeightsOnceForAllMachines) {
   EXPECT_EQ(second["cuCtxPushCurrent_v2"], second["cuCtxPopCurrent_v2"]);
 }
 
-TEST(GpuMachine, ReplaysEachShapeThatRepeatsAsAGraph) {
+/// Two kernels, a call of cuBLAS, and two more kernels.
+Executable compile_chain() {
+  graph::Builder builder;
+  graph::Value value = builder.parameter("x", {DType::F32, {builder.size("rows"), kWidth}});
+  const tir::Function mirror = tir::parse_function(R"(func mirror<n>(X: f32[n, 256], Y: f32[n, 256]) {
+    for i in n bound blockIdx.x { for t in 256 bound threadIdx.x { Y[i, t] = X[i, 255 - t] * 0.5 } }
+  })");
+  const auto mirror_twice = [&] {
+    for (int i = 0; i < 2; ++i) value = graph::call(builder, mirror, {value})[0];
+  };
+  mirror_twice();
+  value = graph::matmul(builder, value, graph::constant(rows_of(kWidth, 7)));
+  mirror_twice();
+  builder.result("y", value);
+  return compile({builder.finish()}, {.target = "cuda:sm_80"});
+}
+
+const Executable& chain() {
+  static const Executable executable = compile_chain();
+  return executable;
+}
+
+testing::AssertionResult is_chain_of(const Tensor& y, const Tensor& x) {
+  static VirtualMachine never_replayed(chain(), {.replay = false});
+  return is_close(y, run(never_replayed, x), 0);
+}
+
+TEST(GpuMachine, ReplaysTheKernelsBetweenProductsAsGraphsForEachShapeThatRepeats) {
   for (const bool replay : {true, false}) {
-    VirtualMachine machine(layer(), {.replay = replay});
+    VirtualMachine machine(chain(), {.replay = replay});
     for (int round = 0; round < 4; ++round) {
       for (const int64_t rows : {5, 2}) {
         const Tensor x = rows_of(rows, round);
         Tensor y;
         auto calls = calls_of([&] { y = run(machine, x); });
-        EXPECT_TRUE(is_layer_of(y, x));
+        EXPECT_TRUE(is_chain_of(y, x));
         if (round < 2) continue;
-        EXPECT_EQ(calls["cuGraphLaunch"], replay ? 1 : 0);
-        EXPECT_EQ(calls["cuLaunchKernel"] + calls["cublasLtMatmul"], replay ? 0 : 2);
-        EXPECT_EQ(calls["cuMemAlloc_v2"] + calls["cublasLtMatmulAlgoGetHeuristic"], 0);
+        EXPECT_EQ(calls["cuGraphLaunch"], replay ? 2 : 0);
+        EXPECT_EQ(calls["cuLaunchKernel"], replay ? 0 : 4);
+        EXPECT_EQ(calls["cublasLtMatmul"], 1);
+        EXPECT_EQ(calls["cuMemAlloc_v2"] + calls["cublasLtMatmulAlgoGetHeuristic"] + calls["cuGraphCreate"],
+                  0);
       }
     }
     // Memory moves as it grows, which no graph may miss.
     for (const int64_t rows : {40, 5, 5, 0, 5})
-      EXPECT_TRUE(is_layer_of(run(machine, rows_of(rows)), rows_of(rows)));
+      EXPECT_TRUE(is_chain_of(run(machine, rows_of(rows)), rows_of(rows)));
+  }
+}
+
+TEST(GpuMachine, ReplaysAProductThatCublasRefuses) {
+  const Setting refusal("INGOT_STAND_IN_REFUSAL", "none_found");
+  VirtualMachine machine(layer());
+  for (int round = 0; round < 3; ++round) {
+    const Tensor x = rows_of(2, round);
+    Tensor y;
+    auto calls = calls_of([&] { y = run(machine, x); });
+    EXPECT_TRUE(is_layer_of(y, x));
+    EXPECT_EQ(calls["cublasLtMatmul"], 0);
+    EXPECT_EQ(calls["cublasLtMatmulAlgoGetHeuristic"], round == 0 ? 1 : 0);
+    EXPECT_EQ(calls["cuModuleLoadDataEx"], round == 0 ? 1 : 0);
   }
 }
 
@@ -244,6 +287,20 @@ TEST(GpuDevice, CopiesRangesThatOverlap) {
   device->copy(start + 2, start, 4, runtime::CopyDirection::WithinDevice);
   device->synchronize();
   EXPECT_TRUE(is_close(bytes.to(Location::host()), Tensor::from<uint8_t>({6}, {1, 2, 1, 2, 3, 4})));
+}
+
+TEST(GpuDevice, ReplaysCopiesInOrder) {
+  const std::unique_ptr<runtime::Device> device = runtime::make_cuda_device(0, true);
+  const Tensor bytes = Tensor::from<uint8_t>({6}, {1, 2, 3, 4, 5, 6}).to(Location::cuda());
+  auto* start = static_cast<uint8_t*>(bytes.data());
+  for (int round = 0; round < 3; ++round) {
+    auto calls = calls_of([&] {
+      device->copy(start + 1, start, 5, runtime::CopyDirection::WithinDevice);
+      device->synchronize();
+    });
+    EXPECT_EQ(calls["cuGraphLaunch"], round == 0 ? 0 : 1);
+  }
+  EXPECT_TRUE(is_close(bytes.to(Location::host()), Tensor::from<uint8_t>({6}, {1, 1, 1, 1, 2, 3})));
 }
 
 }  // namespace

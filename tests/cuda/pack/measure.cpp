@@ -3,13 +3,12 @@
 //     measure                           describes the GPU
 //     measure ARTIFACT FOLDER SECONDS   prints the error, the GPU's time and a call's time, in milliseconds
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <cmath>
 #include <cstring>
 
 #include "runtime/cuda/context.h"
+#include "runtime/cuda/cublas_api.h"
 #include "runtime/npy.h"
 #include "runtime/stopwatch.h"
 #include "vm/benchmark.h"
@@ -82,12 +81,17 @@ void measure(const std::string& artifact, const std::string& folder, double seco
              vm::quantile(call_times, 0.5));
 }
 
+bool has_cublas() try {
+  runtime::cuda::CublasLibrary::get();
+  return true;
+} catch (const Error&) {
+  return false;
+}
+
 void describe() {
   const auto& context = runtime::cuda::Context::of(0);
-  const bool has_cublas =
-      dlopen("libcublasLt.so.13", RTLD_LAZY) != nullptr || dlopen("libcublasLt.so.12", RTLD_LAZY) != nullptr;
   fmt::print("{}, sm_{}, {} cuBLAS\n", context.title(), context.architecture(),
-             has_cublas ? "with" : "without");
+             has_cublas() ? "with" : "without");
 }
 
 }  // namespace
