@@ -37,6 +37,7 @@ class ArtifactWriter {
     add("kernels", keep(encode(program.kernels, program.call_sites, program.absent_nodes)));
     add("code", program.machine_code);
     add("constants", keep(encode(records)));
+    if (!program.unseeded_draws.empty()) add("unseeded", keep(encode(program.unseeded_draws)));
   }
 
   void finish(const ByteSink& write) {
@@ -76,6 +77,8 @@ Program read_variant(const Container& container, size_t variant, const std::shar
   decode(section("target"), program.target, program.cpu_features);
   decode(section("functions"), program.functions, program.messages);
   decode(section("kernels"), program.kernels, program.call_sites, program.absent_nodes);
+  if (container.has_section(section_name("unseeded", variant)))
+    decode(section("unseeded"), program.unseeded_draws);
   const Bytes code = section("code");
   program.machine_code.assign(reinterpret_cast<const char*>(code.data()), code.size());
 
@@ -96,8 +99,7 @@ void write_artifact(const ByteSink& write, std::span<const Program> variants) {
   writer.finish(write);
 }
 
-std::vector<Program> read_artifact(Bytes file, const std::shared_ptr<const void>& owner) {
-  const Container container(file);
+std::vector<Program> read_artifact(const Container& container, const std::shared_ptr<const void>& owner) {
   std::vector<Program> variants;
   try {
     do {

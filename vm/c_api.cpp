@@ -191,6 +191,11 @@ ingot_status ingot_load(const char* path, ingot_executable** executable) {
   return create(executable, "executable", [&] { return new ingot_executable{load(required(path, "path"))}; });
 }
 
+ingot_status ingot_load_mapped(const char* path, ingot_executable** executable) {
+  return create(executable, "executable",
+                [&] { return new ingot_executable{load(required(path, "path"), {.mapped = true})}; });
+}
+
 ingot_status ingot_load_from_memory(const void* bytes, size_t size, ingot_ownership ownership,
                                     ingot_executable** executable) {
   return create(executable, "executable", [&] {

@@ -46,8 +46,11 @@ const char* ingot_version(void);
 
 // A function that makes a handle sets it to NULL if it fails. Freeing NULL does nothing.
 
-/// Checks an artifact and maps its weights. It holds machine code: run only those that you trust.
+/// Reads an artifact into memory and checks it. It holds machine code: run only those that you trust.
 ingot_status ingot_load(const char* path, ingot_executable** executable);
+/// The same, but maps the file, which is quicker and lets processes share the weights. Nobody may write into
+/// the file, as `cp` does, until the executable and its VMs are freed. Renaming another over it is safe.
+ingot_status ingot_load_mapped(const char* path, ingot_executable** executable);
 
 typedef enum ingot_ownership {
   /// The bytes may be freed on return.

@@ -99,8 +99,11 @@ uint64_t directory_checksum(Bytes directory) {
   throw Error("it is not an Ingot artifact{}", kind ? ": " + *kind : "");
 }
 
-Header read_header(Bytes file) {
-  if (!is_artifact(file)) reject_foreign(file);
+Header read_header(Bytes file, const Fetch& fetch) {
+  // Enough to tell what kind of file it is.
+  const Bytes start = file.first(std::min<size_t>(file.size(), 4096));
+  if (fetch) fetch(start);
+  if (!is_artifact(start)) reject_foreign(start);
   Header header;
   if (file.size() < sizeof header) throw Error("the artifact is damaged: it is cut short within its header");
   std::memcpy(&header, file.data(), sizeof header);
@@ -116,6 +119,7 @@ Header read_header(Bytes file) {
                 header.file_bytes);
   }
   const size_t directory = directory_bytes(header.section_count);
+  if (fetch && directory <= file.size()) fetch(file.first(directory));
   if (directory > file.size() || directory_checksum(file.first(directory)) != header.checksum) {
     throw Error("the artifact is damaged: the checksum of its header is wrong");
   }
@@ -151,8 +155,8 @@ void write_container(const ByteSink& write, const std::vector<SectionSource>& se
   }
 }
 
-Container::Container(Bytes file) {
-  const Header header = read_header(file);
+Container::Container(Bytes file, const Fetch& fetch) {
+  const Header header = read_header(file, fetch);
   size_t offset = directory_bytes(header.section_count);
   for (size_t index = 0; index < header.section_count; ++index) {
     TableEntry entry;
@@ -164,7 +168,7 @@ Container::Container(Bytes file) {
         entry.content_bytes > entry.extent_bytes - kAlignment) {
       throw Error("the artifact is damaged: {} is out of place", section);
     }
-    if (checksum(file.subspan(offset, entry.extent_bytes)) != entry.checksum)
+    if (checksum(file.subspan(offset, entry.extent_bytes), fetch) != entry.checksum)
       throw Error("the artifact is damaged: the checksum of {} is wrong", section);
     if (!sections_.try_emplace(name, file.subspan(offset, entry.content_bytes)).second)
       throw Error("the artifact is malformed: it has {} twice", section);

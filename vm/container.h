@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "vm/checksum.h"
+
 // The outside of an artifact: a header, and named sections with checksums. See docs/artifact.md.
 
 namespace ingot::vm {
@@ -53,7 +55,8 @@ void write_container(const ByteSink& write, const std::vector<SectionSource>& se
 class Container {
  public:
   /// Checks every byte of the file. Throws an Error that says what is wrong with it.
-  explicit Container(Bytes file);
+  /// With `fetch`, the bytes need not be there yet.
+  explicit Container(Bytes file, const Fetch& fetch = nullptr);
 
   /// Starts a multiple of 64 bytes into the file, and at least 64 more bytes of the file follow it.
   /// Throws an Error if there is no such section.

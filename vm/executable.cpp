@@ -7,6 +7,7 @@
 #include "runtime/atomic_file.h"
 #include "runtime/cpu_features.h"
 #include "runtime/device.h"
+#include "runtime/input_file.h"
 #include "runtime/mapped_file.h"
 #include "runtime/memory.h"
 #include "runtime/text.h"
@@ -32,6 +33,26 @@ const Program& choose_variant(const std::vector<Program>& variants) {
   return *std::ranges::min_element(variants, {}, [](const Program& variant) {
     return std::ranges::count_if(variant.cpu_features, std::not_fn(runtime::host_has_feature));
   });
+}
+
+/// Loads an artifact into memory of its own. `read(offset, destination)` gives it a part at a time.
+template <typename Read>
+Executable load_copy(size_t size, const Read& read) {
+  const std::shared_ptr<std::byte> copy = runtime::allocate_host(size);
+  const auto fetch = [&](Bytes part) {
+    const size_t offset = part.data() - copy.get();
+    read(offset, std::span(copy.get() + offset, part.size()));
+  };
+  return Executable(read_artifact(Container({copy.get(), size}, fetch), copy));
+}
+
+template <typename Load>
+Executable naming_the_file(const std::string& path, const Load& load) {
+  try {
+    return load();
+  } catch (const Error& error) {
+    throw Error("cannot load \"{}\": {}", path, error.what());
+  }
 }
 
 }  // namespace
@@ -98,23 +119,24 @@ const std::vector<Tensor>& Executable::constants(Location location) const {
   return constants;
 }
 
-Executable load(const std::string& path) {
-  const runtime::MappedFile file(path);
-  try {
-    return load_from_memory(file.bytes(), file.owner());
-  } catch (const Error& error) {
-    throw Error("cannot load \"{}\": {}", path, error.what());
+Executable load(const std::string& path, LoadOptions options) {
+  if (options.mapped) {
+    const runtime::MappedFile file(path);
+    return naming_the_file(path, [&] {
+      return Executable(read_artifact(Container(file.bytes(), runtime::prefault), file.owner()));
+    });
   }
+  const runtime::InputFile file(path);
+  return naming_the_file(
+      path, [&] { return load_copy(file.size(), std::bind_front(&runtime::InputFile::read, &file)); });
 }
 
 Executable load_from_memory(std::span<const std::byte> bytes, std::shared_ptr<const void> owner) {
-  if (!owner || !is_aligned(bytes.data())) {
-    const std::shared_ptr<std::byte> copy = runtime::allocate_host(bytes.size());
-    std::ranges::copy(bytes, copy.get());
-    bytes = {copy.get(), bytes.size()};
-    owner = copy;
-  }
-  return Executable(read_artifact(bytes, owner));
+  if (owner && is_aligned(bytes.data()))
+    return Executable(read_artifact(Container(bytes, runtime::prefault), owner));
+  return load_copy(bytes.size(), [&](size_t offset, std::span<std::byte> destination) {
+    std::ranges::copy(bytes.subspan(offset, destination.size()), destination.begin());
+  });
 }
 
 }  // namespace ingot::vm

@@ -50,9 +50,15 @@ class Executable {
   std::shared_ptr<State> state_;
 };
 
-/// Reads an artifact and checks every checksum. The weights are mapped, not copied.
+struct LoadOptions {
+  /// Maps the file and does not copy it, which is quicker and lets processes share the weights. Nobody may
+  /// then write into the file, as `cp` does, while the executable lives. Renaming another over it is safe.
+  bool mapped = false;
+};
+
+/// Reads an artifact and checks every checksum. Unless it is mapped, the file has no further part to play.
 /// An artifact holds machine code: run only those that you trust.
-Executable load(const std::string& path);
+Executable load(const std::string& path, LoadOptions options = {});
 
 /// Reads an artifact from memory. With an `owner` to keep them alive, bytes that are aligned to 64 are used
 /// in place. Otherwise they are copied.
@@ -64,4 +70,5 @@ namespace ingot {
 using vm::Executable;
 using vm::load;
 using vm::load_from_memory;
+using vm::LoadOptions;
 }  // namespace ingot

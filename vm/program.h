@@ -67,6 +67,14 @@ struct AbsentNode {
   std::string reason;
 };
 
+/// An instruction of a program.
+struct CodePosition {
+  bool operator==(const CodePosition&) const = default;
+
+  uint32_t function;
+  uint32_t instruction;
+};
+
 /// All that the compiler makes of a model.
 struct Program {
   std::string target;
@@ -82,6 +90,8 @@ struct Program {
   std::vector<Function> functions;
   /// With the nodes of the call sites, these are all that the model had.
   std::vector<AbsentNode> absent_nodes;
+  /// The Draws of nodes that have no seed.
+  std::vector<CodePosition> unseeded_draws;
 };
 
 inline size_t weight_bytes(const Program& program) {

@@ -58,7 +58,7 @@ Inspection inspect_file(const std::string& path, size_t width, const tir::Warn& 
     return {to_string(database, width), to_json(database)};
   }
   const auto inspect = [](const auto& model) { return Inspection{describe(model), to_json(model)}; };
-  return identify_model(path) == ModelKind::Artifact ? inspect(vm::load(path))
+  return identify_model(path) == ModelKind::Artifact ? inspect(vm::load(path, {.mapped = true}))
                                                      : inspect(frontend::summarize_onnx(path));
 }
 

@@ -14,6 +14,7 @@
 #include <random>
 
 #include "runtime/foreign_file.h"
+#include "runtime/input_file.h"
 #include "runtime/memory.h"
 #include "runtime/npy.h"
 #include "runtime/shape.h"
@@ -36,6 +37,16 @@ TEST(MappedFile, IsFollowedByZeros) {
     EXPECT_EQ(file.text(), std::string(bytes, 'x'));
     EXPECT_EQ(file.data()[bytes + kAlignment - 1], std::byte{0});
   }
+}
+
+TEST(InputFile, SaysIfItIsCutShort) {
+  const TemporaryFolder folder;
+  const InputFile file(folder.write("file", "abcdef"));
+  std::string part(3, ' ');
+  file.read(2, std::as_writable_bytes(std::span(part)));
+  EXPECT_EQ(part, "cde");
+  std::filesystem::resize_file(folder / "file", 4);
+  EXPECT_ERROR(file.read(2, std::as_writable_bytes(std::span(part))), "cut short while it was being read");
 }
 
 TEST(MappedFile, NamesTheCause) {

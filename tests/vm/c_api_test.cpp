@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <fstream>
 #include <random>
 #include <thread>
 
@@ -67,6 +68,20 @@ TEST_F(CApi, LoadsFromAFileAndFromBorrowedMemory) {
     ASSERT_EQ(ingot_vm_create(executable, 0, &vm), INGOT_OK);
     ingot_executable_free(std::exchange(executable, nullptr));
     for (const int64_t rows : {3, 0, 100}) expect_right_run(vm, rows);
+  }
+}
+
+TEST_F(CApi, MapsAFileOnlyOnRequest) {
+  const TemporaryFolder folder;
+  const std::string path = folder / "model.ingot";
+  Executable(program).save(path);
+  for (const auto load_file : {ingot_load, ingot_load_mapped}) {
+    close();
+    ASSERT_EQ(load_file(path.c_str(), &executable), INGOT_OK);
+    const std::string maps(std::istreambuf_iterator<char>(std::ifstream("/proc/self/maps").rdbuf()), {});
+    EXPECT_EQ(maps.find(path) != std::string::npos, load_file == ingot_load_mapped);
+    ASSERT_EQ(ingot_vm_create(executable, 0, &vm), INGOT_OK);
+    expect_right_run(vm, 3);
   }
 }
 

@@ -1,0 +1,38 @@
+#include "runtime/input_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "runtime/error.h"
+
+namespace ingot::runtime {
+
+// Without O_NONBLOCK, opening a pipe would wait for a writer.
+InputFile::InputFile(const std::string& path)
+    : path_(path), file_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+  struct stat status{};
+  if (!file_.is_open() || fstat(file_.number(), &status) != 0) fail(std::strerror(errno));
+  if (S_ISDIR(status.st_mode)) fail("it is a directory");
+  if (!S_ISREG(status.st_mode)) fail("it is not a regular file");
+  size_ = status.st_size;
+}
+
+void InputFile::read(size_t offset, std::span<std::byte> destination) const {
+  while (!destination.empty()) {
+    const ssize_t count =
+        pread(file_.number(), destination.data(), destination.size(), static_cast<off_t>(offset));
+    if (count == 0) fail("it was cut short while it was being read");
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail(std::strerror(errno));
+    offset += count;
+    destination = destination.subspan(count);
+  }
+}
+
+void InputFile::fail(const char* cause) const { throw Error("cannot read \"{}\": {}", path_, cause); }
+
+}  // namespace ingot::runtime
