@@ -159,7 +159,7 @@ struct JumpIf {
 
 struct Return {};
 
-/// How many Draws this VM has run before, in this run and earlier ones: a key for random numbers.
+/// A key for random numbers: see `RandomKeys` and `Program::unseeded_draws`.
 struct Draw {
   IntegerRegister result;
 };

@@ -23,11 +23,12 @@ std::string fill_holes(std::string message, std::span<const int64_t> values) {
 }  // namespace
 
 Interpreter::Interpreter(Executable executable, std::unique_ptr<runtime::Device> device,
-                         bool outputs_on_device)
+                         VirtualMachineOptions options)
     : executable_(std::move(executable)),
       program_(executable_.program()),
       device_(std::move(device)),
-      empty_block_(device_->allocate(runtime::kEmptyBufferBytes)) {
+      empty_block_(device_->allocate(runtime::kEmptyBufferBytes)),
+      random_keys_(options.random_keys ? std::move(options.random_keys) : std::make_shared<RandomKeys>()) {
   constexpr std::array<std::byte, runtime::kEmptyBufferBytes> kZeros{};
   device_->copy(empty_block_.get(), kZeros.data(), kZeros.size(), CopyDirection::ToDevice);
   for (const Kernel& kernel : program_.kernels) {
@@ -35,10 +36,13 @@ Interpreter::Interpreter(Executable executable, std::unique_ptr<runtime::Device>
   }
   for (const Tensor& constant : executable_.constants(device_->location()))
     constants_.push_back(make_buffer(constant.data(), constant.bytes(), false));
+  const bool are_results_fetched = !device_->location().is_host() && !options.outputs_on_device;
+  const OutputPool pool(are_results_fetched ? OutputPool::Holder::Machine : OutputPool::Holder::Caller);
   for (const Function& function : program_.functions) {
     const size_t outputs = function.signature.outputs.size();
-    results_by_function_.push_back({std::vector<OutputPool>(outputs), std::vector<Tensor>(outputs),
-                                    Transfers(function.signature, *device_, *host_, outputs_on_device)});
+    results_by_function_.push_back(
+        {std::vector<OutputPool>(outputs, pool), std::vector<Tensor>(outputs),
+         Transfers(function.signature, *device_, *host_, options.outputs_on_device)});
     slots_.resize(std::max<size_t>(slots_.size(), function.slots));
   }
   if (device_->location().is_host() && runtime::GuardPages::are_wanted())
@@ -64,11 +68,16 @@ std::span<const Tensor> Interpreter::run(const Function& function, std::span<con
     interpret(function, inputs);
     results_->transfers.take_out(results_->tensors);
   } catch (...) {
+    // What a failed run has grown may be the very memory that the next one needs.
     release_memory();
+    drop_results();
     throw;
   }
+  if (memory_history_.note_run(needed_bytes())) release_memory();
   return results_->tensors;
 }
+
+void Interpreter::drop_results() { std::ranges::for_each(results_->tensors, drop_elements); }
 
 void Interpreter::interpret(const Function& function, std::span<const Tensor> inputs) {
   try {
@@ -89,9 +98,11 @@ void Interpreter::enter(const Function& function, std::span<const Tensor> inputs
   next_ = 0;
   integers_.assign(function.integer_registers, 0);
   buffers_.assign(function.buffer_registers, make_buffer(nullptr, 0, false));
+  slot_needs_.assign(function.slots, 0);
+  scratch_need_ = 0;
   timings_.clear();
   if (is_timing_) device_->take_times();  // Any that a failed run had no memory to collect.
-  std::ranges::for_each(results_->tensors, drop_elements);
+  drop_results();
   check_for_stop();
   inputs_ = results_->transfers.bring_in(inputs);
 }
@@ -109,12 +120,22 @@ void Interpreter::check_for_stop() const {
   runtime::check_interruption();
 }
 
+size_t Interpreter::needed_bytes() const {
+  size_t bytes = scratch_need_ * device_->threads();
+  for (const size_t need : slot_needs_) bytes += need;
+  for (const Tensor& result : results_->tensors) bytes += result.bytes();
+  if (device_->location().is_host()) return bytes;
+  for (const Tensor& copy : inputs_) bytes += copy.bytes();
+  return bytes;
+}
+
 void Interpreter::release_memory() {
   device_->release_scratch();
   for (runtime::Storage& slot : slots_) slot = {};
-  for (OutputPool& pool : results_->pools) pool.release_memory();
-  results_->transfers.release_memory();
-  std::ranges::for_each(results_->tensors, drop_elements);
+  for (Results& results : results_by_function_) {
+    for (OutputPool& pool : results.pools) pool.release_memory();
+    results.transfers.release_memory();
+  }
 }
 
 void Interpreter::check_kernels() {
@@ -196,6 +217,7 @@ void Interpreter::execute(const op::Constant& read) { at(read.result) = constant
 
 void Interpreter::execute(const op::Reserve& reserve) {
   const int64_t bytes = size_in(reserve.bytes);
+  slot_needs_[reserve.slot] = std::max<size_t>(slot_needs_[reserve.slot], bytes);
   at(reserve.result) = make_buffer(slots_[reserve.slot].reserve(*device_, bytes), bytes, true);
 }
 
@@ -250,6 +272,7 @@ void Interpreter::execute(const op::Launch& launch) {
                                  gather(launch.scalars),
                                  thread_spans_,
                                  launch.call_site};
+  scratch_need_ = std::max(scratch_need_, call.scratch_bytes);
 
   if (is_timing_) {
     timings_.push_back({launch.call_site});
@@ -266,6 +289,13 @@ int32_t Interpreter::launch_guarded(const op::Launch& launch, const runtime::Ker
   gathered_buffers_.clear();
   for (const BufferRegister source : launch.buffers) gathered_buffers_.push_back(at(source));
   return guard_pages_->launch(call, gathered_buffers_, program_.call_sites[launch.call_site].name);
+}
+
+void Interpreter::execute(const op::Draw& draw) {
+  const CodePosition here{static_cast<uint32_t>(function_ - program_.functions.data()),
+                          static_cast<uint32_t>(next_ - 1)};
+  const bool is_seeded = std::ranges::count(program_.unseeded_draws, here) == 0;
+  at(draw.result) = is_seeded ? random_keys_->next_seeded() : random_keys_->next_unseeded();
 }
 
 void Interpreter::execute(const op::Observe& observe) {

@@ -9,6 +9,7 @@
 #include "runtime/device.h"
 #include "runtime/guard_pages.h"
 #include "runtime/storage.h"
+#include "vm/memory_history.h"
 #include "vm/observer.h"
 #include "vm/output_pool.h"
 #include "vm/transfers.h"
@@ -20,12 +21,14 @@ namespace ingot::vm {
 /// values, and leaves the rest to the verifier.
 class Interpreter {
  public:
-  Interpreter(Executable executable, std::unique_ptr<runtime::Device> device, bool outputs_on_device);
+  Interpreter(Executable executable, std::unique_ptr<runtime::Device> device, VirtualMachineOptions options);
 
   /// `function` is one of the executable's, and the inputs fit its signature. If there are
   /// `destinations`, each output is written into one.
   std::span<const Tensor> run(const Function& function, std::span<const Tensor> inputs,
                               std::span<const Tensor> destinations = {});
+  /// Lets go of what the last run returned, so that the caller's copies are the last to hold its memory.
+  void drop_results();
 
   /// The one method that another thread may call during a run.
   void set_cancelled(bool is_cancelled) { is_cancelled_ = is_cancelled; }
@@ -56,7 +59,9 @@ class Interpreter {
   void check_kernels();
   /// Throws if the machine has been cancelled, or the host program wants this thread back.
   void check_for_stop() const;
-  /// What a failed run has grown may be the very memory that the next one needs.
+  /// All that the run which has just ended had a use for.
+  size_t needed_bytes() const;
+  /// Results keep their own.
   void release_memory();
 
   void execute(const op::LoadInteger& load);
@@ -78,7 +83,7 @@ class Interpreter {
   void execute(const op::Jump& jump);
   void execute(const op::JumpIf& jump);
   void execute(const op::Return& end);
-  void execute(const op::Draw& draw) { at(draw.result) = draws_++; }
+  void execute(const op::Draw& draw);
   void execute(const op::Observe& observe);
 
   int32_t launch_guarded(const op::Launch& launch, const runtime::KernelCall& call);
@@ -109,13 +114,16 @@ class Interpreter {
   std::atomic<bool> is_cancelled_ = false;
   bool is_timing_ = false;
   Observer* observer_ = nullptr;
-  int64_t draws_ = 0;
+  std::shared_ptr<RandomKeys> random_keys_;
+  MemoryHistory memory_history_;
 
   // The current run. The vectors are members so that their capacity is reused.
   const Function* function_ = nullptr;
   Results* results_ = nullptr;
   std::span<const Tensor> inputs_;
   size_t next_ = 0;
+  std::vector<size_t> slot_needs_;
+  size_t scratch_need_ = 0;
   std::vector<int64_t> integers_;
   std::vector<Buffer> buffers_;
   std::vector<int64_t> gathered_integers_;

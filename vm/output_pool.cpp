@@ -9,6 +9,12 @@ namespace {
 
 float no_elements = 0;
 
+/// It allows for the room that a Storage adds as it grows, and for the least that an allocation costs.
+bool is_far_too_large(const runtime::Storage& storage, size_t bytes) {
+  constexpr size_t kNegligibleBytes = 256;
+  return storage.capacity() > kNegligibleBytes && storage.capacity() / 2 > bytes;
+}
+
 }  // namespace
 
 bool OutputPool::Entry::is_held() const {
@@ -41,7 +47,12 @@ const Tensor& OutputPool::make(runtime::Device& device, DType dtype, std::span<c
   if (entry.is_held()) entry = {};
   if (!entry.tensor || !std::ranges::equal(entry.tensor->shape(), shape)) {
     entry.tensor.reset();
-    std::byte* data = entry.storage.reserve(device, runtime::byte_size(dtype, shape));
+    const size_t bytes = runtime::byte_size(dtype, shape);
+    if (holder_ == Holder::Caller && is_far_too_large(entry.storage, bytes)) {
+      device.synchronize();  // Work in its queue may still use the block.
+      entry.storage = {};
+    }
+    std::byte* data = entry.storage.reserve(device, bytes);
     entry.tensor =
         Tensor(dtype, {shape.begin(), shape.end()}, data, entry.storage.block(), device.location());
   }

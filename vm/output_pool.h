@@ -15,6 +15,11 @@ namespace ingot::vm {
 /// caller often holds one result, or feeds it back in, while the next is computed.
 class OutputPool {
  public:
+  /// Who gets the tensors. A caller may keep one for ever, so it gets no block that is far too large for it.
+  enum class Holder : uint8_t { Caller, Machine };
+
+  explicit OutputPool(Holder holder = Holder::Caller) : holder_(holder) {}
+
   /// Allocates nothing if a dropped tensor has this shape. The device and `dtype` must be the same in every
   /// call.
   const Tensor& make(runtime::Device& device, DType dtype, std::span<const int64_t> shape);
@@ -34,6 +39,7 @@ class OutputPool {
     bool is_held() const;
   };
 
+  Holder holder_;
   std::array<Entry, 2> entries_;
   size_t latest_ = 0;
   // It has no owner, so that the VM keeps nothing of the caller's alive after a run.

@@ -60,8 +60,10 @@ void check_symbol(const Signature& signature, std::span<const Tensor> inputs, si
     const int64_t size = inputs[input].shape()[axis];
     if (size == bound) return;
     reject(signature.inputs[input], inputs[input],
-           fmt::format("makes \"{}\" {} on axis {}, but input \"{}\" makes it {} on axis {}",
-                       describe(symbol), size, axis, signature.inputs[first].name, bound, first_axis));
+           fmt::format("makes \"{}\" {} on axis {}, but input \"{}\" makes it {} on axis {}; if they may "
+                       "differ, compile with --untie {}",
+                       describe(symbol), size, axis, signature.inputs[first].name, bound, first_axis,
+                       describe(symbol)));
   }
 }
 

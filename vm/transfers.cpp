@@ -14,7 +14,7 @@ Transfers::Transfers(const Signature& signature, runtime::Device& device, runtim
       device_(device),
       host_(host),
       outputs_on_device_(outputs_on_device),
-      input_pools_(signature.inputs.size()),
+      input_pools_(signature.inputs.size(), OutputPool(OutputPool::Holder::Machine)),
       inputs_(signature.inputs.size()),
       outputs_(signature.outputs.size()) {}
 

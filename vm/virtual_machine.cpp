@@ -12,8 +12,7 @@ VirtualMachine::VirtualMachine(Executable executable, VirtualMachineOptions opti
   std::unique_ptr<runtime::Device> device = is_for_cuda(executable.program())
                                                 ? runtime::make_cuda_device(options.gpu, options.replay)
                                                 : runtime::make_cpu_device(options.threads);
-  interpreter_ =
-      std::make_unique<Interpreter>(std::move(executable), std::move(device), options.outputs_on_device);
+  interpreter_ = std::make_unique<Interpreter>(std::move(executable), std::move(device), std::move(options));
 }
 
 VirtualMachine::VirtualMachine(VirtualMachine&&) noexcept = default;
@@ -28,6 +27,7 @@ Outputs VirtualMachine::run(const Inputs& inputs, std::string_view function) {
   for (size_t index = 0; index < results.size(); ++index) {
     entries.emplace_back(signature.outputs[index].name, results[index]);
   }
+  interpreter_->drop_results();
   return Outputs(std::move(entries));
 }
 

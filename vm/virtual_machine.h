@@ -8,6 +8,7 @@
 
 #include "vm/executable.h"
 #include "vm/named_tensors.h"
+#include "vm/random_keys.h"
 
 namespace ingot::vm {
 
@@ -18,13 +19,16 @@ struct VirtualMachineOptions {
   /// The threads that run kernels, the caller's included. 0 means one for each CPU that the process may use.
   int threads = 0;
 
-  // The rest concern only an executable for CUDA, whose inputs may be on the host or on the VM's GPU.
+  // These three concern only an executable for CUDA, whose inputs may be on the host or on the VM's GPU.
   /// Which GPU runs it.
   int gpu = 0;
   /// Leaves the outputs on that GPU, to be fed to a later run or fetched with `Tensor::to`.
   bool outputs_on_device = false;
   /// Replays a run's launches as CUDA graphs when they are the same as in an earlier run.
   bool replay = true;
+
+  /// Where its random numbers come from. With null it has keys of its own, with no seed.
+  std::shared_ptr<RandomKeys> random_keys;
 };
 
 struct LaunchTiming {
@@ -78,7 +82,8 @@ class VirtualMachine {
   std::span<const LaunchTiming> timings() const;
   /// Tells an observer of all that later runs do, until it is set to null.
   void set_observer(Observer* observer);
-  /// The memory that it keeps between runs for intermediate values.
+  /// The memory that it keeps between runs for intermediate values. It gives that back after a run that
+  /// needed far more than is usual.
   size_t working_bytes() const;
 
   /// How long the GPU took over the last run by its own clock, without transfers. Nothing on a CPU.

@@ -170,6 +170,7 @@ void FunctionEmitter::emit_node(const graph::Node& node) {
   } else if (const auto* loop = node.as<graph::Loop>()) {
     emit_loop(node, *loop);
   } else if (const auto* draw = node.as<graph::Draw>()) {
+    if (draw->kind == graph::Draw::Kind::Unseeded) program_.add_unseeded_draw(builder_.here());
     sizes_.bind(draw->variable, builder_.define(vm::op::Draw{}));
   } else if (const auto* observe = node.as<graph::Observe>()) {
     // A size may be bound only later, as when a reshape takes its shape from data.

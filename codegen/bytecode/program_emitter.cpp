@@ -43,6 +43,10 @@ uint32_t ProgramEmitter::message(const std::string& text) {
   return position_in(program_.messages, messages_, text, text);
 }
 
+void ProgramEmitter::add_unseeded_draw(uint32_t instruction) {
+  program_.unseeded_draws.push_back({static_cast<uint32_t>(program_.functions.size()), instruction});
+}
+
 uint32_t ProgramEmitter::call_site(const graph::Node& node, const std::string& symbol) {
   const CompiledKernel& kernel = kernel_of(*node.as<graph::CallKernel>());
   const bool has_phases = kernel.symbols.size() > 1;

@@ -27,6 +27,8 @@ class ProgramEmitter {
   uint32_t message(const std::string& text);
   /// Always a new entry.
   uint32_t call_site(const graph::Node& node, const std::string& symbol);
+  /// `instruction` is a position in the function that is being added.
+  void add_unseeded_draw(uint32_t instruction);
 
   /// Whether an output may take over an input's memory. A GPU reads inputs through a cache that is only for
   /// what the kernel does not write.

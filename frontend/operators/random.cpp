@@ -1,5 +1,6 @@
 // Random numbers are a hash of an element's position and a key, so they need no state in kernels and do not
-// depend on the number of threads. The VM draws a new key each time a node runs.
+// depend on the number of threads. The VM draws a new key each time a node runs: a count if the node has a
+// seed, and else one from the system.
 
 #include <bit>
 #include <numbers>
@@ -10,7 +11,8 @@
 namespace ingot::frontend {
 namespace {
 
-/// The finaliser of SplitMix64, applied to a step along its sequence.
+/// An element of SplitMix64's sequence. It starts a step after `state`, since the finaliser leaves zero as it
+/// is.
 Expr hash(const Expr& state, const Expr& steps) {
   const auto word = [](uint64_t bits) {
     return tir::integer_constant(DType::U64, static_cast<int64_t>(bits));
@@ -18,7 +20,7 @@ Expr hash(const Expr& state, const Expr& steps) {
   const auto fold = [](const Expr& x, int shift) {
     return tir::apply(Op::Xor, {x, tir::apply(Op::ShiftRight, {x, shift})});
   };
-  const Expr start = state + cast(DType::U64, steps) * word(0x9e3779b97f4a7c15);
+  const Expr start = state + (cast(DType::U64, steps) + word(1)) * word(0x9e3779b97f4a7c15);
   return fold(fold(fold(start, 30) * word(0xbf58476d1ce4e5b9), 27) * word(0x94d049bb133111eb), 31);
 }
 
@@ -26,7 +28,8 @@ Expr hash(const Expr& state, const Expr& steps) {
 Value uniform(const Call& call, const Shape& shape, DType dtype = DType::F64) {
   Builder& builder = call.builder;
   const tir::Var key("key");
-  builder.append({std::make_shared<const graph::Draw>(key), {}, {}, builder.origins()});
+  const auto kind = call.has("seed") ? graph::Draw::Kind::Seeded : graph::Draw::Kind::Unseeded;
+  builder.append({std::make_shared<const graph::Draw>(key, kind), {}, {}, builder.origins()});
   const int64_t seed = call.node.op_type == "Dropout" ? call.integer("seed", 0)
                                                       : std::bit_cast<int64_t>(call.number("seed", 0));
   const int digits = dtype == DType::BF16 ? 8 : dtype == DType::F16 ? 11 : dtype == DType::F32 ? 24 : 53;

@@ -47,12 +47,18 @@ struct Loop final : ControlFlow {
 
 /// Binds a variable to a number that differs each time it runs, from which kernels make random numbers.
 struct Draw final : Instruction {
-  explicit Draw(tir::Var variable) : variable(std::move(variable)) {}
+  /// A seeded draw gives the same numbers in every new machine, and an unseeded one never does.
+  enum class Kind : uint8_t { Seeded, Unseeded };
+
+  Draw(tir::Var variable, Kind kind) : variable(std::move(variable)), kind(kind) {}
   std::string name() const override { return "draw"; }
-  std::string attributes() const override { return variable.name(); }
+  std::string attributes() const override {
+    return variable.name() + (kind == Kind::Seeded ? ", seeded" : "");
+  }
   bool has_effect() const override { return true; }
 
   tir::Var variable;
+  Kind kind;
 };
 
 /// Adds the nodes of a body and returns its results. It may use any value of the builders around it.

@@ -67,6 +67,26 @@ TEST(VirtualMachine, OutputsOutliveLaterRunsAndTheMachine) {
   for (const auto& [x, y] : runs) expect_two_layers(program, x, y);
 }
 
+TEST(VirtualMachine, KeepsOnlyTheMemoryThatItUsuallyNeeds) {
+  FunctionBuilder builder({{{"size", DType::I64, {}}}, {}});
+  const BufferRegister size = builder.define(op::Input{0});
+  builder.define(
+      op::Reserve{builder.new_slot(), builder.define(op::ReadInteger{size, builder.integer(0), DType::I64})});
+  VirtualMachine machine{Executable(program_of(builder))};
+  const auto kept_after = [&](int64_t bytes) {
+    machine.run({{"size", Tensor::from<int64_t>({}, {bytes})}});
+    return static_cast<int64_t>(machine.working_bytes());
+  };
+  constexpr int64_t kSmall = 1000;
+  constexpr int64_t kLarge = 100 << 20;
+  EXPECT_EQ(kept_after(kLarge), kLarge);  // For all it knows, every run will be like the first.
+  for (int run = 0; run < 8; ++run) EXPECT_LE(kept_after(kSmall), kSmall);
+  EXPECT_EQ(kept_after(kLarge), 0);
+  for (int run = 0; run < 8; ++run) EXPECT_EQ(kept_after(run % 2 == 0 ? kLarge : kSmall), kLarge);
+  for (int run = 0; run < 8; ++run) kept_after(kSmall);
+  EXPECT_EQ(machine.working_bytes(), kSmall);
+}
+
 TEST(VirtualMachine, TakesItsOwnResultsAsInputs) {
   const Program program = two_layers();
   VirtualMachine machine{Executable(program)};
