@@ -7,6 +7,8 @@
 #include "codegen/gpu_kernel.h"
 #include "codegen/target.h"
 #include "driver/kernel_set.h"
+#include "driver/loaded_model.h"
+#include "driver/model_memory.h"
 #include "driver/node_ledger.h"
 #include "driver/parallel.h"
 #include "driver/recorded_choices.h"
@@ -44,11 +46,15 @@ class Compiler {
   explicit Compiler(const CompileOptions& options)
       : options_(options), target_(target_of(options)), reporter_(options), recorded_(options, target_) {}
 
-  template <typename PathOrBytes>
-  graph::Function import(const PathOrBytes& model) {
+  template <typename Model>
+  graph::Function import(const Model& model) {
     reporter_.begin("importing", 1);
-    const frontend::ImportOptions options{options_.shapes, options_.dims, options_.track_tensors,
-                                          std::bind_front(&NodeLedger::imported, &ledger_)};
+    const frontend::ImportOptions options{.shapes = options_.shapes,
+                                          .dims = options_.dims,
+                                          .track_tensors = options_.track_tensors,
+                                          .on_node = std::bind_front(&NodeLedger::imported, &ledger_),
+                                          .untied = options_.untied,
+                                          .on_tensor = std::bind_front(&ModelMemory::add, &model_memory_)};
     graph::Function function = frontend::import_onnx(model, options);
     reporter_.lap("import", stopwatch_);
     return function;
@@ -133,6 +139,7 @@ class Compiler {
     reporter_.lap("link", stopwatch_);
     for (const graph::Function& function : functions) emitter.add_function(function);
     vm::Program program = emitter.finish();
+    model_memory_.copy_out(program.constants);
     program.absent_nodes = ledger_.absent_from(program.call_sites);
     reporter_.lap("emit bytecode", stopwatch_);
     reporter_.dump("bytecode.txt", [&] { return vm::disassemble(program); });
@@ -209,6 +216,7 @@ class Compiler {
   RecordedChoices recorded_;
   runtime::Stopwatch stopwatch_;
   NodeLedger ledger_;
+  ModelMemory model_memory_;
   graph::Cost allowance_ = graph::kFoldingAllowance;
   int graphs_dumped_ = 0;
 };
@@ -221,20 +229,26 @@ std::vector<Tensor> evaluate_on_host(const graph::Function& function) {
   return {results.begin(), results.end()};
 }
 
-}  // namespace
-
-vm::Executable compile(const std::string& onnx_path, const CompileOptions& options) {
+template <typename Model>
+vm::Executable compile_onnx(const Model& model, const CompileOptions& options) {
   return compile_variants(options, [&](const CompileOptions& variant) {
     Compiler compiler(variant);
-    return compiler.generate({compiler.optimize(compiler.import(onnx_path))});
+    return compiler.generate({compiler.optimize(compiler.import(model))});
   });
 }
 
+}  // namespace
+
+vm::Executable compile(const std::string& onnx_path, const CompileOptions& options) {
+  return compile_onnx(onnx_path, options);
+}
+
 vm::Executable compile(std::span<const std::byte> onnx_bytes, const CompileOptions& options) {
-  return compile_variants(options, [&](const CompileOptions& variant) {
-    Compiler compiler(variant);
-    return compiler.generate({compiler.optimize(compiler.import(onnx_bytes))});
-  });
+  return compile_onnx(onnx_bytes, options);
+}
+
+vm::Executable compile_loaded(const frontend::OnnxModel& model, const CompileOptions& options) {
+  return compile_onnx(model, options);
 }
 
 vm::Executable compile(const std::vector<graph::Function>& functions, const CompileOptions& options) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -47,6 +48,8 @@ struct CompileOptions {
   int threads = 0;
   /// Told of records that cannot be used.
   std::function<void(const std::string& message)> warn;
+  /// Symbolic extents whose axes need not have one size, though they have one name.
+  std::set<std::string> untied;
   /// Set only by the tuner, and no part of the interface.
   const TunerHooks* tuner = nullptr;
 };

@@ -2,18 +2,20 @@
 
 #include "frontend/importer.h"
 #include "frontend/signature.h"
+#include "frontend/stored_tensors.h"
 #include "frontend/survey.h"
 
 namespace ingot::frontend {
 namespace {
 
-graph::Function import_model(const OnnxModel& model, const ImportOptions& options) {
-  require_supported(model);
-  if (model.graph.outputs.empty()) throw Error("the model has no outputs");
-  Builder builder;
-  std::vector<Datum> inputs = declare_inputs(builder, model.graph, options);
-  declare_outputs(builder, model.graph, import_nodes(builder, model, std::move(inputs), options));
-  return builder.finish();
+void watch_tensors(OnnxModel& model, const std::function<void(const Tensor&)>& on_tensor) {
+  for_each_stored_tensor(model, [&](const std::string&, StoredTensor& stored) {
+    stored = [decode = std::move(stored), &on_tensor] {
+      const Tensor tensor = decode();
+      on_tensor(tensor);
+      return tensor;
+    };
+  });
 }
 
 std::vector<ModelSummary::Parameter> describe(const std::vector<OnnxParameter>& parameters) {
@@ -26,11 +28,21 @@ std::vector<ModelSummary::Parameter> describe(const std::vector<OnnxParameter>& 
 }  // namespace
 
 graph::Function import_onnx(const std::string& path, const ImportOptions& options) {
-  return import_model(load_model(path), options);
+  return import_onnx(load_model(path), options);
 }
 
 graph::Function import_onnx(std::span<const std::byte> bytes, const ImportOptions& options) {
-  return import_model(load_model(bytes), options);
+  return import_onnx(load_model(bytes), options);
+}
+
+graph::Function import_onnx(OnnxModel model, const ImportOptions& options) {
+  require_supported(model);
+  if (model.graph.outputs.empty()) throw Error("the model has no outputs");
+  if (options.on_tensor) watch_tensors(model, options.on_tensor);
+  Builder builder;
+  std::vector<Datum> inputs = declare_inputs(builder, model.graph, options);
+  declare_outputs(builder, model.graph, import_nodes(builder, model, std::move(inputs), options));
+  return builder.finish();
 }
 
 ModelSummary summarize_onnx(const std::string& path) {

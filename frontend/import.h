@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -11,6 +12,8 @@
 #include "graph/ir/graph.h"
 
 namespace ingot::frontend {
+
+struct OnnxModel;
 
 /// What the import made of an ONNX node. Those of a subgraph are Unreached until they are converted.
 enum class NodeOutcome : uint8_t { Unreached, Inlined, Constant, Converted };
@@ -24,12 +27,18 @@ struct ImportOptions {
   bool track_tensors = false;
   /// Told of every node, perhaps more than once.
   std::function<void(const graph::Origin&, NodeOutcome)> on_node;
+  /// Symbolic extents whose axes need not have one size, though they have one name.
+  std::set<std::string> untied;
+  /// Told of each tensor that is taken from the model. It may lie in a data file that is mapped.
+  std::function<void(const Tensor&)> on_tensor;
 };
 
 /// Translates an ONNX model to graph IR. Throws Error if the model or the options are at fault.
 graph::Function import_onnx(const std::string& path, const ImportOptions& options = {});
 /// The same for a serialised ModelProto, which cannot have external data.
 graph::Function import_onnx(std::span<const std::byte> bytes, const ImportOptions& options = {});
+/// The same for a model that has been loaded.
+graph::Function import_onnx(OnnxModel model, const ImportOptions& options = {});
 
 /// An operator that a model uses and that Ingot lacks.
 struct MissingOperator {

@@ -15,11 +15,18 @@ constexpr const char* kIsPresent = ".is_present";
 
 using Sizes = std::map<std::string, int64_t>;
 
-/// The declared dimensions, with a name for each that has neither a name nor a size.
-std::vector<OnnxType::Dimension> dimensions_of(const OnnxParameter& input) {
-  std::vector<OnnxType::Dimension> dimensions = input.type.shape.value_or(std::vector<OnnxType::Dimension>());
+std::vector<OnnxType::Dimension> declared_dimensions(const OnnxParameter& input) {
+  return input.type.shape.value_or(std::vector<OnnxType::Dimension>());
+}
+
+/// The declared dimensions, with a name of its own for each that is tied to no other and not fixed.
+std::vector<OnnxType::Dimension> dimensions_of(const OnnxParameter& input, const ImportOptions& options) {
+  std::vector<OnnxType::Dimension> dimensions = declared_dimensions(input);
   for (size_t i = 0; i < dimensions.size(); ++i) {
-    if (dimensions[i] == OnnxType::Dimension("")) dimensions[i] = fmt::format("{}_dim{}", input.name, i);
+    const auto* name = std::get_if<std::string>(&dimensions[i]);
+    if (name == nullptr || options.dims.contains(*name)) continue;
+    if (is_placeholder(*name) || options.untied.contains(*name))
+      dimensions[i] = fmt::format("{}_dim{}", input.name, i);
   }
   return dimensions;
 }
@@ -30,12 +37,13 @@ Expr checked_size(int64_t size) {
 }
 
 /// Gives the symbols of an input the sizes that a shape implies, which then hold for the other inputs too.
-void bind_symbols(const OnnxParameter& input, const std::vector<int64_t>& shape, Sizes& sizes) {
-  if (!input.type.shape) return;
+void bind_symbols(const OnnxParameter& input, const ImportOptions& options, Sizes& sizes) {
+  if (!input.type.shape || !options.shapes.contains(input.name)) return;
+  const std::vector<int64_t>& shape = options.shapes.at(input.name);
   const auto refusal = [&](const std::string& reason) {
     return Error(R"(input "{}" cannot have the shape [{}]: {})", input.name, fmt::join(shape, ", "), reason);
   };
-  const std::vector<OnnxType::Dimension> dimensions = dimensions_of(input);
+  const std::vector<OnnxType::Dimension> dimensions = dimensions_of(input, options);
   for (size_t i = 0; i < std::max(shape.size(), dimensions.size()); ++i) {
     const auto* symbol =
         shape.size() == dimensions.size() ? std::get_if<std::string>(&dimensions[i]) : nullptr;
@@ -54,19 +62,22 @@ Sizes fixed_sizes(const OnnxGraph& graph, const ImportOptions& options) {
   Sizes sizes = options.dims;
   for (const OnnxParameter& input : graph.inputs) {
     if (!names.insert(input.name).second) throw Error(R"(the model has two inputs named "{}")", input.name);
-    for (const OnnxType::Dimension& dimension : dimensions_of(input)) {
-      if (const auto* symbol = std::get_if<std::string>(&dimension)) symbols.insert(*symbol);
+    for (const auto& dimensions : {declared_dimensions(input), dimensions_of(input, options)}) {
+      for (const OnnxType::Dimension& dimension : dimensions) {
+        if (const auto* symbol = std::get_if<std::string>(&dimension)) symbols.insert(*symbol);
+      }
     }
-    if (options.shapes.contains(input.name)) bind_symbols(input, options.shapes.at(input.name), sizes);
+    bind_symbols(input, options, sizes);
   }
-  const auto require_known = [](const auto& given, const std::set<std::string>& known, const char* kind) {
-    for (const auto& [name, value] : given) {
-      if (known.contains(name)) continue;
+  symbols.erase("");
+  const auto require_known = [](const std::string& name, const std::set<std::string>& known,
+                                const char* kind) {
+    if (!known.contains(name))
       throw Error(R"(the model has no {} "{}"; it has {})", kind, name, runtime::quoted_names(known));
-    }
   };
-  require_known(options.shapes, names, "input");
-  require_known(options.dims, symbols, "symbolic dimension");
+  for (const auto& [name, shape] : options.shapes) require_known(name, names, "input");
+  for (const auto& [name, size] : options.dims) require_known(name, symbols, "symbolic dimension");
+  for (const std::string& name : options.untied) require_known(name, symbols, "symbolic dimension");
   return sizes;
 }
 
@@ -84,7 +95,7 @@ Shape shape_of(Builder& builder, const OnnxParameter& input, const ImportOptions
     return shape;
   }
   if (!input.type.shape) throw Error("the model does not give its rank, so fix its shape with --shape");
-  for (const OnnxType::Dimension& dimension : dimensions_of(input)) {
+  for (const OnnxType::Dimension& dimension : dimensions_of(input, options)) {
     const auto* symbol = std::get_if<std::string>(&dimension);
     shape.push_back(symbol == nullptr ? checked_size(std::get<int64_t>(dimension))
                     : sizes.contains(*symbol)
@@ -115,6 +126,11 @@ Datum declare_input(Builder& builder, const OnnxParameter& input, const ImportOp
 }
 
 }  // namespace
+
+bool is_placeholder(const std::string& dimension_name) {
+  static const std::set<std::string> placeholders{"", "?", "None", "*", "-1", "unk"};
+  return placeholders.contains(dimension_name);
+}
 
 std::vector<Datum> declare_inputs(Builder& builder, const OnnxGraph& graph, const ImportOptions& options) {
   const Sizes sizes = fixed_sizes(graph, options);

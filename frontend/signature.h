@@ -6,6 +6,9 @@
 
 namespace ingot::frontend {
 
+/// Whether exporters write this name for any size that they do not know. It ties no axes together.
+bool is_placeholder(const std::string& dimension_name);
+
 /// Adds a parameter for each input of a model's main graph, with the sizes that the options fix.
 std::vector<Datum> declare_inputs(Builder& builder, const OnnxGraph& graph, const ImportOptions& options);
 

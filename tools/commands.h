@@ -20,6 +20,7 @@ struct CompileArguments {
   std::string target = "native";
   std::map<std::string, std::vector<int64_t>> shapes;
   vm::SymbolSizes dims;
+  std::vector<std::string> untied;
   std::string dump_directory;
   bool no_cublas = false;
   bool tf32 = false;

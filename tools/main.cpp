@@ -95,6 +95,9 @@ void add_kernel_options(CLI::App& command, CompileArguments& arguments) {
   add_assignments(command, "--shape", "NAME=1x3x224x224", arguments.shapes, to_sizes<'x'>,
                   "Fix an input's shape");
   add_assignments(command, "--dim", "NAME=SIZE", arguments.dims, to_size, "Fix a symbolic dimension");
+  command.add_option("--untie", arguments.untied, "Let the axes that have this name differ in size")
+      ->allow_extra_args(false)
+      ->type_name("NAME");
   command.add_flag("--no-cublas", arguments.no_cublas,
                    "CUDA: generate every kernel, so that only the driver is needed");
   command.add_flag("--tf32", arguments.tf32, "CUDA: let f32 products round their operands to tf32");

@@ -22,6 +22,7 @@ CompileOptions options_of(const CompileArguments& arguments) {
   options.tf32 = arguments.tf32;
   options.shapes = arguments.shapes;
   options.dims = arguments.dims;
+  options.untied = {arguments.untied.begin(), arguments.untied.end()};
   options.dump_directory = arguments.dump_directory;
   options.database = arguments.database;
   options.threads = arguments.threads;

@@ -71,7 +71,9 @@ class Checker {
   }
 
   vm::Outputs execute(const vm::Executable& executable, Probes& probes) const {
-    vm::VirtualMachine machine(executable, {.threads = options_.compile.threads});
+    // The two programs must draw the same random numbers.
+    vm::VirtualMachine machine(executable, {.threads = options_.compile.threads,
+                                            .random_keys = std::make_shared<vm::RandomKeys>(0)});
     machine.set_observer(&probes);
     return machine.run(inputs_);
   }
@@ -109,9 +111,12 @@ class Checker {
 
   void run_plain() {
     const CompileOptions& given = options_.compile;
-    const vm::Executable plain =
-        compile({.shapes = given.shapes, .dims = given.dims, .optimize = false, .progress = given.progress},
-                plain_probes_);
+    const vm::Executable plain = compile({.shapes = given.shapes,
+                                          .dims = given.dims,
+                                          .optimize = false,
+                                          .progress = given.progress,
+                                          .untied = given.untied},
+                                         plain_probes_);
     plain_probes_.on_tensor = std::bind_front(&Checker::see_plain, this);
     const vm::Outputs expected = execute(plain, plain_probes_);
     // Outputs are copied, joined and stacked by the VM too.

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
+#include <functional>
 
 #include "frontend/onnx/protos.h"
 #include "runtime/foreign_file.h"
@@ -26,6 +27,28 @@ fs::path resolve(const fs::path& path) {
 
 bool is_inside(const fs::path& file, const fs::path& folder) {
   return std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first == folder.end();
+}
+
+/// In a Hugging Face cache, CACHE/REPOSITORY/snapshots/REVISION has links to the repository's own blobs, and
+/// those of large files lead on to the blobs that all repositories share. Empty for a model that is no such
+/// link.
+std::vector<fs::path> blob_folders(const fs::path& folder, const fs::path& resolved_model) {
+  for (fs::path above = folder; above.has_relative_path(); above = above.parent_path()) {
+    if (above.parent_path().filename() != "snapshots") continue;
+    const fs::path repository = above.parent_path().parent_path();
+    const std::vector folders{repository / "blobs", repository.parent_path() / "blobs"};
+    if (std::ranges::any_of(folders, std::bind_front(is_inside, resolved_model))) return folders;
+  }
+  return {};
+}
+
+/// Where links may lead: the model's folder, that of the model's own target, and the blobs of its cache.
+std::vector<fs::path> permitted_folders(const fs::path& model) {
+  const fs::path folder = resolve(fs::absolute(model).parent_path());
+  const fs::path target = resolve(model);
+  std::vector<fs::path> folders = blob_folders(folder, target);
+  folders.insert(folders.end(), {folder, target.parent_path()});
+  return folders;
 }
 
 /// Weights can start with any short signature, so only the long ones of a failed download count.
@@ -66,11 +89,7 @@ fs::path find_data_file(const fs::path& model, const std::string& location) {
   const fs::path relative = fs::path(location).lexically_normal();
   if (relative.is_absolute() || *relative.begin() == "..") throw refusal();
   fs::path file = resolve(model.parent_path() / relative);
-  // In a Hugging Face cache, the model and its data are both links into one folder of blobs.
-  if (!is_inside(file, resolve(fs::absolute(model).parent_path())) &&
-      !is_inside(file, resolve(model).parent_path())) {
-    throw refusal();
-  }
+  if (std::ranges::none_of(permitted_folders(model), std::bind_front(is_inside, file))) throw refusal();
   return file;
 }
 
@@ -91,6 +110,7 @@ Bytes external_bytes(const onnx::TensorProto& proto, const Source& source, size_
     if (entry.key() == "offset") offset = parse_count(entry);
     if (entry.key() == "length") length = parse_count(entry);
   }
+  if (length == 0) length = expected;  // Some exporters write 0 for a length that they did not work out.
   if (!source.open_external) {
     throw Error(R"(its data is in the file "{}", so the model must be given by its path)", location);
   }

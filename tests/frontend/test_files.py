@@ -78,6 +78,28 @@ def test_external_data_works_in_a_cache_of_links(ingot, tmp_path):
     )
 
 
+def test_a_length_of_zero_stands_for_that_of_the_tensor(ingot, tmp_path):
+    (tmp_path / "data").write_bytes(bytes(8) + WEIGHT.tobytes() + bytes(8))
+    path = save_external(tmp_path / "model.onnx", "data", offset=8, length=0)
+    np.testing.assert_array_equal(run_with_zero(ingot, path, tmp_path), WEIGHT)
+
+
+@pytest.mark.parametrize("model_blob", ["models--a--b/blobs/1", "blobs/aa/1"])
+@pytest.mark.parametrize("data_blob", ["models--a--b/blobs/2", "blobs/bb/2", "models--c--d/blobs/2", "token"])
+def test_links_in_hugging_faces_cache_lead_only_to_its_blobs(ingot, tmp_path, model_blob, data_blob):
+    snapshot = tmp_path / "models--a--b/snapshots/0123/onnx"
+    snapshot.mkdir(parents=True)
+    for name, blob in {"model.onnx": model_blob, "model.data": data_blob}.items():
+        (tmp_path / blob).parent.mkdir(parents=True, exist_ok=True)
+        (snapshot / name).symlink_to(f"../../../../{blob}")
+    save_external(tmp_path / model_blob, "model.data")
+    (tmp_path / data_blob).write_bytes(WEIGHT.tobytes())
+    if data_blob.startswith(("blobs", "models--a--b")):
+        np.testing.assert_array_equal(run_with_zero(ingot, snapshot / "model.onnx", tmp_path), WEIGHT)
+    else:
+        assert "lies outside" in ingot.error("compile", snapshot / "model.onnx", "-o", tmp_path / "out")
+
+
 @pytest.mark.parametrize(
     ("location", "entries", "cause"),
     [

@@ -4,6 +4,8 @@ import re
 
 import numpy as np
 
+from tests.frontend.text_models import parse
+
 
 def test_shape_arithmetic_leaves_no_kernels(compiled, ingot):
     program = compiled("""(float[N,L,12] x) => (y) <int64[2] heads = {3, -1}> {
@@ -61,3 +63,10 @@ def test_many_axes_from_data_leave_short_formulas(compiled):
         np.testing.assert_array_equal(wide, np.expand_dims(x, tuple(axes)), strict=True)
         np.testing.assert_array_equal(same, x, strict=True)
         np.testing.assert_allclose(sums, wide.sum(tuple(summed)), atol=1e-5, strict=True)
+
+
+def test_untie_lets_axes_of_one_name_differ(ingot, tmp_path):
+    (tmp_path / "m.onnx").write_bytes(parse("(float[n, n] x) => (y) { y = Neg(x) }").SerializeToString())
+    np.save(tmp_path / "x.npy", np.ones((2, 3), "f"))
+    ingot("compile", "--untie", "n", "m.onnx", "-o", "m.ingot", cwd=tmp_path)
+    assert "f32[2, 3]" in ingot("run", "m.ingot", "--input", "x=x.npy", cwd=tmp_path).stdout
