@@ -40,7 +40,7 @@ add_custom_target(ingot_python_stub
 
 file(MAKE_DIRECTORY ${package}/bin)
 file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/ingot ${package}/bin/ingot SYMBOLIC)
-file(GLOB modules CONFIGURE_DEPENDS ingot/*.py ingot/*.pyi ingot/py.typed ingot/graph)
+file(GLOB modules CONFIGURE_DEPENDS ingot/*.py ingot/*.pyi ingot/py.typed ingot/capi ingot/graph)
 foreach(module ${modules})
   get_filename_component(name ${module} NAME)
   file(CREATE_LINK ${module} ${package}/${name} SYMBOLIC)

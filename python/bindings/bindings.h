@@ -18,6 +18,7 @@ void bind_compile_options(nb::module_& module);
 void bind_programs(nb::module_& module);
 void bind_graphs(nb::module_& module);
 void bind_compiler(nb::module_& module);
+void bind_session(nb::module_& module);
 void bind_reports(nb::module_& module);
 void bind_tuning(nb::module_& module);
 

@@ -1,16 +1,12 @@
-// Compiling, and what must be known of a model and a target to keep the result in a cache.
+// Compiling, and what must be known of a target to keep the result in a cache.
 
-#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/function.h>
 #include <nanobind/stl/map.h>
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/variant.h>
+#include <nanobind/stl/set.h>
 #include <nanobind/stl/vector.h>
 
 #include "codegen/target.h"
 #include "driver/kernel.h"
-#include "frontend/declaration.h"
-#include "python/bindings/arrays.h"
 #include "python/bindings/gil.h"
 #include "python/bindings/inputs.h"
 #include "python/bindings/model.h"
@@ -20,41 +16,10 @@
 namespace ingot::python {
 namespace {
 
-using frontend::Declaration;
-using frontend::OnnxParameter;
-
 std::string describe_target(const std::string& name) {
   const tir::Target target = codegen::find_target(name);
   return fmt::format("{} {} {} {} {}", target.triple, target.cpu, target.level1_bytes, target.level2_bytes,
                      runtime::join(target.features, ","));
-}
-
-void bind_declaration(nb::module_& module) {
-  nb::class_<OnnxParameter>(module, "DeclaredParameter")
-      .def_ro("name", &OnnxParameter::name)
-      .def_prop_ro("is_optional", [](const OnnxParameter& self) { return self.type.is_optional; })
-      .def_prop_ro("is_sequence", [](const OnnxParameter& self) { return self.type.is_sequence; })
-      .def_prop_ro("shape", [](const OnnxParameter& self) { return self.type.shape; })
-      .def_prop_ro("dtype", [](const OnnxParameter& self) {
-        return self.type.element_type == 0 ? "" : numpy_name(self.type.dtype());
-      });
-  nb::class_<Declaration>(module, "Declaration")
-      .def_ro("inputs", &Declaration::inputs)
-      .def_ro("outputs", &Declaration::outputs)
-      .def_ro("data_files", &Declaration::data_files)
-      .def_ro("producer_name", &Declaration::producer_name)
-      .def_ro("domain", &Declaration::domain)
-      .def_ro("description", &Declaration::description)
-      .def_ro("graph_name", &Declaration::graph_name)
-      .def_ro("graph_description", &Declaration::graph_description)
-      .def_ro("version", &Declaration::version)
-      .def_ro("metadata", &Declaration::metadata);
-  module.def("declaration_of_file", [](const std::string& path) {
-    return without_gil([&] { return frontend::read_declaration(path); });
-  });
-  module.def("declaration_of_bytes", [](const nb::bytes& model) {
-    return without_gil([bytes = to_span(model)] { return frontend::read_declaration(bytes); });
-  });
 }
 
 }  // namespace
@@ -65,6 +30,7 @@ void bind_compile_options(nb::module_& module) {
       .def_rw("target", &CompileOptions::target)
       .def_rw("shapes", &CompileOptions::shapes)
       .def_rw("dims", &CompileOptions::dims)
+      .def_rw("untied", &CompileOptions::untied)
       .def_rw("dump_directory", &CompileOptions::dump_directory)
       .def_rw("optimize", &CompileOptions::optimize)
       .def_rw("objects", &CompileOptions::objects)
@@ -77,7 +43,6 @@ void bind_compile_options(nb::module_& module) {
 }
 
 void bind_compiler(nb::module_& module) {
-  bind_declaration(module);
   module.def("describe_target", describe_target);
   module.def("available_cpus", runtime::available_cpus);
   nb::class_<Model>(module, "Model")

@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
@@ -86,7 +87,12 @@ void bind_executable(nb::module_& module) {
         run_without_gil([&] { self.save(path); });
       });
 
-  module.def("load", [](const std::string& path) { return without_gil([&] { return load(path); }); });
+  module.def(
+      "load",
+      [](const std::string& path, bool mapped) {
+        return without_gil([&] { return load(path, {.mapped = mapped}); });
+      },
+      "path"_a, "mapped"_a);
   module.def("load_from_memory", [](const nb::bytes& data) {
     return without_gil([bytes = to_span(data)] { return load_from_memory(bytes); });
   });
@@ -125,8 +131,10 @@ void bind_machine(nb::module_& module) {
       .def_ro("runs", &vm::Latency::runs)
       .def_ro("device_median_ms", &vm::Latency::device_median_ms);
 
+  nb::class_<vm::RandomKeys>(module, "RandomKeys").def(nb::init<std::optional<uint64_t>>(), "seed"_a.none());
   nb::class_<SharedMachine>(module, "VirtualMachine")
-      .def(nb::init<const Executable&, int, int, bool>())
+      .def(nb::init<const Executable&, int, int, bool, std::shared_ptr<vm::RandomKeys>>(), "executable"_a,
+           "threads"_a, "gpu"_a = 0, "outputs_on_device"_a = false, "random_keys"_a = nb::none())
       .def_prop_ro("threads", &SharedMachine::threads)
       .def("run", run, "inputs"_a, "function"_a, "as_arrays"_a, "poll"_a.none())
       .def("cancel", &SharedMachine::cancel)

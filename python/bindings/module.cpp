@@ -50,6 +50,7 @@ NB_MODULE(_core, module) {
   bind_programs(module);
   bind_graphs(module);
   bind_compiler(module);
+  bind_session(module);
   bind_reports(module);
   bind_tuning(module);
 }

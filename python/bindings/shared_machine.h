@@ -13,8 +13,12 @@ namespace ingot::python {
 /// A VirtualMachine that Python's threads take turns on.
 class SharedMachine {
  public:
-  SharedMachine(const Executable& executable, int threads, int gpu, bool outputs_on_device)
-      : machine_(executable, {.threads = threads, .gpu = gpu, .outputs_on_device = outputs_on_device}) {}
+  SharedMachine(const Executable& executable, int threads, int gpu, bool outputs_on_device,
+                std::shared_ptr<vm::RandomKeys> random_keys)
+      : machine_(executable, {.threads = threads,
+                              .gpu = gpu,
+                              .outputs_on_device = outputs_on_device,
+                              .random_keys = std::move(random_keys)}) {}
 
   const Executable& executable() const { return machine_.executable(); }
   int threads() const { return machine_.threads(); }

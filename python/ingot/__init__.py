@@ -4,7 +4,7 @@ exe = ingot.compile("model.onnx")
 outputs = ingot.VirtualMachine(exe).run({"x": array})
 """
 
-from ingot import graph, tir
+from ingot import capi, graph, tir
 from ingot._check import CheckReport, check
 from ingot._compile import compile
 from ingot._core import Cancelled, Error, InternalError, ScheduleError
@@ -14,14 +14,33 @@ from ingot._key_value_cache import KeyValueCache
 from ingot._machine import Latency, VirtualMachine
 from ingot._profile import Profile
 from ingot._report import Report
-from ingot._session import InferenceSession, ModelMetadata, NodeArg, get_available_providers, get_device
-from ingot._session_binding import IOBinding, OrtValue
+from ingot._session import InferenceSession, ModelMetadata, NodeArg
+from ingot._session_binding import IOBinding, OrtValue, copy_tensors
+from ingot._session_devices import OrtAllocatorType, OrtArenaCfg, OrtDevice, OrtMemoryInfo, OrtMemType
+from ingot._session_environment import (
+    create_and_register_allocator,
+    create_and_register_allocator_v2,
+    disable_telemetry_events,
+    enable_telemetry_events,
+    get_all_providers,
+    get_available_providers,
+    get_build_info,
+    get_device,
+    get_version_string,
+    has_collective_ops,
+    preload_dlls,
+    print_debug_info,
+    set_default_logger_severity,
+    set_default_logger_verbosity,
+    set_global_thread_pool_sizes,
+    set_seed,
+)
 from ingot._session_options import (
     ExecutionMode,
+    ExecutionOrder,
     GraphOptimizationLevel,
     RunOptions,
     SessionOptions,
-    set_default_logger_severity,
 )
 from ingot._tensor import Tensor
 from ingot._tune import tune
@@ -32,6 +51,7 @@ __all__ = [
     "Error",
     "Executable",
     "ExecutionMode",
+    "ExecutionOrder",
     "GraphOptimizationLevel",
     "IOBinding",
     "InferenceSession",
@@ -40,6 +60,11 @@ __all__ = [
     "Latency",
     "ModelMetadata",
     "NodeArg",
+    "OrtAllocatorType",
+    "OrtArenaCfg",
+    "OrtDevice",
+    "OrtMemType",
+    "OrtMemoryInfo",
     "OrtValue",
     "Parameter",
     "Profile",
@@ -50,14 +75,29 @@ __all__ = [
     "Tensor",
     "VirtualMachine",
     "__version__",
+    "capi",
     "check",
     "compile",
+    "copy_tensors",
+    "create_and_register_allocator",
+    "create_and_register_allocator_v2",
+    "disable_telemetry_events",
+    "enable_telemetry_events",
+    "get_all_providers",
     "get_available_providers",
+    "get_build_info",
     "get_device",
+    "get_version_string",
     "graph",
+    "has_collective_ops",
     "inspect",
     "load",
+    "preload_dlls",
+    "print_debug_info",
     "set_default_logger_severity",
+    "set_default_logger_verbosity",
+    "set_global_thread_pool_sizes",
+    "set_seed",
     "tir",
     "tune",
 ]

@@ -7,8 +7,8 @@ import json
 import os
 import time
 import warnings
-from collections.abc import Callable, Iterable
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from pathlib import Path, PosixPath
 
 from ingot import _core
 from ingot._executable import Executable, load
@@ -16,16 +16,25 @@ from ingot._executable import Executable, load
 _DAY = 24 * 60 * 60
 
 
+class DefaultDirectory(PosixPath):
+    """A folder that the program did not choose, and so gets nothing of a model that was only in memory."""
+
+    def __truediv__(self, name: str | os.PathLike[str]) -> Path:  # type: ignore[override]
+        return Path(self, name)
+
+
 def default_directory() -> Path | None:
     if chosen := os.environ.get("INGOT_CACHE"):
-        return Path(chosen, "artifacts")
+        return DefaultDirectory(chosen, "artifacts")
     try:
-        return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ingot", "artifacts")
+        return DefaultDirectory(
+            os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ingot", "artifacts"
+        )
     except RuntimeError:  # A user in a container may have no home.
         return None
 
 
-def _digest(source: Path | bytes) -> str | None:
+def digest(source: Path | bytes) -> str | None:
     if isinstance(source, bytes):
         return hashlib.sha256(source).hexdigest()
     with contextlib.suppress(OSError):
@@ -35,18 +44,18 @@ def _digest(source: Path | bytes) -> str | None:
     return None  # The compiler will say what is wrong with it, if that matters.
 
 
-def _stamp(source: Path | bytes) -> tuple[int, ...] | None:
-    if isinstance(source, Path):
-        with contextlib.suppress(OSError, ValueError):
-            status = source.stat()
-            return status.st_ino, status.st_size, status.st_ctime_ns
+def stamp(file: Path) -> tuple[int, ...] | None:
+    """It changes when the file is replaced or written to."""
+    with contextlib.suppress(OSError, ValueError):
+        status = file.stat()
+        return status.st_ino, status.st_size, status.st_ctime_ns
     return None
 
 
 @functools.cache
 def _build_digest() -> str | None:
     """The version does not tell apart builds of different sources, but the compiler's own code does."""
-    return _digest(Path(_core.__file__))
+    return digest(Path(_core.__file__))
 
 
 class ArtifactCache:
@@ -54,29 +63,30 @@ class ArtifactCache:
         self._directory = directory
         self._limit_bytes = limit_bytes
 
-    def provide(
-        self, sources: Iterable[Path | bytes], settings: object, build: Callable[[], Executable]
-    ) -> Executable:
-        """Loads what `build` gave before for the same sources and settings, or else calls it."""
-        sources = list(sources)
-        stamps = list(map(_stamp, sources))
-        key = json.dumps([_build_digest(), settings, list(map(_digest, sources))], sort_keys=True)
-        entry = self._directory / f"{_digest(key.encode())}.ingot"
+    def provide(self, files: Sequence[Path], settings: object, build: Callable[[], Executable]) -> Executable:
+        """Loads what `build` gave before for the same files and settings, or else calls it."""
+        stamps = list(map(stamp, files))
+        key = json.dumps([_build_digest(), settings, list(map(digest, files))], sort_keys=True)
+        entry = self._directory / f"{digest(key.encode())}.ingot"
         with contextlib.suppress(_core.Error):  # The entry is missing, or its checksums show it damaged.
-            executable = load(entry)
+            executable = load(entry, mapped=True)  # Entries are only ever renamed or removed.
             with contextlib.suppress(OSError):
                 os.utime(entry)
             return executable
 
         executable = build()
-        if stamps == list(map(_stamp, sources)):  # Otherwise it may not be what the key describes.
+        if stamps == list(map(stamp, files)):  # Otherwise it may not be what the key describes.
             self._store(executable, entry)
         return executable
 
+    def make_directory(self) -> Path:
+        # Whoever can write here can make this user run any code.
+        self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return self._directory
+
     def _store(self, executable: Executable, entry: Path) -> None:
         try:
-            # Whoever can write here can make this user run any code.
-            self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.make_directory()
             self._sweep()
             executable.save(entry)
             self._evict(keep=entry)

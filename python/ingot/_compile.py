@@ -16,6 +16,7 @@ def compile(
     *,
     shapes: Mapping[str, Sequence[int]] | None = None,
     dims: Mapping[str, int] | None = None,
+    untie: Iterable[str] = (),
     database: AnyPath | None = None,
     threads: int = 0,
     dump_directory: AnyPath | None = None,
@@ -32,6 +33,7 @@ def compile(
         target: As for `ingot compile`: "native", "x86-64-v3", "aarch64", "cuda:sm_80" and so on.
         shapes: Fixes the shapes of an ONNX model's inputs.
         dims: Fixes an ONNX model's symbolic sizes.
+        untie: Names of an ONNX model's symbolic sizes whose axes may differ.
         database: A file of tuning records to follow.
         threads: How many those must have been measured on. 0 means one for each CPU of this machine.
         dump_directory: Each stage is written there as text.
@@ -51,6 +53,7 @@ def compile(
         cublas=cublas,
         tf32=tf32,
     )
+    options.untied = {untie} if isinstance(untie, str) else set(untie)
     options.dump_directory = native_path(dump_directory or "")
     options.optimize = optimize
     if progress is not None:
@@ -70,8 +73,10 @@ def native_model(model: Source, options: _core.CompileOptions) -> _core.Model:
 
 
 def _hand_written(parts: Sequence[HandWritten], options: _core.CompileOptions) -> _core.Model:
-    if options.shapes or options.dims:
-        raise _core.Error("shapes and dims concern ONNX models; to fix a program's sizes, specialize it")
+    if options.shapes or options.dims or options.untied:
+        raise _core.Error(
+            "untie, shapes and dims concern ONNX models; to fix a program's sizes, specialize it"
+        )
     graphs = [part._native for part in parts if isinstance(part, graph.Function)]
     programs = [part._native for part in parts if isinstance(part, tir.Program)]
     scheduled = [part.program._native for part in parts if isinstance(part, tir.Schedule)]

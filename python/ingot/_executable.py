@@ -92,11 +92,18 @@ class Executable:
         return f"<ingot.Executable for {self.target}: {'; '.join(signatures)}>"
 
 
-def load(artifact: AnyPath | bytes | bytearray | memoryview) -> Executable:
-    """Reads an artifact from a file or bytes. It holds machine code: run only those that you trust."""
+def load(artifact: AnyPath | bytes | bytearray | memoryview, *, mapped: bool = False) -> Executable:
+    """Reads an artifact from a file or bytes. It holds machine code: run only those that you trust.
+
+    Args:
+        mapped: Maps the file and does not copy it, which is quicker and lets processes share the weights.
+            Nobody may then write into the file, as `cp` does. Renaming another over it is safe.
+    """
     if isinstance(artifact, bytes | bytearray | memoryview):
+        if mapped:
+            raise _core.Error("only a file can be mapped, and this artifact is given as bytes")
         return Executable(_core.load_from_memory(bytes(artifact)))
-    return Executable(_core.load(native_path(artifact)))
+    return Executable(_core.load(native_path(artifact), mapped=mapped))
 
 
 def inspect(path: AnyPath) -> Report:

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from ingot import _core
 from ingot._executable import Executable
+from ingot._options import random_keys
 from ingot._profile import Profile
 from ingot._tensor import Tensor
 from ingot._types import Array, Inputs, TensorLike, input_dict
@@ -28,11 +29,17 @@ class VirtualMachine:
     """Runs an executable. Python threads that share one take turns; for runs at once, give each its own.
 
     `threads` counts the caller, and 0 means one for each available CPU. `gpu` and `outputs_on_device` concern
-    only an executable for CUDA.
+    only an executable for CUDA. With a `seed`, random operators that have none repeat too.
     """
 
     def __init__(
-        self, executable: Executable, threads: int = 0, *, gpu: int = 0, outputs_on_device: bool = False
+        self,
+        executable: Executable,
+        threads: int = 0,
+        *,
+        gpu: int = 0,
+        outputs_on_device: bool = False,
+        seed: int | None = None,
     ) -> None:
         if not isinstance(executable, Executable):
             raise TypeError(
@@ -40,9 +47,11 @@ class VirtualMachine:
             )
         self.executable = executable
         self._remake = functools.partial(
-            VirtualMachine, executable, threads, gpu=gpu, outputs_on_device=outputs_on_device
+            VirtualMachine, executable, threads, gpu=gpu, outputs_on_device=outputs_on_device, seed=seed
         )
-        self._native = _core.VirtualMachine(executable._native, threads, gpu, outputs_on_device)
+        self._native = _core.VirtualMachine(
+            executable._native, threads, gpu, outputs_on_device, random_keys(seed)
+        )
         self._first = executable.functions[0]
 
     @property

@@ -1,3 +1,4 @@
+import operator
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -8,6 +9,10 @@ from ingot._types import AnyPath, native_path
 def warn(message: str) -> None:
     """For the extension to call. The warning points at the user's call of the function that called that."""
     warnings.warn(message, RuntimeWarning, stacklevel=3)
+
+
+def random_keys(seed: int | None) -> _core.RandomKeys:
+    return _core.RandomKeys(None if seed is None else operator.index(seed) % 2**64)
 
 
 def compile_options(

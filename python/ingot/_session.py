@@ -1,35 +1,35 @@
 """A stand-in for ONNX Runtime's InferenceSession."""
 
-import copy
-import threading
+import contextlib
+import os
 import warnings
-from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from ingot import _core
-from ingot._cache import ArtifactCache
-from ingot._compile import compile
-from ingot._executable import Executable
-from ingot._session_binding import IOBinding, OrtValue
-from ingot._session_options import RunOptions, SessionOptions
-from ingot._session_values import flatten, shape_of, type_text, unflatten
-from ingot._types import Array, OnnxModel, input_dict, native_path, path_or_bytes
+from ingot._foreign_options import AdapterDetector, is_foreign, read_session_options
+from ingot._session_binding import ElementType, IOBinding, OrtValue, contents_of
+from ingot._session_devices import CPU_MEMORY, OrtMemoryInfo
+from ingot._session_environment import CPU_PROVIDER, logger
+from ingot._session_errors import InvalidArgument, Terminated
+from ingot._session_machines import Background
+from ingot._session_options import (
+    RunOptions,
+    SessionOptions,
+    copy_of,
+    require_honoured,
+    warn_of_unwritten_files,
+)
+from ingot._session_source import ModelSource, SourceChangedError
+from ingot._session_values import type_text, unflatten
+from ingot._session_variants import Variants
+from ingot._types import OnnxModel, input_dict, path_or_bytes
 
 Provider: TypeAlias = str | tuple[str, Mapping[str, Any]]
-_CPU = "CPUExecutionProvider"
-# Each has threads and memory of its own.
-_MOST_SHAPES_LOADED = 16
-
-
-def get_available_providers() -> list[str]:
-    return [_CPU]
-
-
-def get_device() -> str:
-    return "CPU"
+# A model that is replaced while a session is being made is read again, so many times.
+_MOST_REREADS = 2
 
 
 @dataclass(frozen=True)
@@ -50,35 +50,10 @@ class ModelMetadata:
     custom_metadata_map: dict[str, str]
 
 
-class _Machines:
-    """Runs an executable for any number of callers at once.
-
-    One machine has the session's threads. A caller who finds it busy works alone on a spare, so that no more
-    threads run than in ONNX Runtime.
-    """
-
-    def __init__(self, executable: Executable, threads: int) -> None:
-        self._executable = executable._native
-        self.inputs = {each.name: each for each in self._executable.inputs("main")}
-        self.outputs = {each.name: each for each in self._executable.outputs("main")}
-        self._main = _core.VirtualMachine(self._executable, threads, 0, False)
-        self._idle = deque([self._main])
-
-    def run(self, inputs: dict[str, Any], poll: Callable[[], None] | None) -> dict[str, Array]:
-        try:
-            machine = self._idle.pop()
-        except IndexError:
-            machine = _core.VirtualMachine(self._executable, 1, 0, False)
-        try:
-            return machine.run(inputs, "main", True, poll)
-        finally:
-            (self._idle.append if machine is self._main else self._idle.appendleft)(machine)
-
-
 class InferenceSession:
     """Takes the place of ONNX Runtime's. It compiles the model, or finds it in a cache on disk.
 
-    A model with an input of unknown rank is compiled when it runs, once for each shape of that input.
+    A feed that ONNX Runtime would take, but that does not fit what the model declares, compiles a variant.
     """
 
     def __init__(
@@ -89,24 +64,35 @@ class InferenceSession:
         provider_options: Sequence[Mapping[str, Any]] | None = None,
         **_: Any,
     ) -> None:
-        self._options = _own_options(sess_options)
         self.set_providers(providers)
-        self._source = _source_of(path_or_bytes)
-        if isinstance(self._source, bytes):
-            self._declaration = _core.declaration_of_bytes(self._source)
+        model = _path_or_bytes(path_or_bytes)
+        for _attempt in range(_MOST_REREADS):
+            with contextlib.suppress(SourceChangedError):
+                self._prepare(ModelSource(model), sess_options)
+                break
         else:
-            self._declaration = _core.declaration_of_file(native_path(self._source))
-        inputs = self._declaration.inputs
+            self._prepare(ModelSource(model), sess_options)
+        warn_of_unwritten_files(self._sess_options)
+        self.set_providers(self._sess_options._providers)
+        self._background = Background()
+        self._adapters = AdapterDetector() if self._declaration.defaulted_inputs else None
+        # Private in ONNX Runtime too, but packages read them.
+        self._model_path = os.fspath(path_or_bytes) if isinstance(path_or_bytes, str | os.PathLike) else None
+        self._providers = [CPU_PROVIDER]
+
+    def _prepare(self, source: ModelSource, given: SessionOptions | None) -> None:
+        if is_foreign(given):
+            options = read_session_options(given, source)
+        else:
+            options = copy_of(given or SessionOptions())
+            require_honoured(options, source.declaration)
+        self._sess_options = options
+        self._declaration = source.declaration
         self._output_names = [each.name for each in self._declaration.outputs]
-        self._symbols = {size for each in inputs for size in each.shape or [] if isinstance(size, str)} - {""}
-        self._dims = {name: size for name, size in self._options._dims.items() if name in self._symbols}
-        self._composites = [each for each in inputs if each.is_sequence or each.is_optional]
-        self._unranked = [each for each in inputs if each.shape is None and not each.is_sequence]
-        self._by_shapes: dict[tuple[tuple[int, ...], ...], _Machines] = {}
-        self._machines = None
-        if not self._unranked:
-            self._machines = self._prepare({})
-            self._source = b""  # It can be large.
+        shapes = [each.shape or [] for each in self._declaration.inputs]
+        self._symbols = {size for shape in shapes for size in shape if isinstance(size, str)} - {""}
+        self._dims = {name: size for name, size in options._dims.items() if name in self._symbols}
+        self._variants = Variants(source, copy_of(options))
 
     def run(
         self,
@@ -115,17 +101,15 @@ class InferenceSession:
         run_options: RunOptions | None = None,
     ) -> list[Any]:
         """Returns the outputs of these names, or with None all of them."""
-        machines = self._machines or self._machines_for(input_feed)
-        inputs = (
-            flatten(input_feed, self._composites, machines.inputs)
-            if self._composites
-            else input_dict(input_feed)
-        )
         declared = self._output_names
         for name in output_names or ():
             if name not in declared:
-                raise _core.Error(f'the model has no output "{name}"; its outputs: {", ".join(declared)}')
-        tensors = machines.run(inputs, None if run_options is None else _watch(run_options))
+                raise InvalidArgument(f'the model has no output "{name}"; its outputs: {", ".join(declared)}')
+        if self._adapters and is_foreign(run_options):
+            self._adapters.refuse_adapters(run_options)
+        tensors = self._variants.run(
+            input_dict(input_feed), None if run_options is None else _watch(run_options)
+        )
         if len(tensors) > len(declared):
             return [unflatten(tensors, name, declared) for name in output_names or declared]
         return [tensors[name] for name in output_names or declared]
@@ -138,17 +122,20 @@ class InferenceSession:
         user_data: Any,
         run_options: RunOptions | None = None,
     ) -> None:
-        """Runs on another thread, which then calls `callback(outputs, user_data, error_message)`."""
-        feed = input_dict(input_feed)
+        """Runs on a thread of a pool, which then calls `callback(outputs, user_data, error_message)`."""
+        names, feed = list(output_names or ()), input_dict(input_feed)
 
         def work() -> None:
             try:
-                outputs, message = self.run(output_names, feed, run_options), ""
+                outputs, message = self.run(names, feed, run_options), ""
             except Exception as error:
                 outputs, message = [], str(error) or type(error).__name__
-            callback(outputs, user_data, message)
+            try:
+                callback(outputs, user_data, message)
+            except Exception:
+                logger.exception("the callback of run_async has failed")
 
-        threading.Thread(target=work).start()
+        self._background.submit(work)
 
     def run_with_ort_values(
         self,
@@ -156,27 +143,43 @@ class InferenceSession:
         input_dict_ort_values: Mapping[str, OrtValue],
         run_options: RunOptions | None = None,
     ) -> list[OrtValue]:
-        feed = {name: value.numpy() for name, value in input_dict_ort_values.items()}
+        feed = {name: contents_of(value) for name, value in input_dict_ort_values.items()}
         return [OrtValue(array) for array in self.run(output_names, feed, run_options)]
 
     def io_binding(self) -> IOBinding:
-        return IOBinding()
+        return IOBinding(self)
+
+    def create_ortvalue_from_shape_and_type(
+        self,
+        shape: Sequence[int],
+        element_type: ElementType,
+        device_type: str,
+        device_id: int = 0,
+        vendor_id: int = -1,
+    ) -> OrtValue:
+        return OrtValue.ortvalue_from_shape_and_type(shape, element_type, device_type)
 
     def run_with_iobinding(self, iobinding: IOBinding, run_options: RunOptions | None = None) -> None:
         if not iobinding._destinations:
-            raise _core.Error("no output is bound")
+            raise InvalidArgument("no output is bound")
         iobinding._deliver(self.run(list(iobinding._destinations), iobinding._inputs, run_options))
 
     def get_inputs(self) -> list[NodeArg]:
-        return [self._describe(each, {}) for each in self._declaration.inputs]
+        return [self._describe(each, {}) for each in self._variants.inputs.required]
 
     def get_outputs(self) -> list[NodeArg]:
-        compiled = self._machines.outputs if self._machines else {}
+        compiled = self._variants.declared.outputs if self._variants.declared else {}
         return [self._describe(each, compiled) for each in self._declaration.outputs]
 
     def get_overridable_initializers(self) -> list[NodeArg]:
-        """There are none: an initializer is compiled in, even if the model also lists it as an input."""
-        return []
+        """The inputs that have an initializer. The first run that feeds one compiles a variant."""
+        return [self._describe(each, {}) for each in self._variants.inputs.defaulted]
+
+    def get_input_memory_infos(self) -> list[OrtMemoryInfo]:
+        return [CPU_MEMORY] * len(self._declaration.inputs)
+
+    def get_output_memory_infos(self) -> list[OrtMemoryInfo]:
+        return [CPU_MEMORY] * len(self._output_names)
 
     def get_modelmeta(self) -> ModelMetadata:
         model = self._declaration
@@ -191,13 +194,20 @@ class InferenceSession:
         )
 
     def get_session_options(self) -> SessionOptions:
-        return self._options
+        return self._sess_options
+
+    def end_profiling(self) -> str:
+        """The name of the profile's file, which is empty since a session writes none."""
+        return ""
+
+    def get_profiling_start_time_ns(self) -> int:
+        return 0
 
     def get_providers(self) -> list[str]:
-        return [_CPU]
+        return [CPU_PROVIDER]
 
     def get_provider_options(self) -> dict[str, dict[str, str]]:
-        return {_CPU: {}}
+        return {CPU_PROVIDER: {}}
 
     def set_providers(
         self,
@@ -207,7 +217,7 @@ class InferenceSession:
         if isinstance(providers, str):
             raise _core.Error("providers must be a list of names")
         for provider in providers or []:
-            if (name := provider if isinstance(provider, str) else provider[0]) != _CPU:
+            if (name := provider if isinstance(provider, str) else provider[0]) != CPU_PROVIDER:
                 warnings.warn(f'the provider "{name}" is not available, so the CPU is used', stacklevel=2)
 
     def disable_fallback(self) -> None:
@@ -236,64 +246,16 @@ class InferenceSession:
         dtype = declared.dtype or (inferred.dtype if inferred else "undefined")
         return NodeArg(declared.name, type_text(dtype, declared.is_sequence, declared.is_optional), shape)
 
-    def _machines_for(self, feed: Mapping[str, Any]) -> _Machines:
-        shapes = {each.name: shape_of(feed, each) for each in self._unranked}
-        key = tuple(shapes.values())
-        if (machines := self._by_shapes.get(key)) is None:
-            self._by_shapes[key] = machines = self._prepare(shapes)
-            for oldest in list(self._by_shapes)[:-_MOST_SHAPES_LOADED]:
-                self._by_shapes.pop(oldest, None)
-        return machines
 
-    def _prepare(self, shapes: Mapping[str, Sequence[int]]) -> _Machines:
-        options = self._options
-        database = options.tuning_database
-        # The number of threads reaches the compiler only to choose among a database's records.
-        threads = (options.intra_op_num_threads or _core.available_cpus()) if database else 0
-
-        def build() -> Executable:
-            return compile(self._source, shapes=shapes, dims=self._dims, database=database, threads=threads)
-
-        if not options.cache_directory:
-            return _Machines(build(), options.intra_op_num_threads)
-        data_files = self._declaration.data_files
-        sources = [self._source, *data_files.values()]
-        if database:
-            sources.append(Path(database))
-        settings = [_core.describe_target("native"), shapes, self._dims, threads, list(data_files)]
-        cache = ArtifactCache(Path(options.cache_directory), options.cache_limit_bytes)
-        return _Machines(cache.provide(sources, settings, build), options.intra_op_num_threads)
-
-
-def _source_of(model: OnnxModel) -> Path | bytes:
+def _path_or_bytes(model: OnnxModel) -> Path | bytes:
     source = path_or_bytes(model)
     return source if isinstance(source, bytes) else Path(source).absolute()
-
-
-def _own_options(given: SessionOptions | None) -> SessionOptions:
-    if given is None:
-        return SessionOptions()
-    # A program that changes only the line that makes its session passes ONNX Runtime's own options.
-    options = (
-        copy.deepcopy(given)
-        if isinstance(given, SessionOptions)
-        else SessionOptions(intra_op_num_threads=given.intra_op_num_threads)
-    )
-    if given.enable_profiling:
-        warnings.warn(
-            "enable_profiling is ignored: use `ingot profile`, or VirtualMachine.profile", stacklevel=3
-        )
-    if given.optimized_model_filepath:
-        warnings.warn(
-            "optimized_model_filepath is ignored: use `ingot compile`, or Executable.save", stacklevel=3
-        )
-    return options
 
 
 def _watch(options: RunOptions) -> Callable[[], None]:
     def poll() -> None:
         if options.terminate:
-            raise _core.Cancelled("the run was ended, since `terminate` is set in its options")
+            raise Terminated("the run was ended, since `terminate` is set in its options")
 
     poll()
     return poll

@@ -4,35 +4,57 @@ docs/operators.md gives the convention.
 """
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Container, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ingot import _core
+from ingot._session_errors import InvalidArgument
 from ingot._tensor import Tensor
 from ingot._types import Array
 
+FedShapes: TypeAlias = tuple[tuple[str, tuple[int, ...]], ...]
 _LARGEST_RANK = 8
 
 
-def _zeros(shape: Sequence[int], dtype: str) -> Array:
-    if dtype not in np.sctypeDict:
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    if name not in np.sctypeDict:
         import ml_dtypes  # noqa: F401  It gives NumPy the names of its types.
-    return np.zeros(shape, dtype)
+    return np.dtype(name)
 
 
-def shape_of(feed: Mapping[str, Any], declared: _core.DeclaredParameter) -> tuple[int, ...]:
-    """That of an input as it is fed. An optional that is absent counts as a scalar."""
-    if (value := feed.get(declared.name)) is not None:
-        return _shape(value)
-    if not declared.is_optional:
-        raise _core.Error(f'input "{declared.name}" is missing')
-    return ()
+def _zeros(shape: Sequence[int], dtype: str) -> Array:
+    return np.zeros(shape, numpy_dtype(dtype))
+
+
+def shapes_of(feed: Mapping[str, Any], sequences: Container[str]) -> FedShapes:
+    """Those of the inputs that are present. For a sequence it is its first item's, if all have that rank."""
+    shapes = []
+    for name, value in feed.items():
+        if type(value) is np.ndarray and type(name) is str and name not in sequences:  # The quick way.
+            shapes.append((name, value.shape))
+        elif value is not None and (shape := _shape_of_input(name, value, sequences)) is not None:
+            shapes.append((name, shape))
+    return tuple(shapes)
+
+
+def _shape_of_input(name: str, value: Any, sequences: Container[str]) -> tuple[int, ...] | None:
+    if not isinstance(name, str):
+        raise InvalidArgument(f"the name of an input is {name!r}, not a string")
+    try:
+        if name not in sequences:
+            return _shape(value)
+        items = [_shape(item) for item in value] if isinstance(value, list | tuple) else []
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise InvalidArgument(f'input "{name}": {error}') from None
+    return items[0] if len({len(item) for item in items}) == 1 else None
 
 
 def _shape(value: Any) -> tuple[int, ...]:
-    return value.shape if isinstance(value, np.ndarray) else Tensor(value).shape
+    return tuple(value.shape if isinstance(getattr(value, "shape", None), tuple) else Tensor(value).shape)
 
 
 def flatten(
@@ -99,7 +121,8 @@ def unflatten(
     items, start = [], 0
     for row in shapes.tolist():
         shape = [size for size in row if size >= 0]
-        items.append(tensors[name][start : start + math.prod(shape)].reshape(shape))
+        # A copy, so that one small item does not keep all the others in memory.
+        items.append(tensors[name][start : start + math.prod(shape)].reshape(shape).copy())
         start += math.prod(shape)
     return items
 

@@ -36,6 +36,21 @@ def python():
     return run
 
 
+@pytest.fixture
+def compiles(monkeypatch):
+    """Gains the shapes of the inputs, by name, each time that a session compiles."""
+    from ingot._session_compiler import SessionCompiler
+
+    compiled, compile_variant = [], SessionCompiler._compile
+
+    def watched(self, inputs, options):
+        compiled.append({each.name: each.shape for each in inputs})
+        return compile_variant(self, inputs, options)
+
+    monkeypatch.setattr(SessionCompiler, "_compile", watched)
+    return compiled
+
+
 @pytest.fixture(scope="session")
 def weight():
     return np.random.default_rng(0).standard_normal((4, 3), np.float32)

@@ -1,4 +1,10 @@
+import importlib
+import mmap
+from pathlib import Path
+
+import numpy as np
 import onnx.parser
+from onnx import numpy_helper
 
 
 def text_model(graph, opset=21):
@@ -27,3 +33,28 @@ class Producer:
 
     def __dlpack_device__(self):
         return self.array.__dlpack_device__()
+
+
+def with_initializers(model, **arrays):
+    model.graph.initializer.extend(numpy_helper.from_array(array, name) for name, array in arrays.items())
+    return model
+
+
+def resident_mib():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE / 2**20
+
+
+def assert_same(ours, theirs):
+    assert type(ours) is type(theirs)
+    if isinstance(theirs, list):
+        for pair in zip(ours, theirs, strict=True):
+            assert_same(*pair)
+    elif isinstance(theirs, np.ndarray):
+        np.testing.assert_allclose(ours, theirs, atol=1e-5, strict=True)
+    else:
+        assert ours == theirs
+
+
+def on_both(use, *arguments):
+    """Asserts that a function of the runtime's module gives the same with Ingot as with ONNX Runtime."""
+    assert_same(*(use(importlib.import_module(name), *arguments) for name in ("ingot", "onnxruntime")))

@@ -1,5 +1,6 @@
 """The folder in which sessions keep what they compile."""
 
+import dataclasses
 import os
 import pwd
 import signal
@@ -7,15 +8,17 @@ import subprocess
 import sys
 import textwrap
 import warnings
+from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from onnx import numpy_helper
 
 import ingot
-from ingot import _session
-from tests.python.support import text_model
+from ingot._session_compiler import SessionCompiler
+from tests.python.support import text_model, with_initializers
 
 
 class Cached:
@@ -27,12 +30,14 @@ class Cached:
         self.compiles = 0
         self.during_compile = lambda: None
         self.write(1)
-        monkeypatch.setattr(_session, "compile", self.compile)
+        compile_variant = SessionCompiler._compile
 
-    def compile(self, *arguments, **options):
-        self.compiles += 1
-        self.during_compile()
-        return ingot.compile(*arguments, **options)
+        def counted(*arguments):
+            self.compiles += 1
+            self.during_compile()
+            return compile_variant(*arguments)
+
+        monkeypatch.setattr(SessionCompiler, "_compile", counted)
 
     def write(self, amount, operator="Add"):
         model = text_model(f"m (float[n] x) => (float[n] y) {{ y = {operator}(x, amount) }}")
@@ -92,12 +97,47 @@ def test_a_damaged_entry_is_rebuilt(cached):
         assert entry.read_bytes() == whole
 
 
-def test_a_model_that_changes_during_its_compile_is_not_kept(cached):
-    cached.during_compile = lambda: cached.write(5, "Mul")
-    assert cached.use() == (50, 1)
-    cached.during_compile = lambda: None
+def test_a_model_that_changes_before_its_compile_is_not_kept_for_the_old_one(cached):
+    def replace_once():
+        cached.during_compile = lambda: None
+        cached.write(5, "Mul")
+
+    cached.during_compile = replace_once
+    assert cached.use()[0] == 50
     cached.write(1)
-    assert cached.use() == (11, 2)
+    assert cached.use()[0] == 11
+
+
+def test_a_model_that_never_stops_changing_is_refused(cached):
+    cached.during_compile = lambda: cached.write(5, "Mul")
+    with pytest.raises(ingot.Error, match="changes while it is being read"):
+        cached.use()
+
+
+def test_weights_from_memory_are_kept_only_in_a_folder_that_is_named(tmp_path, monkeypatch, compiles):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    monkeypatch.setenv("INGOT_CACHE", str(disk))
+    table = np.arange(100_000, dtype="f")
+    model = with_initializers(text_model("m (int64 x) => (float y) { y = Gather(table, x) }"), table=table)
+    onnx.save(model, tmp_path / "model.onnx")
+    replacing = ingot.SessionOptions()
+    replacing.add_initializer("table", table)
+    for source, options in [
+        (model, None),
+        (model.SerializeToString(), dataclasses.replace(ingot.SessionOptions(), intra_op_num_threads=1)),
+        (model.SerializeToString(), onnxruntime.SessionOptions()),
+        (tmp_path / "model.onnx", replacing),
+    ]:
+        session = ingot.InferenceSession(source, options)
+        assert session.run(None, {"x": 7})[0] == 7
+        assert not list(disk.iterdir())
+        assert str(disk) not in Path("/proc/self/maps").read_text()
+
+    compiles.clear()
+    for _ in range(2):
+        ingot.InferenceSession(model, ingot.SessionOptions(cache_directory=disk))
+    assert (len(compiles), len(list(disk.iterdir()))) == (1, 1)
 
 
 def test_the_entry_used_longest_ago_makes_room(cached):
@@ -137,7 +177,7 @@ def test_data_outside_the_models_folder_is_not_read_for_the_key(cached, monkeypa
     inner.write_bytes(model.SerializeToString())
     read = []
     monkeypatch.setattr(ingot._cache, "_build_digest", lambda: "")
-    monkeypatch.setattr(ingot._cache, "_digest", read.append)
+    monkeypatch.setattr(ingot._session_source, "digest", read.append)
     with pytest.raises(ingot.Error, match="outside"):
         ingot.InferenceSession(inner, cached.options)
     assert [source for source in read if not isinstance(source, bytes)] == [inner]
@@ -155,7 +195,7 @@ def test_what_a_killed_writer_left_is_removed_a_day_later(cached):
 
 def test_processes_share_a_cache_whatever_befalls_them(tmp_path):
     """Files may take half an entry. Past that, one process finds the disk full and the other dies."""
-    model = text_model("m (int64 x) => (float y) { y = Gather(table, x) }")
+    model = text_model("m (int64[1] x) => (float[1] y) { y = Gather(table, x) }")
     model.graph.initializer.append(numpy_helper.from_array(np.arange(250_000, dtype="f"), "table"))
     onnx.save(model, tmp_path / "m.onnx")
     script = textwrap.dedent("""
@@ -166,7 +206,7 @@ def test_processes_share_a_cache_whatever_befalls_them(tmp_path):
             resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
             signal.signal(signal.SIGXFSZ, signal.SIG_DFL if fate == "killed" else signal.SIG_IGN)
         options = ingot.SessionOptions(intra_op_num_threads=1, cache_directory="cache")
-        print(ingot.InferenceSession("m.onnx", options).run(None, {"x": 249_999})[0])
+        print(ingot.InferenceSession("m.onnx", options).run(None, {"x": [249_999]})[0].item())
     """)
 
     def at_once(*fates):

@@ -8,24 +8,9 @@ import onnxruntime
 import pytest
 
 import ingot
-from tests.python.support import text_model
+from tests.python.support import on_both, text_model
 
 RUNTIMES = [ingot, onnxruntime]
-
-
-def assert_same(ours, theirs):
-    assert type(ours) is type(theirs)
-    if isinstance(theirs, list):
-        for pair in zip(ours, theirs, strict=True):
-            assert_same(*pair)
-    elif isinstance(theirs, np.ndarray):
-        np.testing.assert_allclose(ours, theirs, atol=1e-5, strict=True)
-    else:
-        assert ours == theirs
-
-
-def on_both(use, *arguments):
-    assert_same(*(use(runtime, *arguments) for runtime in RUNTIMES))
 
 
 def signature(session):
@@ -152,14 +137,6 @@ def test_an_input_of_unknown_rank():
     on_both(use)
     with pytest.raises(ingot.Error, match='input "x" is missing'):
         ingot.InferenceSession(model).run(None, {})
-
-
-def test_only_so_many_shapes_stay_loaded(monkeypatch):
-    monkeypatch.setattr(ingot._session, "_MOST_SHAPES_LOADED", 2)
-    session = ingot.InferenceSession(text_model("m (float[] x) => (float[] y) { y = Neg(x) }"))
-    for size in (1, 2, 3, 1):
-        np.testing.assert_array_equal(session.run(None, {"x": np.ones(size, "f")})[0], -np.ones(size))
-    assert len(session._by_shapes) == 2
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)

@@ -1,0 +1,109 @@
+// What a session needs of the driver: a model's declaration, and its variants.
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/set.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include "driver/session/held_model.h"
+#include "python/bindings/arrays.h"
+#include "python/bindings/gil.h"
+#include "python/bindings/inputs.h"
+
+namespace ingot::python {
+namespace {
+
+using driver::HeldModel;
+using driver::InputVariant;
+using driver::InputVariants;
+using frontend::OnnxParameter;
+using Declaration = frontend::SessionDeclaration;
+using Sizes = std::map<std::string, int64_t>;
+/// A model's bytes, or its path.
+using Source = std::variant<nb::bytes, std::string>;
+
+/// It does not need the GIL, since bytes never change.
+template <typename Reader>
+auto read(const Source& source, const Reader& reader) {
+  const auto* path = std::get_if<std::string>(&source);
+  return path != nullptr ? reader(*path) : reader(to_span(std::get<nb::bytes>(source)));
+}
+
+frontend::OnnxModel load(const Source& source) {
+  return read(source, [](const auto& model) { return frontend::load_model(model); });
+}
+
+void bind_declaration(nb::module_& module) {
+  nb::class_<OnnxParameter>(module, "DeclaredParameter")
+      .def_ro("name", &OnnxParameter::name)
+      .def_prop_ro("is_optional", [](const OnnxParameter& self) { return self.type.is_optional; })
+      .def_prop_ro("is_sequence", [](const OnnxParameter& self) { return self.type.is_sequence; })
+      .def_prop_ro("shape", [](const OnnxParameter& self) { return self.type.shape; })
+      .def_prop_ro("dtype", [](const OnnxParameter& self) {
+        return self.type.element_type == 0 ? "" : numpy_name(self.type.dtype());
+      });
+  nb::class_<Declaration>(module, "Declaration")
+      .def_ro("inputs", &Declaration::inputs)
+      .def_ro("defaulted_inputs", &Declaration::defaulted_inputs)
+      .def_ro("outputs", &Declaration::outputs)
+      .def_ro("denotations", &Declaration::denotations)
+      .def_ro("data_files", &Declaration::data_files)
+      .def_ro("producer_name", &Declaration::producer_name)
+      .def_ro("domain", &Declaration::domain)
+      .def_ro("description", &Declaration::description)
+      .def_ro("graph_name", &Declaration::graph_name)
+      .def_ro("graph_description", &Declaration::graph_description)
+      .def_ro("version", &Declaration::version)
+      .def_ro("metadata", &Declaration::metadata);
+  module.def("read_declaration", [](const Source& source) {
+    return without_gil([&] {
+      return read(source, [](const auto& model) { return frontend::read_session_declaration(model); });
+    });
+  });
+}
+
+void bind_input_variants(nb::module_& module) {
+  const auto make = [](InputVariants* self, const Declaration& declaration, const Sizes& by_name,
+                       const Sizes& by_denotation) {
+    new (self) InputVariants(declaration, {by_name, by_denotation});
+  };
+  nb::class_<InputVariants>(module, "InputVariants")
+      .def("__init__", make, "declaration"_a, "by_name"_a, "by_denotation"_a)
+      .def_prop_ro("required", &InputVariants::required)
+      .def_prop_ro("defaulted", &InputVariants::defaulted)
+      .def_prop_ro("are_ranks_known", &InputVariants::are_ranks_known)
+      .def_prop_ro("may_vary", &InputVariants::may_vary)
+      .def("candidates", &InputVariants::candidates);
+}
+
+std::set<std::string> replace_initializers(HeldModel& model, const nb::dict& given) {
+  const vm::Inputs values = to_inputs(given, nullptr);
+  return without_gil([&] { return model.replace_initializers({values.begin(), values.end()}); });
+}
+
+void bind_held_model(nb::module_& module) {
+  module.def("initializer_names", [](const Source& source) {
+    return without_gil([&] { return driver::initializer_names(load(source)); });
+  });
+  const auto make = [](HeldModel* self, const Source& source, const std::string& folder) {
+    new (self) HeldModel(without_gil([&] { return HeldModel(load(source), folder); }));
+  };
+  nb::class_<HeldModel>(module, "HeldModel")
+      .def("__init__", make, "source"_a, "folder"_a)
+      .def("replace_initializers", replace_initializers)
+      .def("compile", [](const HeldModel& self, const InputVariant& inputs, const CompileOptions& options) {
+        return without_gil([&] { return self.compile(inputs, options); });
+      });
+}
+
+}  // namespace
+
+void bind_session(nb::module_& module) {
+  bind_declaration(module);
+  bind_input_variants(module);
+  bind_held_model(module);
+}
+
+}  // namespace ingot::python
