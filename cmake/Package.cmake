@@ -24,7 +24,7 @@ function(ingot_library target kind name)
     # Until version 1, each minor version may change the binary interface.
     set_target_properties(${target} PROPERTIES VERSION ${PROJECT_VERSION}
                                                SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
-    target_link_options(${target} PRIVATE LINKER:--no-undefined,--as-needed,-Bsymbolic-functions)
+    target_link_options(${target} PRIVATE LINKER:--no-undefined,--as-needed,--gc-sections,-Bsymbolic-functions)
   endif()
 endfunction()
 

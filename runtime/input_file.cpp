@@ -1,15 +1,29 @@
 #include "runtime/input_file.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdint>
 #include <cstring>
 
 #include "runtime/error.h"
 
 namespace ingot::runtime {
+namespace {
+
+/// Where there are no huge pages, this nearly halves the time to fill new memory: one call replaces many
+/// faults.
+void take_pages([[maybe_unused]] std::span<std::byte> bytes) {
+#ifdef MADV_POPULATE_WRITE
+  const size_t into_page = reinterpret_cast<uintptr_t>(bytes.data()) % getpagesize();
+  madvise(bytes.data() - into_page, bytes.size() + into_page, MADV_POPULATE_WRITE);  // Only a hint.
+#endif
+}
+
+}  // namespace
 
 // Without O_NONBLOCK, opening a pipe would wait for a writer.
 InputFile::InputFile(const std::string& path)
@@ -22,6 +36,7 @@ InputFile::InputFile(const std::string& path)
 }
 
 void InputFile::read(size_t offset, std::span<std::byte> destination) const {
+  take_pages(destination);
   while (!destination.empty()) {
     const ssize_t count =
         pread(file_.number(), destination.data(), destination.size(), static_cast<off_t>(offset));
