@@ -131,6 +131,7 @@ Executable tamed(Program program) {
   static const runtime::MappedFile library(STAND_IN_KERNELS);
   program.machine_code = library.text();
   for (Kernel& kernel : program.kernels) kernel.symbol = "fail";
+  program.unseeded_draws.clear();  // The checks count their turns by draws.
   program.messages.emplace_back("too many turns");
   for (Function& function : program.functions) limit_loops(function, program.messages.size() - 1);
   return Executable(std::move(program));
@@ -150,7 +151,7 @@ std::vector<Tensor> small_inputs(const Signature& signature, int64_t size) {
 }
 
 void run(const Executable& executable) {
-  Interpreter interpreter(executable, std::make_unique<HarmlessDevice>(), false);
+  Interpreter interpreter(executable, std::make_unique<HarmlessDevice>(), {});
   for (const Function& function : executable.program().functions) {
     for (const int64_t size : {0, 4}) {
       Recording recording(executable.program());
