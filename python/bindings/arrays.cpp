@@ -197,7 +197,8 @@ void bind_arrays(nb::module_& module) {
         return without_gil([&] { return tensor.to(gpu ? Location::cuda(*gpu) : Location::host()); });
       },
       "tensor"_a, "gpu"_a.none());
-  module.def("export_dlpack", export_dlpack, nb::sig("def export_dlpack(tensor: Tensor, /) -> typing.Any"));
+  module.def("export_dlpack", export_dlpack, "tensor"_a, "stream"_a.none(),
+             nb::sig("def export_dlpack(tensor: Tensor, stream: int | None) -> typing.Any"));
 }
 
 }  // namespace ingot::python

@@ -35,10 +35,10 @@ class Tensor(_core.Tensor):
     def __dlpack__(self, **options: Any) -> Any:
         if options.pop("copy", None):
             return Tensor(self.numpy().copy()).to(self.device).__dlpack__(**options)
-        return _core.export_dlpack(self).__dlpack__(**options)
+        return _core.export_dlpack(self, options.get("stream")).__dlpack__(**options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        kind, index = _core.export_dlpack(self).__dlpack_device__()
+        kind, index = _core.export_dlpack(self, stream=-1).__dlpack_device__()  # -1 waits for nothing.
         return kind, index
 
     def __reduce__(self) -> tuple[Any, ...]:
