@@ -221,3 +221,8 @@ def test_processes_share_a_cache_whatever_befalls_them(tmp_path):
     assert at_once("well", "well") == [(answer, "", 0)] * 2
     [entry] = tmp_path.glob("cache/*.ingot")
     assert entry.read_bytes() == ingot.compile(model).to_bytes()
+
+
+def test_compiling_needs_no_temporary_files(model, inputs, check, monkeypatch, tmp_path):
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "absent"))
+    check(ingot.InferenceSession(model).run(None, inputs), inputs)
