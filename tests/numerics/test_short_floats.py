@@ -16,7 +16,8 @@ WAYS = [
     "y = Cast <to = 10> (squares)",
     "y = Where(yes, squares, x)",
     "rows = SplitToSequence(squares)  y = ConcatFromSequence <axis = 0> (rows)",
-    'nought = Sub(x, x)  places = Cast <to = 7> (nought)  y = ScatterElements <reduction = "add"> (squares, places, nought)',
+    """nought = Sub(x, x)  places = Cast <to = 7> (nought)
+       y = ScatterElements <reduction = "add"> (squares, places, nought)""",
     """y = If(yes) <then_branch = a () => (float16[?,?] p) { p = Identity(squares) },
                     else_branch = b () => (float16[?,?] q) { q = Identity(x) }>""",
     """y = Loop(three, "", x) <body = step (int64 i, bool go, float16[?,?] v) => (bool on, float16[?,?] w) {

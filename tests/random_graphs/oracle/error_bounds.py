@@ -170,7 +170,7 @@ def may_be_winograd(call: Call, dtype: DType) -> bool:
 
 
 def reach_of_winograd(call: Call, largest: Array) -> Array:
-    """Its transforms magnify errors, and mix those of neighbours. But only of such as are like its own window."""
+    """Its transforms magnify errors, and mix in those of neighbours whose windows are alike."""
     around = np.pad(np.nan_to_num(largest, posinf=0), [(0, 0), (0, 0), (3, 3), (3, 3)])
     of_neighbours = sliding_window_view(around, (7, 7), axis=(2, 3)).max(axis=(4, 5), initial=0)
     pixels = (abs(call[0].value) + call[0].radius).max(axis=1, keepdims=True, initial=0)
