@@ -1,10 +1,14 @@
-# The cases come with the onnx Python package, which ./dev installs. Without them the test fails.
+# The cases come from the onnx Python package, which ./dev installs. Without it the tests fail.
 ingot_cache_folder(cache)
-file(GLOB found "${cache}/venv/lib/python3*/site-packages/onnx/backend/test/data")
-set(INGOT_ONNX_CASES "${found}" CACHE PATH "The folder backend/test/data of the onnx Python package")
+set(INGOT_ONNX_CASES "${cache}/onnx-${INGOT_ONNX_VERSION}-cases" CACHE INTERNAL "")
 
 add_executable(conformance cases.cpp main.cpp)
 target_link_libraries(conformance PRIVATE ingot::driver ingot::frontend ingot::onnx)
+if(EXISTS "${cache}/venv/bin/python")
+  add_custom_target(onnx_cases VERBATIM COMMAND
+    ${CMAKE_COMMAND} -E env "INGOT_CACHE=${cache}" "${cache}/venv/bin/python" ${CMAKE_CURRENT_SOURCE_DIR}/onnx_cases.py)
+  add_dependencies(conformance onnx_cases)
+endif()
 set(shards 4)
 foreach(shard RANGE 1 ${shards})
   add_test(NAME conformance.${shard}

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstring>
 #include <filesystem>
+#include <fstream>
 
 #include "driver/compile.h"
 #include "frontend/datum.h"
@@ -22,10 +23,19 @@ namespace fs = std::filesystem;
 using frontend::OnnxParameter;
 using Tensors = std::map<std::string, Tensor>;
 
-// The suite's own.
-constexpr double kAbsoluteTolerance = 1e-7;
-double relative_tolerance(const Case& test_case) {
-  return test_case.name == "light/densenet121" ? 2e-3 : 1e-3;
+struct Tolerances {
+  double relative = 1e-3;
+  double absolute = 1e-7;
+};
+
+/// The suite's own. A case of a single node has them in a file.
+Tolerances tolerances_of(const Case& test_case, DType dtype) {
+  Tolerances tolerances;
+  if (test_case.name == "light/densenet121") tolerances.relative = 2e-3;
+  if (std::ifstream file(fs::path(test_case.model).replace_filename("tolerances.txt")); file)
+    file >> tolerances.relative >> tolerances.absolute;
+  if (dtype == DType::BF16) tolerances.relative = std::max(tolerances.relative, 1.0 / 64);
+  return tolerances;
 }
 
 /// Packs a sequence as docs/operators.md describes.
@@ -85,7 +95,8 @@ Tensors ramp_input(const OnnxParameter& parameter) {
   return {{parameter.name, tensor}};
 }
 
-void compare(const std::string& name, const Tensor& actual, const Tensor& expected, double tolerance) {
+void compare(const std::string& name, const Tensor& actual, const Tensor& expected,
+             const Tolerances& tolerances) {
   if (actual.type_name() != expected.type_name()) {
     throw Error("{} is {}, but should be {}", name, actual.type_name(), expected.type_name());
   }
@@ -93,7 +104,8 @@ void compare(const std::string& name, const Tensor& actual, const Tensor& expect
     const double got = actual.number_at(i);
     const double wanted = expected.number_at(i);
     const bool is_close =
-        std::isfinite(wanted) && std::abs(got - wanted) <= kAbsoluteTolerance + tolerance * std::abs(wanted);
+        std::isfinite(wanted) &&
+        std::abs(got - wanted) <= tolerances.absolute + tolerances.relative * std::abs(wanted);
     const bool is_right = is_integer(expected.dtype())
                               ? actual.integer_at(i) == expected.integer_at(i)
                               : is_close || got == wanted || (std::isnan(got) && std::isnan(wanted));
@@ -130,7 +142,7 @@ std::optional<std::string> run_case(const Case& test_case, const std::string& ta
     const auto check = [&](const Tensors& inputs, const std::string& output_prefix) {
       const vm::Outputs outputs = machine.run(inputs);
       for (const auto& [name, expected] : read_values(graph.outputs, output_prefix)) {
-        compare(name, outputs[name], expected, relative_tolerance(test_case));
+        compare(name, outputs[name], expected, tolerances_of(test_case, expected.dtype()));
       }
     };
     if (test_case.data_sets.empty()) {

@@ -18,7 +18,7 @@ using ingot::test::Case;
 constexpr const char* kUsage =
     "usage: conformance CASES KNOWN_FAILURES [--shard I/N] [--plain] [--verbose] [PATTERN...]\n"
     "                   [--target T] [--also KNOWN_FAILURES]\n"
-    "  CASES is the folder backend/test/data of the onnx package. --plain compiles without optimising.\n"
+    "  CASES is the folder that onnx_cases.py writes. --plain compiles without optimising.\n"
     "  A pattern such as 'node/test_conv*' picks cases by name. --also adds a target's own failures.\n";
 
 struct Options {

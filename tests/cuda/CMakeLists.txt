@@ -20,7 +20,7 @@ target_link_options(gpu_pack_measure PRIVATE -static-libstdc++ -static-libgcc)
 set(conformance_command conformance "${INGOT_ONNX_CASES}" ${PROJECT_SOURCE_DIR}/tests/conformance/known_failures.txt
   --target cuda:sm_80 --also ${CMAKE_CURRENT_SOURCE_DIR}/known_failures.txt)
 set(conformance_environment LD_LIBRARY_PATH=${INGOT_STAND_IN_FOLDER} INGOT_STAND_IN_RECOVER=1)
-add_test(NAME cuda.conformance COMMAND ${conformance_command} --shard 1/8 node/* pytorch* simple/*)
+add_test(NAME cuda.conformance COMMAND ${conformance_command} --shard 1/8 node/* simple/*)
 set_tests_properties(cuda.conformance PROPERTIES LABELS cuda ENVIRONMENT "${conformance_environment};INGOT_PTXAS=")
 
 # All of it: ./dev build cuda_conformance

@@ -14,10 +14,11 @@ import pytest
 from onnx import helper, numpy_helper
 
 import ingot.backend
+from tests.conformance.onnx_cases import cases_folder
 from tests.python.support import text_model
 
-CASES = Path(onnx.__file__).parent / "backend/test/data"
-FEW = r"node/test_(gemm_all_attributes|top_k|sequence_insert_at_back|identity_opt|if_seq|cast_FLOAT_to_INT4)$"
+CASES = cases_folder()
+FEW = r"node/test_(gemm_all_attributes|top_k|sequence_insert_at_back|identity_opt|if_seq|cast_INT4_to_FLOAT)$"
 
 
 def chosen_cases():
