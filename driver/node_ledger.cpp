@@ -16,7 +16,7 @@ enum class Effort : uint8_t { Constant, Sizes, Movement, Arithmetic };
 
 Effort effort_of(const graph::Node& node) {
   if (node.outputs[0]->is_constant) return Effort::Constant;
-  if (node.outputs[0]->elements) return Effort::Sizes;
+  if (node.outputs[0]->elements || node.outputs[0]->unwrapped_elements) return Effort::Sizes;
   return node.as<graph::Reshape>() || node.as<graph::Transpose>() ? Effort::Movement : Effort::Arithmetic;
 }
 

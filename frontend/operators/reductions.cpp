@@ -24,16 +24,38 @@ Value sum_of_squares(Builder& builder, const Value& input, const std::vector<siz
   return sum(builder, multiply(builder, wide, wide), axes);
 }
 
+/// For a reduction whose result may fit an integer type, though the sum on the way to it does not.
+Value as_reals(Builder& builder, const Value& input) {
+  return is_integer(input.dtype()) ? cast(builder, input, DType::F64) : widened(builder, input);
+}
+
+/// Exact, and rounded toward zero. The sum of 64-bit integers has no wider type to go to, so each is divided
+/// by the count first, and the remainders are summed apart.
+Value mean_of_integers(Builder& builder, const Value& input, const std::vector<size_t>& axes) {
+  if (bits_of(input.dtype()) < 64)
+    return plain<Reduce::Kind::Mean>(builder, cast(builder, input, DType::I64), axes);
+  const Value count = filled(builder, {}, cast(input.dtype(), volume(graph::permute(input.shape(), axes))));
+  const auto total = [&](Op op) { return sum(builder, apply(builder, op, {input, count}), axes); };
+  return map(builder, "mean", {total(Op::FloorDiv), total(Op::FloorMod), count}, [](const auto& x) {
+    const Expr floored = x[0] + floor_div(x[1], x[2]);
+    return select((floored < 0) & not_equal(floor_mod(x[1], x[2]), 0), floored + 1, floored);
+  });
+}
+
+Value mean(Builder& builder, const Value& input, const std::vector<size_t>& axes) {
+  return (is_integer(input.dtype()) ? mean_of_integers : plain<Reduce::Kind::Mean>)(builder, input, axes);
+}
+
 Value euclidean_norm(Builder& builder, const Value& input, const std::vector<size_t>& axes) {
-  return map_real(builder, "sqrt", sum_of_squares(builder, input, axes), sqrt);
+  return map_real(builder, "sqrt", sum_of_squares(builder, as_reals(builder, input), axes), sqrt);
 }
 
 Value log_of_sum(Builder& builder, const Value& input, const std::vector<size_t>& axes) {
-  return map_real(builder, "log", sum(builder, widened(builder, input), axes), log);
+  return map_real(builder, "log", sum(builder, as_reals(builder, input), axes), log);
 }
 
 Value log_sum_exp(Builder& builder, const Value& input, const std::vector<size_t>& axes) {
-  const Value wide = is_float(input.dtype()) ? widened(builder, input) : cast(builder, input, DType::F64);
+  const Value wide = as_reals(builder, input);
   // Taking out the largest term keeps exp from overflowing. An infinite one would give NaN.
   const Value shift = map_real(builder, "finite", plain<Reduce::Kind::Max>(builder, wide, axes),
                                [](const Expr& x) { return select(abs(x) < tir::highest(x.dtype()), x, 0); });
@@ -47,7 +69,7 @@ Results convert_reduce(const Call& call) {
   const Value& input = call.input(0);
   const size_t rank = input.rank();
   std::vector<Expr> axes = call.integers("axes", 1);
-  if (axes.empty() && !call.flag("noop_with_empty_axes")) {
+  if (!call.flag("noop_with_empty_axes") && axes.empty()) {
     for (size_t i = 0; i < rank; ++i) axes.emplace_back(static_cast<int64_t>(i));
   }
   if (axes.size() > rank) throw Error("there are more axes than dimensions");
@@ -146,7 +168,7 @@ OperatorTable reduction_operators() {
       {"ReduceLogSum", convert_reduce<log_of_sum>},
       {"ReduceLogSumExp", convert_reduce<log_sum_exp>},
       {"ReduceMax", convert_reduce<plain<Reduce::Kind::Max>>},
-      {"ReduceMean", convert_reduce<plain<Reduce::Kind::Mean>>},
+      {"ReduceMean", convert_reduce<mean>},
       {"ReduceMin", convert_reduce<plain<Reduce::Kind::Min>>},
       {"ReduceProd", convert_reduce<plain<Reduce::Kind::Product>>},
       {"ReduceSum", convert_reduce<sum>},

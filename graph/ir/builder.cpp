@@ -47,6 +47,17 @@ Expr element_at(const Expr& position, const std::vector<Expr>& elements, int64_t
                      element_at(position, elements, middle, end));
 }
 
+bool may_wrap(const SizeFormula& formula) { return !formula.narrow_steps.empty(); }
+
+Expr checked_value(Builder& builder, const SizeFormula& formula) {
+  for (const Expr& step : formula.narrow_steps) {
+    // Two inequalities would become facts, and crowd out those that proofs need.
+    builder.require(tir::equal(tir::floor_div(step - INT32_MIN, int64_t{1} << 32), 0),
+                    "a size or position comes to {}, but the model computes it in 32 bits", {step});
+  }
+  return builder.simplify(formula.value);
+}
+
 }  // namespace
 
 Builder::Builder(std::string name, const Builder* outer) : outer_(outer) {
@@ -104,12 +115,16 @@ std::vector<Value> Builder::add(std::shared_ptr<const Operator> op, std::vector<
       return outputs;
     }
   }
-  if (auto elements = evaluate_symbolically(definition, inputs)) {
+  const auto formulas = evaluate_symbolically(definition, inputs);
+  if (formulas && std::ranges::none_of(*formulas, may_wrap)) {
     const Buffer& output = definition.outputs()[0];
-    return {from_elements(output->dtype, *static_shape(output->shape), std::move(*elements))};
+    std::vector<Expr> elements;
+    for (const SizeFormula& formula : *formulas) elements.push_back(formula.value);
+    return {from_elements(output->dtype, *static_shape(output->shape), std::move(elements))};
   }
   for (const Buffer& output : definition.outputs()) {
-    outputs.emplace_back(ValueInfo{.type = {output->dtype, output->shape}, .is_constant = is_constant});
+    outputs.emplace_back(ValueInfo{
+        .type = {output->dtype, output->shape}, .unwrapped_elements = formulas, .is_constant = is_constant});
   }
   append({std::move(op), std::move(inputs), outputs, origins_});
   return outputs;
@@ -162,6 +177,13 @@ std::vector<Expr> Builder::elements(const Value& value, bool are_sizes) {
   std::vector<Expr> result;
   if (const auto known = known_elements(value)) {
     for (const Expr& element : *known) result.push_back(simplify(tir::cast(DType::I64, element)));
+    return result;
+  }
+  // A condition is read from its tensor: it gains little from a formula, and may be the model's own test for
+  // overflow.
+  if (value->unwrapped_elements && value.dtype() != DType::Bool) {
+    for (const SizeFormula& formula : *value->unwrapped_elements)
+      result.push_back(checked_value(*this, formula));
     return result;
   }
   if (count.integer() > kMostIntegersFromData) {

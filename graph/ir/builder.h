@@ -52,7 +52,8 @@ class Builder {
   Value from_elements(DType dtype, const std::vector<int64_t>& shape, std::vector<Expr> elements);
   /// The elements of an integer tensor of static shape, as i64 expressions. Where they are not known at
   /// compile time, they are new variables that the VM reads from the tensor; with `are_sizes` it also
-  /// refuses negative ones.
+  /// refuses negative ones. Sizes that went through 32 bits keep their formulas, and a run fails if one
+  /// wraps.
   std::vector<Expr> elements(const Value& value, bool are_sizes = false);
   /// A size that stands for a formula, which must not be negative. The same formula gets the same size.
   Expr name_size(const Expr& formula);

@@ -1,6 +1,7 @@
 #include "graph/ir/evaluate.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "graph/ir/program.h"
 #include "runtime/shape.h"
@@ -19,6 +20,9 @@ constexpr Cost kMostToInterpret{.bytes = 1 << 20, .steps = 1 << 13};
 constexpr int64_t kMostSymbolicElements = 64;
 /// A kernel computes a longer one, so that formulas do not grow with a chain of nodes.
 constexpr size_t kLongestFormula = 512;
+
+/// A remainder of a product with a factor this large is a hash, which is meant to wrap, and no shape.
+constexpr int64_t kLeastHashFactor = 1 << 16;
 
 /// At most. A loop whose extent comes from data may be as good as endless.
 double steps_of(const tir::Stmt& statement, tir::Analyzer& analyzer) {
@@ -47,13 +51,34 @@ bool is_symbolic_dtype(DType dtype) {
   return dtype == DType::I64 || dtype == DType::I32 || dtype == DType::Bool;
 }
 
-/// Evaluates with every integer as an i64, which is right for sizes that fit their type.
+bool has_hash_factor(const Expr& formula) {
+  bool is_found = false;
+  tir::visit(formula, [&](const Expr& part) {
+    if (!part.is(Op::Mul)) return;
+    for (const Expr& factor : part.operands())
+      is_found |= factor.is_integer() &&
+                  (factor.integer() >= kLeastHashFactor || factor.integer() <= -kLeastHashFactor);
+  });
+  return is_found;
+}
+
+/// Nothing unless they are few and known.
+std::optional<std::vector<SizeFormula>> formulas_of(const Value& value) {
+  if (value->unwrapped_elements) return value->unwrapped_elements;
+  if (value->data ? value->data->size() > kMostSymbolicElements : !value->elements) return std::nullopt;
+  const auto elements = known_elements(value);
+  std::vector<SizeFormula> formulas;
+  for (const Expr& element : *elements) formulas.push_back({element});
+  return formulas;
+}
+
+/// Evaluates with every integer as an i64, and notes where an i32 might have wrapped.
 class SymbolicEvaluator {
  public:
   /// Thrown at anything that the VM cannot compute.
   struct Unknown {};
 
-  std::unordered_map<Buffer, std::vector<Expr>> contents;
+  std::unordered_map<Buffer, std::vector<SizeFormula>> contents;
 
   void run(const Stage& stage) {
     if (!stage.output || stage.condition || !points_of(stage.output->shape)) throw Unknown();
@@ -66,24 +91,41 @@ class SymbolicEvaluator {
     if (!points || !terms || terms->empty()) throw Unknown();
     Stage placing = stage;
     placing.value = tir::flatten_index(stage.indices, stage.output->shape);
-    std::vector<Expr> elements(points->size());
+    std::vector<SizeFormula> elements(points->size());
     for (const Indices& point : *points) {
       const Expr position = evaluate(value_at(placing, point));
       if (!position.is_integer()) throw Unknown();
-      Expr& element = elements.at(position.integer());
+      Expr element;
       for (const Indices& term : *terms) {
         Indices at = point;
         at.insert(at.end(), term.begin(), term.end());
         const Expr value = evaluate(value_at(stage, at));
-        element = element ? tir::simplify(combine(*stage.reducer, element, value)) : value;
+        element = element ? held_in(stage.output->dtype, combine(*stage.reducer, element, value)) : value;
         if (size_of(element) > kLongestFormula) throw Unknown();
       }
+      elements.at(position.integer()) = {element, std::exchange(narrow_steps_, {})};
     }
     contents[stage.output] = std::move(elements);
   }
 
  private:
-  Expr evaluate(const Expr& expr) const {
+  void note(const Expr& step) {
+    if (std::ranges::count(narrow_steps_, step) == 0) narrow_steps_.push_back(step);
+    if (narrow_steps_.size() > kMostSymbolicElements) throw Unknown();
+  }
+
+  /// Simplifies the result of a step that may be out of its type's range.
+  Expr held_in(DType dtype, const Expr& step) {
+    Expr result = tir::simplify(step);
+    if (dtype != DType::I32) return result;
+    const Expr fits = tir::simplify((result >= INT32_MIN) & (result <= INT32_MAX));
+    if (fits.is_integer(1)) return result;
+    if (fits.is_integer(0)) throw Unknown();
+    note(result);
+    return result;
+  }
+
+  Expr evaluate(const Expr& expr) {
     if (!is_symbolic_dtype(expr.dtype())) throw Unknown();
     if (expr.is_integer()) return expr.dtype() == DType::Bool ? expr : Expr(expr.integer());
     if (expr.is(Op::Select) || expr.is(Op::IfElse)) {
@@ -92,22 +134,28 @@ class SymbolicEvaluator {
       return tir::simplify(tir::select(condition, evaluate(expr.operand(1)), evaluate(expr.operand(2))));
     }
     if (expr.is(Op::Cast)) {
-      return tir::simplify(
-          tir::cast(expr.dtype() == DType::Bool ? DType::Bool : DType::I64, evaluate(expr.operand(0))));
+      return held_in(expr.dtype(), tir::cast(expr.dtype() == DType::Bool ? DType::Bool : DType::I64,
+                                             evaluate(expr.operand(0))));
     }
     const Expr node = tir::map_operands(expr, [&](const Expr& operand) { return evaluate(operand); });
     if (node.is(Op::Load)) {
       const Expr position = tir::simplify(tir::flatten_index(node.operands(), node.buffer()->shape));
-      const std::vector<Expr>& elements = contents.at(node.buffer());
+      const std::vector<SizeFormula>& elements = contents.at(node.buffer());
       if (!position.is_integer() || static_cast<size_t>(position.integer()) >= elements.size())
         throw Unknown();
-      return elements[position.integer()];
+      for (const Expr& step : elements[position.integer()].narrow_steps) note(step);
+      return elements[position.integer()].value;
     }
-    Expr result = tir::simplify(node);
+    const bool is_remainder = node.is(Op::Rem) || node.is(Op::FloorMod) || node.is(Op::And);
+    if (is_remainder && std::ranges::any_of(narrow_steps_, has_hash_factor)) throw Unknown();
+    Expr result = node.is(Op::Min) || node.is(Op::Max) ? tir::simplify(node) : held_in(expr.dtype(), node);
     const bool is_computable = node.is(Op::Variable) || (node.op() >= Op::Add && node.op() <= Op::Not);
     if (!is_computable && !result.is_integer()) throw Unknown();
     return result;
   }
+
+  /// Of the element that is being evaluated.
+  std::vector<Expr> narrow_steps_;
 };
 
 }  // namespace
@@ -140,16 +188,15 @@ std::optional<std::vector<Tensor>> evaluate_constants(const tir::Function& progr
   return std::vector(arguments.begin() + static_cast<ptrdiff_t>(inputs.size()), arguments.end());
 }
 
-std::optional<std::vector<Expr>> evaluate_symbolically(const Definition& definition,
-                                                       const std::vector<Value>& inputs) {
+std::optional<std::vector<SizeFormula>> evaluate_symbolically(const Definition& definition,
+                                                              const std::vector<Value>& inputs) {
   if (definition.outputs().size() != 1 || !is_symbolic_dtype(definition.outputs()[0]->dtype))
     return std::nullopt;
   SymbolicEvaluator evaluator;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const bool is_small =
-        inputs[i]->data ? inputs[i]->data->size() <= kMostSymbolicElements : inputs[i]->elements.has_value();
-    if (!is_small) return std::nullopt;
-    evaluator.contents[definition.input(i)] = *known_elements(inputs[i]);
+    auto formulas = formulas_of(inputs[i]);
+    if (!formulas) return std::nullopt;
+    evaluator.contents[definition.input(i)] = std::move(*formulas);
   }
   try {
     for (const Stage& stage : definition.stages()) evaluator.run(stage);

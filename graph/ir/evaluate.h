@@ -24,7 +24,7 @@ std::optional<std::vector<Tensor>> evaluate_constants(const tir::Function& progr
 
 /// Works out the elements of a small integer or bool output as expressions of sizes, where the inputs'
 /// elements are known and the VM could compute the result.
-std::optional<std::vector<Expr>> evaluate_symbolically(const Definition& definition,
-                                                       const std::vector<Value>& inputs);
+std::optional<std::vector<SizeFormula>> evaluate_symbolically(const Definition& definition,
+                                                              const std::vector<Value>& inputs);
 
 }  // namespace ingot::graph

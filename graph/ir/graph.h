@@ -30,6 +30,13 @@ Shape to_shape(const std::vector<int64_t>& extents);
 /// sums and products of their sizes have room in an int64.
 void check_size(const TensorType& type);
 
+/// An integer as a formula of sizes, which is worked out in 64 bits.
+struct SizeFormula {
+  Expr value;
+  /// The steps on the way that the model takes in 32 bits. The formula is right only if none of them wraps.
+  std::vector<Expr> narrow_steps;
+};
+
 struct ValueInfo {
   TensorType type;
   /// For people. Only a parameter's must be unique.
@@ -38,6 +45,9 @@ struct ValueInfo {
   std::optional<Tensor> data;
   /// The elements of a small integer or bool tensor that depends on sizes alone, such as a shape.
   std::optional<std::vector<Expr>> elements;
+  /// In place of those, where they may have wrapped. Kernels compute the value like any other, but
+  /// `Builder::elements` can still make a shape of it.
+  std::optional<std::vector<SizeFormula>> unwrapped_elements;
   /// Whether it has data, or will have once constants are folded.
   bool is_constant = false;
 };
