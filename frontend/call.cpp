@@ -16,6 +16,7 @@ Kind read(const Call& call, std::string_view name, std::string_view kind, std::o
     if (!fallback) throw Error(R"(the attribute "{}" is missing)", name);
     return *std::move(fallback);
   }
+  call.read_attributes.insert(found->first);
   const Kind* value = std::get_if<Kind>(&found->second);
   if (value == nullptr) throw Error(R"(the attribute "{}" must be {})", name, kind);
   return *value;
@@ -44,6 +45,7 @@ std::string short_text(const Attribute& attribute) {
 
 const Datum& Call::datum(size_t index) const {
   if (!has_input(index)) throw Error("input {} is missing", index);
+  read_inputs.insert(index);
   return operands[index];
 }
 
@@ -68,6 +70,12 @@ std::vector<Value> Call::inputs() const {
   std::vector<Value> values{input(0)};
   for (size_t i = 1; i < operands.size(); ++i) values.push_back(input(i));
   return values;
+}
+
+std::vector<Datum> Call::data(size_t first) const {
+  std::vector<Datum> items;
+  for (size_t i = first; i < operands.size(); ++i) items.push_back(has_input(i) ? datum(i) : Datum());
+  return items;
 }
 
 int64_t Call::integer(std::string_view name, std::optional<int64_t> fallback) const {
@@ -155,6 +163,23 @@ Expr Call::integer_input(size_t index) const {
   const std::vector<Expr> values = integers_input(index);
   if (values.size() != 1) throw Error(R"("{}" must hold one integer)", node.inputs[index]);
   return values[0];
+}
+
+void Call::ignore(std::initializer_list<std::string_view> names) const {
+  for (const std::string_view name : names) read_attributes.emplace(name);
+}
+
+void refuse_unread(const Call& call) {
+  for (const auto& [name, attribute] : call.attributes) {
+    // ONNX leaves names with two underscores to tools. The first opsets could ask for work in place.
+    const bool is_hint = name.starts_with("__") || name == "consumed_inputs";
+    if (!is_hint && !call.read_attributes.contains(name))
+      throw Error(R"(the attribute "{}" is not supported)", name);
+  }
+  for (size_t i = 0; i < call.operands.size(); ++i) {
+    if (call.has_input(i) && !call.read_inputs.contains(i))
+      throw Error(R"(the input "{}", number {}, is not supported)", call.node.inputs[i], i);
+  }
 }
 
 std::string describe(const Call& call) {

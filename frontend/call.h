@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <initializer_list>
+#include <set>
 #include <string_view>
 
 #include "frontend/datum.h"
@@ -14,7 +15,7 @@ namespace ingot::frontend {
 using SubgraphImporter = std::function<std::vector<Datum>(Builder&, const OnnxGraph&, std::vector<Datum>)>;
 
 /// One ONNX node, as the function that converts it sees it. Asking for something that the node lacks, or
-/// that is of another kind, throws Error.
+/// that is of another kind, throws Error. It notes what it is asked for: `refuse_unread` tells why.
 struct Call {
   bool has_input(size_t index) const { return index < operands.size() && operands[index]; }
   const Datum& datum(size_t index) const;
@@ -25,6 +26,8 @@ struct Call {
   Value optional_input(size_t index) const { return has_input(index) ? input(index) : Value(); }
   /// All of them, of which there is at least one.
   std::vector<Value> inputs() const;
+  /// The operands from `first` on, of any kind. Some may be omitted.
+  std::vector<Datum> data(size_t first = 0) const;
 
   size_t output_count() const { return node.outputs.size(); }
   bool wants_output(size_t index) const { return index < output_count() && !node.outputs[index].empty(); }
@@ -58,6 +61,10 @@ struct Call {
   /// An input that holds one integer.
   Expr integer_input(size_t index) const;
 
+  /// Accepts attributes or inputs that the node may have, but on which its result does not depend.
+  void ignore(std::initializer_list<std::string_view> names) const;
+  void ignore_inputs(std::initializer_list<size_t> indices) const { read_inputs.insert(indices); }
+
   Builder& builder;
   const OnnxNode& node;
   int opset;
@@ -65,6 +72,9 @@ struct Call {
   /// The node's, with references to a function's attributes resolved.
   Attributes attributes;
   SubgraphImporter import_subgraph;
+  /// Testing whether the node has one does not read it.
+  mutable std::set<std::string> read_attributes;
+  mutable std::set<size_t> read_inputs;
 };
 
 /// A node's outputs. Those that it does not want may be left out.
@@ -78,6 +88,10 @@ struct Results {
 
   std::vector<Datum> data;
 };
+
+/// Throws an Error that names an attribute or input which the converter neither read nor ignored. It may be
+/// misspelt, or new in the standard; either way the result would not be what the model's author meant.
+void refuse_unread(const Call& call);
 
 /// The second line of an error: the types of the inputs, and the short attributes.
 std::string describe(const Call& call);

@@ -108,7 +108,9 @@ class GraphImporter {
     try {
       for (const std::string& name : node.inputs)
         call.operands.push_back(name.empty() ? Datum() : find(name));
-      name_outputs(call, convert(call));
+      std::vector<Datum> results = convert(call);
+      refuse_unread(call);
+      name_outputs(call, std::move(results));
       if (!frame_.is_standard) report(call, origin);
     } catch (const NodeError&) {
       throw;
@@ -184,7 +186,8 @@ class GraphImporter {
                 is_standard || frame_.is_standard};
     frame.opsets.insert(frame_.opsets.begin(), frame_.opsets.end());
     frame.attributes.insert(function.defaults.begin(), function.defaults.end());
-    std::vector<Datum> inputs = call.operands;
+    call.read_attributes.insert(function.attribute_names.begin(), function.attribute_names.end());
+    std::vector<Datum> inputs = call.data();
     inputs.resize(std::max(inputs.size(), function.body.inputs.size()));
     return GraphImporter(builder_, model_, frame, totals_).run(function.body, std::move(inputs));
   }

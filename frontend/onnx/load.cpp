@@ -105,6 +105,16 @@ OnnxModel decode_model(std::span<const std::byte> bytes, const std::string* path
   return model;
 }
 
+void list_references(const OnnxGraph& graph, std::vector<std::string>& names) {
+  for (const OnnxNode& node : graph.nodes) {
+    for (const auto& [name, attribute] : node.attributes) {
+      if (const auto* reference = std::get_if<AttributeReference>(&attribute))
+        names.push_back(reference->name);
+    }
+    for (const OnnxGraph* subgraph : subgraphs_of(node)) list_references(*subgraph, names);
+  }
+}
+
 }  // namespace
 
 std::vector<OnnxParameter> decode_inputs(const onnx::GraphProto& proto) {
@@ -150,7 +160,10 @@ OnnxFunction decode_function(const onnx::FunctionProto& proto, const Source& sou
   for (const auto& node : proto.node()) function.body.nodes.push_back(decode_node(node, source));
   for (const auto& attribute : proto.attribute_proto()) {
     function.defaults[attribute.name()] = decode_attribute(attribute, source);
+    function.attribute_names.push_back(attribute.name());
   }
+  for (const std::string& name : proto.attribute()) function.attribute_names.push_back(name);
+  list_references(function.body, function.attribute_names);
   sort_nodes(function.body);
   return function;
 }

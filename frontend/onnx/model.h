@@ -19,7 +19,7 @@ namespace ingot::frontend {
 
 inline constexpr const char* kDefaultDomain = "ai.onnx";
 /// The last version of the default domain whose meaning we know.
-constexpr int kNewestOpset = 27;
+constexpr int kNewestOpset = 29;
 
 struct OnnxType {
   /// A size, or a name, which is empty if the model gives neither.
@@ -90,6 +90,8 @@ int opset_of(const OnnxNode& node, const Opsets& opsets);
 
 struct OnnxFunction {
   OnnxGraph body;
+  /// Those that it declares, or that its body refers to.
+  std::vector<std::string> attribute_names;
   Attributes defaults;
   Opsets opsets;
 };

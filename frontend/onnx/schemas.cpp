@@ -83,6 +83,7 @@ OnnxFunction standard_function(const OnnxNode& node, int opset, const Attributes
   }
   OnnxFunction function = decode_function(*body, Source{body});
   for (const auto& [name, attribute] : schema.attributes()) {
+    function.attribute_names.push_back(name);
     if (attribute.default_value.has_type()) {
       function.defaults[name] = decode_attribute(attribute.default_value, {});
     }

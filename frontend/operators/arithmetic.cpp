@@ -1,6 +1,7 @@
 // Arithmetic, comparisons and logic on broadcast operands.
 
 #include "frontend/operators/common.h"
+#include "graph/ops/activations.h"
 
 namespace ingot::frontend {
 namespace {
@@ -9,7 +10,9 @@ namespace {
 std::vector<Value> binary_operands(const Call& call) {
   const Value& left = comparable(call.input(0));
   const Value& right = call.input(1);
-  if (call.opset >= 7 || !call.has("axis") || !call.flag("broadcast")) return {left, right};
+  if (call.opset >= 7) return {left, right};
+  call.ignore({"axis"});
+  if (!call.flag("broadcast") || !call.has("axis")) return {left, right};
   return {left, aligned(call.builder, right, call.axis(left.rank()), left.rank())};
 }
 
@@ -42,8 +45,32 @@ Results mean(const Call& call) {
   return divide(call.builder, sum, graph::scalar(sum.dtype(), static_cast<double>(call.operands.size())));
 }
 
+/// The remainder that has the sign of the divisor, even where it is zero.
+Expr floored_remainder(const Expr& dividend, const Expr& divisor) {
+  const Expr rest = tir::apply(Op::Rem, {dividend, divisor});
+  return select(equal(rest, 0), select(divisor < 0, like(rest, -0.0), like(rest, 0.0)),
+                select(equal(rest < 0, divisor < 0), rest, rest + divisor));
+}
+
 Results modulo(const Call& call) {
-  return apply(call.builder, call.flag("fmod") ? Op::Rem : Op::FloorMod, binary_operands(call));
+  const std::vector<Value> operands = binary_operands(call);
+  const DType dtype = operands[0].dtype();
+  if (call.flag("fmod")) return apply(call.builder, Op::Rem, operands);
+  if (!is_float(dtype)) return apply(call.builder, Op::FloorMod, operands);
+  return map(call.builder, "floor_mod", operands,
+             [&](const auto& x) { return cast(dtype, floored_remainder(widen(x[0]), widen(x[1]))); });
+}
+
+Results log_of_one_plus(const Call& call) {
+  return map_real(call.builder, "log1p", call.input(0), graph::log_of_one_plus);
+}
+
+/// Near zero it divides out the error of rounding the power, by Kahan's method.
+Results exp_minus_one(const Call& call) {
+  return map_real(call.builder, "expm1", call.input(0), [](const Expr& x) {
+    const Expr power = exp(x);
+    return select(equal(power, 1), x, select(abs(x) < 1, (power - 1) * (x / log(power)), power - 1));
+  });
 }
 
 /// Squares and multiplies, which stays exact past 2^53. With other exponents, a result that fits is 0 or ±1.
@@ -135,12 +162,14 @@ OperatorTable arithmetic_operators() {
       {"Equal", binary<Op::Equal>},
       {"Erf", erf},
       {"Exp", unary<Op::Exp>},
+      {"Expm1", exp_minus_one},
       {"Floor", rounding<Op::Floor>},
       {"Greater", swapped<Op::Less>},
       {"GreaterOrEqual", swapped<Op::LessEqual>},
       {"Less", binary<Op::Less>},
       {"LessOrEqual", binary<Op::LessEqual>},
       {"Log", unary<Op::Log>},
+      {"Log1p", log_of_one_plus},
       {"Max", variadic<Op::Max>},
       {"Mean", mean},
       {"Min", variadic<Op::Min>},

@@ -22,6 +22,12 @@ Value with_past(Builder& builder, const Value& past, const Value& current) {
   return past ? concat(builder, {past, current}, 2) : current;
 }
 
+Value as_bias(Builder& builder, const Value& mask, DType dtype, double penalty) {
+  if (mask.dtype() != DType::Bool) return cast(builder, mask, dtype);
+  return map(builder, "penalty", {mask},
+             [&](const auto& x) { return select(x[0], 0, tir::constant(dtype, penalty)); });
+}
+
 /// Lets each query see the `past` earlier keys, and those up to its own.
 Value causal_mask(Builder& builder, const Value& scores, const Expr& past) {
   return generate(builder, "causal", part(scores.shape(), 2),
@@ -46,6 +52,55 @@ Value padded_mask(Builder& builder, const Value& mask, const Expr& length) {
              graph::scalar(mask.dtype(), mask.dtype() == DType::Bool ? 0 : kExcluded));
 }
 
+/// How far before and after its own position a query of Attention may see. Negative for no limit.
+struct Reach {
+  bool is_limited() const { return before >= 0 || after >= 0; }
+
+  int64_t before;
+  int64_t after;
+};
+
+Reach reach_of(const Call& call) {
+  const auto side = [&](const char* name) {
+    const int64_t size = call.integer(name, -1);
+    if (size < -1) throw Error("{} must be -1 or more, but is {}", name, size);
+    return std::min(size, tir::kLargestSize);
+  };
+  const Reach window{side("left_window_size"), side("right_window_size")};
+  return {window.before, call.flag("is_causal") ? 0 : window.after};
+}
+
+/// Which keys are within each query's reach. The queries follow the `past` keys; or where input 6 says how
+/// many keys each batch has, they are the last of those.
+Value reach_mask(const Call& call, const Value& scores, const Reach& reach, const Expr& past) {
+  const auto is_seen = [reach](const Expr& query, const Expr& key) {
+    return (reach.before < 0 ? tir::boolean(true) : query - reach.before <= key) &
+           (reach.after < 0 ? tir::boolean(true) : key <= query + reach.after);
+  };
+  const Shape plane = part(scores.shape(), 2);
+  if (!call.has_input(6))
+    return generate(call.builder, "is_seen", plane,
+                    [=](const Indices& i) { return is_seen(i[0] + past, i[1]); });
+  const Value& counts = call.input(6, 1, 1);
+  return compute(call.builder, "is_seen", {counts}, join({{counts.shape()[0], 1}, plane}),
+                 [=](Definition& definition, const Indices& i) {
+                   return is_seen(cast(DType::I64, definition.input(0)({i[0]})) - plane[0] + i[2], i[3]);
+                 });
+}
+
+/// All that Attention adds to its scores, or null.
+Value attention_bias(const Call& call, const Value& scores, const Reach& reach, const Expr& past) {
+  Builder& builder = call.builder;
+  std::vector<Value> masks;
+  if (call.has_input(3)) masks.push_back(padded_mask(builder, call.input(3, 1, 4), scores.shape()[3]));
+  if (reach.is_limited()) masks.push_back(reach_mask(call, scores, reach, past));
+  if (call.has_input(6)) masks.push_back(position_mask(builder, scores, call.input(6, 1, 1), true));
+  Value bias;
+  for (const Value& mask : masks)
+    bias = biased(builder, as_bias(builder, mask, scores.dtype(), kExcluded), bias);
+  return bias;
+}
+
 Results convert_attention(const Call& call) {
   Builder& builder = call.builder;
   const size_t rank = call.input(0, 3, 4).rank();
@@ -54,21 +109,21 @@ Results convert_attention(const Call& call) {
                     with_past(builder, call.optional_input(4), key),
                     with_past(builder, call.optional_input(5),
                               split_heads(call, call.input(2, rank, rank), "kv_num_heads"))};
-  const Expr& length = heads.key.shape()[2];
+  if (call.has_input(4) && call.has_input(6)) throw Error("nonpad_kv_seqlen cannot go with past_key");
 
-  std::vector<Value> stages{scores_of(call, heads)};
-  Value scores = soft_capped(call, stages[0]);
-  stages.push_back(scores);
-  if (call.has_input(3)) scores = masked(builder, scores, padded_mask(builder, call.input(3, 1, 4), length));
-  if (call.flag("is_causal"))
-    scores = masked(builder, scores, causal_mask(builder, scores, length - key.shape()[2]));
-  if (call.has_input(6))
-    scores = masked(builder, scores, position_mask(builder, scores, call.input(6, 1, 1), true));
-  stages.push_back(scores);
-  stages.push_back(softmax(
-      builder, widened(builder, cast(builder, scores, call.dtype("softmax_precision", scores.dtype()))), 3));
+  const Value products = scores_of(call, heads);
+  const Value capped = soft_capped(call, products);
+  const Reach reach = reach_of(call);
+  const Value bias = attention_bias(call, capped, reach, heads.key.shape()[2] - key.shape()[2]);
+  const Value scores = biased(builder, capped, bias);
+  Value weights = softmax(
+      builder, widened(builder, cast(builder, scores, call.dtype("softmax_precision", scores.dtype()))), 3);
+  // Nothing else can hide the first key.
+  if (call.has_input(3) || call.has_input(6) || reach.before >= 0)
+    weights = without_blind_rows(builder, weights, bias);
 
-  const Value result = weigh_values(builder, stages.back(), heads);
+  const Value result = weigh_values(builder, weights, heads);
+  const std::vector<Value> stages{products, capped, scores, weights};
   const int64_t shown = call.integer("qk_matmul_output_mode", 0);
   if (shown < 0 || shown >= stages.size()) throw Error("qk_matmul_output_mode must be from 0 to 3");
   return {rank == 3 ? merge_heads(builder, result) : result, heads.key, heads.value,
@@ -88,7 +143,9 @@ Results convert_flex_attention(const Call& call) {
   const Value scores = scores_of(call, heads);
   const Value logits =
       modified("score_mod", cast(builder, scores, call.dtype("softmax_precision", scores.dtype())));
-  return weigh_values(builder, modified("prob_mod", softmax(builder, logits, 3)), heads);
+  Value weights = softmax(builder, logits, 3);
+  if (call.has("score_mod")) weights = without_blind_rows(builder, weights, logits);
+  return weigh_values(builder, modified("prob_mod", weights), heads);
 }
 
 /// ONNX Runtime's masks: one length for each batch, perhaps followed by as many starts; or flags for the
@@ -116,10 +173,9 @@ Value microsoft_attention(const Call& call, const Heads& heads, size_t mask_inde
   Builder& builder = call.builder;
   Value scores = scores_of(call, heads);
   if (call.has_input(5)) scores = masked(builder, scores, call.input(5, 4, 4));
-  if (call.has_input(mask_index)) {
-    scores = masked(builder, scores, key_mask(builder, scores, call.input(mask_index, 1, 3)),
-                    call.number("mask_filter_value", -10000));
-  }
+  const double penalty = call.number("mask_filter_value", -10000);
+  if (call.has_input(mask_index))
+    scores = masked(builder, scores, key_mask(builder, scores, call.input(mask_index, 1, 3)), penalty);
   if (call.flag("unidirectional"))
     scores = masked(builder, scores, causal_mask(builder, scores, scores.shape()[3] - scores.shape()[2]));
   return merge_heads(builder, weigh_values(builder, softmax(builder, scores, 3), heads));
@@ -134,6 +190,7 @@ Value unstack(Builder& builder, const Value& input, size_t axis, int index) {
 Results convert_microsoft_attention(const Call& call) {
   Builder& builder = call.builder;
   call.refuse_flags({"do_rotary", "past_present_share_buffer"});
+  call.ignore({"rotary_embedding_dim"});
   const Value& weights = call.input(1, 2, 2);
   Shape widths = settle(builder, graph::to_shape(call.integers("qkv_hidden_sizes")));
   if (widths.empty()) widths.assign(3, simplify(floor_div(weights.shape()[1], 3)));
@@ -194,6 +251,7 @@ Results convert_multi_head_attention(const Call& call) {
 }  // namespace
 
 Value split_heads(const Call& call, const Value& input, const char* count_attribute) {
+  call.ignore({count_attribute});  // With four dimensions, the shape says as much.
   if (input.rank() == 4) return input;
   const Shape& shape = input.shape();
   const Expr heads = call.positive(count_attribute);
@@ -226,10 +284,13 @@ Value soft_capped(const Call& call, const Value& scores) {
 }
 
 Value masked(Builder& builder, const Value& scores, const Value& mask, double penalty) {
-  if (mask.dtype() != DType::Bool) return add(builder, scores, cast(builder, mask, scores.dtype()));
-  return add(builder, scores, map(builder, "penalty", {mask}, [&](const auto& x) {
-               return select(x[0], 0, tir::constant(scores.dtype(), penalty));
-             }));
+  return add(builder, scores, as_bias(builder, mask, scores.dtype(), penalty));
+}
+
+Value without_blind_rows(Builder& builder, const Value& weights, const Value& bias) {
+  const Value peaks = reduce(builder, bias, Reduce::Kind::Max, {bias.rank() - 1}, true);
+  return map(builder, "or_zero", {weights, peaks},
+             [](const auto& x) { return select(equal(x[1], like(x[1], kExcluded)), 0, x[0]); });
 }
 
 Value weigh_values(Builder& builder, const Value& weights, const Heads& heads) {

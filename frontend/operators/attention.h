@@ -27,6 +27,9 @@ Value scores_of(const Call& call, const Heads& heads);
 Value soft_capped(const Call& call, const Value& scores);
 /// Adds a mask of numbers; or for one of bools, adds `penalty` where it is false.
 Value masked(Builder& builder, const Value& scores, const Value& mask, double penalty = kExcluded);
+/// Gives a query that sees no key weights of zero. That is told from the bias, so a NaN in the data still
+/// shows.
+Value without_blind_rows(Builder& builder, const Value& weights, const Value& bias);
 Value weigh_values(Builder& builder, const Value& weights, const Heads& heads);
 
 }  // namespace ingot::frontend

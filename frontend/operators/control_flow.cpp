@@ -39,8 +39,10 @@ void reconcile(Datum& model, const Datum& other) {
 
 Results convert_if(const Call& call) {
   const Expr condition = condition_of(call.builder, call.datum(0));
+  const OnnxGraph& then_branch = call.subgraph("then_branch");
+  const OnnxGraph& else_branch = call.subgraph("else_branch");
   const auto import = [&](Builder& builder, bool is_then) {
-    return call.import_subgraph(builder, call.subgraph(is_then ? "then_branch" : "else_branch"), {});
+    return call.import_subgraph(builder, is_then ? then_branch : else_branch, {});
   };
   if (condition.is_integer()) return import(call.builder, condition.is_integer(1));
   std::vector<Datum> models;
@@ -61,7 +63,7 @@ Results convert_loop(const Call& call) {
   if (!simplify(limit <= tir::kLargestSize).is_integer(1)) limit = minimum(limit, tir::kLargestSize);
   if (call.has_input(1)) limit = select(condition_of(call.builder, call.datum(1)), limit, 0);
   const OnnxGraph& graph = call.subgraph("body");
-  std::vector<Datum> models = sublist(call.operands, 2);
+  std::vector<Datum> models = call.data(2);
   const size_t count = models.size();
   if (graph.outputs.size() <= count)
     throw Error("the body must give a condition and {} carried values", count);
@@ -84,9 +86,10 @@ Results convert_loop(const Call& call) {
       if (models[i].is_present && !ends_optional[i]) next[i].is_present = graph::scalar(DType::Bool, 1);
       reconcile(models[i], next[i]);
     }
-    return Iteration{
-        flatten(builder, next), tensors_of(sublist(outputs, 1 + count)),
-        call.has_input(1) || !call.has_input(0) ? condition_of(builder, outputs[0]) : tir::boolean(true)};
+    // The standard ignores the body's condition if the node has none. But that is how exporters write a
+    // counted loop with a break, and ONNX Runtime obeys it.
+    return Iteration{flatten(builder, next), tensors_of(sublist(outputs, 1 + count)),
+                     condition_of(builder, outputs[0])};
   };
   const std::vector<Value> initial = flatten(call.builder, models);
   const std::vector<Value> outputs = repeat(call.builder, limit, initial, body);
@@ -135,6 +138,7 @@ std::vector<Value> scan(const Call& call, Builder& builder, const std::vector<Va
     return Iteration{sublist(results, 0, states), sublist(results, states)};
   };
   std::vector<Value> outputs = repeat(builder, length, sublist(inputs, 0, states), body);
+  if (outputs.size() == states) call.ignore({"scan_output_axes", "scan_output_directions"});
   for (size_t i = 0; states + i < outputs.size(); ++i) {
     Value& output = outputs[states + i];
     if (scan_setting(call, "scan_output_directions", i) != 0)
@@ -179,10 +183,11 @@ Results convert_scan(const Call& call) {
 Results convert_sequence_map(const Call& call) {
   const OnnxGraph& graph = call.subgraph("body");
   const Expr length = sequence_input(call, 0).length();
+  const std::vector<Datum> operands = call.data();
   std::vector<Datum> results(graph.outputs.size(), Sequence());
   // Appends the body's outputs for one position.
   const auto step = [&](Builder& builder, const Expr& position, std::vector<Datum> lists) {
-    std::vector<Datum> arguments = call.operands;
+    std::vector<Datum> arguments = operands;
     for (Datum& argument : arguments) {
       if (!argument.sequence) continue;
       builder.require(equal(argument.sequence->length(), length), "the sequences differ in length");

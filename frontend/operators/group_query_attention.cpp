@@ -22,15 +22,13 @@ enum Input : uint8_t {
   kPositions,
   kBias,
   kSink,
-  kFirstUnsupported,
 };
 
 void refuse_unsupported(const Call& call) {
   call.refuse_flags({"sliding_window_cache", "qk_output"});
-  for (size_t index = kFirstUnsupported; index < call.operands.size(); ++index) {
-    if (call.has_input(index))
-      throw Error("the input \"{}\", number {}, is not supported", call.node.inputs[index], index);
-  }
+  for (const char* name : {"k_quant_type", "v_quant_type"}) call.choice(name, {"NONE"});
+  // These go with a quantized cache, and with inputs that are refused for not being read.
+  call.ignore({"kv_cache_bit_width", "qk_norm_epsilon", "q_norm_epsilon", "k_norm_epsilon"});
 }
 
 Heads new_heads(const Call& call) {
@@ -82,6 +80,11 @@ Tokens find_tokens(const Call& call, const Shape& query) {
 
 void rotate(const Call& call, const Tokens& tokens, Heads& heads) {
   Builder& builder = call.builder;
+  if (!call.flag("do_rotary")) {
+    call.ignore({"rotary_interleaved"});
+    call.ignore_inputs({kCosines, kSines, kPositions});
+    return;
+  }
   const Value positions =
       call.has_input(kPositions)
           ? call.input(kPositions, 2, 2)
@@ -129,13 +132,22 @@ Value bias_by_column(const Call& call, const Tokens& tokens, const Shape& scores
 /// A sink is one more score for each head, with no value. A smooth softmax has sinks of zero.
 Value weights_of(const Call& call, const Value& scores) {
   Builder& builder = call.builder;
-  if (!call.has_input(kSink) && call.integer("smooth_softmax", 0) != 1) return softmax(builder, scores, 3);
+  if (call.integer("smooth_softmax", 0) != 1 && !call.has_input(kSink)) return softmax(builder, scores, 3);
   const Value sinks = call.has_input(kSink)
                           ? aligned(builder, cast(builder, call.input(kSink, 1, 1), scores.dtype()), 1, 4)
                           : graph::scalar(scores.dtype(), 0);
   const Value all =
       concat(builder, {scores, broadcast_to(builder, sinks, replaced(scores.shape(), 3, 1))}, 3);
   return slice(builder, softmax(builder, all, 3), 3, {0, scores.shape()[3]});
+}
+
+Value masked_weights(const Call& call, const Tokens& tokens, const Value& scores) {
+  Builder& builder = call.builder;
+  const Value is_visible = visible_keys(call, tokens);
+  if (!call.has_input(kBias)) return weights_of(call, masked(builder, scores, is_visible));
+  const Value bias = masked(
+      builder, cast(builder, bias_by_column(call, tokens, scores.shape()), scores.dtype()), is_visible);
+  return without_blind_rows(builder, weights_of(call, add(builder, scores, bias)), bias);
 }
 
 /// Puts the cache before `heads`, and returns the cache for the next call.
@@ -162,15 +174,12 @@ Results convert_group_query_attention(const Call& call) {
   require_shape(builder, heads.value, shape, "the values");
   heads = {heads.query, reshape(builder, heads.key, shape), reshape(builder, heads.value, shape)};
   const Tokens tokens = find_tokens(call, shape);
-  if (call.flag("do_rotary")) rotate(call, tokens, heads);
+  rotate(call, tokens, heads);
   const Value present_key = join_cache(call, kPastKey, tokens, heads.key);
   const Value present_value = join_cache(call, kPastValue, tokens, heads.value);
 
-  Value scores = soft_capped(call, scores_of(call, heads));
-  if (call.has_input(kBias)) scores = masked(builder, scores, bias_by_column(call, tokens, scores.shape()));
-  scores = masked(builder, scores, visible_keys(call, tokens));
-  return {merge_heads(builder, weigh_values(builder, weights_of(call, scores), heads)), present_key,
-          present_value};
+  const Value weights = masked_weights(call, tokens, soft_capped(call, scores_of(call, heads)));
+  return {merge_heads(builder, weigh_values(builder, weights, heads)), present_key, present_value};
 }
 
 }  // namespace

@@ -75,9 +75,9 @@ Results convert_gather_nd(const Call& call) {
 using Position = std::function<Indices(Definition&, const Indices&)>;
 
 /// Copies the data, then applies the updates in order, so that the last of two to one element wins.
-Value scatter(const Call& call, const std::vector<Value>& inputs, const Position& position) {
+Value scatter(const Call& call, const std::vector<Value>& inputs, const Position& position,
+              const std::string& reduction = "none") {
   if (inputs[2].dtype() != inputs[0].dtype()) throw Error("the updates and the data differ in type");
-  const std::string reduction = call.choice("reduction", {"none", "add", "mul", "min", "max"});
   const bool is_bool = inputs[0].dtype() == DType::Bool;
   const Op op = reduction == "add"   ? (is_bool ? Op::Or : Op::Add)
                 : reduction == "mul" ? (is_bool ? Op::And : Op::Mul)
@@ -102,18 +102,38 @@ Value scatter(const Call& call, const std::vector<Value>& inputs, const Position
   })[0];
 }
 
+/// Each element's mean with its updates. That of integers is rounded down.
+Value scatter_means(const Call& call, const Position& position) {
+  Builder& builder = call.builder;
+  const DType dtype = comparable(call.input(0)).dtype();
+  if (dtype == DType::Bool) throw Error("bools have no mean");
+  const DType wide = is_float(dtype) ? DType::F64 : is_signed_integer(dtype) ? DType::I64 : DType::U64;
+  const auto total = [&](const std::function<Value(const Value&)>& terms) {
+    return scatter(call, {terms(call.input(0)), call.input(1), terms(call.input(2))}, position, "add");
+  };
+  const Value sums = total([&](const Value& x) { return cast(builder, x, wide); });
+  const Value counts =
+      total([&](const Value& x) { return filled(builder, x.shape(), tir::constant(wide, 1)); });
+  return cast(builder, apply(builder, is_float(dtype) ? Op::Div : Op::FloorDiv, {sums, counts}), dtype);
+}
+
+Value scatter_and_reduce(const Call& call, const Position& position) {
+  const std::string reduction = call.choice("reduction", {"none", "add", "mul", "min", "max", "mean"});
+  if (reduction == "mean") return scatter_means(call, position);
+  return scatter(call, {call.input(0), call.input(1), call.input(2)}, position, reduction);
+}
+
 Results convert_scatter_elements(const Call& call) {
   const size_t axis = element_axis(call);
   require_shape(call.builder, call.input(2), call.input(1).shape(), "the updates");
-  return scatter(call, call.inputs(), [=](Definition& definition, const Indices& i) {
-    return element_position(definition, i, axis);
-  });
+  return scatter_and_reduce(
+      call, [=](Definition& definition, const Indices& i) { return element_position(definition, i, axis); });
 }
 
 Results convert_scatter_nd(const Call& call) {
   require_shape(call.builder, call.input(2), slices_shape(call, 0), "the updates");
-  return scatter(call, call.inputs(),
-                 [](Definition& definition, const Indices& i) { return slice_position(definition, i, 0); });
+  return scatter_and_reduce(
+      call, [](Definition& definition, const Indices& i) { return slice_position(definition, i, 0); });
 }
 
 Results convert_tensor_scatter(const Call& call) {

@@ -13,12 +13,14 @@ Results convert_matmul(const Call& call) { return matmul(call.builder, call.inpu
 
 Results convert_gemm(const Call& call) {
   Builder& builder = call.builder;
-  const Value product = matmul(builder, transposed_if(call, "transA", call.input(0, 2, 2)),
+  const Value& left = call.opset < 29 ? call.input(0, 2, 2) : call.input(0, 1);
+  const Value product = matmul(builder, transposed_if(call, "transA", left),
                                transposed_if(call, "transB", call.input(1, 2, 2)));
   const Value result = scaled(builder, product, call.number("alpha", 1));
   const double beta = call.number("beta", 1);
-  if (!call.has_input(2) || beta == 0) return result;
-  return add(builder, result, scaled(builder, call.input(2, 0, 2), beta));
+  if (call.opset < 7) call.ignore({"broadcast"});
+  const Value addend = call.has_input(2) ? call.input(2, 0, left.rank()) : Value();
+  return addend && beta != 0 ? add(builder, result, scaled(builder, addend, beta)) : result;
 }
 
 Results convert_fused_matmul(const Call& call) {

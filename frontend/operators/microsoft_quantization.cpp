@@ -31,9 +31,16 @@ Value without_prefix(const Call& call, const std::vector<Value>& inputs) {
   constexpr int kUsualOpset = 13;
   const std::string name = call.node.op_type.substr(std::string_view("QLinear").size());
   Call plain = call;
-  plain.opset = static_cast<int>(call.integer("opset", kUsualOpset));
+  plain.opset = kUsualOpset;
+  if (name == "Softmax") {
+    // It names the opset whose meaning it has, but its axis is the last by default in all of them.
+    plain.opset = static_cast<int>(call.integer("opset", kUsualOpset));
+    plain.attributes.emplace("axis", int64_t{-1});
+  }
   plain.operands.assign(inputs.begin(), inputs.end());
-  return find_converter(name)(plain).data.at(0).tensor;
+  const Results results = find_converter(name)(plain);
+  call.read_attributes.merge(plain.read_attributes);
+  return results.data.at(0).tensor;
 }
 
 Results convert_unary(const Call& call) {

@@ -40,18 +40,27 @@ Results convert_batch_normalization(const Call& call) {
   const Value input = widened(builder, given.rank() == 1 ? aligned(builder, given, 0, 2) : given);
   const Moments running{per_channel(call, 3, input), per_channel(call, 4, input)};
   const bool is_training = call.opset >= 14 ? call.flag("training_mode") : call.wants_output(1);
+  if (call.opset < 7) call.ignore({"is_test"});
+  // For inference, the shapes of the statistics say as much.
+  if (call.opset < 9 && !call.flag("spatial", true) && is_training)
+    throw Error("training with statistics for each position is not supported");
+  const double momentum = call.number("momentum", 0.9F);
   std::vector<size_t> axes = axis_range(1, input.rank());
   axes[0] = 0;
   const Moments used = is_training ? moments_of(builder, input, axes) : running;
 
   const Value scale = multiply(builder, per_channel(call, 1, input),
                                inverse_deviation(builder, used.variance, call.number("epsilon", 1e-5F)));
-  const Value shift = subtract(builder, per_channel(call, 2, input), multiply(builder, used.mean, scale));
-  const Value result = reshape(
-      builder, cast(builder, scale_and_shift(builder, input, scale, shift), given.dtype()), given.shape());
+  // A scale and a shift fold into a convolution, but cancel where the mean is large beside the deviation. In
+  // training there is nothing to fold, so the mean is taken off first.
+  const Value bias = per_channel(call, 2, input);
+  const Value normal = is_training
+                           ? scale_and_shift(builder, subtract(builder, input, used.mean), scale, bias)
+                           : scale_and_shift(builder, input, scale,
+                                             subtract(builder, bias, multiply(builder, used.mean, scale)));
+  const Value result = reshape(builder, cast(builder, normal, given.dtype()), given.shape());
   if (!is_training) return result;
 
-  const double momentum = call.number("momentum", 0.9F);
   const auto statistic = [&](const Value& value) {
     return cast(builder, reshape(builder, value, call.input(3).shape()), call.input(3).dtype());
   };
@@ -73,6 +82,7 @@ Results convert_group_normalization(const Call& call) {
   const Value& input = call.input(0, 2);
   const Shape& shape = input.shape();
   const Expr groups = call.positive("num_groups");
+  call.ignore({"stash_type"});  // The statistics are never narrower than f32.
   builder.require(equal(floor_mod(shape[1], groups), 0), "{} channels do not divide into {} groups",
                   {shape[1], groups});
   const Value grouped =
@@ -91,6 +101,7 @@ std::vector<Value> layer_normalization(const Call& call, const Value& input, siz
   Builder& builder = call.builder;
   const Value result =
       scale_and_shift(builder, normalize(builder, input, axis, epsilon, is_centred), scale, shift);
+  call.ignore({"stash_type"});  // The statistics are never narrower than f32, unless they are outputs.
   if (!call.wants_output(1) && !call.wants_output(2)) return {result, {}, {}};
   const DType stash = call.dtype("stash_type", DType::F32);
   const Moments moments =
@@ -127,12 +138,27 @@ Results convert_embed_layer_normalization(const Call& call) {
   const Value positions = call.has_input(8) ? call.input(8) : positions_up_to(builder, words.shape()[1]);
   Value sum = add(builder, gather(builder, call.input(2, 2, 2), words, 0),
                   gather(builder, call.input(3, 2, 2), positions, 0));
+  call.ignore({"mask_index_type"});  // It is a note to ONNX Runtime's optimiser.
   if (call.has_input(1)) sum = add(builder, sum, gather(builder, call.input(4, 2, 2), call.input(1), 0));
   const Value normal = normalize(builder, sum, sum.rank() - 1, call.number("epsilon", 1e-12F));
   const Value lengths = call.has_input(7) ? reduce(builder, cast(builder, call.input(7, 2, 2), DType::I32),
                                                    Reduce::Kind::Sum, {1}, false)
                                           : filled(builder, {words.shape()[0]}, tir::constant(DType::I32, 0));
   return {scale_and_shift(builder, normal, call.input(5), call.optional_input(6)), lengths, sum};
+}
+
+/// The standard's own body takes the variance as a difference of squares, which a large mean makes negative.
+Results convert_mean_variance_normalization(const Call& call) {
+  Builder& builder = call.builder;
+  const Value input = widened(builder, call.input(0));
+  std::vector<size_t> axes;
+  for (const int64_t axis : call.has("axes") ? call.integers("axes") : std::vector<int64_t>{0, 2, 3})
+    axes.push_back(normalize_axis(axis, input.rank()));
+  const Moments moments = moments_of(builder, input, axes.empty() ? axis_range(0, input.rank()) : axes);
+  return map(builder, "standardize", {input, moments.mean, moments.variance}, [&](const auto& x) {
+    return cast(call.input(0).dtype(),
+                (x[0] - x[1]) / (sqrt(x[2]) + like(x[2], call.number("epsilon", 1e-9F))));
+  });
 }
 
 Results convert_lp_normalization(const Call& call) {
@@ -175,6 +201,7 @@ OperatorTable normalization_operators() {
       {"LRN", convert_lrn},
       {"LayerNormalization", convert_layer_normalization<true>},
       {"LpNormalization", convert_lp_normalization},
+      {"MeanVarianceNormalization", convert_mean_variance_normalization},
       {"RMSNormalization", convert_layer_normalization<false>},
       // ONNX Runtime's optimiser puts this one in the default domain.
       {"SimplifiedLayerNormalization", convert_layer_normalization<false>},

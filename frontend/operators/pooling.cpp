@@ -16,14 +16,22 @@ std::vector<int64_t> pool_kernel(const Call& call) {
 Window pool_window(const Call& call) { return padded_window(call, call.input(0).shape(), pool_kernel(call)); }
 
 Value pooled(const Call& call, const Value& input, Pool::Kind kind) {
-  // With auto_pad, the standard's two formulas for the result's size agree.
-  const bool rounds_up = call.flag("ceil_mode") && call.text("auto_pad", "NOTSET") == "NOTSET";
+  // The standard's text never rounds up with VALID, but its shape inference and ONNX Runtime do.
+  const bool rounds_up = call.flag("ceil_mode") && !call.text("auto_pad", "").starts_with("SAME");
   return pool(call.builder, comparable(input), kind, pool_window(call), rounds_up);
 }
 
 Results convert_average_pool(const Call& call) {
-  return pooled(call, call.input(0),
-                call.flag("count_include_pad") ? Pool::Kind::AverageWithPadding : Pool::Kind::Average);
+  const Value& input = call.input(0);
+  if (!call.flag("count_include_pad")) return pooled(call, input, Pool::Kind::Average);
+  // With ceil_mode a window may hang over the end of the padding. ONNX counts those cells too. PyTorch and
+  // ONNX Runtime do not, and so prevail wherever PyTorch has the operator, which is without dilation.
+  const Window window = pool_window(call);
+  if (std::ranges::all_of(window, [](const WindowAxis& axis) { return axis.dilation == 1; }))
+    return pooled(call, input, Pool::Kind::AverageWithPadding);
+  const Value sums = pooled(call, widened(call.builder, input), Pool::Kind::Sum);
+  const Value count = filled(call.builder, {}, cast(sums.dtype(), volume(kernel_shape(window))));
+  return cast(call.builder, divide(call.builder, sums, count), input.dtype());
 }
 
 /// Where in the input, counted in row-major order, each window first has its maximum.
@@ -47,9 +55,10 @@ Value maximum_positions(Builder& builder, const Value& input, const Value& maxim
 Results convert_max_pool(const Call& call) {
   const Value& input = call.input(0);
   const Value maxima = pooled(call, input, Pool::Kind::Max);
+  const bool is_column_major = call.flag("storage_order");
   if (!call.wants_output(1)) return maxima;
   const Value positions = maximum_positions(call.builder, input, maxima, pool_window(call));
-  if (!call.flag("storage_order")) return {maxima, positions};
+  if (!is_column_major) return {maxima, positions};
   const auto to_column_major = [shape = input.shape()](Definition& definition, const Indices& i) {
     Indices position = tir::unflatten_index(definition.input(0)(i), shape);
     Shape extents = shape;
@@ -89,16 +98,23 @@ Results convert_global_lp_pool(const Call& call) {
                    [&](const Value& powers) { return over_image(call.builder, powers, Reduce::Kind::Sum); });
 }
 
+/// The indices of MaxUnpool count within this shape.
+Shape unpooled_shape(const Call& call) {
+  const Shape& pooled = call.input(0).shape();
+  Shape shape = part(pooled, 0, 2);
+  for (const WindowAxis& axis : explicit_window(call, pool_kernel(call)))
+    shape.push_back((pooled[shape.size()] - 1) * axis.stride + axis.kernel - axis.pad_before -
+                    axis.pad_after);
+  if (call.has_input(2)) shape = call.integers_input(2);
+  if (shape.size() != pooled.size()) throw Error("output_shape must have {} entries", pooled.size());
+  return settle(call.builder, shape);
+}
+
 Results convert_max_unpool(const Call& call) {
   Builder& builder = call.builder;
   const Value& input = call.input(0);
   require_shape(builder, call.input(1), input.shape(), "the indices");
-  Shape shape = part(input.shape(), 0, 2);
-  for (const WindowAxis& axis : explicit_window(call, pool_kernel(call))) {
-    shape.push_back((input.shape()[shape.size()] - 1) * axis.stride + axis.kernel - axis.pad_before -
-                    axis.pad_after);
-  }
-  shape = settle(builder, shape);
+  const Shape shape = unpooled_shape(call);
   require_indexable(builder, shape, input.shape());
   const Value flat = builder.define("unpool", {input, call.input(1)}, [=](Definition& definition) {
     const Buffer& values = definition.input(0);
@@ -113,15 +129,7 @@ Results convert_max_unpool(const Call& call) {
     });
     definition.output(result);
   })[0];
-  const Value result = reshape(builder, flat, shape);
-  if (!call.has_input(2)) return result;
-
-  // The indices count within the shape above, which output_shape only extends.
-  Shape extra = call.integers_input(2);
-  if (extra.size() != shape.size()) throw Error("output_shape must have {} entries", shape.size());
-  for (size_t i = 0; i < shape.size(); ++i) extra[i] = settle(builder, extra[i]) - shape[i];
-  return pad(builder, result, Shape(shape.size(), 0), extra, graph::PadMode::Constant,
-             graph::scalar(input.dtype(), 0));
+  return reshape(builder, flat, shape);
 }
 
 }  // namespace

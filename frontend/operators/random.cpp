@@ -84,6 +84,8 @@ Results convert_dropout(const Call& call) {
   Builder& builder = call.builder;
   const Value& input = call.input(0);
   if (!call.has_input(2) || constant_number(call.input(2)) == 0) {
+    call.ignore({"is_test", "ratio", "seed"});
+    call.ignore_inputs({1});
     if (!call.wants_output(1)) return input;
     return {input,
             filled(builder, input.shape(), tir::constant(call.opset < 10 ? input.dtype() : DType::Bool, 1))};

@@ -138,7 +138,7 @@ std::vector<Value> run_direction(const Call& call, const CellKind& kind, const V
   const Value projected =
       biased(builder, matmul(builder, input, transpose(builder, own(1), {1, 0})), bias(0));
   const Value recurrent_bias = bias(1);
-  const Value peepholes = own(7);
+  const Value peepholes = kind.states == 1 ? Value() : own(7);
   const Value zero = graph::scalar(input.dtype(), 0);
   States initial;
   for (size_t i = 0; i < kind.states; ++i) {
@@ -165,6 +165,12 @@ std::vector<Value> run_direction(const Call& call, const CellKind& kind, const V
       });
   std::rotate(outputs.begin(), outputs.end() - 1, outputs.end());
   if (is_reversed) outputs[0] = slice(builder, outputs[0], 0, {length - 1, length, -1});
+  if (!call.has_input(4)) return outputs;
+  // As in ONNX Runtime, a sequence whose length is given as 0 ends with zeros, not with its initial states.
+  for (Value& state : std::span(outputs).subspan(1)) {
+    state = map(builder, "or_zero", {state, aligned(builder, call.input(4), 0, 2)},
+                [](const auto& x) { return select(x[1] > 0, x[0], 0); });
+  }
   return outputs;
 }
 
@@ -180,7 +186,8 @@ void require_operand_shapes(const Call& call, const CellKind& kind, const Shape&
                                   state,
                                   state,
                                   {directions, hidden * 3}};
-  for (size_t i = 1; i <= shapes.size(); ++i) {
+  const size_t count = kind.states == 1 ? 5 : shapes.size();  // The last two are an LSTM's.
+  for (size_t i = 1; i <= count; ++i) {
     if (i > 2 && !call.has_input(i)) continue;
     const Value& operand = call.input(i);
     require_shape(call.builder, operand, shapes[i - 1], '"' + call.node.inputs[i] + '"');
@@ -194,6 +201,7 @@ Results recurrent(const Call& call, const CellKind& kind) {
   const std::string way = call.choice("direction", {"forward", "reverse", "bidirectional"});
   const int directions = way == "bidirectional" ? 2 : 1;
   require_operand_shapes(call, kind, input.shape(), directions);
+  if (call.opset < 7) call.ignore({"output_sequence"});  // The node's outputs say as much.
   const std::vector<ScalarFunction> activations = read_activations(call, kind.activations, directions);
 
   // The direction is the dimension before the hidden one; or with the time first, before the batch.

@@ -132,7 +132,8 @@ Results convert_roi_align(const Call& call) {
           call.choice("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"}) == "half_pixel",
       call.integer("sampling_ratio", 0),
       call.choice("mode", {"avg", "max"}) == "max"};
-  return pool_regions(call, call.inputs(), alignment.bins, std::bind_front(align_bin, alignment));
+  return pool_regions(call, {call.input(0), call.input(1), call.input(2)}, alignment.bins,
+                      std::bind_front(align_bin, alignment));
 }
 
 /// The first element of a bin of MaxRoiPool along dimension `d`, and how many it has.
@@ -156,7 +157,7 @@ Results convert_max_roi_pool(const Call& call) {
   if (bins.size() != 3) throw Error("pooled_shape must have 2 entries");
   const double scale = call.number("spatial_scale", 1);
   return pool_regions(
-      call, call.inputs(), bins,
+      call, {call.input(0), call.input(1)}, bins,
       [=](Definition& definition, const Buffer& result, const Indices& bin, const ChannelLoop& for_channels) {
         const Buffer& image = definition.input(0);
         const Expr batch =

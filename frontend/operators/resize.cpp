@@ -11,10 +11,12 @@ namespace {
 struct Settings {
   std::string mode;
   std::string coordinates = "asymmetric";
-  std::string rounding = "floor";
+  /// Opset 10 does not say. ONNX Runtime rounds up where the axis shrinks, and down where it grows.
+  std::string rounding = "by_scale";
   double cubic_slope = -0.75;
   bool antialiases = false;
   bool excludes_outside = false;
+  double extrapolation = 0;
 };
 
 struct Axis {
@@ -26,23 +28,32 @@ struct Axis {
   Expr region_end = real(1.0);
 };
 
-/// Where an element of the result lies in the input, as an f64.
-Expr source_coordinate(const Settings& settings, const Axis& axis, const Expr& index) {
+/// Where an element of the result lies in the input. A coordinate that picks an element is worked out in f32,
+/// as ONNX Runtime does: scales are f32, so 3 / 0.6 is 5 only at that precision.
+Expr source_coordinate(const Settings& settings, const Axis& axis, const Expr& index,
+                       DType dtype = DType::F64) {
   const std::string& mode = settings.coordinates;
-  const Expr x = real(index);
-  const Expr half = real(0.5);
-  const Expr last = real(axis.input - 1);
-  const Expr exact_output = axis.scale * real(axis.input);
-  const Expr centred = (x + half) / axis.scale - half;
-  if (mode == "asymmetric") return x / axis.scale;
+  const auto number = [&](const Expr& value) { return cast(dtype, value); };
+  const Expr x = number(index);
+  const Expr scale = number(axis.scale);
+  const Expr half = like(x, 0.5);
+  const Expr last = number(axis.input - 1);
+  const Expr centred = (x + half) / scale - half;
+  if (mode == "asymmetric") return x / scale;
   if (mode == "half_pixel") return centred;
   if (mode == "pytorch_half_pixel") return select(axis.output > 1, centred, 0);
-  if (mode == "tf_half_pixel_for_nn") return centred + half;
-  if (mode == "half_pixel_symmetric")
-    return centred + real(axis.input) * half * (1 - real(axis.output) / exact_output);
-  if (mode == "align_corners") return select(axis.output > 1, x * last / (exact_output - 1), 0);
-  const Expr along = select(axis.output > 1, x / (exact_output - 1), half);
-  return (axis.region_start + along * (axis.region_end - axis.region_start)) * last;
+  if (mode == "tf_half_pixel_for_nn") return (x + half) / scale;
+  if (mode == "half_pixel_symmetric") {
+    const Expr offset = number(axis.input) * half * (1 - number(axis.output) / (scale * number(axis.input)));
+    return number(real(offset) + real(x + half) / real(scale) - real(0.5));
+  }
+  // The corners are those of the result as it is, even where a scale would give it a fraction more.
+  const Expr steps = number(axis.output - 1);
+  if (mode == "align_corners") return select(axis.output > 1, x * last / steps, 0);
+  const Expr start = number(axis.region_start);
+  const Expr end = number(axis.region_end);
+  return select(axis.output > 1, start * last + x * (end - start) * last / steps,
+                (start + end) * half * last);
 }
 
 /// The factor, if the result is the input with each element repeated a fixed number of times.
@@ -52,22 +63,24 @@ std::optional<int64_t> repetition(const Settings& settings, const Axis& axis) {
   const auto factor = static_cast<int64_t>(axis.scale->number);
   if (settings.coordinates == "tf_crop_and_resize" || settings.coordinates == "tf_half_pixel_for_nn")
     return std::nullopt;
-  const bool repeats = settings.mode == "nearest" &&
-                       (settings.coordinates == "asymmetric" ? settings.rounding == "floor"
-                                                             : settings.coordinates != "align_corners" &&
-                                                                   settings.rounding.starts_with("round"));
+  const bool repeats =
+      settings.mode == "nearest" &&
+      (settings.coordinates == "asymmetric"
+           ? settings.rounding == "floor" || settings.rounding == "by_scale"
+           : settings.coordinates != "align_corners" && settings.rounding.starts_with("round"));
   return factor == 1 || repeats ? std::optional(factor) : std::nullopt;
 }
 
 Value resize_nearest(Builder& builder, const Value& input, size_t position, const Settings& settings,
                      const Axis& axis) {
   const Value sources = generate(builder, "nearest", {axis.output}, [=](const Indices& i) {
-    // Scales are f32, so 3 / 0.6 is a tie only at that precision.
-    const Expr x = real(cast(DType::F32, source_coordinate(settings, axis, i[0])));
-    const Expr rounded = settings.rounding == "floor"               ? floor(x)
-                         : settings.rounding == "ceil"              ? ceil(x)
-                         : settings.rounding == "round_prefer_ceil" ? floor(x + real(0.5))
-                                                                    : ceil(x - real(0.5));
+    const Expr x = real(source_coordinate(settings, axis, i[0], DType::F32));
+    const Expr half = real(0.5 + 1e-6);  // So that a tie that rounding has moved is still one.
+    const Expr rounded = settings.rounding == "by_scale" ? select(axis.scale < 1, ceil(x), floor(x))
+                         : settings.rounding == "floor"  ? floor(x)
+                         : settings.rounding == "ceil"   ? ceil(x)
+                         : settings.rounding == "round_prefer_ceil" ? floor(x + half)
+                                                                    : ceil(x - half);
     return clamp(cast(DType::I64, rounded), 0, axis.input - 1);
   });
   return gather(builder, input, sources, position);
@@ -104,9 +117,8 @@ Value resize_filtered(Builder& builder, const Value& input, size_t position, con
                  });
 }
 
-Value resize_axis(const Call& call, const Value& input, size_t position, const Settings& settings,
+Value resize_axis(Builder& builder, const Value& input, size_t position, const Settings& settings,
                   const Axis& axis) {
-  Builder& builder = call.builder;
   if (const auto factor = repetition(settings, axis)) {
     if (*factor == 1) return input;
     return compute(builder, "repeat", {input}, replaced(input.shape(), position, axis.output),
@@ -119,12 +131,12 @@ Value resize_axis(const Call& call, const Value& input, size_t position, const S
       builder, input, position, settings, axis);
   if (settings.coordinates != "tf_crop_and_resize") return result;
   const Value is_inside = generate(builder, "is_inside", {axis.output}, [=](const Indices& i) {
-    const Expr x = source_coordinate(settings, axis, i[0]);
+    const Expr x = real(source_coordinate(settings, axis, i[0], DType::F32));
     return (x >= 0) & (x <= real(axis.input - 1));
   });
   return apply(builder, Op::Select,
                {aligned(builder, is_inside, position, input.rank()), result,
-                graph::scalar(input.dtype(), call.number("extrapolation_value", 0))});
+                graph::scalar(input.dtype(), settings.extrapolation)});
 }
 
 Value resize(const Call& call, const Settings& settings, std::vector<Axis> axes) {
@@ -142,7 +154,7 @@ Value resize(const Call& call, const Settings& settings, std::vector<Axis> axes)
       moves_channels ? graph::channels_last(axes.size()) : graph::identity_permutation(axes.size());
   result = transpose(builder, result, order);
   for (size_t position = axes.size(); position-- > 0;)
-    result = resize_axis(call, result, position, settings, axes[order[position]]);
+    result = resize_axis(builder, result, position, settings, axes[order[position]]);
   result = transpose(builder, result, graph::inverse(order));
   if (!rounds) return cast(builder, result, dtype);
   return map(builder, "round", {result}, [&](const auto& x) { return cast(dtype, round(x[0])); });
@@ -224,7 +236,8 @@ Results convert_resize(const Call& call) {
       call.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}),
       call.number("cubic_coeff_a", -0.75),
       call.flag("antialias"),
-      call.flag("exclude_outside")};
+      call.flag("exclude_outside"),
+      call.number("extrapolation_value", 0)};
   std::vector<Axis> axes = unchanged_axes(call.input(0));
   std::vector<Axis*> named;
   for (const int64_t axis : call.integers("axes")) named.push_back(&axes[normalize_axis(axis, axes.size())]);
@@ -237,9 +250,11 @@ Results convert_resize(const Call& call) {
   if (is_given(call, 3)) {
     apply_sizes(call, named, settle(builder, checked_count(call.integers_input(3), count, "sizes")));
   } else {
+    call.ignore({"keep_aspect_ratio_policy"});
     const std::vector<Expr> scales = checked_count(numbers_of(builder, call.input(2)), count, "scales");
     for (size_t i = 0; i < count; ++i) apply_scale(builder, *named[i], scales[i]);
   }
+  call.ignore_inputs({1});  // Only one mode has a region, though opset 11 needs the input in all.
   if (settings.coordinates == "tf_crop_and_resize") {
     const std::vector<Expr> region = checked_count(numbers_of(builder, call.input(1)), 2 * count, "roi");
     for (size_t i = 0; i < count; ++i)

@@ -16,6 +16,7 @@ Value rotate_input(const Call& call, const Value& cosines, const Value& sines) {
   const Expr pairs = cosines.shape()[2];
   Shape shape = input.shape();
   const size_t time = input.rank() == 3 ? 1 : 2;
+  call.ignore({"num_heads"});  // With four dimensions, the shape says as much.
   if (input.rank() == 3) {
     const Expr heads =
         call.integer("num_heads", 0) > 0 ? call.positive("num_heads") : floor_div(shape[2], 2 * pairs);
@@ -42,6 +43,7 @@ Results convert_rotary_embedding(const Call& call) {
 
 Results convert_microsoft_rotary_embedding(const Call& call) {
   Builder& builder = call.builder;
+  call.ignore({"is_packed_batching", "scale"});  // Neither changes a result in ONNX Runtime.
   Value positions = call.input(1, 0, 2);
   if (positions.rank() < 2) {  // It is where the positions start.
     const Value& input = call.input(0, 3, 4);

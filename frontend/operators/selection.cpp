@@ -85,6 +85,7 @@ Results convert_top_k(const Call& call) {
   const Expr count = settle(builder, call.has("k") ? call.integer("k") : call.integer_input(1));
   builder.require(count <= input.shape()[last], "k is {}, but the axis has only {} elements",
                   {count, input.shape()[last]});
+  call.ignore({"sorted"});  // Without it any order will do.
   const Value positions = top_positions(builder, input, count, call.flag("largest", true));
   const Value values = compute(builder, "gather_elements", {input, positions}, positions.shape(),
                                [=](Definition& definition, const Indices& i) {

@@ -181,7 +181,7 @@ Results convert_split_to_sequence(const Call& call) {
   const Value& input = call.input(0, 1, Sequence::kWidth);
   const size_t axis = call.axis(input.rank(), 0);
   const Expr& extent = input.shape()[axis];
-  const bool keeps_axis = call.has_input(1) || call.flag("keepdims", true);
+  const bool keeps_axis = call.flag("keepdims", true) || call.has_input(1);
   Value lengths =
       call.has_input(1) ? cast(builder, call.input(1, 0, 1), DType::I64) : graph::scalar(DType::I64, 1);
   if (lengths.rank() == 0) {
@@ -213,6 +213,7 @@ Results convert_split_to_sequence(const Call& call) {
 Results convert_optional(const Call& call) {
   Datum datum;
   if (call.has_input(0)) {
+    call.ignore({"type"});
     datum = call.datum(0);
   } else if (const OnnxType type = call.type("type"); type.is_sequence) {
     datum = Sequence{type.dtype()};

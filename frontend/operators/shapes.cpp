@@ -28,6 +28,7 @@ Results convert_reshape(const Call& call) {
   const Value& input = call.input(0);
   Shape shape = call.has("shape") ? call.integers("shape", 1) : call.integers_input(1);
   check_rank(shape.size());
+  const bool allows_zero = call.flag("allowzero");
   std::vector<Expr> is_inferred;
   Expr inferred_count = 0;
   Expr known = 1;
@@ -35,7 +36,7 @@ Results convert_reshape(const Call& call) {
     // An extent that was computed from shapes means itself, even when it comes to 0 or -1.
     const bool is_size = is_computed_size(shape[i]) ||
                          (!shape[i].is_integer() && std::ranges::count(input.shape(), shape[i]) != 0);
-    if (!is_size && !call.flag("allowzero")) {
+    if (!is_size && !allows_zero) {
       if (i >= input.rank())
         builder.require(not_equal(shape[i], 0), "a 0 in the shape has no dimension to copy");
       if (i < input.rank())
@@ -130,7 +131,10 @@ Results convert_space_to_depth(const Call& call) {
   const Expr block = call.positive("blocksize");
   const Expr height = floor_div(shape[2], block);
   const Expr width = floor_div(shape[3], block);
-  return rearrange(call.builder, input, {shape[0], shape[1], height, block, width, block}, {0, 3, 5, 1, 2, 4},
+  const graph::Permutation order = call.choice("mode", {"DCR", "CRD"}) == "DCR"
+                                       ? graph::Permutation{0, 3, 5, 1, 2, 4}
+                                       : graph::Permutation{0, 1, 3, 5, 2, 4};
+  return rearrange(call.builder, input, {shape[0], shape[1], height, block, width, block}, order,
                    {shape[0], shape[1] * block * block, height, width});
 }
 

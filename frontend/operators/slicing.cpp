@@ -8,12 +8,11 @@ namespace {
 using graph::Slice;
 
 /// The axes that a node names, or the first `count`.
-std::vector<Expr> axes_or_leading(const Call& call, size_t input_index, size_t count, size_t rank) {
-  std::vector<Expr> axes = call.integers("axes", input_index);
+std::vector<Expr> axes_or_leading(Builder& builder, std::vector<Expr> axes, size_t count, size_t rank) {
   if (axes.empty()) {
     for (size_t i = 0; i < count; ++i) axes.emplace_back(static_cast<int64_t>(i));
   }
-  axis_flags(call.builder, axes, rank);
+  axis_flags(builder, axes, rank);
   return axes;
 }
 
@@ -25,6 +24,13 @@ Expr clamped_position(const Expr& position, const Expr& extent, const Expr& low,
   return simplify(clamp(select(safe < 0, safe + extent, safe), low, high));
 }
 
+/// Exporters write "to the end" as the largest i32 or i64, whichever way they step. The standard would make a
+/// backward slice to there empty, but ONNX Runtime takes it to the front.
+Expr backward_end(const Expr& end) {
+  if (is_computed_size(end)) return end;
+  return select(equal(end, INT32_MAX) | equal(end, INT64_MAX), -tir::kLargestSize, end);
+}
+
 Slice::Range slice_range(Builder& builder, const Expr& extent, const Expr& start, const Expr& end,
                          const Expr& given_step) {
   builder.require(not_equal(given_step, 0), "a step is 0");
@@ -32,7 +38,8 @@ Slice::Range slice_range(Builder& builder, const Expr& extent, const Expr& start
   const Expr is_forward = step > 0;
   const Expr last = simplify(select(is_forward, extent, extent - 1));
   const Expr first = clamped_position(start, extent, 0, last);
-  const Expr stop = clamped_position(end, extent, simplify(select(is_forward, 0, -1)), last);
+  const Expr stop = clamped_position(simplify(select(is_forward, end, backward_end(end))), extent,
+                                     simplify(select(is_forward, 0, -1)), last);
   const Expr count =
       ceil_div(select(is_forward, stop - first, first - stop), select(is_forward, step, -step));
   const Expr length = settle(builder, maximum(count, 0));
@@ -44,7 +51,8 @@ Results convert_slice(const Call& call) {
   const Value& input = call.input(0);
   const size_t rank = input.rank();
   const std::vector<Expr> given_starts = call.integers("starts", 1);
-  const std::vector<Expr> axes = axes_or_leading(call, 3, given_starts.size(), rank);
+  const std::vector<Expr> axes =
+      axes_or_leading(call.builder, call.integers("axes", 3), given_starts.size(), rank);
   const std::vector<Expr> given_steps = call.has_input(4) ? call.integers_input(4) : Shape(axes.size(), 1);
   const std::vector<Expr> starts = on_axes(axes, given_starts, Shape(rank, 0));
   const std::vector<Expr> ends = on_axes(axes, call.integers("ends", 2), Shape(rank, tir::kLargestSize));
@@ -91,7 +99,7 @@ Results convert_pad(const Call& call) {
   const Value& input = call.input(0);
   const size_t rank = input.rank();
   const std::vector<Expr> amounts = call.integers(call.has("paddings") ? "paddings" : "pads", 1);
-  const std::vector<Expr> axes = axes_or_leading(call, 3, rank, rank);
+  const std::vector<Expr> axes = axes_or_leading(builder, call.integers("axes", 3), rank, rank);
   if (amounts.size() != 2 * axes.size())
     throw Error("there are {} pads for {} axes", amounts.size(), axes.size());
   const Shape before = on_axes(axes, part(amounts, 0, axes.size()), Shape(rank, 0));
@@ -106,6 +114,24 @@ Results convert_pad(const Call& call) {
   const Value fill = is_given(call, 2) ? reshape(builder, call.input(2), {})
                                        : graph::scalar(input.dtype(), call.number("value", 0));
   return pad(builder, input, before, after, kind, fill);
+}
+
+/// The standard's own body fails on a shape of i32.
+Results convert_center_crop_pad(const Call& call) {
+  Builder& builder = call.builder;
+  const Value& input = call.input(0);
+  const size_t rank = input.rank();
+  const std::vector<Expr> axes = axes_or_leading(builder, graph::to_shape(call.integers("axes")), rank, rank);
+  const Shape wanted = on_axes(axes, settle(builder, call.integers_input(1)), input.shape());
+  Shape before;
+  Shape after;
+  for (size_t i = 0; i < rank; ++i) {
+    // An odd cell is added or removed at the end.
+    const Expr extra = wanted[i] - input.shape()[i];
+    before.push_back(select(extra < 0, ceil_div(extra, 2), floor_div(extra, 2)));
+    after.push_back(extra - before[i]);
+  }
+  return pad(builder, input, before, after, graph::PadMode::Constant, {});
 }
 
 Results convert_tile(const Call& call) {
@@ -136,8 +162,12 @@ Results convert_tile(const Call& call) {
 
 OperatorTable slicing_operators() {
   return {
-      {"Concat", convert_concat}, {"Pad", convert_pad},   {"Slice", convert_slice},
-      {"Split", convert_split},   {"Tile", convert_tile},
+      {"CenterCropPad", convert_center_crop_pad},
+      {"Concat", convert_concat},
+      {"Pad", convert_pad},
+      {"Slice", convert_slice},
+      {"Split", convert_split},
+      {"Tile", convert_tile},
   };
 }
 

@@ -77,6 +77,7 @@ Value nbits_weights(const Call& call, DType dtype) {
 Results convert_matmul_nbits(const Call& call) {
   if (call.flag("weight_prepacked"))
     throw Error("weights that are packed for one kind of GPU are not supported");
+  call.ignore({"accuracy_level"});  // It allows less precision, and does not ask for it.
   const Value& left = call.input(0, 1);
   if (!is_float(left.dtype())) throw Error("the input is {}, but must hold floats", to_string(left.type()));
   const Value weights = move_axis(call.builder, nbits_weights(call, left.dtype()), 1, 0);
@@ -89,6 +90,7 @@ Value dequantized_table(const Call& call) {
   Value codes = call.input(0, 1);
   const size_t rank = codes.rank();
   const bool is_packed = codes.dtype() == DType::U8;
+  if (!is_packed) call.ignore({"bits"});
   const DType code = is_packed ? code_dtype(call) : codes.dtype();
   if (is_packed) codes = unpack(builder, codes, code, codes.shape().back() * codes_in_byte(code));
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// The activation functions that a pass recognises, on one element.
+// The functions of one element that passes and operators share.
 
 #include <numbers>
 
@@ -10,10 +10,18 @@ namespace ingot::graph {
 
 inline tir::Expr relu(const tir::Expr& x) { return maximum(x, like(x, 0)); }
 
+/// log(1 + x). Near zero it divides out the error of rounding the sum, by Kahan's method.
+inline tir::Expr log_of_one_plus(const tir::Expr& x) {
+  const tir::Expr sum = x + 1;
+  const tir::Expr logarithm = tir::apply(tir::Op::Log, {sum});
+  return select(equal(sum, 1), x, select(x < 1, logarithm * (x / (sum - 1)), logarithm));
+}
+
+/// x (1 + tanh(u)) / 2 is x / (1 + exp(-2u)), in which nothing cancels where x is negative.
 inline tir::Expr gelu_tanh(const tir::Expr& x) {
-  const tir::Expr inner =
-      x * (x * x * like(x, 0.044715) + 1) * like(x, std::numbers::sqrt2 * std::numbers::inv_sqrtpi);
-  return x * like(x, 0.5) * (tir::apply(tir::Op::Tanh, {inner}) + 1);
+  const tir::Expr exponent =
+      x * (x * x * like(x, 0.044715) + 1) * like(x, -2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi);
+  return x / (tir::apply(tir::Op::Exp, {exponent}) + 1);
 }
 
 }  // namespace ingot::graph

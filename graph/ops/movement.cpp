@@ -27,6 +27,12 @@ Expr pad_source(PadMode mode, const Expr& position, const Expr& extent) {
   return tir::minimum(phase, period - phase);
 }
 
+/// The cells of an axis that negative pads leave. Only those are mirrored or repeated.
+Slice::Range uncropped(const Expr& extent, const Expr& before, const Expr& after) {
+  const Expr first = tir::simplify(tir::maximum(-before, 0));
+  return {first, tir::simplify(extent - first - tir::maximum(-after, 0))};
+}
+
 }  // namespace
 
 Permutation identity_permutation(size_t rank) {
@@ -167,7 +173,7 @@ void Pad::define(Definition& definition) const {
     shape.push_back(before[i] + input->shape[i] + after[i]);
     definition.require(shape[i] >= 0, "the pads leave an extent of {}", {shape[i]});
     if (mode == PadMode::Constant) continue;
-    definition.require((input->shape[i] > 0) | tir::equal(shape[i], 0),
+    definition.require((uncropped(input->shape[i], before[i], after[i]).extent > 0) | tir::equal(shape[i], 0),
                        "an empty axis has nothing to pad with");
   }
   definition.output(definition.compute("pad", shape, [&](Indices at) {
@@ -175,7 +181,10 @@ void Pad::define(Definition& definition) const {
     for (size_t i = 0; i < at.size(); ++i) {
       if (before[i].is_integer(0) && after[i].is_integer(0)) continue;
       at[i] = at[i] - before[i];
-      if (mode != PadMode::Constant) at[i] = pad_source(mode, at[i], input->shape[i]);
+      if (mode != PadMode::Constant) {
+        const Slice::Range kept = uncropped(input->shape[i], before[i], after[i]);
+        at[i] = kept.start + pad_source(mode, at[i] - kept.start, kept.extent);
+      }
       inside.push_back((at[i] >= 0) & (at[i] < input->shape[i]));
     }
     if (mode != PadMode::Constant) return input(at);

@@ -75,10 +75,29 @@ class NormalizationMatcher {
   std::vector<Node> matched_;
 };
 
+/// Looks back from a node for `s - log(sum(exp(s)))`, where `s` is `x - max(x)`. As it is spelt, a
+/// probability near one is lost in the sum.
+Value as_log_softmax(Rewriter& rewriter, const Node& node) {
+  const auto logarithm = is(node, Op::Sub) ? rewriter.match(Op::Log, node.inputs[1]) : std::nullopt;
+  const auto total = logarithm ? rewriter.match<Reduce>(logarithm->inputs[0]) : std::nullopt;
+  const auto power = total ? rewriter.match(Op::Exp, total->inputs[0]) : std::nullopt;
+  if (!power || power->inputs[0] != node.inputs[0]) return {};
+  const auto shifted = rewriter.match(Op::Sub, node.inputs[0], 2);
+  const auto peak = shifted ? rewriter.match<Reduce>(shifted->inputs[1]) : std::nullopt;
+  if (!peak || peak->inputs[0] != shifted->inputs[0]) return {};
+  const Reduce& sum = *total->as<Reduce>();
+  const Reduce& largest = *peak->as<Reduce>();
+  if (sum.kind != Reduce::Kind::Sum || largest.kind != Reduce::Kind::Max) return {};
+  if (sum.axes.size() != 1 || sum.axes != largest.axes) return {};
+  for (const Node& step : {*logarithm, *total, *power, *shifted, *peak}) rewriter.absorb(step);
+  return softmax(rewriter.builder, peak->inputs[0], sum.axes[0], /*is_log=*/true);
+}
+
 }  // namespace
 
 Function recognize_normalizations(const Function& function) {
   return Rewriter::run(function, [](Rewriter& rewriter, const Node& node) {
+    if (Value result = as_log_softmax(rewriter, node)) return result;
     return NormalizationMatcher(rewriter).replace(node);
   });
 }

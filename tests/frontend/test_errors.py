@@ -105,7 +105,7 @@ def test_narrow_floats_are_not_compared_as_bytes(refusal, node):
         (
             """(float[2] x) => (y) { y = local.Future(x) }
             <domain: "local", opset_import: ["" : 99]> Future (x) => (y) { y = Softmax(x) }""",
-            "no opset of its domain from 1 to 27 is imported",
+            "no opset of its domain from 1 to 29 is imported",
         ),
     ],
 )
@@ -131,7 +131,7 @@ def test_a_function_cannot_call_itself(refusal):
 
 
 def test_an_opset_from_the_future_is_refused(refusal):
-    assert "uses opset 28, but the newest" in refusal("(float x) => (y) { y = Relu(x) }", opset=28)
+    assert "uses opset 30, but the newest" in refusal("(float x) => (y) { y = Relu(x) }", opset=30)
 
 
 PAIR = "(float[N,3] x, float[N,?] y, float[] z) => (s) { s = Sum(x, y, z) }"

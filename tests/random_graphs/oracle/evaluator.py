@@ -114,7 +114,7 @@ class Evaluator:
         while (limit is None or len(trips) < number(limit)) and (condition is None or number(condition)):
             require(len(trips) < 16, "the loop may never end")
             goes_on, *results = self.call(body, scalar(len(trips)), scalar(True), *state)
-            condition = condition and goes_on
+            condition = goes_on
             state = tuple(results[: len(state)])
             trips.append(results[len(state) :])
         scanned = len(body.output) - 1 - len(state)

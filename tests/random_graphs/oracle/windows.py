@@ -120,7 +120,9 @@ def pool_window(attributes: dict[str, Any]) -> Window:
 
 
 def count_cells(image: Array, attributes: dict[str, Any], counts_padding: int = 0) -> Array:
-    counts = pool_window(attributes).gather(np.ones((1, 1, *image.shape[2:])), counts_padding).sum(axis=2)
+    window = pool_window(attributes)
+    counts_overhang = counts_padding and max(window.dilations) > 1
+    counts = window.gather(np.ones((1, 1, *image.shape[2:])), counts_padding, counts_overhang).sum(axis=2)
     require(counts > 0, "a window holds only padding")
     return np.asarray(counts)
 
