@@ -7,6 +7,8 @@
 #include "codegen/gpu_kernel.h"
 #include "codegen/target.h"
 #include "driver/kernel_set.h"
+#include "driver/loaded_model.h"
+#include "driver/model_memory.h"
 #include "driver/node_ledger.h"
 #include "driver/parallel.h"
 #include "driver/recorded_choices.h"
@@ -44,22 +46,36 @@ class Compiler {
   explicit Compiler(const CompileOptions& options)
       : options_(options), target_(target_of(options)), reporter_(options), recorded_(options, target_) {}
 
-  template <typename PathOrBytes>
-  graph::Function import(const PathOrBytes& model) {
+  template <typename Model>
+  graph::Function import(const Model& model) {
     reporter_.begin("importing", 1);
-    const frontend::ImportOptions options{options_.shapes, options_.dims, options_.track_tensors,
-                                          std::bind_front(&NodeLedger::imported, &ledger_)};
+    const frontend::ImportOptions options{.shapes = options_.shapes,
+                                          .dims = options_.dims,
+                                          .track_tensors = options_.track_tensors,
+                                          .on_node = std::bind_front(&NodeLedger::imported, &ledger_),
+                                          .untied = options_.untied,
+                                          .on_tensor = std::bind_front(&ModelMemory::add, &model_memory_)};
     graph::Function function = frontend::import_onnx(model, options);
     reporter_.lap("import", stopwatch_);
     return function;
   }
 
   graph::Function optimize(graph::Function function, bool is_body = false) {
-    function = graph::transform_bodies(std::move(function),
+    function = graph::transform_bodies(graph::widen_control_flow(function, target_),
                                        [this](const auto& body) { return optimize(body, true); });
     using Pass = std::function<graph::Function(const graph::Function&)>;
     const auto for_target = [&](auto pass) -> Pass {
       return [this, pass](const auto& input) { return pass(input, target_); };
+    };
+    const auto folding = [&](auto pass) -> Pass {
+      return [this, pass, is_body](const graph::Function& input) {
+        try {
+          return pass(input, evaluate_on_host, allowance_);
+        } catch (const Error&) {
+          if (!is_body) throw;
+          return input;  // A branch or a loop may never run, so its faults are left to the run.
+        }
+      };
     };
     std::vector<std::pair<std::string_view, Pass>> passes{
         {"eliminate_dead_code", graph::eliminate_dead_code}};
@@ -78,11 +94,13 @@ class Compiler {
               {"merge_parallel_products", graph::merge_parallel_products},
               {"specialize_steps", for_target(graph::specialize_steps)},
               {"offload_products", options_.cublas ? for_target(graph::offload_products) : std::identity()},
+              {"fold_filters", target_.gpu ? std::identity() : folding(graph::fold_filters)},
               {"select_algorithms", std::bind_front(&RecordedChoices::select_algorithms, &recorded_)},
               {"eliminate_common_subexpressions", graph::eliminate_common_subexpressions},
-              {"fold_constants", [&](const auto& input) { return fold_constants(input, is_body); }},
           });
     }
+    passes.emplace_back("skip_rounding", for_target(graph::skip_rounding));
+    if (options_.optimize) passes.emplace_back("fold_constants", folding(graph::fold_constants));
     reporter_.begin("optimizing", passes.size());
     dump_graph(function, "input");
     for (const auto& [name, pass] : passes) {
@@ -121,6 +139,7 @@ class Compiler {
     reporter_.lap("link", stopwatch_);
     for (const graph::Function& function : functions) emitter.add_function(function);
     vm::Program program = emitter.finish();
+    model_memory_.copy_out(program.constants);
     program.absent_nodes = ledger_.absent_from(program.call_sites);
     reporter_.lap("emit bytecode", stopwatch_);
     reporter_.dump("bytecode.txt", [&] { return vm::disassemble(program); });
@@ -128,15 +147,6 @@ class Compiler {
   }
 
  private:
-  graph::Function fold_constants(const graph::Function& function, bool is_body) {
-    try {
-      return graph::fold_constants(function, evaluate_on_host, allowance_);
-    } catch (const Error&) {
-      if (!is_body) throw;
-      return function;  // A branch or a loop may never run, so its faults are left to the run.
-    }
-  }
-
   codegen::CompiledKernel compile_one(const KernelSet::Kernel& kernel) const {
     tir::Function program = kernel.program;
     const auto dump = [&](const char* suffix) {
@@ -206,6 +216,7 @@ class Compiler {
   RecordedChoices recorded_;
   runtime::Stopwatch stopwatch_;
   NodeLedger ledger_;
+  ModelMemory model_memory_;
   graph::Cost allowance_ = graph::kFoldingAllowance;
   int graphs_dumped_ = 0;
 };
@@ -218,20 +229,26 @@ std::vector<Tensor> evaluate_on_host(const graph::Function& function) {
   return {results.begin(), results.end()};
 }
 
-}  // namespace
-
-vm::Executable compile(const std::string& onnx_path, const CompileOptions& options) {
+template <typename Model>
+vm::Executable compile_onnx(const Model& model, const CompileOptions& options) {
   return compile_variants(options, [&](const CompileOptions& variant) {
     Compiler compiler(variant);
-    return compiler.generate({compiler.optimize(compiler.import(onnx_path))});
+    return compiler.generate({compiler.optimize(compiler.import(model))});
   });
 }
 
+}  // namespace
+
+vm::Executable compile(const std::string& onnx_path, const CompileOptions& options) {
+  return compile_onnx(onnx_path, options);
+}
+
 vm::Executable compile(std::span<const std::byte> onnx_bytes, const CompileOptions& options) {
-  return compile_variants(options, [&](const CompileOptions& variant) {
-    Compiler compiler(variant);
-    return compiler.generate({compiler.optimize(compiler.import(onnx_bytes))});
-  });
+  return compile_onnx(onnx_bytes, options);
+}
+
+vm::Executable compile_loaded(const frontend::OnnxModel& model, const CompileOptions& options) {
+  return compile_onnx(model, options);
 }
 
 vm::Executable compile(const std::vector<graph::Function>& functions, const CompileOptions& options) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// The functions of one element that passes and operators share.
+// The activation functions that the front end and the passes share, on one element.
 
 #include <numbers>
 
