@@ -7,23 +7,12 @@ import numpy as np
 import pytest
 
 from tests.frontend import test_control_flow
-from tests.frontend.conftest import Compiled
-from tests.frontend.text_models import Case, name_of, parse
+from tests.frontend.text_models import Case, name_of
 
 pytestmark = pytest.mark.usefixtures("stand_in_gpu")
 
 LAYER = "(float[N,256] x, float[256,64] v) => (y) { p = MatMul(x, v)  y = Tanh(p) }"
 LAYER_INPUTS = {"x": np.full((1, 256), 2**-8, np.float32), "v": np.ones((256, 64), np.float32)}
-
-
-@pytest.fixture
-def for_gpu(ingot, tmp_path):
-    def compile_model(model, *options, target="cuda:sm_80"):
-        path = tmp_path / "model.onnx"
-        path.write_bytes((parse(model) if isinstance(model, str) else model).SerializeToString())
-        return Compiled(ingot, path, "--target", target, "--dump-ir", tmp_path / "ir", *options)
-
-    return compile_model
 
 
 @pytest.fixture

@@ -336,7 +336,9 @@ TEST(GpuLowering, AnyProgramBecomesKernels) {
   const Function result = lower(schedule_by_rule(function, target).function(), target);
   for (const Stmt& kernel : statements_of(result.body)) EXPECT_EQ(kernel.as<For>()->thread, "blockIdx.x");
   EXPECT_EQ(count(to_string(result), "bound threadIdx.x"), 1);
-  EXPECT_EQ(count(to_string(result), "alloc"), 0);
+  // All that a thread keeps is the two numbers that compensate the sum.
+  EXPECT_EQ(count(to_string(result), "alloc"), 2);
+  EXPECT_EQ(count(to_string(result), ": f32[1] in local"), 2);
   for (const std::vector<int64_t>& sizes : {std::vector<int64_t>{3, 90}, {0, 4}, {2, 0}})
     EXPECT_TRUE(test::computes_same(result, function, sizes));
 }
