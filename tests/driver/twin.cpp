@@ -200,8 +200,12 @@ Value Twin::pad(const Value& input, size_t axis, int64_t before, int64_t after, 
   afters[axis] = after;
   return record(graph::pad(builder_, input, befores, afters, mode, {}), {input}, [=](auto& in, size_t) {
     const int64_t extent = in[0].shape[axis];
-    return oracle::pick(in[0], axis, before + extent + after,
-                        [&](int64_t i) { return padding_source(mode, i - before, extent); });
+    // A negative pad crops first, and only what is left is mirrored or repeated.
+    const int64_t cropped = std::max<int64_t>(-before, 0);
+    return oracle::pick(in[0], axis, before + extent + after, [&](int64_t i) {
+      const int64_t source = padding_source(mode, i - before - cropped, extent - cropped);
+      return source < 0 ? source : cropped + source;
+    });
   });
 }
 
