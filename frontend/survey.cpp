@@ -33,7 +33,24 @@ class NodeCounter {
   std::unordered_map<const OnnxGraph*, size_t> counts_;
 };
 
+/// What to tell the user of a model with this operator, if it belongs to one machine. Otherwise empty.
+std::string_view machine_specific_advice(const std::string& name) {
+  if (name.starts_with("com.microsoft.nchwc.") || name.starts_with("com.ms.internal.nhwc.")) {
+    return "ONNX Runtime saved this model with its layouts for one machine: use the original model, or save "
+           "it "
+           "again at the level ORT_ENABLE_EXTENDED or below";
+  }
+  if (name == "com.microsoft.EPContext")
+    return "ONNX Runtime saved this model as compiled code for one machine: use the original model";
+  return "";
+}
+
 }  // namespace
+
+std::string explain_missing(const std::string& name) {
+  const std::string_view advice = machine_specific_advice(name);
+  return advice.empty() ? name + " is not supported" : std::string(advice);
+}
 
 void survey_operators(const OnnxModel& model, ModelSummary& summary) {
   std::vector<std::pair<const OnnxGraph*, Opsets>> graphs{{&model.graph, model.opsets}};
@@ -68,6 +85,10 @@ void require_supported(const OnnxModel& model) {
   ModelSummary summary;
   survey_operators(model, summary);
   if (summary.missing.empty()) return;
+  for (const MissingOperator& missing : summary.missing) {
+    if (const std::string_view advice = machine_specific_advice(missing.name); !advice.empty())
+      throw Error("{}\n  {}", advice, to_string(missing));
+  }
   std::string message = "the model uses operators that are not supported:";
   for (const MissingOperator& missing : summary.missing) message += "\n  " + to_string(missing);
   throw Error(message);

@@ -10,6 +10,10 @@ namespace ingot::frontend {
 /// Counts the operators of every graph that the model can reach, and lists those that we lack.
 void survey_operators(const OnnxModel& model, ModelSummary& summary);
 
+/// Why no node of this operator can be imported: "X is not supported", or more for one that only ONNX Runtime
+/// could have written.
+std::string explain_missing(const std::string& name);
+
 /// Throws one Error that lists every operator that we lack, or says that the opset is too new.
 void require_supported(const OnnxModel& model);
 

@@ -71,6 +71,8 @@ std::optional<std::string> describe_foreign_file(std::string_view contents) {
   if (contents.size() > 1 && contents[0] == '\x80' && contents[1] >= 2 && contents[1] <= 5)
     return "it is a Python pickle, such as a PyTorch checkpoint: export that with torch.onnx.export";
   if (has_at(contents, 4, "TFL3")) return "it is a TensorFlow Lite model";
+  if (has_at(contents, 4, "ORTM"))
+    return "it is in ONNX Runtime's own .ort format: use the .onnx file that it was converted from";
   return describe_markup(contents);
 }
 

@@ -193,6 +193,7 @@ TEST(ForeignFile, IsNamedByItsStart) {
       // Its length starts as a pickle does.
       {"\x80\2\0\0\0\0\0\0{\"w\":"s, "safetensors"},
       {"\x89INGOT\n", "transfer as text"},
+      {"\x14\0\0\0ORTM"s, ".ort format"},
       {"\x1c\0\0\0TFL3"s, "TensorFlow Lite"}};
   for (const auto& [contents, kind] : cases)
     EXPECT_THAT(describe_foreign_file(contents), Optional(HasSubstr(kind)));
