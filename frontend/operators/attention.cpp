@@ -6,40 +6,17 @@
 namespace ingot::frontend {
 namespace {
 
-/// Repeats each head of keys or values for the consecutive query heads that share it.
-Value share_heads(Builder& builder, const Value& input, const Expr& heads) {
-  const Shape& shape = input.shape();
-  if (shape[1] == heads) return widened(builder, input);
-  builder.require(equal(floor_mod(heads, shape[1]), 0), "{} query heads cannot share {} key heads",
-                  {heads, shape[1]});
-  const Shape repeated = inserted(shape, 2, simplify(floor_div(heads, shape[1])));
-  const Value spread =
-      broadcast_to(builder, reshape(builder, widened(builder, input), inserted(shape, 2, 1)), repeated);
-  return reshape(builder, spread, replaced(shape, 1, heads));
-}
-
-Value with_past(Builder& builder, const Value& past, const Value& current) {
-  return past ? concat(builder, {past, current}, 2) : current;
-}
-
 Value as_bias(Builder& builder, const Value& mask, DType dtype, double penalty) {
   if (mask.dtype() != DType::Bool) return cast(builder, mask, dtype);
   return map(builder, "penalty", {mask},
              [&](const auto& x) { return select(x[0], 0, tir::constant(dtype, penalty)); });
 }
 
-/// Lets each query see the `past` earlier keys, and those up to its own.
-Value causal_mask(Builder& builder, const Value& scores, const Expr& past) {
-  return generate(builder, "causal", part(scores.shape(), 2),
-                  [=](const Indices& i) { return i[1] <= i[0] + past; });
-}
-
-/// Compares the position of each key with one limit for each batch.
-Value position_mask(Builder& builder, const Value& scores, const Value& limits, bool keeps_below) {
+/// Keeps the first keys of each batch, as many as `counts` says.
+Value count_mask(Builder& builder, const Value& scores, const Value& counts) {
   const Value positions = positions_up_to(builder, scores.shape()[3]);
-  return map(builder, "is_kept", {positions, aligned(builder, limits, 0, 4)}, [&](const auto& x) {
-    return keeps_below ? x[0] < cast(DType::I64, x[1]) : x[0] >= cast(DType::I64, x[1]);
-  });
+  return map(builder, "is_kept", {positions, aligned(builder, counts, 0, 4)},
+             [](const auto& x) { return x[0] < cast(DType::I64, x[1]); });
 }
 
 /// A mask that is shorter than the keys excludes the rest.
@@ -94,7 +71,7 @@ Value attention_bias(const Call& call, const Value& scores, const Reach& reach, 
   std::vector<Value> masks;
   if (call.has_input(3)) masks.push_back(padded_mask(builder, call.input(3, 1, 4), scores.shape()[3]));
   if (reach.is_limited()) masks.push_back(reach_mask(call, scores, reach, past));
-  if (call.has_input(6)) masks.push_back(position_mask(builder, scores, call.input(6, 1, 1), true));
+  if (call.has_input(6)) masks.push_back(count_mask(builder, scores, call.input(6, 1, 1)));
   Value bias;
   for (const Value& mask : masks)
     bias = biased(builder, as_bias(builder, mask, scores.dtype(), kExcluded), bias);
@@ -148,106 +125,6 @@ Results convert_flex_attention(const Call& call) {
   return weigh_values(builder, modified("prob_mod", weights), heads);
 }
 
-/// ONNX Runtime's masks: one length for each batch, perhaps followed by as many starts; or flags for the
-/// keys.
-Value key_mask(Builder& builder, const Value& scores, const Value& mask) {
-  const Expr& batch = scores.shape()[0];
-  if (mask.rank() > 1) {
-    const Shape shape = join({{mask.shape()[0]}, Shape(4 - mask.rank(), 1), part(mask.shape(), 1)});
-    return map(builder, "is_kept", {reshape(builder, mask, shape)}, [](const auto& x) { return x[0] > 0; });
-  }
-  const Expr& count = mask.shape()[0];
-  builder.require(equal(count, batch) | equal(count, 2 * batch),
-                  "a mask of {} entries does not fit a batch of {}", {count, batch});
-  const Value ends = position_mask(builder, scores, slice(builder, mask, 0, {0, batch}), true);
-  if (count == batch) return ends;
-  const Value starts =
-      compute(builder, "starts", {mask}, {batch}, [=](Definition& definition, const Indices& i) {
-        return if_else(count > batch, definition.input(0)({batch + i[0]}), 0);
-      });
-  return apply(builder, Op::And, {ends, position_mask(builder, scores, starts, false)});
-}
-
-/// What ONNX Runtime's two operators share. The mask is input `mask_index`, and the bias is input 5.
-Value microsoft_attention(const Call& call, const Heads& heads, size_t mask_index) {
-  Builder& builder = call.builder;
-  Value scores = scores_of(call, heads);
-  if (call.has_input(5)) scores = masked(builder, scores, call.input(5, 4, 4));
-  const double penalty = call.number("mask_filter_value", -10000);
-  if (call.has_input(mask_index))
-    scores = masked(builder, scores, key_mask(builder, scores, call.input(mask_index, 1, 3)), penalty);
-  if (call.flag("unidirectional"))
-    scores = masked(builder, scores, causal_mask(builder, scores, scores.shape()[3] - scores.shape()[2]));
-  return merge_heads(builder, weigh_values(builder, softmax(builder, scores, 3), heads));
-}
-
-/// One of the tensors that lie side by side along an axis.
-Value unstack(Builder& builder, const Value& input, size_t axis, int index) {
-  builder.require(input.shape()[axis] > index, "a packed input has only {} parts", {input.shape()[axis]});
-  return take(builder, input, axis, index);
-}
-
-Results convert_microsoft_attention(const Call& call) {
-  Builder& builder = call.builder;
-  call.refuse_flags({"do_rotary", "past_present_share_buffer"});
-  call.ignore({"rotary_embedding_dim"});
-  const Value& weights = call.input(1, 2, 2);
-  Shape widths = settle(builder, graph::to_shape(call.integers("qkv_hidden_sizes")));
-  if (widths.empty()) widths.assign(3, simplify(floor_div(weights.shape()[1], 3)));
-  if (widths.size() != 3) throw Error("qkv_hidden_sizes must have 3 entries");
-  require_shape(builder, weights, {weights.shape()[0], widths[0] + widths[1] + widths[2]}, "the weights");
-  if (call.has_input(2)) require_shape(builder, call.input(2), {weights.shape()[1]}, "the bias");
-
-  std::vector<Value> parts;
-  Expr start = 0;
-  for (const Expr& width : widths) {
-    const Value product = matmul(builder, call.input(0, 3, 3), slice(builder, weights, 1, {start, width}));
-    const Value bias = call.has_input(2) ? slice(builder, call.input(2), 0, {start, width}) : Value();
-    parts.push_back(split_heads(call, biased(builder, product, bias), "num_heads"));
-    start = simplify(start + width);
-  }
-  const auto past = [&](int index) {
-    return call.has_input(4) ? unstack(builder, call.input(4, 5, 5), 0, index) : Value();
-  };
-  const Heads heads{parts[0], with_past(builder, past(0), parts[1]), with_past(builder, past(1), parts[2])};
-  const Value result = microsoft_attention(call, heads, 3);
-  if (!call.wants_output(1)) return result;
-  const auto stacked = [&](const Value& half) {
-    return reshape(builder, half, inserted(half.shape(), 0, 1));
-  };
-  return {result, concat(builder, {stacked(heads.key), stacked(heads.value)}, 0)};
-}
-
-Results convert_multi_head_attention(const Call& call) {
-  Builder& builder = call.builder;
-  if (call.has_input(8) || call.has_input(9))
-    throw Error("a cache that is updated in place is not supported");
-  std::vector<Value> parts;
-  Expr start = 0;
-  for (int index = 0; index < 3; ++index) {
-    // An operand that is not given is packed with an earlier one: [batch, length, heads, operands, head
-    // size].
-    const int source = !call.has_input(1) ? 0 : call.has_input(2) ? index : std::min(index, 1);
-    Value operand = call.input(source, 3, 5);
-    if (operand.rank() == 5) {
-      operand = merge_heads(builder, move_axis(builder, unstack(builder, operand, 3, index - source), 2, 1));
-    } else if (source != index) {
-      throw Error("input {} is missing", index);
-    }
-    // Keys and values that are split already come from a cache, and have their bias.
-    if (call.has_input(3) && operand.rank() == 3) {
-      const Expr width = operand.shape()[2];
-      builder.require(start + width <= call.input(3, 1, 1).shape()[0], "the bias is too short");
-      operand = add(builder, operand, slice(builder, call.input(3), 0, {start, width}));
-      start = simplify(start + width);
-    }
-    parts.push_back(split_heads(call, operand, "num_heads"));
-  }
-  const Heads heads{parts[0], with_past(builder, call.optional_input(6), parts[1]),
-                    with_past(builder, call.optional_input(7), parts[2])};
-  return {microsoft_attention(call, heads, 4), heads.key, heads.value};
-}
-
 }  // namespace
 
 Value split_heads(const Call& call, const Value& input, const char* count_attribute) {
@@ -265,6 +142,21 @@ Value split_heads(const Call& call, const Value& input, const char* count_attrib
 Value merge_heads(Builder& builder, const Value& input) {
   const Shape& shape = input.shape();
   return reshape(builder, move_axis(builder, input, 1, 2), {shape[0], shape[2], shape[1] * shape[3]});
+}
+
+Value share_heads(Builder& builder, const Value& input, const Expr& heads) {
+  const Shape& shape = input.shape();
+  if (shape[1] == heads) return widened(builder, input);
+  builder.require(equal(floor_mod(heads, shape[1]), 0), "{} query heads cannot share {} key heads",
+                  {heads, shape[1]});
+  const Shape repeated = inserted(shape, 2, simplify(floor_div(heads, shape[1])));
+  const Value spread =
+      broadcast_to(builder, reshape(builder, widened(builder, input), inserted(shape, 2, 1)), repeated);
+  return reshape(builder, spread, replaced(shape, 1, heads));
+}
+
+Value with_past(Builder& builder, const Value& past, const Value& current) {
+  return past ? concat(builder, {past, current}, 2) : current;
 }
 
 Value scores_of(const Call& call, const Heads& heads) {
@@ -302,8 +194,6 @@ OperatorTable attention_operators() {
   return {
       {"Attention", convert_attention},
       {"ai.onnx.preview.FlexAttention", convert_flex_attention},
-      {"com.microsoft.Attention", convert_microsoft_attention},
-      {"com.microsoft.MultiHeadAttention", convert_multi_head_attention},
   };
 }
 

@@ -20,6 +20,10 @@ struct Heads {
 /// From [batch, length, heads * head size], unless it is split already.
 Value split_heads(const Call& call, const Value& input, const char* count_attribute);
 Value merge_heads(Builder& builder, const Value& input);
+/// Repeats each head for the consecutive ones of `heads` that share it. Short floats become f32.
+Value share_heads(Builder& builder, const Value& input, const Expr& heads);
+/// Puts `past` before the current tokens, unless it is null.
+Value with_past(Builder& builder, const Value& past, const Value& current);
 
 /// The scaled products of queries and keys, in f32 or f64.
 Value scores_of(const Call& call, const Heads& heads);

@@ -1,35 +1,13 @@
-// ONNX Runtime's GroupQueryAttention. Its cache may have room to spare, and the sequences of a batch may fill
-// it to different lengths. Attention does not care about the order of its keys, so the new ones are put after
-// the longest sequence's, and the mask hides each gap. That is the form in which other exports have a cache.
+// ONNX Runtime's GroupQueryAttention, in which neighbouring heads of queries share their keys and values.
 
-#include "frontend/operators/attention.h"
+#include "frontend/operators/compose.h"
+#include "frontend/operators/group_query_cache.h"
 #include "frontend/operators/rotary.h"
-#include "graph/ops/cache.h"
 
 namespace ingot::frontend {
 namespace {
 
-enum Input : uint8_t {
-  kQuery,
-  kKey,
-  kValue,
-  kPastKey,
-  kPastValue,
-  kLastPositions,
-  kTotalLength,
-  kCosines,
-  kSines,
-  kPositions,
-  kBias,
-  kSink,
-};
-
-void refuse_unsupported(const Call& call) {
-  call.refuse_flags({"sliding_window_cache", "qk_output"});
-  for (const char* name : {"k_quant_type", "v_quant_type"}) call.choice(name, {"NONE"});
-  // These go with a quantized cache, and with inputs that are refused for not being read.
-  call.ignore({"kv_cache_bit_width", "qk_norm_epsilon", "q_norm_epsilon", "k_norm_epsilon"});
-}
+using namespace group_query;
 
 Heads new_heads(const Call& call) {
   const Value& query = call.input(kQuery, 3, 3);
@@ -46,36 +24,26 @@ Heads new_heads(const Call& call) {
           split_heads(call, parts[2], "kv_num_heads")};
 }
 
-/// Where the tokens of one call lie.
-struct Tokens {
-  Expr count;
-  /// How many the longest sequence had before.
-  Expr past;
-  /// For each sequence, the positions of its last token and of its first new one. A prompt that is padded on
-  /// the right ends before its padding.
-  Value lasts;
-  Value starts;
-};
+void normalize_heads(const Call& call, Heads& heads) {
+  const auto normalized = [&](const Value& input, Input weight, const char* epsilon_attribute) {
+    const double epsilon = call.number(epsilon_attribute, call.number("qk_norm_epsilon", 1e-6F));
+    if (!call.has_input(weight)) return input;
+    return apply_operator(call,
+                          {"RMSNormalization", {input, call.input(weight, 1, 1)}, {{"epsilon", epsilon}}});
+  };
+  heads.query = normalized(heads.query, kQueryNorm, "q_norm_epsilon");
+  heads.key = normalized(heads.key, kKeyNorm, "k_norm_epsilon");
+}
 
-Tokens find_tokens(const Call& call, const Shape& query) {
-  Builder& builder = call.builder;
-  const Expr& count = query[2];
-  const Expr total = call.integer_input(kTotalLength);
-  builder.require(total >= count, "the total length is {}, but there are {} new tokens", {total, count});
-  const Expr past = settle(builder, total - count);
-  const Value& given = call.input(kLastPositions);
-  builder.require(equal(volume(given.shape()), query[0]), "seqlens_k has {} entries for a batch of {}",
-                  {volume(given.shape()), query[0]});
-  const Value lasts =
-      compute(builder, "lasts", {reshape(builder, given, {query[0]})}, {query[0]},
-              [=](Definition& definition, const Indices& i) {
-                return definition.checked(cast(DType::I64, definition.input(0)(i)), past + count,
-                                          "seqlens_k must be less than the total length, and not negative");
-              });
-  return {count, past, lasts,
-          compute(builder, "starts", {lasts}, {query[0]}, [=](Definition& definition, const Indices& i) {
-            return maximum(definition.input(0)(i) + 1 - count, 0);
-          })};
+/// Padding that `query_seqlens` declares may run past the table of angles, and takes the last token's.
+Value query_positions(const Call& call, const Tokens& tokens) {
+  if (call.has_input(kPositions)) return call.input(kPositions, 2, 2);
+  const bool is_bounded = call.has_input(kQueryCounts);
+  return compute(call.builder, "positions", {tokens.starts, tokens.lasts},
+                 {tokens.starts.shape()[0], tokens.count}, [=](Definition& definition, const Indices& i) {
+                   const Expr position = definition.input(0)({i[0]}) + i[1];
+                   return is_bounded ? minimum(position, definition.input(1)({i[0]})) : position;
+                 });
 }
 
 void rotate(const Call& call, const Tokens& tokens, Heads& heads) {
@@ -85,48 +53,50 @@ void rotate(const Call& call, const Tokens& tokens, Heads& heads) {
     call.ignore_inputs({kCosines, kSines, kPositions});
     return;
   }
-  const Value positions =
-      call.has_input(kPositions)
-          ? call.input(kPositions, 2, 2)
-          : compute(
-                builder, "positions", {tokens.starts}, {tokens.starts.shape()[0], tokens.count},
-                [](Definition& definition, const Indices& i) { return definition.input(0)({i[0]}) + i[1]; });
+  const Value positions = query_positions(call, tokens);
   const Value cosines = gather(builder, call.input(kCosines, 2, 2), positions, 0);
   const Value sines = gather(builder, call.input(kSines, 2, 2), positions, 0);
-  for (Value* operand : {&heads.query, &heads.key})
-    *operand = rotate_pairs(builder, *operand, 2, cosines, sines, call.flag("rotary_interleaved"));
+  const bool is_interleaved = call.flag("rotary_interleaved");
+  for (Value* operand : {&heads.query, &heads.key}) {
+    if (!operand->shape()[2].is_integer(0))
+      *operand = rotate_pairs(builder, *operand, 2, cosines, sines, is_interleaved);
+  }
 }
 
-/// The position in its sequence of the key in a column of the scores.
-Expr position_of(const Expr& column, const Expr& start, const Expr& past) {
-  return select(column < past, column, column - past + start);
-}
-
+/// A query that is padding sees what the last token does, so that none is blind.
 Value visible_keys(const Call& call, const Tokens& tokens) {
   const bool is_causal = call.flag("causal", true);
   const int64_t window = call.integer("local_window_size", -1);
   if (window == 0 || (window > 0 && !is_causal))
     throw Error("local_window_size must be -1, or if causal positive");
-  const Expr past = tokens.past;
-  const Shape shape{tokens.starts.shape()[0], 1, tokens.count, past + tokens.count};
+  const Columns columns = tokens.columns;
+  const Shape shape{tokens.starts.shape()[0], 1, tokens.count, columns.count};
   return compute(call.builder, "is_visible", {tokens.starts, tokens.lasts}, shape,
                  [=](Definition& definition, const Indices& i) {
                    const Expr start = definition.input(0)({i[0]});
-                   const Expr key = position_of(i[3], start, past);
-                   const Expr last = is_causal ? start + i[2] : definition.input(1)({i[0]});
-                   const Expr is_visible = ((i[3] < start) | (i[3] >= past)) & (key <= last);
+                   const Expr end = definition.input(1)({i[0]});
+                   const Expr key = columns.position(i[3], start);
+                   const Expr last = is_causal ? minimum(start + i[2], end) : end;
+                   const Expr is_visible = columns.is_filled(i[3], start) & (key <= last);
                    return window > 0 ? is_visible & (last - key < window) : is_visible;
                  });
 }
 
+/// The bias is given by position. A column that lies past it is not visible.
 Value bias_by_column(const Call& call, const Tokens& tokens, const Shape& scores) {
-  const Shape shape = replaced(scores, 1, call.input(kBias, 4, 4).shape()[1]);
-  const Expr past = tokens.past;
-  return compute(
-      call.builder, "bias", {broadcast_to(call.builder, call.input(kBias), shape), tokens.starts}, shape,
-      [=](Definition& definition, const Indices& i) {
-        return definition.input(0)(replaced(i, 3, position_of(i[3], definition.input(1)({i[0]}), past)));
-      });
+  const Value& given = call.input(kBias, 4, 4);
+  const Shape shape = replaced(scores, 1, given.shape()[1]);
+  const Expr& length = given.shape()[3];
+  const Expr total = call.integer_input(kTotalLength);
+  call.builder.require(length >= total, "the bias covers {} keys, but the total length is {}",
+                       {length, total});
+  const Columns columns = tokens.columns;
+  const Shape by_position = broadcast_shapes(call.builder, {given.shape(), replaced(shape, 3, length)});
+  return compute(call.builder, "bias", {broadcast_to(call.builder, given, by_position), tokens.starts}, shape,
+                 [=](Definition& definition, const Indices& i) {
+                   const Expr position = columns.position(i[3], definition.input(1)({i[0]}));
+                   return if_else(position < length, definition.input(0)(replaced(i, 3, position)), 0);
+                 });
 }
 
 /// A sink is one more score for each head, with no value. A smooth softmax has sinks of zero.
@@ -141,45 +111,52 @@ Value weights_of(const Call& call, const Value& scores) {
   return slice(builder, softmax(builder, all, 3), 3, {0, scores.shape()[3]});
 }
 
-Value masked_weights(const Call& call, const Tokens& tokens, const Value& scores) {
+/// The scores with all that is added to them, and the weights that they give.
+struct Relevance {
+  Value scores;
+  Value weights;
+};
+
+Relevance relevance_of(const Call& call, const Tokens& tokens, const Value& products) {
   Builder& builder = call.builder;
   const Value is_visible = visible_keys(call, tokens);
-  if (!call.has_input(kBias)) return weights_of(call, masked(builder, scores, is_visible));
+  if (!call.has_input(kBias)) {
+    const Value scores = masked(builder, products, is_visible);
+    return {scores, weights_of(call, scores)};
+  }
   const Value bias = masked(
-      builder, cast(builder, bias_by_column(call, tokens, scores.shape()), scores.dtype()), is_visible);
-  return without_blind_rows(builder, weights_of(call, add(builder, scores, bias)), bias);
+      builder, cast(builder, bias_by_column(call, tokens, products.shape()), products.dtype()), is_visible);
+  const Value scores = add(builder, products, bias);
+  return {scores, without_blind_rows(builder, weights_of(call, scores), bias)};
 }
 
-/// Puts the cache before `heads`, and returns the cache for the next call.
-Value join_cache(const Call& call, size_t input, const Tokens& tokens, Value& heads) {
-  Builder& builder = call.builder;
-  const Value fresh = heads;
-  const Expr room = call.has_input(input) ? call.input(input, 4, 4).shape()[2] : 0;
-  builder.require(tokens.past <= room, "the total length needs {} tokens from the cache, which has {}",
-                  {tokens.past, room});
-  if (!call.has_input(input)) return fresh;
-  const Value& past = call.input(input);
-  require_shape(builder, past, replaced(fresh.shape(), 2, room), "the cache");
-  heads = concat(builder, {slice(builder, past, 2, {0, tokens.past}), fresh}, 2);
-  return builder.emit(graph::WriteTokens(maximum(room, tokens.past + tokens.count)),
-                      {past, fresh, tokens.starts});
+/// The fourth output, in which a key that is not visible has zero.
+Value shown_relevance(const Call& call, const Tokens& tokens, const Relevance& relevance) {
+  const int64_t stage = call.integer("qk_output", 0);
+  if (!call.wants_output(3)) return {};
+  if (stage != 1 && stage != 2) throw Error("qk_output must be 1 or 2 for a fourth output, but is {}", stage);
+  return map(call.builder, "or_zero",
+             {visible_keys(call, tokens), stage == 1 ? relevance.scores : relevance.weights},
+             [&](const auto& x) { return cast(call.input(kQuery).dtype(), select(x[0], x[1], 0)); });
 }
 
 Results convert_group_query_attention(const Call& call) {
   Builder& builder = call.builder;
-  refuse_unsupported(call);
   Heads heads = new_heads(call);
-  const Shape shape = replaced(heads.query.shape(), 1, heads.key.shape()[1]);
+  Shape shape = replaced(heads.query.shape(), 1, heads.key.shape()[1]);
+  if (heads.key.shape()[2].is_integer(0)) shape[2] = 0;  // It shares the cache of an earlier layer.
   require_shape(builder, heads.key, shape, "the keys");
   require_shape(builder, heads.value, shape, "the values");
   heads = {heads.query, reshape(builder, heads.key, shape), reshape(builder, heads.value, shape)};
-  const Tokens tokens = find_tokens(call, shape);
+  const Tokens tokens = find_tokens(call, heads);
+  normalize_heads(call, heads);
   rotate(call, tokens, heads);
   const Value present_key = join_cache(call, kPastKey, tokens, heads.key);
   const Value present_value = join_cache(call, kPastValue, tokens, heads.value);
 
-  const Value weights = masked_weights(call, tokens, soft_capped(call, scores_of(call, heads)));
-  return {merge_heads(builder, weigh_values(builder, weights, heads)), present_key, present_value};
+  const Relevance relevance = relevance_of(call, tokens, soft_capped(call, scores_of(call, heads)));
+  return {merge_heads(builder, weigh_values(builder, relevance.weights, heads)), present_key, present_value,
+          shown_relevance(call, tokens, relevance)};
 }
 
 }  // namespace

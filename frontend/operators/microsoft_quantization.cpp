@@ -1,6 +1,7 @@
 // The operators that ONNX Runtime's quantizers write beside the standard's. Most are a float operator between
 // a dequantization and a quantization, and fusion makes one kernel of the three.
 
+#include "frontend/operators/compose.h"
 #include "frontend/operators/quantization.h"
 
 namespace ingot::frontend {
@@ -28,19 +29,14 @@ Value quantized_result(const Call& call, const Value& result, size_t index, cons
 
 /// Applies the operator whose name follows "QLinear", with this node's attributes.
 Value without_prefix(const Call& call, const std::vector<Value>& inputs) {
-  constexpr int kUsualOpset = 13;
-  const std::string name = call.node.op_type.substr(std::string_view("QLinear").size());
-  Call plain = call;
-  plain.opset = kUsualOpset;
-  if (name == "Softmax") {
+  Application plain{call.node.op_type.substr(std::string_view("QLinear").size()),
+                    {inputs.begin(), inputs.end()}};
+  if (plain.name == "Softmax") {
     // It names the opset whose meaning it has, but its axis is the last by default in all of them.
-    plain.opset = static_cast<int>(call.integer("opset", kUsualOpset));
-    plain.attributes.emplace("axis", int64_t{-1});
+    plain.opset = static_cast<int>(call.integer("opset", plain.opset));
+    plain.attributes["axis"] = call.integer("axis", -1);
   }
-  plain.operands.assign(inputs.begin(), inputs.end());
-  const Results results = find_converter(name)(plain);
-  call.read_attributes.merge(plain.read_attributes);
-  return results.data.at(0).tensor;
+  return convert_as(call, plain).at(0);
 }
 
 Results convert_unary(const Call& call) {
@@ -105,12 +101,29 @@ Results convert_matmul_integer_to_float(const Call& call) {
   return product_as_floats(call, {call.input(0, 1), call.input(2), by_column(call, 4)}, 3, 5, 6);
 }
 
+/// Its inputs start as those of EmbedLayerNormalization do. Five of them are quantized, and their scales and
+/// then their zero points follow.
+Results convert_embed_layer_normalization(const Call& call) {
+  constexpr size_t kFirstQuantized = 2;
+  constexpr size_t kQuantized = 5;
+  constexpr size_t kFirstScale = 8;
+  std::vector<Datum> operands = leading_inputs(call, kFirstScale);
+  for (size_t i = 0; i < kQuantized; ++i) {
+    const size_t scale = kFirstScale + i;
+    call.ignore_inputs({scale, scale + kQuantized});  // There may be no table of segments.
+    if (Value& data = operands[kFirstQuantized + i].tensor)
+      data = dequantized(call.builder, data, single(call, scale), single(call, scale + kQuantized));
+  }
+  return convert_as(call, {"com.microsoft.EmbedLayerNormalization", operands});
+}
+
 }  // namespace
 
 OperatorTable microsoft_quantization_operators() {
   return {
       {"com.microsoft.DynamicQuantizeMatMul", convert_dynamic_quantize_matmul},
       {"com.microsoft.MatMulIntegerToFloat", convert_matmul_integer_to_float},
+      {"com.microsoft.QEmbedLayerNormalization", convert_embed_layer_normalization},
       {"com.microsoft.QGemm", convert_qgemm},
       {"com.microsoft.QLinearAdd", convert_binary},
       {"com.microsoft.QLinearAveragePool", convert_pool},

@@ -147,14 +147,22 @@ Results convert_embed_layer_normalization(const Call& call) {
   return {scale_and_shift(builder, normal, call.input(5), call.optional_input(6)), lengths, sum};
 }
 
+std::vector<int64_t> standardized_axes(const Call& call) {
+  if (call.has("axes")) return call.integers("axes");
+  // While it was experimental, it had a flag instead.
+  if (call.opset < 9 && call.flag("across_channels")) return {0, 1, 2, 3};
+  return {0, 2, 3};
+}
+
 /// The standard's own body takes the variance as a difference of squares, which a large mean makes negative.
 Results convert_mean_variance_normalization(const Call& call) {
   Builder& builder = call.builder;
   const Value input = widened(builder, call.input(0));
   std::vector<size_t> axes;
-  for (const int64_t axis : call.has("axes") ? call.integers("axes") : std::vector<int64_t>{0, 2, 3})
-    axes.push_back(normalize_axis(axis, input.rank()));
+  for (const int64_t axis : standardized_axes(call)) axes.push_back(normalize_axis(axis, input.rank()));
   const Moments moments = moments_of(builder, input, axes.empty() ? axis_range(0, input.rank()) : axes);
+  if (call.opset < 9 && !call.flag("normalize_variance", true))
+    return cast(builder, subtract(builder, input, moments.mean), call.input(0).dtype());
   return map(builder, "standardize", {input, moments.mean, moments.variance}, [&](const auto& x) {
     return cast(call.input(0).dtype(),
                 (x[0] - x[1]) / (sqrt(x[2]) + like(x[2], call.number("epsilon", 1e-9F))));

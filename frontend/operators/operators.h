@@ -31,7 +31,12 @@ OperatorTable generator_operators();
 OperatorTable group_query_operators();
 OperatorTable indexing_operators();
 OperatorTable linear_algebra_operators();
+OperatorTable microsoft_attention_operators();
+OperatorTable microsoft_expert_operators();
+OperatorTable microsoft_fused_operators();
+OperatorTable microsoft_linear_attention_operators();
 OperatorTable microsoft_quantization_operators();
+OperatorTable microsoft_tensor_operators();
 OperatorTable normalization_operators();
 OperatorTable pooling_operators();
 OperatorTable quantization_operators();
@@ -48,6 +53,7 @@ OperatorTable shape_operators();
 OperatorTable signal_operators();
 OperatorTable slicing_operators();
 OperatorTable weight_only_operators();
+OperatorTable withdrawn_operators();
 
 /// All the tables as one.
 const std::map<std::string, Converter>& converters();

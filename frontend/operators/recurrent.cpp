@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "frontend/operators/activations.h"
+#include "frontend/operators/quantization.h"
 #include "graph/ir/control_flow.h"
 
 namespace ingot::frontend {
@@ -46,6 +47,21 @@ std::vector<ScalarFunction> read_activations(const Call& call, const std::vector
   return functions;
 }
 
+/// One direction's matrix, as [inputs, gates]. It has a scale and a zero point if it is quantized.
+struct Weights {
+  /// Quantized weights meet an input that is quantized to its own range, anew for each product.
+  Value times(Builder& builder, const Value& input) const {
+    if (!scale) return matmul(builder, input, matrix);
+    const std::vector<Value> bytes = dynamically_quantized(builder, input);
+    const Value rows = centred(builder, bytes[0], bytes[2]);
+    return rescaled(builder, matmul(builder, rows, centred(builder, matrix, zero_point)), bytes[1], scale);
+  }
+
+  Value matrix;
+  Value scale;
+  Value zero_point;
+};
+
 /// One step in one direction. The weights, biases and projections hold their gates side by side.
 struct Step {
   /// `count` gates from the last dimension of a tensor.
@@ -54,8 +70,9 @@ struct Step {
   }
   /// What a state adds to some gates.
   Value recur(const Value& state, int first, int count) const {
-    return biased(builder, matmul(builder, state, gates(weights, first, count)),
-                  bias ? gates(bias, first, count) : Value());
+    // Only an LSTM is quantized, and it takes all its gates at once.
+    const Weights chosen{gates(weights.matrix, first, count), weights.scale, weights.zero_point};
+    return biased(builder, chosen.times(builder, state), bias ? gates(bias, first, count) : Value());
   }
   Value activate(size_t which, const Value& input) const {
     const double limit = call.number("clip", 0);
@@ -69,7 +86,7 @@ struct Step {
   Expr hidden;
   std::span<const ScalarFunction> activations;
   Value projected;
-  Value weights;
+  Weights weights;
   Value bias;
   Value peepholes;
 };
@@ -118,7 +135,24 @@ struct CellKind {
   int gates;
   size_t states;
   std::vector<std::string> activations;
+  /// As in DynamicQuantizeLSTM, whose weights are transposed, and whose last inputs are their parameters.
+  bool is_quantized = false;
 };
+
+/// The weights of the inputs, at `index` 1, or of the states, at 2.
+Weights read_weights(const Call& call, const CellKind& kind, size_t index, int direction) {
+  Builder& builder = call.builder;
+  const Value matrix = take(builder, call.input(index), 0, direction);
+  if (!kind.is_quantized) return {transpose(builder, widened(builder, matrix), {1, 0})};
+  const auto parameter = [&](size_t position) {
+    const Value& all = call.input(position, 1, 2);
+    require_shape(builder, all, part({call.input(index).shape()[0], matrix.shape()[1]}, 0, all.rank()),
+                  '"' + call.node.inputs[position] + '"');
+    return take(builder, all, 0, direction);
+  };
+  const size_t scale = index == 1 ? 8 : 10;
+  return {matrix, parameter(scale), parameter(scale + 1)};
+}
 
 /// Runs one direction over [time, batch, features]. Returns every step's output, then the last states.
 std::vector<Value> run_direction(const Call& call, const CellKind& kind, const Value& input, int direction,
@@ -128,15 +162,15 @@ std::vector<Value> run_direction(const Call& call, const CellKind& kind, const V
     return call.has_input(index) ? widened(builder, take(builder, call.input(index), axis, direction))
                                  : Value();
   };
-  const Value weights = transpose(builder, own(2), {1, 0});
-  const Expr& hidden = weights.shape()[0];
+  const Weights weights = read_weights(call, kind, 2, direction);
+  const Expr& hidden = weights.matrix.shape()[0];
   const Expr& length = input.shape()[0];
   const Expr width = simplify(hidden * kind.gates);
   const auto bias = [&](int half) {
     return call.has_input(3) ? slice(builder, own(3), 0, {width * half, width}) : Value();
   };
   const Value projected =
-      biased(builder, matmul(builder, input, transpose(builder, own(1), {1, 0})), bias(0));
+      biased(builder, read_weights(call, kind, 1, direction).times(builder, input), bias(0));
   const Value recurrent_bias = bias(1);
   const Value peepholes = kind.states == 1 ? Value() : own(7);
   const Value zero = graph::scalar(input.dtype(), 0);
@@ -175,17 +209,17 @@ std::vector<Value> run_direction(const Call& call, const CellKind& kind, const V
 }
 
 void require_operand_shapes(const Call& call, const CellKind& kind, const Shape& input, int64_t directions) {
-  const Expr hidden = call.has("hidden_size") ? call.positive("hidden_size") : call.input(2, 3, 3).shape()[2];
+  const Expr hidden = call.has("hidden_size") ? call.positive("hidden_size")
+                                              : call.input(2, 3, 3).shape()[kind.is_quantized ? 1 : 2];
   const Expr width = hidden * kind.gates;
   const Shape state =
       call.flag("layout") ? Shape{input[1], directions, hidden} : Shape{directions, input[1], hidden};
-  const std::vector<Shape> shapes{{directions, width, input[2]},
-                                  {directions, width, hidden},
-                                  {directions, width * 2},
-                                  {input[1]},
-                                  state,
-                                  state,
-                                  {directions, hidden * 3}};
+  const auto weights = [&](const Expr& depth) {
+    return kind.is_quantized ? Shape{directions, depth, width} : Shape{directions, width, depth};
+  };
+  const std::vector<Shape> shapes{
+      weights(input[2]),       weights(hidden), {directions, width * 2}, {input[1]}, state, state,
+      {directions, hidden * 3}};
   const size_t count = kind.states == 1 ? 5 : shapes.size();  // The last two are an LSTM's.
   for (size_t i = 1; i <= count; ++i) {
     if (i > 2 && !call.has_input(i)) continue;
@@ -227,10 +261,23 @@ Results convert_lstm(const Call& call) {
   return recurrent(call, {lstm_cell, 4, 2, {"Sigmoid", "Tanh", "Tanh"}});
 }
 
+Results convert_dynamic_quantize_lstm(const Call& call) {
+  return recurrent(call, {.advance = lstm_cell,
+                          .gates = 4,
+                          .states = 2,
+                          .activations = {"Sigmoid", "Tanh", "Tanh"},
+                          .is_quantized = true});
+}
+
 }  // namespace
 
 OperatorTable recurrent_operators() {
-  return {{"GRU", convert_gru}, {"LSTM", convert_lstm}, {"RNN", convert_rnn}};
+  return {
+      {"GRU", convert_gru},
+      {"LSTM", convert_lstm},
+      {"RNN", convert_rnn},
+      {"com.microsoft.DynamicQuantizeLSTM", convert_dynamic_quantize_lstm},
+  };
 }
 
 }  // namespace ingot::frontend

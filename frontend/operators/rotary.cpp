@@ -55,6 +55,32 @@ Results convert_microsoft_rotary_embedding(const Call& call) {
   return rotate_input(call, cosines, gather(builder, call.input(3, 2, 2), positions, 0));
 }
 
+/// A token has a position in time, height and width. Each turns its own share of the pairs.
+Results convert_multimodal_rotary_embedding(const Call& call) {
+  Builder& builder = call.builder;
+  call.ignore({"is_packed_batching"});
+  const Value& positions = call.input(1, 3, 3);
+  require_shape(builder, positions, replaced(positions.shape(), 0, 3), "the positions");
+  const Shape sections = settle(builder, graph::to_shape(call.integers("mrope_section")));
+  if (sections.size() != 3) throw Error("mrope_section must have 3 entries, but has {}", sections.size());
+  const bool alternates = call.flag("mrope_layout");
+  const auto source_of = [=](const Expr& pair) {
+    if (!alternates) return select(pair < sections[0], 0, select(pair < sections[0] + sections[1], 1, 2));
+    const Expr turn = floor_mod(pair, 3);
+    return select(pair < 3 * pick(sections, turn), turn, 0);
+  };
+  const auto angles = [&](size_t index) {
+    const Value all = gather(builder, call.input(index, 2, 2), positions, 0);
+    const Value chosen = compute(builder, "sections", {all}, part(all.shape(), 1),
+                                 [=](Definition& definition, const Indices& i) {
+                                   return definition.input(0)(inserted(i, 0, source_of(i[2])));
+                                 });
+    return scaled(builder, chosen, call.number("scale", 1));
+  };
+  const Value cosines = angles(2);
+  return rotate_input(call, cosines, angles(3));
+}
+
 }  // namespace
 
 Value rotate_pairs(Builder& builder, const Value& input, size_t time, const Value& cosines,
@@ -84,6 +110,7 @@ Value rotate_pairs(Builder& builder, const Value& input, size_t time, const Valu
 OperatorTable rotary_operators() {
   return {
       {"RotaryEmbedding", convert_rotary_embedding},
+      {"com.microsoft.MRotaryEmbedding", convert_multimodal_rotary_embedding},
       {"com.microsoft.RotaryEmbedding", convert_microsoft_rotary_embedding},
   };
 }

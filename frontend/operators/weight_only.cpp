@@ -1,6 +1,8 @@
 // ONNX Runtime's operators on weights that are quantized in blocks. Each becomes a dequantization and then
 // the plain operator, as the standard would write it. A later pass keeps the weights narrow.
 
+#include <array>
+
 #include "frontend/operators/quantization.h"
 #include "graph/ops/blocked.h"
 
@@ -85,6 +87,45 @@ Results convert_matmul_nbits(const Call& call) {
   return biased(call.builder, matmul(call.builder, left, weights), call.optional_input(5));
 }
 
+/// What the sixteen codes of bitsandbytes stand for, as fractions of their block's largest magnitude.
+Value code_book(const Call& call) {
+  const int64_t kind = call.integer("quant_type");
+  if (kind != 0 && kind != 1) throw Error("quant_type must be 0 for FP4 or 1 for NF4, not {}", kind);
+  // The quantiles of a normal distribution.
+  std::vector<float> levels{-1.0F,         -0.6961928F, -0.52507305F, -0.3949175F, -0.28444138F, -0.18477343F,
+                            -0.091050036F, 0.0F,        0.0795803F,   0.1609302F,  0.2461123F,   0.33791524F,
+                            0.44070983F,   0.562617F,   0.72295684F,  1.0F};
+  if (kind == 0) {
+    constexpr std::array<float, 8> kMagnitudes{0, 0.0625F, 8, 12, 4, 6, 2, 3};
+    for (size_t code = 0; code < levels.size(); ++code)
+      levels[code] = kMagnitudes[code % 8] / (code < 8 ? 12.0F : -12.0F);
+  }
+  return graph::constant(Tensor::from({std::ssize(levels)}, levels));
+}
+
+/// Its blocks run through the whole [N, K] matrix, and the first code of a byte is in the high bits. Codes
+/// that are not evenly spaced cannot stay narrow.
+Results convert_matmul_bnb4(const Call& call) {
+  Builder& builder = call.builder;
+  call.ignore({"training_mode"});
+  const Expr depth = call.positive("K");
+  const Expr columns = call.positive("N");
+  const int64_t block = call.positive("block_size");
+  const Value bytes = as_matrix(builder, call.input(1), {ceil_div(columns * depth, 2)}, "the weights");
+  const Value scales = as_matrix(builder, call.input(2), {ceil_div(columns * depth, block)}, "the scales");
+  const Value weights = compute(
+      builder, "look_up", {cast(builder, bytes, DType::U8), scales, code_book(call)}, {columns, depth},
+      [=](Definition& definition, const Indices& i) {
+        const Expr position = i[0] * depth + i[1];
+        const Expr byte = cast(DType::I64, definition.input(0)({floor_div(position, 2)}));
+        const Expr code = select(equal(floor_mod(position, 2), 0), floor_div(byte, 16), floor_mod(byte, 16));
+        const Expr scale = definition.input(1)({floor_div(position, block)});
+        return cast(scale.dtype(), definition.input(2)({code}) * cast(DType::F32, scale));
+      });
+  return matmul(builder, call.input(0, 1),
+                call.flag("transB", true) ? move_axis(builder, weights, 1, 0) : weights);
+}
+
 Value dequantized_table(const Call& call) {
   Builder& builder = call.builder;
   Value codes = call.input(0, 1);
@@ -142,6 +183,7 @@ Results convert_gather_block_quantized(const Call& call) {
 OperatorTable weight_only_operators() {
   return {
       {"com.microsoft.GatherBlockQuantized", convert_gather_block_quantized},
+      {"com.microsoft.MatMulBnb4", convert_matmul_bnb4},
       {"com.microsoft.MatMulNBits", convert_matmul_nbits},
   };
 }

@@ -9,8 +9,11 @@ UNSUPPORTED = """(string[2] x, bool c) => (y, z) {
                else_branch = b () => (r) { r = local.Wrapper(x) }>
 }
 <domain: "local", opset_import: ["com.microsoft" : 1]>
-Wrapper (x) => (y) { [experts] y = com.microsoft.MoE(x) }"""
-MISSING = ['StringConcat (opset 21): node "first" and 1 more', 'com.microsoft.MoE (opset 1): node "experts"']
+Wrapper (x) => (y) { [hash] y = com.microsoft.MurmurHash3(x) }"""
+MISSING = [
+    'StringConcat (opset 21): node "first" and 1 more',
+    'com.microsoft.MurmurHash3 (opset 1): node "hash"',
+]
 
 
 def test_one_message_lists_every_unsupported_operator(refusal):

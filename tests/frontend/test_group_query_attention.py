@@ -143,7 +143,3 @@ def test_lengths_that_do_not_fit(compiled):
         ((1, 64, [65], 65), "an index is out of range for an axis of extent 64"),
     ]:
         assert message in run.error(**make_inputs(model, *arguments))
-
-
-def test_a_sliding_cache_is_refused(refusal):
-    assert "sliding_window_cache is not supported" in refusal(make_model(sliding_window_cache=1))
