@@ -5,13 +5,11 @@
 #include <set>
 
 #include "frontend/limits.h"
+#include "frontend/value_file.h"
 #include "runtime/text.h"
 
 namespace ingot::frontend {
 namespace {
-
-constexpr const char* kShapes = ".shapes";
-constexpr const char* kIsPresent = ".is_present";
 
 using Sizes = std::map<std::string, int64_t>;
 
@@ -114,14 +112,14 @@ Datum declare_input(Builder& builder, const OnnxParameter& input, const ImportOp
     datum = Sequence{
         .dtype = dtype,
         .elements = builder.parameter(input.name, {dtype, {builder.size(input.name + "_elements")}}),
-        .shapes = builder.parameter(input.name + kShapes,
+        .shapes = builder.parameter(input.name + kShapesSuffix,
                                     {DType::I64, {builder.size(input.name + "_length"), Sequence::kWidth}})};
     if (input.type.shape) datum.sequence->rank = checked_item_rank(input.type.shape->size());
   } else {
     datum = builder.parameter(input.name, {dtype, shape_of(builder, input, options, sizes)});
   }
   if (input.type.is_optional)
-    datum.is_present = builder.parameter(input.name + kIsPresent, {DType::Bool, {}});
+    datum.is_present = builder.parameter(input.name + kIsPresentSuffix, {DType::Bool, {}});
   return datum;
 }
 
@@ -150,8 +148,8 @@ void declare_outputs(Builder& builder, const OnnxGraph& graph, const std::vector
     const std::string& name = graph.outputs[i].name;
     const std::vector<Value> tensors = flatten(builder, {outputs[i]});
     builder.result(name, tensors[0]);
-    if (outputs[i].sequence) builder.result(name + kShapes, tensors[1]);
-    if (outputs[i].is_present) builder.result(name + kIsPresent, tensors.back());
+    if (outputs[i].sequence) builder.result(name + kShapesSuffix, tensors[1]);
+    if (outputs[i].is_present) builder.result(name + kIsPresentSuffix, tensors.back());
   }
 }
 

@@ -1,24 +1,13 @@
 #include "tools/session.h"
 
-#include "frontend/tensor_file.h"
-#include "runtime/foreign_file.h"
 #include "runtime/mapped_file.h"
-#include "runtime/npy.h"
 #include "runtime/stopwatch.h"
 #include "runtime/text.h"
 #include "tools/model_file.h"
 #include "tools/terminal.h"
+#include "tools/value_files.h"
 
 namespace ingot::tools {
-
-Tensor read_tensor(const std::string& path) {
-  const runtime::MappedFile file(path);
-  if (runtime::is_npy(file.text())) return runtime::read_npy(path);
-  if (path.ends_with(".pb")) return frontend::read_tensor_file(path);
-  const std::optional<std::string> kind = runtime::describe_foreign_file(file.text());
-  throw Error("\"{}\" is neither a NumPy .npy file nor an ONNX tensor named *.pb{}", path,
-              kind ? ": " + *kind : "");
-}
 
 void note_assumed(const vm::SymbolSizes& assumed, std::string_view option) {
   if (assumed.empty()) return;
@@ -28,14 +17,16 @@ void note_assumed(const vm::SymbolSizes& assumed, std::string_view option) {
 }
 
 Session open_session(const SessionArguments& arguments) {
-  // Inputs first: a mistyped path should not have to wait for a compile.
-  vm::Inputs inputs;
-  for (const auto& [name, path] : arguments.input_files) inputs[name] = read_tensor(path);
+  // Only the model can tell what a file should hold, but a mistyped path need not wait for a compile.
+  for (const auto& [name, path] : arguments.input_files) const runtime::MappedFile trial(path);
   const runtime::Stopwatch loading;
   VirtualMachine machine(open_model(arguments.model), {.threads = arguments.threads});
   const double load_ms = loading.milliseconds();
   const std::string& first = machine.executable().program().functions.front().name;
   const vm::BenchmarkOptions repetition{.function = arguments.function.empty() ? first : arguments.function};
+  const vm::Signature& signature = machine.executable().signature(repetition.function);
+  vm::Inputs inputs = read_values(arguments.input_files, onnx_values(signature.inputs));
+  fill_absent_inputs(signature, inputs);
   return {std::move(machine), std::move(inputs), repetition, load_ms};
 }
 

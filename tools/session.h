@@ -5,9 +5,6 @@
 
 namespace ingot::tools {
 
-/// Reads a .npy or .pb file.
-Tensor read_tensor(const std::string& path);
-
 /// Says on stderr which sizes had to be assumed, and which option sets them.
 void note_assumed(const vm::SymbolSizes& assumed, std::string_view option);
 

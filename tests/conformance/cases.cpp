@@ -1,7 +1,5 @@
 #include "tests/conformance/cases.h"
 
-#include <onnx/onnx-data.pb.h>
-
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -9,11 +7,9 @@
 #include <fstream>
 
 #include "driver/compile.h"
-#include "frontend/datum.h"
 #include "frontend/import.h"
-#include "frontend/onnx/protos.h"
-#include "frontend/tensor_file.h"
-#include "runtime/mapped_file.h"
+#include "frontend/value_file.h"
+#include "vm/sample_inputs.h"
 #include "vm/virtual_machine.h"
 
 namespace ingot::test {
@@ -38,50 +34,10 @@ Tolerances tolerances_of(const Case& test_case, DType dtype) {
   return tolerances;
 }
 
-/// Packs a sequence as docs/operators.md describes.
-void add_sequence(Tensors& tensors, const OnnxParameter& parameter, const onnx::SequenceProto& sequence) {
-  std::string bytes;
-  std::vector<int64_t> shapes;
-  for (const onnx::TensorProto& proto : sequence.tensor_values()) {
-    const Tensor item = frontend::decode_tensor(proto, {});
-    bytes.append(static_cast<const char*>(item.data()), item.bytes());
-    shapes.insert(shapes.end(), item.shape().begin(), item.shape().end());
-    shapes.insert(shapes.end(), frontend::Sequence::kWidth - item.shape().size(), -1);
-  }
-  const DType dtype = parameter.type.dtype();
-  tensors[parameter.name] =
-      Tensor(dtype, {static_cast<int64_t>(bytes.size() / size_of(dtype))}, bytes.data(), nullptr).clone();
-  tensors[parameter.name + ".shapes"] =
-      Tensor::from({sequence.tensor_values_size(), frontend::Sequence::kWidth}, shapes);
-}
-
-template <typename Proto>
-Proto read_proto(const std::string& path) {
-  Proto proto;
-  if (!frontend::parse(runtime::MappedFile(path).bytes(), proto)) throw Error("cannot parse {}", path);
-  return proto;
-}
-
-void add_value(Tensors& tensors, const OnnxParameter& parameter, const std::string& path) {
-  if (parameter.type.is_optional) {
-    const auto optional = read_proto<onnx::OptionalProto>(path);
-    tensors[parameter.name + ".is_present"] =
-        Tensor::from<bool>({}, {optional.has_tensor_value() || optional.has_sequence_value()});
-    if (parameter.type.is_sequence) return add_sequence(tensors, parameter, optional.sequence_value());
-    tensors[parameter.name] = optional.has_tensor_value()
-                                  ? frontend::decode_tensor(optional.tensor_value(), {})
-                                  : Tensor::zeros(parameter.type.dtype(), {});
-  } else if (parameter.type.is_sequence) {
-    add_sequence(tensors, parameter, read_proto<onnx::SequenceProto>(path));
-  } else {
-    tensors[parameter.name] = frontend::read_tensor_file(path);
-  }
-}
-
 Tensors read_values(const std::vector<OnnxParameter>& parameters, const std::string& prefix) {
   Tensors tensors;
   for (size_t i = 0; i < parameters.size(); ++i)
-    add_value(tensors, parameters[i], fmt::format("{}_{}.pb", prefix, i));
+    tensors.merge(frontend::read_value_file(fmt::format("{}_{}.pb", prefix, i), parameters[i]));
   return tensors;
 }
 
@@ -140,7 +96,9 @@ std::optional<std::string> run_case(const Case& test_case, const std::string& ta
     VirtualMachine machine(compile(test_case.model, {.target = target, .optimize = optimize}),
                            {.threads = 1});
     const auto check = [&](const Tensors& inputs, const std::string& output_prefix) {
-      const vm::Outputs outputs = machine.run(inputs);
+      // An optional that is absent still needs contents.
+      const vm::Outputs outputs =
+          machine.run(vm::make_sample_inputs(machine.executable().signature(), inputs).inputs);
       for (const auto& [name, expected] : read_values(graph.outputs, output_prefix)) {
         compare(name, outputs[name], expected, tolerances_of(test_case, expected.dtype()));
       }
