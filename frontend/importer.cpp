@@ -34,22 +34,13 @@ struct Frame {
   bool is_standard = false;
 };
 
-OnnxType onnx_type_of(const Datum& datum) {
-  if (!datum.tensor) return {};
-  OnnxType type{.element_type = element_type_of(datum.tensor.dtype())};
-  type.shape.emplace();
-  for (const Expr& extent : datum.tensor.shape()) {
-    type.shape->push_back(extent.is_integer() ? OnnxType::Dimension(extent.integer()) : "");
-  }
-  return type;
-}
-
 /// Converts one graph. Its names hide those of the graphs around it.
 class GraphImporter {
  public:
   /// What all the graphs of a model share.
   struct Totals {
     const ImportOptions& options;
+    const CarryOn& carry_on;
     size_t conversions_left = 0;
     uint32_t tensors = 0;
     int depth = 0;
@@ -96,8 +87,10 @@ class GraphImporter {
   }
 
   void add_node(const OnnxNode& node) {
-    if (!frame_.is_standard && totals_.conversions_left-- == 0)
+    if (!frame_.is_standard && totals_.conversions_left == 0)
       throw Error("its nested bodies would have to be converted too many times");
+    if (!frame_.is_standard) --totals_.conversions_left;
+    const int depth = totals_.depth;
     Call call{.builder = builder_,
               .node = node,
               .opset = opset_of(node, frame_.opsets),
@@ -116,7 +109,13 @@ class GraphImporter {
       throw;
     } catch (const Error& error) {
       if (frame_.is_standard) throw;
-      throw NodeError(fmt::format("{}: {}{}", to_string(origin), error.what(), describe(call)));
+      if (!totals_.carry_on)
+        throw NodeError(fmt::format("{}: {}{}", to_string(origin), error.what(), describe(call)));
+      totals_.depth = depth;
+      const std::vector<Datum> stand_ins = totals_.carry_on(call, frame_.prefix, error);
+      for (size_t i = 0; i < stand_ins.size(); ++i) {
+        if (stand_ins[i]) names_[node.outputs[i]] = stand_ins[i];
+      }
     }
   }
 
@@ -225,10 +224,20 @@ class GraphImporter {
 
 }  // namespace
 
+OnnxType onnx_type_of(const Datum& datum) {
+  if (!datum.tensor) return {};
+  OnnxType type{.element_type = element_type_of(datum.tensor.dtype())};
+  type.shape.emplace();
+  for (const Expr& extent : datum.tensor.shape()) {
+    type.shape->push_back(extent.is_integer() ? OnnxType::Dimension(extent.integer()) : "");
+  }
+  return type;
+}
+
 std::vector<Datum> import_nodes(Builder& builder, const OnnxModel& model, std::vector<Datum> inputs,
-                                const ImportOptions& options) {
+                                const ImportOptions& options, const CarryOn& carry_on) {
   const Frame frame{model.opsets};
-  GraphImporter::Totals totals{options, most_conversions(count_expanded_nodes(model))};
+  GraphImporter::Totals totals{options, carry_on, most_conversions(count_expanded_nodes(model))};
   return GraphImporter(builder, model, frame, totals).run(model.graph, std::move(inputs));
 }
 

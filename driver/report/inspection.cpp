@@ -1,5 +1,7 @@
 #include "driver/report/inspection.h"
 
+#include <algorithm>
+
 #include "driver/report/memory_plan.h"
 #include "runtime/foreign_file.h"
 #include "runtime/mapped_file.h"
@@ -40,6 +42,28 @@ std::string count_nodes(const vm::Program& program) {
   return accounts.empty() ? "none" : fmt::format("{} ({})", accounts.size(), list_counts(counts));
 }
 
+OnnxReport report_on(const std::string& path) {
+  OnnxReport report{frontend::summarize_onnx(path), frontend::query_support(frontend::load_model(path))};
+  std::vector<frontend::MissingOperator>& missing = report.summary.missing;
+  const auto lacking = std::ssize(missing);
+  for (const frontend::NodeVerdict& verdict : report.support.refused) {
+    const auto found = std::ranges::find(missing, verdict.qualified_type, &frontend::MissingOperator::name);
+    if (found == missing.end()) {
+      missing.push_back({verdict.qualified_type, verdict.node.opset, 1, verdict.node.name});
+    } else if (found - missing.begin() >= lacking) {
+      ++found->node_count;
+    }
+  }
+  return report;
+}
+
+std::string list_verdicts(std::string_view label, const std::vector<frontend::NodeVerdict>& verdicts) {
+  std::string text;
+  for (const frontend::NodeVerdict& verdict : verdicts)
+    text += field(label, to_string(verdict.node) + ": " + verdict.reason);
+  return text;
+}
+
 }  // namespace
 
 ModelKind identify_model(const std::string& path) {
@@ -59,7 +83,7 @@ Inspection inspect_file(const std::string& path, size_t width, const tir::Warn& 
   }
   const auto inspect = [](const auto& model) { return Inspection{describe(model), to_json(model)}; };
   return identify_model(path) == ModelKind::Artifact ? inspect(vm::load(path, {.mapped = true}))
-                                                     : inspect(frontend::summarize_onnx(path));
+                                                     : inspect(report_on(path));
 }
 
 std::string describe(const vm::Executable& executable) {
@@ -85,7 +109,8 @@ std::string describe(const vm::Executable& executable) {
   return text;
 }
 
-std::string describe(const frontend::ModelSummary& model) {
+std::string describe(const OnnxReport& report) {
+  const auto& [model, support] = report;
   std::string text =
       field("format", model.producer.empty() ? "ONNX model" : "ONNX model, from " + model.producer);
   text += field("opsets", list_counts(model.opsets));
@@ -93,7 +118,9 @@ std::string describe(const frontend::ModelSummary& model) {
   text += field("operators", list_counts(model.operators));
   for (const frontend::MissingOperator& missing : model.missing)
     text += field("unsupported", to_string(missing));
-  return text;
+  for (const std::string& fault : support.faults) text += field("fault", fault);
+  text += list_verdicts("refused", support.refused) + list_verdicts("unchecked", support.unchecked);
+  return text + field("imports", support.is_complete() ? "yes" : "no");
 }
 
 std::vector<NodeAccount> account_for_nodes(const vm::Program& program) {

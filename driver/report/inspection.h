@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "frontend/import.h"
+#include "frontend/support.h"
 #include "tir/database/summary.h"
 #include "vm/benchmark.h"
 
@@ -17,6 +17,13 @@ enum class ModelKind : uint8_t { Artifact, Onnx };
 /// What a file is meant to be, by its first bytes or else its name. Throws an Error if it is neither kind.
 ModelKind identify_model(const std::string& path);
 
+/// What an ONNX model declares, and what a dry run of its import makes of it.
+struct OnnxReport {
+  /// Its `missing` also counts the nodes that are refused though Ingot has their operator.
+  frontend::ModelSummary summary;
+  frontend::Support support;
+};
+
 struct Inspection {
   std::string text;
   std::string json;
@@ -25,11 +32,11 @@ struct Inspection {
 /// Summarises an artifact, an ONNX model or a tuning database. `warn` is told of records that are skipped.
 Inspection inspect_file(const std::string& path, size_t width, const tir::Warn& warn);
 
-/// The target, sizes and signature; for an ONNX model, its signature and operators.
+/// The target, sizes and signature; for an ONNX model, its signature, its operators and what is refused.
 std::string describe(const vm::Executable& executable);
-std::string describe(const frontend::ModelSummary& model);
+std::string describe(const OnnxReport& report);
 std::string to_json(const vm::Executable& executable);
-std::string to_json(const frontend::ModelSummary& model);
+std::string to_json(const OnnxReport& report);
 std::string to_json(const std::vector<tir::KernelSummary>& database);
 
 /// What became of one ONNX node.

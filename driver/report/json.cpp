@@ -61,6 +61,14 @@ Json describe_missing(const frontend::MissingOperator& missing) {
           {"first_node", missing.first_node}};
 }
 
+Json describe_verdict(const frontend::NodeVerdict& verdict) {
+  return {{"node", verdict.node.name},
+          {"op_type", verdict.qualified_type},
+          {"opset", verdict.node.opset},
+          {"outermost", verdict.outermost},
+          {"reason", verdict.reason}};
+}
+
 Json describe_tuned(const tir::KernelSummary& summary) {
   return {
       {"kernel", summary.kernel},           {"name", summary.name},     {"target", summary.machine.target},
@@ -111,14 +119,19 @@ std::string to_json(const vm::Executable& executable) {
        {"onnx_nodes", array_of(account_for_nodes(program), describe_account)}});
 }
 
-std::string to_json(const frontend::ModelSummary& model) {
+std::string to_json(const OnnxReport& report) {
+  const auto& [model, support] = report;
   return dump({{"format", "onnx"},
                {"producer", model.producer},
                {"opsets", model.opsets},
                {"inputs", array_of(model.inputs, describe_declared)},
                {"outputs", array_of(model.outputs, describe_declared)},
                {"operators", model.operators},
-               {"unsupported", array_of(model.missing, describe_missing)}});
+               {"unsupported", array_of(model.missing, describe_missing)},
+               {"imports", support.is_complete()},
+               {"faults", support.faults},
+               {"refused", array_of(support.refused, describe_verdict)},
+               {"unchecked", array_of(support.unchecked, describe_verdict)}});
 }
 
 std::string to_json(const std::vector<tir::KernelSummary>& database) {

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <limits>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "frontend/limits.h"
@@ -10,29 +11,6 @@ namespace ingot::frontend {
 namespace {
 
 std::string domain_name(const std::string& domain) { return domain.empty() ? kDefaultDomain : domain; }
-
-OnnxType decode_type(const onnx::TypeProto& proto) {
-  OnnxType type;
-  const onnx::TypeProto* inner = &proto;
-  type.is_optional = inner->has_optional_type();
-  if (type.is_optional) inner = &inner->optional_type().elem_type();
-  type.is_sequence = inner->has_sequence_type();
-  if (type.is_sequence) inner = &inner->sequence_type().elem_type();
-  type.element_type = inner->tensor_type().elem_type();
-  if (!inner->tensor_type().has_shape()) return type;
-
-  check_rank(inner->tensor_type().shape().dim_size());
-  type.shape.emplace();
-  for (const auto& dimension : inner->tensor_type().shape().dim()) {
-    // Exporters also write -1 and "?" for a size that they do not know.
-    if (dimension.has_dim_value() && dimension.dim_value() >= 0) {
-      type.shape->emplace_back(dimension.dim_value());
-    } else {
-      type.shape->emplace_back(dimension.dim_param() == "?" ? "" : dimension.dim_param());
-    }
-  }
-  return type;
-}
 
 OnnxParameter decode_parameter(const onnx::ValueInfoProto& proto) {
   try {
@@ -67,6 +45,23 @@ OnnxNode decode_node(const onnx::NodeProto& proto, const Source& source) {
   return node;
 }
 
+void note_declared_types(const onnx::GraphProto& proto, std::vector<OnnxNode>& nodes) {
+  std::unordered_map<std::string_view, const onnx::TypeProto*> types;
+  for (const auto* values : {&proto.value_info(), &proto.output()}) {
+    for (const onnx::ValueInfoProto& value : *values) types.emplace(value.name(), &value.type());
+  }
+  for (OnnxNode& node : nodes) {
+    for (const std::string& name : node.outputs) {
+      try {
+        node.declared_types.push_back(types.contains(name) ? decode_type(*types.at(name)) : OnnxType());
+      } catch (const Error&) {
+        node.declared_types
+            .emplace_back();  // A hint that is past our limits is no fault of the model's nodes.
+      }
+    }
+  }
+}
+
 OnnxGraph decode_graph(const onnx::GraphProto& proto, const Source& source) {
   OnnxGraph graph{.inputs = decode_inputs(proto), .outputs = decode_outputs(proto)};
   for (const auto& tensor : proto.initializer()) {
@@ -76,6 +71,7 @@ OnnxGraph decode_graph(const onnx::GraphProto& proto, const Source& source) {
     graph.initializers.emplace_back(tensor.values().name(), stored(tensor, source));
   }
   for (const auto& node : proto.node()) graph.nodes.push_back(decode_node(node, source));
+  note_declared_types(proto, graph.nodes);
   sort_nodes(graph);
   return graph;
 }
@@ -116,6 +112,29 @@ void list_references(const OnnxGraph& graph, std::vector<std::string>& names) {
 }
 
 }  // namespace
+
+OnnxType decode_type(const onnx::TypeProto& proto) {
+  OnnxType type;
+  const onnx::TypeProto* inner = &proto;
+  type.is_optional = inner->has_optional_type();
+  if (type.is_optional) inner = &inner->optional_type().elem_type();
+  type.is_sequence = inner->has_sequence_type();
+  if (type.is_sequence) inner = &inner->sequence_type().elem_type();
+  type.element_type = inner->tensor_type().elem_type();
+  if (!inner->tensor_type().has_shape()) return type;
+
+  check_rank(inner->tensor_type().shape().dim_size());
+  type.shape.emplace();
+  for (const auto& dimension : inner->tensor_type().shape().dim()) {
+    // Exporters also write -1 and "?" for a size that they do not know.
+    if (dimension.has_dim_value() && dimension.dim_value() >= 0) {
+      type.shape->emplace_back(dimension.dim_value());
+    } else {
+      type.shape->emplace_back(dimension.dim_param() == "?" ? "" : dimension.dim_param());
+    }
+  }
+  return type;
+}
 
 std::vector<OnnxParameter> decode_inputs(const onnx::GraphProto& proto) {
   std::unordered_set<std::string_view> constants;

@@ -72,6 +72,8 @@ struct OnnxNode {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   Attributes attributes;
+  /// Those of its outputs, as far as its graph declares them. They may be stale, so no import uses them.
+  std::vector<OnnxType> declared_types;
 };
 
 struct OnnxGraph {

@@ -47,6 +47,7 @@ bool parse(std::span<const std::byte> bytes, google::protobuf::MessageLite& mess
 std::shared_ptr<const onnx::ModelProto> parse_model(std::span<const std::byte> bytes,
                                                     const std::string* path);
 
+OnnxType decode_type(const onnx::TypeProto& proto);
 std::vector<OnnxParameter> decode_inputs(const onnx::GraphProto& proto);
 std::vector<OnnxParameter> decode_outputs(const onnx::GraphProto& proto);
 

@@ -2,6 +2,7 @@
 
 #include <onnx/defs/attr_proto_util.h>
 #include <onnx/defs/schema.h>
+#include <onnx/shape_inference/implementation.h>
 
 #include <algorithm>
 
@@ -63,7 +64,46 @@ onnx::FunctionProto build_body(const onnx::OpSchema& schema, const onnx::NodePro
   return body;
 }
 
+/// Throws whatever ONNX does for a node that is not valid.
+std::vector<OnnxType> run_inference(const onnx::OpSchema& schema, onnx::NodeProto proto,
+                                    const std::vector<KnownOperand>& operands) {
+  // Only shapes, axes and the like can decide a type.
+  constexpr int64_t kMostElements = 1024;
+  std::vector<onnx::TypeProto> types(operands.size());
+  std::vector<onnx::TensorProto> tensors(operands.size());
+  std::unordered_map<std::string, onnx::TypeProto*> types_by_name;
+  std::unordered_map<std::string, const onnx::TensorProto*> tensors_by_name;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const std::string& name = proto.input(static_cast<int>(i));
+    const auto& [type, data] = operands[i];
+    if (name.empty()) continue;
+    if (!type.shape) return {};
+    types_by_name[name] = &(types[i] = encode_type(type));
+    if (data && data->size() <= kMostElements) tensors_by_name[name] = &(tensors[i] = encode_tensor(*data));
+  }
+  schema.Verify(proto);
+  const onnx::ShapeInferenceOptions options;
+  onnx::shape_inference::InferenceContextImpl context(proto, types_by_name, tensors_by_name, {}, options);
+  schema.GetTypeAndShapeInferenceFunction()(context);
+  std::vector<OnnxType> outputs;
+  for (size_t i = 0; i < context.getNumOutputs(); ++i)
+    outputs.push_back(decode_type(*context.getOutputType(i)));
+  return outputs;
+}
+
 }  // namespace
+
+std::vector<OnnxType> infer_output_types(const OnnxNode& node, int opset, Attributes attributes,
+                                         const std::vector<KnownOperand>& operands) {
+  const onnx::OpSchema* schema = find_schema(node, opset);
+  if (schema == nullptr) return {};
+  std::erase_if(attributes, [&](const auto& entry) { return !schema->attributes().contains(entry.first); });
+  try {
+    return run_inference(*schema, encode_node(node, attributes), operands);
+  } catch (const std::exception&) {
+    return {};  // The node is refused already, and for a reason of our own.
+  }
+}
 
 bool has_standard_function(const OnnxNode& node, int opset) {
   const onnx::OpSchema* schema = find_schema(node, opset);

@@ -17,6 +17,17 @@ bool has_standard_function(const OnnxNode& node, int opset);
 OnnxFunction standard_function(const OnnxNode& node, int opset, const Attributes& attributes,
                                const std::vector<OnnxType>& input_types);
 
+struct KnownOperand {
+  OnnxType type;
+  /// If it is a constant.
+  std::optional<Tensor> data;
+};
+
+/// The types that ONNX infers for a node's outputs, going by the attributes that the standard knows. Empty if
+/// it cannot tell.
+std::vector<OnnxType> infer_output_types(const OnnxNode& node, int opset, Attributes attributes,
+                                         const std::vector<KnownOperand>& operands);
+
 /// The opsets in which each operator of the default domain appeared or changed.
 std::map<std::string, std::vector<int>> standard_operators();
 

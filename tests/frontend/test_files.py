@@ -140,6 +140,7 @@ def test_bad_external_data_is_refused(ingot, tmp_path, location, entries, cause)
 def test_inspect_needs_no_external_data(ingot, tmp_path):
     summary = json.loads(ingot("inspect", save_external(tmp_path / "model.onnx", "absent"), "--json").stdout)
     assert summary["operators"] == {"Add": 1}
+    assert "absent" in summary["faults"][0]
 
 
 def test_sparse_initializers_are_filled_in(compiled):
