@@ -57,9 +57,17 @@ Results convert_if(const Call& call) {
   return unflatten(models, outputs);
 }
 
+/// This never fails. But a builder knows what it has required, and so `x[i:i + 1]` gets a static length in a
+/// loop over `x`.
+void require_below_trip_count(Builder& body, const Expr& index, const Expr& trip_count) {
+  const Expr is_below = body.simplify(index < trip_count);
+  if (!is_below.is_integer()) body.require(is_below, "the loop has passed its trip count");
+}
+
 Results convert_loop(const Call& call) {
   if (call.operands.size() < 2) throw Error("it must list the trip count and the condition, even if omitted");
-  Expr limit = call.has_input(0) ? call.integer_input(0) : tir::kLargestSize;
+  const Expr trip_count = call.has_input(0) ? call.integer_input(0) : tir::kLargestSize;
+  Expr limit = trip_count;
   if (!simplify(limit <= tir::kLargestSize).is_integer(1)) limit = minimum(limit, tir::kLargestSize);
   if (call.has_input(1)) limit = select(condition_of(call.builder, call.datum(1)), limit, 0);
   const OnnxGraph& graph = call.subgraph("body");
@@ -70,6 +78,7 @@ Results convert_loop(const Call& call) {
   std::vector<bool> ends_optional(count);
 
   const auto body = [&](Builder& builder, const Expr& index, const std::vector<Value>& carried) {
+    if (call.has_input(0)) require_below_trip_count(builder, index, trip_count);
     // Old exporters give these two the shape [1].
     const auto shape_of = [&](size_t position) {
       const auto& declared =
