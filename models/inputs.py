@@ -15,9 +15,17 @@ Arrays = Mapping[str, Array]
 
 
 def make_inputs(
-    model: Path, dims: Mapping[str, int], *, vocabulary: int = 2, values: Mapping[str, Any] | None = None
+    model: Path,
+    dims: Mapping[str, int],
+    *,
+    vocabulary: int = 2,
+    values: Mapping[str, Any] | None = None,
+    shapes: Mapping[str, list[int]] | None = None,
 ) -> dict[str, Array]:
-    """An array for each input: its entry in `values`, or one made up from its type and name."""
+    """An array for each input: its entry in `values`, or one made up from its type and name.
+
+    `shapes` serves the inputs whose axes have no names that `dims` could use.
+    """
     graph = onnx.load(model, load_external_data=False).graph
     weights = {initializer.name for initializer in graph.initializer}
     random = np.random.default_rng(0)
@@ -25,9 +33,10 @@ def make_inputs(
     for value in graph.input:
         dtype = onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type)
         if values and value.name in values:
-            inputs[value.name] = np.asarray(values[value.name], dtype)
+            inputs[value.name] = np.asarray(values[value.name], dtype, order="C")
         elif value.name not in weights:
-            made_up = _make_up(value.name, _shape(value, dims), dtype, vocabulary, random)
+            shape = shapes[value.name] if shapes and value.name in shapes else _shape(value, dims)
+            made_up = _make_up(value.name, shape, dtype, vocabulary, random)
             inputs[value.name] = np.asarray(made_up, dtype)
     return inputs
 

@@ -1,4 +1,4 @@
-"""Reads manifest.toml: the zoo's models, and the suites of cases that run them."""
+"""Reads manifest.toml and field.toml: the zoo's models, and the suites of cases that run them."""
 
 import tomllib
 from collections.abc import Iterable, Mapping
@@ -9,6 +9,7 @@ from typing import Any
 from models.common import ZooError, cache_folder
 
 DYNAMO_SUFFIX = "_dynamo"
+FILES = ["manifest.toml", "field.toml"]
 
 
 @dataclass(frozen=True)
@@ -18,11 +19,14 @@ class Model:
     name: str
     recipe: str
     repository: str = ""
+    package: str = ""
     file: str = ""
     architecture: str = ""
     shape: list[int | str] = field(default_factory=list)
     source: str = ""
     bits: int = 8
+    fed: dict[str, dict[str, Any]] = field(default_factory=dict)
+    shown: list[str] = field(default_factory=list)
     vocabulary: int = 2
     dynamo: bool = False
     also_check: list[dict[str, int]] = field(default_factory=list)
@@ -40,10 +44,13 @@ class Case:
     dims: Mapping[str, int] = field(default_factory=dict)
     values: Mapping[str, Any] = field(default_factory=dict)
     tolerance: float = 1e-4
+    shapes: Mapping[str, list[int]] = field(default_factory=dict)
+    samples: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def label(self) -> str:
-        return f"{self.model.name} {'x'.join(str(size) for size in self.dims.values())}".strip()
+        sizes: list[int] = list(self.dims.values()) or next(iter(self.shapes.values()), [])
+        return f"{self.model.name} {'x'.join(map(str, sizes))}".strip()
 
 
 @dataclass(frozen=True)
@@ -90,7 +97,11 @@ def _first_cases(model: Model, pools: list[list[Case]]) -> list[Case]:
 
 
 def load_manifest() -> Manifest:
-    document = tomllib.loads(Path(__file__).with_name("manifest.toml").read_text(encoding="utf-8"))
+    document: dict[str, dict[str, Any]] = {"models": {}, "suites": {}}
+    for file in FILES:
+        text = Path(__file__).with_name(file).read_text(encoding="utf-8")
+        for part, entries in tomllib.loads(text).items():
+            document[part] |= entries
     models: dict[str, Model] = {}
     for name, fields in document["models"].items():
         twin = fields.pop("dynamo_too", False)
@@ -101,7 +112,8 @@ def load_manifest() -> Manifest:
 
 
 def _read_suite(suite: dict[str, Any], models: Mapping[str, Model]) -> list[Case]:
-    cases = [Case(models[case.pop("model")], tolerance=suite["tolerance"], **case) for case in suite["cases"]]
+    defaults = {"tolerance": suite["tolerance"]}
+    cases = [Case(models[case.pop("model")], **(defaults | case)) for case in suite["cases"]]
     if suite.get("with_dynamo"):
         twins = [(case, models.get(case.model.name + DYNAMO_SUFFIX)) for case in cases]
         cases += [replace(case, model=twin) for case, twin in twins if twin]

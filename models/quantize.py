@@ -11,23 +11,26 @@ import onnx
 from onnxruntime import quantization
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
-from models.inputs import Array, make_inputs
-from models.manifest import Model
+from models.cases import inputs_of
+from models.inputs import Array
+from models.manifest import Model, load_manifest
 
 CALIBRATION_RUNS = 4
 BLOCK_SIZE = 32
 
 
 class _Calibration:
-    """Inputs like those that the benchmark makes up, for a model with static shapes."""
+    """The real inputs of the model's first case, or noise like that which the benchmark makes up."""
 
-    def __init__(self, model: Path) -> None:
+    def __init__(self, model: Model, source: Path) -> None:
+        case = load_manifest().select([model.name], [])[0]
+        inputs = inputs_of(case, source)
         random = np.random.default_rng(1)
-        shapes = {name: array.shape for name, array in make_inputs(model, {}).items()}
-        self._runs = (
-            {name: random.standard_normal(shape, np.float32) for name, shape in shapes.items()}
+        noise = (
+            {name: random.standard_normal(array.shape, np.float32) for name, array in inputs.items()}
             for _ in range(CALIBRATION_RUNS)
         )
+        self._runs = iter([inputs]) if case.samples else noise
 
     def get_next(self) -> dict[str, Array] | None:
         return next(self._runs, None)
@@ -39,13 +42,15 @@ def _weights(model: Model) -> dict[str, Any]:
 
 
 def _int8_dynamic(model: Model, source: Path, destination: Path) -> None:
-    quantization.quantize_dynamic(source, destination, **_weights(model))
+    # Shape inference stops at ONNX Runtime's own operators, and leaves the quantizer without their types.
+    options = {"DefaultTensorType": onnx.TensorProto.FLOAT}
+    quantization.quantize_dynamic(source, destination, extra_options=options, **_weights(model))
 
 
 def _int8_static(form: quantization.QuantFormat, model: Model, source: Path, destination: Path) -> None:
     activations = quantization.QuantType.QUInt8
     quantization.quantize_static(
-        source, destination, _Calibration(source), form, activation_type=activations, **_weights(model)
+        source, destination, _Calibration(model, source), form, activation_type=activations, **_weights(model)
     )
 
 

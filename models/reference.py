@@ -51,7 +51,7 @@ def _multiply_adds(node: dict[str, Any]) -> int:
         return list(sizes)
 
     match node["op_name"]:
-        case "Conv" | "ConvInteger":
+        case "Conv" | "ConvInteger" | "FusedConv":
             return math.prod(shape("output", 0) + shape("input", 1)[1:])
         case "QLinearConv":
             return math.prod(shape("output", 0) + shape("input", 3)[1:])
@@ -59,7 +59,7 @@ def _multiply_adds(node: dict[str, Any]) -> int:
             return math.prod(shape("input", 0) + shape("input", 1)[1:])
         case "MatMul" | "MatMulInteger" | "QLinearMatMul":
             return math.prod(shape("output", 0)) * shape("input", 0)[-1]
-        case "Gemm" | "QGemm":
+        case "Gemm" | "QGemm" | "FusedGemm":
             return math.prod(shape("input", 0)) * shape("output", 0)[-1]
     return 0
 

@@ -8,7 +8,8 @@ from models import zoo
 from models.accounting import check_accounts
 from models.artifact import Artifact, compile_model
 from models.bench.timing import INGOT, Timing, ingot_timer, peer_timer, time_in_turn
-from models.inputs import make_inputs, save_inputs
+from models.cases import inputs_of
+from models.inputs import save_inputs
 from models.manifest import Case, Model
 from models.reference import check_outputs, run_reference
 
@@ -45,7 +46,7 @@ class Bench:
         """Raises a ZooError if the case fails, so that a wrong answer never gets a time."""
         model = case.model
         artifact = self._artifact(model)
-        inputs = make_inputs(model.path, case.dims, vocabulary=model.vocabulary, values=case.values)
+        inputs = inputs_of(case)
         files = save_inputs(inputs, self.folder / case.label.replace(" ", "_"))
         reference = run_reference(model.path, inputs)
         error = check_outputs(artifact.run(inputs), reference.outputs, case.tolerance)

@@ -15,8 +15,9 @@ from pathlib import Path
 from models import zoo
 from models.artifact import compile_model, ingot_program
 from models.bench.timing import ingot_timer, time_in_turn
+from models.cases import inputs_of
 from models.common import ZooError, build_folder, progress, run_main, written_whole
-from models.inputs import make_inputs, save_inputs
+from models.inputs import save_inputs
 from models.manifest import Case, load_manifest
 from models.reference import check_outputs, run_reference
 
@@ -66,7 +67,7 @@ def measure(case: Case, folder: Path, arguments: argparse.Namespace) -> Result:
     options = ["--db", str(database), "--threads", str(arguments.threads)]
     untuned = compile_model(model.path, folder / "untuned.ingot")
     tuned = compile_model(model.path, folder / "tuned.ingot", *options)
-    inputs = make_inputs(model.path, case.dims, vocabulary=model.vocabulary, values=case.values)
+    inputs = inputs_of(case)
     check_outputs(tuned.run(inputs), run_reference(model.path, inputs).outputs, case.tolerance)
     files = save_inputs(inputs, folder)
     timers = {"untuned": ingot_timer(untuned, files), "tuned": ingot_timer(tuned, files)}

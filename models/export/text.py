@@ -83,3 +83,16 @@ def encoder_decoder(model: Model) -> Program:
         "logits": target,
     }
     return Program(module, translate, inputs, ["logits"], axes)
+
+
+def lstm_tagger(model: Model) -> Program:
+    """Two bidirectional layers, with random weights."""
+    embedding = torch.nn.Embedding(model.vocabulary, 256)
+    lstm = torch.nn.LSTM(256, 256, num_layers=2, bidirectional=True, batch_first=True)
+    to_tags = torch.nn.Linear(2 * 256, 17)
+    return Program(
+        torch.nn.ModuleList([embedding, lstm, to_tags]),
+        lambda tokens: to_tags(lstm(embedding(tokens))[0]),
+        {"tokens": torch.randint(model.vocabulary, model.shape)},
+        ["tags"],
+    )

@@ -6,6 +6,7 @@ import onnx
 import pytest
 
 from models.artifact import compile_model
+from models.cases import inputs_of
 from models.generated import small_encoder
 from models.inputs import make_inputs
 from models.manifest import load_manifest
@@ -55,5 +56,4 @@ def test_zoo_models_at_their_benchmark_size(check, name, options):
     case = load_manifest().select([name], [])[0]
     provide([case.model])
     require(case.model)
-    inputs = make_inputs(case.model.path, case.dims, vocabulary=case.model.vocabulary, values=case.values)
-    check(case.model.path, options, [inputs])
+    check(case.model.path, options, [inputs_of(case)])

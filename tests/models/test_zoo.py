@@ -4,18 +4,21 @@ import ast
 import http.server
 import os
 import threading
+import zipfile
 
 import numpy as np
 import onnx
 import onnx.parser
 import pytest
 
-from models import quantize
+from models import convert, quantize, zoo
 from models.common import ROOT, ZooError, written_whole
 from models.inputs import make_inputs
-from models.manifest import load_manifest, with_extra_checks
+from models.manifest import Model, load_manifest, with_extra_checks
 from models.merge import merge_models
 from models.reference import run_reference
+from models.samples import SAMPLES
+from models.wheels import read_from_wheel
 
 MANIFEST = load_manifest()
 
@@ -58,7 +61,8 @@ def test_bad_selection(names, suites, message):
 
 def test_every_model_is_in_a_suite_and_every_case_has_a_label_of_its_own():
     cases = with_extra_checks(MANIFEST.select([], MANIFEST.suites))
-    assert {case.model.name for case in cases} == set(MANIFEST.models)
+    sources = {case.model.source for case in cases if case.model.recipe == "opened"}
+    assert {case.model.name for case in cases} | sources == set(MANIFEST.models)
     assert len(set(labels(cases))) == len(cases)
 
 
@@ -67,7 +71,51 @@ def test_every_recipe_exists():
     module = ast.parse((ROOT / "models/export/__main__.py").read_text())
     (table,) = (node.value for node in module.body if isinstance(node, ast.AnnAssign))
     recipes = {key.value for key in table.keys}
-    assert {model.recipe for model in MANIFEST.models.values()} == recipes | {"download", *quantize.RECIPES}
+    recipes |= {*zoo.DOWNLOADS, *zoo.OTHER_EXPORTERS, *quantize.RECIPES, *convert.RECIPES}
+    assert {model.recipe for model in MANIFEST.models.values()} == recipes
+
+
+def test_every_sample_exists_and_has_a_shape():
+    cases = MANIFEST.select([], MANIFEST.suites)
+    assert {sample for case in cases for sample in case.samples.values()} == set(SAMPLES)
+    assert all(set(case.samples) <= set(case.shapes) for case in cases)
+
+
+@pytest.mark.parametrize("name", ["page", "text_lines", "table", "photograph"])
+def test_a_picture_has_the_shape_asked_for_and_is_not_blank(name):
+    pictures = SAMPLES[name]([2, 3, 96, 160])
+    assert pictures.shape == (2, 3, 96, 160)
+    assert abs(pictures).max() <= 1
+    assert (pictures.std(axis=(2, 3)) > 0.1).all()
+
+
+def test_a_shape_serves_in_place_of_named_sizes(encoder_file):
+    inputs = make_inputs(encoder_file, {"batch": 1, "sequence": 2}, shapes={"input_ids": [3, 4]})
+    assert (inputs["input_ids"].shape, inputs["attention_mask"].shape) == ((3, 4), (1, 2))
+
+
+def test_an_opened_model_shows_and_takes_inner_tensors(tmp_path):
+    text = "g (float[2] x) => (float[2] y) { half = Mul(x, x) whole = Round(half) y = Add(whole, x) }"
+    onnx.save(onnx.parser.parse_model('<ir_version: 8, opset_import: ["": 17]>' + text), tmp_path / "source")
+    model = Model("opened", "opened", fed={"given": {"tensor": "whole", "shape": [2]}}, shown=["half"])
+    convert.RECIPES["opened"](model, tmp_path / "source", path := tmp_path / "opened.onnx")
+    outputs = run_reference(path, make_inputs(path, {}, values={"x": [2, 3], "given": [10, 20]})).outputs
+    assert [output.tolist() for output in outputs] == [[12, 23], [4, 9]]
+
+
+def test_a_wheel_is_fetched_once_and_a_missing_file_is_named(tmp_path, monkeypatch):
+    index = tmp_path / "index"
+    index.mkdir()
+    with zipfile.ZipFile(offered := index / "maker-1.0-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("maker/model.onnx", "weights")
+        wheel.writestr("maker-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: maker\nVersion: 1.0\n")
+        wheel.writestr("maker-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\n")
+    for name, value in {"PIP_NO_INDEX": 1, "PIP_FIND_LINKS": index, "INGOT_CACHE": tmp_path}.items():
+        monkeypatch.setenv(name, str(value))
+    assert read_from_wheel("maker==1.0", "maker/model.onnx") == b"weights"
+    offered.unlink()
+    with pytest.raises(ZooError, match=r"the wheel of maker==1\.0 has no file other\.onnx"):
+        read_from_wheel("maker==1.0", "other.onnx")
 
 
 def test_checking_minilm_covers_every_batch_and_both_extreme_lengths():
