@@ -121,10 +121,15 @@ def speech(shape: Sequence[int]) -> Array:
 
 
 def source_file(shape: Sequence[int]) -> Array:
-    """As Magika sees a short file: its bytes at the start and again at the end, and 256 between them."""
-    content = list(PROGRAM.encode())
-    row = [*content, *[256] * (shape[-1] - 2 * len(content)), *content]
-    return np.broadcast_to(row, shape).copy()
+    """As Magika sees a short file: its bytes at the start and again at the end, and 256 between them.
+
+    Each row has a quarter of the last one's text, since a model that is sure gives only 0s and a 1.
+    """
+    rows = np.full(shape, 256)
+    for index, row in enumerate(rows):
+        content = list(PROGRAM.encode()[: len(PROGRAM) // 4**index])
+        row[: len(content)] = row[-len(content) :] = content
+    return rows
 
 
 def token_numbers(shape: Sequence[int]) -> Array:
