@@ -41,7 +41,7 @@ def _opened(model: Model, source: Path, destination: Path) -> None:
             onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, fed["shape"])
         )
         for node in proto.graph.node:
-            node.input[:] = [name if operand == fed["tensor"] else operand for operand in node.input]
+            node.input[:] = [name if operand in fed["tensors"] else operand for operand in node.input]
     for name in model.shown:
         proto.graph.output.append(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None))
     onnx.save(proto, destination)

@@ -97,7 +97,7 @@ def test_a_shape_serves_in_place_of_named_sizes(encoder_file):
 def test_an_opened_model_shows_and_takes_inner_tensors(tmp_path):
     text = "g (float[2] x) => (float[2] y) { half = Mul(x, x) whole = Round(half) y = Add(whole, x) }"
     onnx.save(onnx.parser.parse_model('<ir_version: 8, opset_import: ["": 17]>' + text), tmp_path / "source")
-    model = Model("opened", "opened", fed={"given": {"tensor": "whole", "shape": [2]}}, shown=["half"])
+    model = Model("opened", "opened", fed={"given": {"tensors": ["whole"], "shape": [2]}}, shown=["half"])
     convert.RECIPES["opened"](model, tmp_path / "source", path := tmp_path / "opened.onnx")
     outputs = run_reference(path, make_inputs(path, {}, values={"x": [2, 3], "given": [10, 20]})).outputs
     assert [output.tolist() for output in outputs] == [[12, 23], [4, 9]]
