@@ -117,6 +117,12 @@ def gemm(call: Call) -> None:
     require(call.attributes.get("beta") != 0 or is_finite(call.given[-1]), "zero times C may be left out")
 
 
+def product(call: Call) -> None:
+    if call[0].dtype in FLOATS:
+        [largest] = call.run([np.maximum(abs(call[0].value), 1), *(x.value for x in call.given[1:])])
+        require(largest < 1e30, "in some order, the factors so far overflow")
+
+
 CHECKS: dict[str, Callable[[Call], None]] = {
     **dict.fromkeys(["ArgMax", "ArgMin", "Hardmax", "TopK"], ordering),
     **dict.fromkeys(["BitCast", "OneHot", "Range", "Unique"], exact),
@@ -131,6 +137,7 @@ CHECKS: dict[str, Callable[[Call], None]] = {
     "NonZero": zero_test,
     "Pow": power,
     "QuantizeLinear": quantize,
+    "ReduceProd": product,
     "Split": split,
 }
 
