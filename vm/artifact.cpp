@@ -73,7 +73,7 @@ Tensor map_constant(const ConstantRecord& record, Bytes weights, const std::shar
 
 Program read_variant(const Container& container, size_t variant, const std::shared_ptr<const void>& owner) {
   const auto section = [&](std::string_view part) { return container.section(section_name(part, variant)); };
-  Program program;
+  Program program{.format_version = container.version()};
   decode(section("target"), program.target, program.cpu_features);
   decode(section("functions"), program.functions, program.messages);
   decode(section("kernels"), program.kernels, program.call_sites, program.absent_nodes);

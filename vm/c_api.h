@@ -72,7 +72,8 @@ typedef struct ingot_parameter {
   int ndim;
   /// -1 on an axis whose size may change from run to run.
   const int64_t* shape;
-  /// The name of each such size, such as "batch", and "" for the others.
+  /// The name of each such size, such as "batch", and "" for the others. An output whose rank may change
+  /// too is described as one axis with the name "...".
   const char* const* symbols;
 } ingot_parameter;
 

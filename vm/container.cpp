@@ -107,11 +107,11 @@ Header read_header(Bytes file, const Fetch& fetch) {
   Header header;
   if (file.size() < sizeof header) throw Error("the artifact is damaged: it is cut short within its header");
   std::memcpy(&header, file.data(), sizeof header);
-  if (header.version != kFormatVersion) {
+  // Version 2 has the records of version 1, and only allows more of them.
+  if (header.version < 1 || header.version > kFormatVersion) {
     throw Error(
-        "the artifact has format version {}, and this Ingot reads version {}; use a later Ingot, or compile "
-        "the "
-        "model again",
+        "the artifact has format version {}, and this Ingot reads versions 1 to {}; use a later Ingot, "
+        "or compile the model again",
         header.version, kFormatVersion);
   }
   if (header.file_bytes != file.size()) {
@@ -157,6 +157,7 @@ void write_container(const ByteSink& write, const std::vector<SectionSource>& se
 
 Container::Container(Bytes file, const Fetch& fetch) {
   const Header header = read_header(file, fetch);
+  version_ = header.version;
   size_t offset = directory_bytes(header.section_count);
   for (size_t index = 0; index < header.section_count; ++index) {
     TableEntry entry;

@@ -18,7 +18,7 @@ namespace ingot::vm {
 using Bytes = std::span<const std::byte>;
 
 /// See docs/compatibility.md before changing it, or anything that an artifact stores.
-inline constexpr uint32_t kFormatVersion = 1;
+inline constexpr uint32_t kFormatVersion = 2;
 
 /// Whether a file that starts with these bytes claims to be an artifact.
 bool is_artifact(Bytes file);
@@ -61,9 +61,12 @@ class Container {
   /// Starts a multiple of 64 bytes into the file, and at least 64 more bytes of the file follow it.
   /// Throws an Error if there is no such section.
   Bytes section(std::string_view name) const;
+  /// That of the file, which may be earlier than `kFormatVersion`.
+  uint32_t version() const { return version_; }
   bool has_section(std::string_view name) const { return sections_.contains(name); }
 
  private:
+  uint32_t version_ = 0;
   std::map<std::string, Bytes, std::less<>> sections_;
 };
 

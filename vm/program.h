@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -92,6 +93,8 @@ struct Program {
   std::vector<AbsentNode> absent_nodes;
   /// The Draws of nodes that have no seed.
   std::vector<CodePosition> unseeded_draws;
+  /// That of the artifact that it was read from, if it was. It is always saved in the present one.
+  std::optional<uint32_t> format_version;
 };
 
 inline size_t weight_bytes(const Program& program) {

@@ -7,6 +7,7 @@
 #include "runtime/shape.h"
 #include "runtime/table.h"
 #include "vm/fields.h"
+#include "vm/open_rank.h"
 
 namespace ingot::vm {
 namespace {
@@ -162,8 +163,11 @@ class FunctionVerifier {
   void check(const op::JumpIf& jump) const { check_index("target", jump.target, function_.code.size()); }
   void check(const op::Output& output) const {
     check_index("output", output.output, function_.signature.outputs.size());
-    const size_t rank = function_.signature.outputs[output.output].shape.size();
-    if (output.shape.size() != rank)
+    const Parameter& declared = function_.signature.outputs[output.output];
+    const size_t rank = declared.shape.size();
+    if (output.shape.size() > runtime::kLargestRank)
+      throw Error("it has more than {} axes", runtime::kLargestRank);
+    if (output.shape.size() != rank && !has_open_rank(declared))
       throw Error("the rank is {}, but the signature says {}", output.shape.size(), rank);
   }
   void check(const auto&) const {}

@@ -139,6 +139,20 @@ void FunctionEmitter::emit_branch(const graph::Node& node, const graph::Branch& 
   for (const auto& [size, value] : registers) sizes_.bind(size, value);
 }
 
+void FunctionEmitter::emit_open_rank_result(const graph::Node& node, const graph::OpenRankResult& result) {
+  Storage& output = storage_of(node.outputs[0]);
+  INGOT_ASSERT(output.result, "a value of open rank is not a result");
+  output.buffer = builder_.new_buffer();
+  for (const graph::ShapeCase& each : result.cases) {
+    const uint32_t skip = builder_.emit(op::JumpIf{sizes_.emit(~each.condition)});
+    const size_t before = sizes_.mark();
+    builder_.emit(op::Output{*output.result, sizes_.emit(each.shape), *output.buffer});
+    builder_.land(skip);
+    sizes_.forget_since(before);
+  }
+  builder_.emit(op::Copy{*output.buffer, buffer_of(node.inputs[0]), bytes_of(node.inputs[0])});
+}
+
 void FunctionEmitter::require_same_extents(const graph::Node& node, const graph::Loop& loop, size_t output) {
   const Value& item = loop.bodies[0].results[output].value;
   for (size_t axis = 0; axis < item.rank(); ++axis) {

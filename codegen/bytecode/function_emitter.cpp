@@ -5,6 +5,7 @@
 #include "graph/ir/onnx_tensor.h"
 #include "tir/arith/analyzer.h"
 #include "tir/text/printer.h"
+#include "vm/open_rank.h"
 
 namespace ingot::codegen {
 namespace {
@@ -27,8 +28,14 @@ vm::Parameter to_parameter(const std::string& name, const Value& value) {
 vm::Signature signature_of(const graph::Function& function) {
   vm::Signature signature;
   for (const Value& input : function.parameters) signature.inputs.push_back(to_parameter(input->name, input));
-  for (const graph::Result& result : function.results)
+  std::unordered_set<Value> of_open_rank;
+  for (const graph::Node& node : function.nodes) {
+    if (node.as<graph::OpenRankResult>()) of_open_rank.insert(node.outputs[0]);
+  }
+  for (const graph::Result& result : function.results) {
     signature.outputs.push_back(to_parameter(result.name, result.value));
+    if (of_open_rank.contains(result.value)) signature.outputs.back().shape = {std::string(vm::kAnyAxes)};
+  }
   return signature;
 }
 
@@ -169,6 +176,8 @@ void FunctionEmitter::emit_node(const graph::Node& node) {
     emit_branch(node, *branch);
   } else if (const auto* loop = node.as<graph::Loop>()) {
     emit_loop(node, *loop);
+  } else if (const auto* result = node.as<graph::OpenRankResult>()) {
+    emit_open_rank_result(node, *result);
   } else if (const auto* draw = node.as<graph::Draw>()) {
     if (draw->kind == graph::Draw::Kind::Unseeded) program_.add_unseeded_draw(builder_.here());
     sizes_.bind(draw->variable, builder_.define(vm::op::Draw{}));

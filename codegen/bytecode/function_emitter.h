@@ -5,6 +5,7 @@
 #include "codegen/bytecode/memory_planner.h"
 #include "codegen/bytecode/program_emitter.h"
 #include "graph/ir/control_flow.h"
+#include "graph/ir/open_rank.h"
 #include "tir/ir/traverse.h"
 
 namespace ingot::codegen {
@@ -68,6 +69,7 @@ class FunctionEmitter {
   MemoryPlanner::Block place_in_slot(const graph::Value& value);
   vm::BufferRegister reserve(const MemoryPlanner::Block& block, const graph::Value& value);
   void emit_branch(const graph::Node& node, const graph::Branch& branch);
+  void emit_open_rank_result(const graph::Node& node, const graph::OpenRankResult& result);
   void emit_loop(const graph::Node& node, const graph::Loop& loop);
   void require_same_extents(const graph::Node& node, const graph::Loop& loop, size_t output);
 

@@ -88,7 +88,8 @@ Inspection inspect_file(const std::string& path, size_t width, const tir::Warn& 
 
 std::string describe(const vm::Executable& executable) {
   const vm::Program& program = executable.program();
-  std::string text = field("format", fmt::format("Ingot artifact, version {}", vm::kFormatVersion));
+  std::string text = field("format", fmt::format("Ingot artifact, version {}",
+                                                 program.format_version.value_or(vm::kFormatVersion)));
   if (executable.variants().size() > 1)
     text += field("variants", join(executable.variants(), ", ", &vm::Program::target));
   text += field("target", program.target);

@@ -104,7 +104,7 @@ std::string to_json(const vm::Executable& executable) {
   const vm::Signature& first = program.functions.front().signature;
   return dump(
       {{"format", "ingot"},
-       {"format_version", vm::kFormatVersion},
+       {"format_version", program.format_version.value_or(vm::kFormatVersion)},
        {"target", program.target},
        {"cpu_features", program.cpu_features},
        {"variants", array_of(executable.variants(), describe_variant)},

@@ -57,6 +57,12 @@ def test_a_relu_in_a_stored_call_of_cublas_keeps_nan(folder, refusal, run_on, mo
 
 
 @every_version
+def test_inspect_gives_the_files_own_version(folder, ingot):
+    report = json.loads(ingot("inspect", folder / "x86_64.ingot", "--json").stdout)
+    assert report["format_version"] == int(folder.name)
+
+
+@every_version
 def test_a_decoder_of_several_variants_still_has_its_cache(folder):
     executable = package.load(folder / "decoder.ingot")
     machine, cache = package.VirtualMachine(executable, threads=1), package.KeyValueCache(executable)
