@@ -13,12 +13,12 @@ template <typename Kind>
 Kind read(const Call& call, std::string_view name, std::string_view kind, std::optional<Kind> fallback = {}) {
   const auto found = call.attributes.find(name);
   if (found == call.attributes.end()) {
-    if (!fallback) throw Error(R"(the attribute "{}" is missing)", name);
+    if (!fallback) throw Refusal(R"(the attribute "{}" is missing)", name);
     return *std::move(fallback);
   }
   call.read_attributes.insert(found->first);
   const Kind* value = std::get_if<Kind>(&found->second);
-  if (value == nullptr) throw Error(R"(the attribute "{}" must be {})", name, kind);
+  if (value == nullptr) throw Refusal(R"(the attribute "{}" must be {})", name, kind);
   return *value;
 }
 
@@ -128,7 +128,7 @@ size_t Call::axis(size_t rank, std::optional<int64_t> fallback) const {
 
 void Call::refuse_flags(std::initializer_list<std::string_view> names) const {
   for (const std::string_view name : names) {
-    if (flag(name)) throw Error("{} is not supported", name);
+    if (flag(name)) throw Refusal("{} is not supported", name);
   }
 }
 
@@ -136,8 +136,8 @@ std::string Call::choice(std::string_view name, std::initializer_list<std::strin
   const std::string value = text(name, "");
   if (value.empty()) return std::string(*choices.begin());
   if (std::ranges::find(choices, value) == choices.end()) {
-    throw Error(R"(the attribute "{}" is "{}", but must be one of {})", name, value,
-                fmt::join(choices, ", "));
+    throw Refusal(R"(the attribute "{}" is "{}", but must be one of {})", name, value,
+                  fmt::join(choices, ", "));
   }
   return value;
 }
@@ -154,7 +154,8 @@ std::vector<Expr> Call::integers_input(size_t index, size_t most) const {
   const std::string& name = node.inputs[index];
   if (!is_integer(value.dtype())) throw Error(R"("{}" must hold integers)", name);
   const auto shape = graph::static_shape(value.shape());
-  if (!shape) throw Error(R"(the length of "{}" must be known at compile time)", name);
+  if (!shape)
+    throw UnknownLength(fmt::format(R"(the length of "{}" must be known at compile time)", name), index);
   check_length(name, runtime::byte_size(DType::U8, *shape), most);
   return builder.elements(value);
 }
@@ -174,11 +175,11 @@ void refuse_unread(const Call& call) {
     // ONNX leaves names with two underscores to tools. The first opsets could ask for work in place.
     const bool is_hint = name.starts_with("__") || name == "consumed_inputs";
     if (!is_hint && !call.read_attributes.contains(name))
-      throw Error(R"(the attribute "{}" is not supported)", name);
+      throw Refusal(R"(the attribute "{}" is not supported)", name);
   }
   for (size_t i = 0; i < call.operands.size(); ++i) {
     if (call.has_input(i) && !call.read_inputs.contains(i))
-      throw Error(R"(the input "{}", number {}, is not supported)", call.node.inputs[i], i);
+      throw Refusal(R"(the input "{}", number {}, is not supported)", call.node.inputs[i], i);
   }
 }
 

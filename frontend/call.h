@@ -77,6 +77,14 @@ struct Call {
   mutable std::set<size_t> read_inputs;
 };
 
+/// Thrown for an input that holds a shape or the like, and whose length only a run can tell. The importer
+/// then converts the node once for each length.
+struct UnknownLength : Error {
+  UnknownLength(const std::string& message, size_t input) : Error(message), input(input) {}
+
+  size_t input;
+};
+
 /// A node's outputs. Those that it does not want may be left out.
 struct Results {
   Results(Value value) : data{std::move(value)} {}

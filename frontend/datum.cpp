@@ -1,12 +1,28 @@
 #include "frontend/datum.h"
 
+#include <algorithm>
+
+#include "frontend/branches.h"
 #include "frontend/operators/common.h"
 
 namespace ingot::frontend {
+namespace {
+
+/// A formula for something that each case has its own value of.
+Expr by_case(const Datum& datum, const std::function<Expr(const Shape&)>& value_of) {
+  const std::vector<ShapeCase> cases = cases_of(datum);
+  Expr result = value_of(cases.back().shape);
+  for (size_t i = cases.size() - 1; i-- > 0;)
+    result = select(cases[i].condition, value_of(cases[i].shape), result);
+  return result;
+}
+
+}  // namespace
 
 std::string to_string(const Datum& datum) {
-  const std::string text = datum.sequence ? fmt::format("sequence<{}>", name_of(datum.sequence->dtype))
-                                          : to_string(datum.tensor.type());
+  const std::string text = datum.sequence        ? fmt::format("sequence<{}>", name_of(datum.dtype()))
+                           : datum.cases.empty() ? to_string(datum.tensor.type())
+                                                 : fmt::format("{}[...]", name_of(datum.dtype()));
   return datum.is_present ? "optional<" + text + ">" : text;
 }
 
@@ -18,14 +34,13 @@ size_t checked_item_rank(size_t rank) {
 
 Sequence pack(Builder& builder, const Sequence& sequence) {
   if (sequence.is_packed()) return sequence;
-  Sequence packed{.dtype = sequence.dtype, .rank = sequence.rank};
+  Sequence packed{.dtype = sequence.dtype, .outline = outline_of(sequence)};
   std::vector<Value> elements;
   std::vector<Value> shapes;
   for (const Value& item : sequence.items) {
-    packed.rank = checked_item_rank(item.rank());
-    elements.push_back(reshape(builder, item, {volume(item.shape())}));
-    shapes.push_back(builder.from_elements(DType::I64, {1, Sequence::kWidth},
-                                           join({item.shape(), Shape(Sequence::kWidth - item.rank(), -1)})));
+    const Sequence single = pack_item(builder, item);
+    elements.push_back(single.elements);
+    shapes.push_back(single.shapes);
   }
   const bool is_empty = sequence.items.empty();
   packed.elements =
@@ -35,36 +50,80 @@ Sequence pack(Builder& builder, const Sequence& sequence) {
   return packed;
 }
 
-std::vector<Value> flatten(Builder& builder, const std::vector<Datum>& data) {
-  std::vector<Value> tensors;
-  for (const Datum& datum : data) {
-    if (!datum) throw Error("an omitted operand is used as a value");
-    if (datum.sequence) {
-      const Sequence packed = pack(builder, *datum.sequence);
-      tensors.insert(tensors.end(), {packed.elements, packed.shapes});
-    } else {
-      tensors.push_back(datum.tensor);
-    }
-    if (datum.is_present) tensors.push_back(datum.is_present);
-  }
-  return tensors;
+Sequence pack_item(Builder& builder, const Datum& item) {
+  const Outline outline = outline_of(item);
+  checked_item_rank(outline.shapes.rbegin()->first);
+  return {.dtype = item.dtype(),
+          .elements = elements_of(builder, item),
+          .shapes = builder.from_elements(DType::I64, {1, Sequence::kWidth},
+                                          padded_shape(item, Sequence::kWidth, -1)),
+          .outline = outline};
 }
 
-std::vector<Datum> unflatten(std::vector<Datum> models, std::span<const Value> tensors) {
-  auto next = tensors.begin();
-  for (Datum& datum : models) {
-    if (datum.sequence) {
-      Sequence& sequence = *datum.sequence;
-      if (!sequence.items.empty()) sequence.rank = sequence.items.back().rank();
-      sequence.items.clear();
-      sequence.elements = *next++;
-      sequence.shapes = *next++;
-    } else {
-      datum.tensor = *next++;
+Datum with_cases(Builder& builder, Datum datum, const std::vector<ShapeCase>& cases) {
+  datum.cases.clear();
+  for (const ShapeCase& each : cases) {
+    const Expr condition = decide(builder, each.condition);
+    if (condition.is_integer(1)) {
+      datum.cases = {each};
+      break;
     }
-    if (datum.is_present) datum.is_present = *next++;
+    if (!condition.is_integer(0)) datum.cases.push_back(each);
   }
-  return models;
+  if (datum.cases.empty()) throw Error("a tensor has none of the ranks that it was compiled for");
+  if (datum.cases.size() > 1) return datum;
+  datum.tensor = reshape(builder, datum.tensor, datum.cases[0].shape);
+  datum.cases.clear();
+  return datum;
+}
+
+std::vector<ShapeCase> cases_of(const Datum& datum) {
+  return datum.cases.empty() ? std::vector<ShapeCase>{{tir::boolean(true), datum.tensor.shape()}}
+                             : datum.cases;
+}
+
+std::vector<Expr> conditions_of(const std::vector<ShapeCase>& cases) {
+  std::vector<Expr> conditions;
+  for (const ShapeCase& each : cases) conditions.push_back(each.condition);
+  return conditions;
+}
+
+std::vector<ShapeCase> cases_within(const Outline& outline, const Expr& rank, const Shape& extents) {
+  std::vector<ShapeCase> cases;
+  for (auto [count, shape] : outline.shapes) {
+    for (size_t axis = 0; axis < count; ++axis) {
+      if (!shape[axis]) shape[axis] = extents[axis];
+    }
+    cases.push_back({simplify(equal(rank, static_cast<int64_t>(count))), shape});
+  }
+  return cases;
+}
+
+Outline outline_of(const Datum& datum) {
+  if (datum.sequence && datum.sequence->is_packed()) return datum.sequence->outline;
+  Outline outline;
+  if (datum.sequence) {
+    for (const Value& item : datum.sequence->items) outline.add(item.shape());
+  } else {
+    for (const ShapeCase& each : cases_of(datum)) outline.add(each.shape);
+  }
+  return outline;
+}
+
+Expr rank_of(const Datum& datum) {
+  return by_case(datum, [](const Shape& shape) { return Expr(std::ssize(shape)); });
+}
+
+Shape padded_shape(const Datum& datum, size_t width, int64_t filler) {
+  Shape extents;
+  for (size_t axis = 0; axis < width; ++axis)
+    extents.push_back(
+        by_case(datum, [&](const Shape& shape) { return axis < shape.size() ? shape[axis] : filler; }));
+  return extents;
+}
+
+Value elements_of(Builder& builder, const Datum& datum) {
+  return reshape(builder, datum.tensor, {volume(datum.tensor.shape())});
 }
 
 }  // namespace ingot::frontend

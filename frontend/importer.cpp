@@ -1,13 +1,14 @@
 #include "frontend/importer.h"
 
 #include <algorithm>
-#include <unordered_map>
 
+#include "frontend/any_length.h"
 #include "frontend/call.h"
 #include "frontend/limits.h"
 #include "frontend/onnx/element_types.h"
 #include "frontend/onnx/schemas.h"
 #include "frontend/operators/operators.h"
+#include "frontend/specialize.h"
 #include "frontend/survey.h"
 #include "graph/ir/onnx_tensor.h"
 
@@ -18,9 +19,22 @@ namespace {
 /// each item. Nested bodies multiply that, which no count of the nodes shows beforehand.
 size_t most_conversions(size_t nodes) { return std::min(10'000 + 100 * nodes, 4 * kMostNodes); }
 
-/// An Error that already names its node.
-class NodeError : public Error {
-  using Error::Error;
+/// An Error or a Refusal that already names its node.
+template <typename Kind>
+class Named : public Kind {
+  using Kind::Kind;
+};
+
+/// Counts one level of nesting while it lives.
+class Nesting {
+ public:
+  explicit Nesting(int& depth) : depth_(depth) { check_nesting(++depth_); }
+  Nesting(const Nesting&) = delete;
+  Nesting& operator=(const Nesting&) = delete;
+  ~Nesting() { --depth_; }
+
+ private:
+  int& depth_;
 };
 
 /// What is shared by all the graphs of one function body, or of the main graph.
@@ -34,7 +48,7 @@ struct Frame {
   bool is_standard = false;
 };
 
-/// Converts one graph. Its names hide those of the graphs around it.
+/// Converts one graph, or one of its nodes, in a scope.
 class GraphImporter {
  public:
   /// What all the graphs of a model share.
@@ -46,51 +60,49 @@ class GraphImporter {
     int depth = 0;
   };
 
-  GraphImporter(Builder& builder, const OnnxModel& model, const Frame& frame, Totals& totals,
-                const GraphImporter* outer = nullptr)
-      : builder_(builder), model_(model), frame_(frame), totals_(totals), outer_(outer) {}
+  GraphImporter(Scope& scope, const OnnxModel& model, const Frame& frame, Totals& totals)
+      : scope_(scope), builder_(scope.builder), model_(model), frame_(frame), totals_(totals) {}
 
   std::vector<Datum> run(const OnnxGraph& graph, std::vector<Datum> inputs) {
     if (inputs.size() != graph.inputs.size()) {
-      throw Error("its body takes {} inputs, but is given {}", graph.inputs.size(), inputs.size());
+      throw Refusal("its body takes {} inputs, but is given {}", graph.inputs.size(), inputs.size());
     }
-    check_nesting(++totals_.depth);
-    for (size_t i = 0; i < inputs.size(); ++i) names_[graph.inputs[i].name] = std::move(inputs[i]);
+    const Nesting nesting(totals_.depth);
+    for (size_t i = 0; i < inputs.size(); ++i) scope_.names[graph.inputs[i].name] = std::move(inputs[i]);
     for (const auto& [name, tensor] : graph.initializers) add_initializer(name, tensor);
-    for (const OnnxNode& node : graph.nodes) add_node(node);
+    convert_nodes(graph, scope_, [&](const OnnxNode& node, Scope& scope) {
+      GraphImporter(scope, model_, frame_, totals_).add_node(node);
+    });
     std::vector<Datum> outputs;
     for (const OnnxParameter& output : graph.outputs) {
       // A function need not compute the outputs that its call leaves out.
-      const bool may_lack = frame_.is_standard && outer_ == nullptr && !names_.contains(output.name);
+      const bool may_lack =
+          frame_.is_standard && scope_.outer == nullptr && !scope_.names.contains(output.name);
       outputs.push_back(may_lack ? Datum() : find(output.name));
-      if (outer_ != nullptr && !outputs.back())
-        throw Error(R"(its body gives "{}", which is an omitted input)", output.name);
+      if (scope_.outer != nullptr && !outputs.back())
+        throw Refusal(R"(its body gives "{}", which is an omitted input)", output.name);
     }
-    --totals_.depth;
     return outputs;
   }
 
  private:
   const Datum& find(const std::string& name) const {
-    for (const GraphImporter* scope = this; scope != nullptr; scope = scope->outer_) {
-      if (const auto found = scope->names_.find(name); found != scope->names_.end()) return found->second;
-    }
-    throw Error(R"("{}" is neither an input, an initializer nor the output of a node)", name);
+    if (const Datum* datum = scope_.find(name)) return *datum;
+    throw Refusal(R"("{}" is neither an input, an initializer nor the output of a node)", name);
   }
 
   void add_initializer(const std::string& name, const StoredTensor& tensor) {
     try {
-      names_[name] = graph::constant(tensor(), name);
+      scope_.names[name] = graph::constant(tensor(), name);
     } catch (const Error& error) {
-      throw Error(R"(initializer "{}": {})", name, error.what());
+      throw Refusal(R"(initializer "{}": {})", name, error.what());
     }
   }
 
   void add_node(const OnnxNode& node) {
     if (!frame_.is_standard && totals_.conversions_left == 0)
-      throw Error("its nested bodies would have to be converted too many times");
+      throw Refusal("its nested bodies would have to be converted too many times");
     if (!frame_.is_standard) --totals_.conversions_left;
-    const int depth = totals_.depth;
     Call call{.builder = builder_,
               .node = node,
               .opset = opset_of(node, frame_.opsets),
@@ -101,20 +113,26 @@ class GraphImporter {
     try {
       for (const std::string& name : node.inputs)
         call.operands.push_back(name.empty() ? Datum() : find(name));
-      std::vector<Datum> results = convert(call);
-      refuse_unread(call);
-      name_outputs(call, std::move(results));
+      name_outputs(call, convert_for_any_length(call, [&](const Call& version) {
+                     std::vector<Datum> results = convert(version);
+                     refuse_unread(version);
+                     return results;
+                   }));
       if (!frame_.is_standard) report(call, origin);
-    } catch (const NodeError&) {
+    } catch (const Named<Refusal>&) {
+      throw;
+    } catch (const Named<Error>&) {
       throw;
     } catch (const Error& error) {
       if (frame_.is_standard) throw;
-      if (!totals_.carry_on)
-        throw NodeError(fmt::format("{}: {}{}", to_string(origin), error.what(), describe(call)));
-      totals_.depth = depth;
+      if (!totals_.carry_on) {
+        const std::string message = fmt::format("{}: {}{}", to_string(origin), error.what(), describe(call));
+        if (dynamic_cast<const Refusal*>(&error) != nullptr) throw Named<Refusal>(message);
+        throw Named<Error>(message);
+      }
       const std::vector<Datum> stand_ins = totals_.carry_on(call, frame_.prefix, error);
       for (size_t i = 0; i < stand_ins.size(); ++i) {
-        if (stand_ins[i]) names_[node.outputs[i]] = stand_ins[i];
+        if (stand_ins[i]) scope_.names[node.outputs[i]] = stand_ins[i];
       }
     }
   }
@@ -122,7 +140,8 @@ class GraphImporter {
   std::vector<Datum> import_subgraph(Builder& builder, const OnnxGraph& graph, std::vector<Datum> inputs) {
     const graph::Origins origins = builder_.origins();
     builder.set_origins(origins);
-    auto outputs = GraphImporter(builder, model_, frame_, totals_, this).run(graph, std::move(inputs));
+    Scope scope{builder, &scope_};
+    auto outputs = GraphImporter(scope, model_, frame_, totals_).run(graph, std::move(inputs));
     builder.set_origins(origins);
     return outputs;
   }
@@ -134,7 +153,7 @@ class GraphImporter {
       if (name.empty()) continue;
       const Value& value = find(name).tensor;
       is_constant = is_constant && value && value->is_constant;
-      if (value && totals_.options.track_tensors)
+      if (value && find(name).cases.empty() && totals_.options.track_tensors)
         builder_.track(value, {totals_.tensors++, frame_.prefix + name, origin, value.shape()});
     }
     if (!totals_.options.on_node) return;
@@ -172,9 +191,10 @@ class GraphImporter {
     const OnnxNode& node = call.node;
     if (const OnnxFunction* function = model_.function_for(node)) return expand(call, *function, false);
     if (node.domain == kDefaultDomain && (call.opset < 1 || call.opset > kNewestOpset))
-      throw Error("its meaning is unknown, as no opset of its domain from 1 to {} is imported", kNewestOpset);
+      throw Refusal("its meaning is unknown, as no opset of its domain from 1 to {} is imported",
+                    kNewestOpset);
     if (const Converter converter = find_converter(node.qualified_type())) return converter(call).data;
-    if (!has_standard_function(node, call.opset)) throw Error("{} is not supported", node.qualified_type());
+    if (!has_standard_function(node, call.opset)) throw Refusal("{} is not supported", node.qualified_type());
     std::vector<OnnxType> types;
     for (const Datum& operand : call.operands) types.push_back(onnx_type_of(operand));
     return expand(call, standard_function(node, call.opset, call.attributes, types), true);
@@ -188,7 +208,8 @@ class GraphImporter {
     call.read_attributes.insert(function.attribute_names.begin(), function.attribute_names.end());
     std::vector<Datum> inputs = call.data();
     inputs.resize(std::max(inputs.size(), function.body.inputs.size()));
-    return GraphImporter(builder_, model_, frame, totals_).run(function.body, std::move(inputs));
+    Scope scope{call.builder};
+    return GraphImporter(scope, model_, frame, totals_).run(function.body, std::move(inputs));
   }
 
   void name_outputs(const Call& call, std::vector<Datum> results) {
@@ -202,7 +223,7 @@ class GraphImporter {
         admit(result.sequence->elements);
         admit(result.sequence->shapes);
       }
-      names_[name] = std::move(result);
+      scope_.names[name] = std::move(result);
     }
   }
 
@@ -214,12 +235,11 @@ class GraphImporter {
     value = builder_.with_short_extents(value);
   }
 
+  Scope& scope_;
   Builder& builder_;
   const OnnxModel& model_;
   const Frame& frame_;
   Totals& totals_;
-  const GraphImporter* outer_;
-  std::unordered_map<std::string, Datum> names_;
 };
 
 }  // namespace
@@ -238,7 +258,8 @@ std::vector<Datum> import_nodes(Builder& builder, const OnnxModel& model, std::v
                                 const ImportOptions& options, const CarryOn& carry_on) {
   const Frame frame{model.opsets};
   GraphImporter::Totals totals{options, carry_on, most_conversions(count_expanded_nodes(model))};
-  return GraphImporter(builder, model, frame, totals).run(model.graph, std::move(inputs));
+  Scope scope{builder};
+  return GraphImporter(scope, model, frame, totals).run(model.graph, std::move(inputs));
 }
 
 }  // namespace ingot::frontend

@@ -5,7 +5,7 @@
 
 #include <cstddef>
 
-#include "runtime/error.h"
+#include "frontend/faults.h"
 #include "runtime/shape.h"
 
 namespace ingot::frontend {
@@ -28,7 +28,7 @@ inline void check_rank(size_t rank) {
 
 inline void check_nesting(int depth) {
   if (depth > kDeepestNesting)
-    throw Error("functions and subgraphs are nested more than {} deep", kDeepestNesting);
+    throw Refusal("functions and subgraphs are nested more than {} deep", kDeepestNesting);
 }
 
 }  // namespace ingot::frontend

@@ -114,13 +114,22 @@ Datum declare_input(Builder& builder, const OnnxParameter& input, const ImportOp
         .elements = builder.parameter(input.name, {dtype, {builder.size(input.name + "_elements")}}),
         .shapes = builder.parameter(input.name + kShapesSuffix,
                                     {DType::I64, {builder.size(input.name + "_length"), Sequence::kWidth}})};
-    if (input.type.shape) datum.sequence->rank = checked_item_rank(input.type.shape->size());
+    for (size_t rank = 0; rank <= Sequence::kWidth; ++rank) {
+      if (!input.type.shape || rank == checked_item_rank(input.type.shape->size()))
+        datum.sequence->outline.add(Shape(rank));
+    }
   } else {
     datum = builder.parameter(input.name, {dtype, shape_of(builder, input, options, sizes)});
   }
   if (input.type.is_optional)
     datum.is_present = builder.parameter(input.name + kIsPresentSuffix, {DType::Bool, {}});
   return datum;
+}
+
+Value open_rank_result(Builder& builder, const Datum& output) {
+  const Value result({.type = output.tensor.type()});
+  builder.append({std::make_shared<const graph::OpenRankResult>(output.cases), {output.tensor}, {result}});
+  return result;
 }
 
 }  // namespace
@@ -146,10 +155,16 @@ std::vector<Datum> declare_inputs(Builder& builder, const OnnxGraph& graph, cons
 void declare_outputs(Builder& builder, const OnnxGraph& graph, const std::vector<Datum>& outputs) {
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::string& name = graph.outputs[i].name;
-    const std::vector<Value> tensors = flatten(builder, {outputs[i]});
-    builder.result(name, tensors[0]);
-    if (outputs[i].sequence) builder.result(name + kShapesSuffix, tensors[1]);
-    if (outputs[i].is_present) builder.result(name + kIsPresentSuffix, tensors.back());
+    const Datum& output = outputs[i];
+    if (!output) throw Error("an omitted operand is used as a value");
+    if (output.sequence) {
+      const Sequence packed = pack(builder, *output.sequence);
+      builder.result(name, packed.elements);
+      builder.result(name + kShapesSuffix, packed.shapes);
+    } else {
+      builder.result(name, output.cases.empty() ? output.tensor : open_rank_result(builder, output));
+    }
+    if (output.is_present) builder.result(name + kIsPresentSuffix, output.is_present);
   }
 }
 

@@ -12,26 +12,6 @@
 namespace ingot::frontend {
 namespace {
 
-/// The names that a node reads, with those that its subgraphs take from around them.
-std::vector<std::string_view> names_read(const OnnxNode& node) {
-  std::vector<std::string_view> names(node.inputs.begin(), node.inputs.end());
-  for (const OnnxGraph* graph : subgraphs_of(node)) {
-    std::unordered_set<std::string_view> own;
-    for (const OnnxParameter& input : graph->inputs) own.insert(input.name);
-    for (const auto& [name, tensor] : graph->initializers) own.insert(name);
-    for (const OnnxNode& inner : graph->nodes) {
-      for (const std::string_view name : names_read(inner)) {
-        if (!own.contains(name)) names.push_back(name);
-      }
-      own.insert(inner.outputs.begin(), inner.outputs.end());
-    }
-    for (const OnnxParameter& output : graph->outputs) {
-      if (!own.contains(output.name)) names.push_back(output.name);
-    }
-  }
-  return names;
-}
-
 std::string dimension_text(const OnnxType::Dimension& dimension) {
   const auto* name = std::get_if<std::string>(&dimension);
   return name == nullptr ? std::to_string(std::get<int64_t>(dimension)) : name->empty() ? "?" : *name;
@@ -75,6 +55,25 @@ std::vector<const OnnxGraph*> subgraphs_of(const OnnxNode& node) {
     }
   }
   return graphs;
+}
+
+std::vector<std::string_view> names_read(const OnnxNode& node) {
+  std::vector<std::string_view> names(node.inputs.begin(), node.inputs.end());
+  for (const OnnxGraph* graph : subgraphs_of(node)) {
+    std::unordered_set<std::string_view> own;
+    for (const OnnxParameter& input : graph->inputs) own.insert(input.name);
+    for (const auto& [name, tensor] : graph->initializers) own.insert(name);
+    for (const OnnxNode& inner : graph->nodes) {
+      for (const std::string_view name : names_read(inner)) {
+        if (!own.contains(name)) names.push_back(name);
+      }
+      own.insert(inner.outputs.begin(), inner.outputs.end());
+    }
+    for (const OnnxParameter& output : graph->outputs) {
+      if (!own.contains(output.name)) names.push_back(output.name);
+    }
+  }
+  return names;
 }
 
 void sort_nodes(OnnxGraph& graph) {

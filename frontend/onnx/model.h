@@ -115,6 +115,8 @@ OnnxModel load_model(std::span<const std::byte> bytes);
 
 /// The graphs among a node's attributes.
 std::vector<const OnnxGraph*> subgraphs_of(const OnnxNode& node);
+/// The names that a node reads, with those that its subgraphs take from around them.
+std::vector<std::string_view> names_read(const OnnxNode& node);
 /// Puts the nodes in an order that `OnnxGraph` allows, moving as few as it can. Throws Error for a cycle.
 void sort_nodes(OnnxGraph& graph);
 

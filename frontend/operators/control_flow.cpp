@@ -1,15 +1,17 @@
-#include "graph/ir/control_flow.h"
+#include <array>
 
+#include "frontend/branches.h"
+#include "frontend/loops.h"
 #include "frontend/operators/sequences.h"
 
 namespace ingot::frontend {
 namespace {
 
-using graph::Iteration;
-
 Expr condition_of(Builder& builder, const Datum& datum) {
   if (!datum.tensor || datum.tensor.dtype() != DType::Bool) throw Error("a condition must be a bool tensor");
-  return simplify(not_equal(builder.elements(reshape(builder, datum.tensor, {}))[0], 0));
+  const bool is_single = volume(datum.tensor.shape()).is_integer(1);
+  return simplify(
+      not_equal(builder.elements(is_single ? datum.tensor : reshape(builder, datum.tensor, {}))[0], 0));
 }
 
 template <typename Item>
@@ -17,44 +19,24 @@ std::vector<Item> sublist(const std::vector<Item>& items, size_t begin, size_t e
   return {items.begin() + begin, items.begin() + std::min(end, items.size())};
 }
 
-std::vector<Value> tensors_of(const std::vector<Datum>& data) {
-  std::vector<Value> tensors;
+const std::vector<Datum>& only_tensors(const std::vector<Datum>& data) {
   for (const Datum& datum : data) {
-    if (!datum.tensor || datum.is_present) throw Error("only tensors can be scanned");
-    tensors.push_back(datum.tensor);
+    if (!datum.tensor || datum.is_present) throw Refusal("only tensors can be scanned");
   }
-  return tensors;
+  return data;
 }
 
-/// Checks that a value is of one kind on two paths, and keeps what either knows about a sequence's items.
-void reconcile(Datum& model, const Datum& other) {
-  if (model.sequence.has_value() != other.sequence.has_value() || !model.is_present != !other.is_present) {
-    throw Error("a value is {} on one path and {} on another", to_string(model), to_string(other));
-  }
-  if (!model.sequence) return;
-  const Sequence& known = *other.sequence;
-  if (known.rank || !known.items.empty())
-    model.sequence->rank = known.items.empty() ? known.rank : known.items.back().rank();
+/// The declarations of a body's outputs from `first` on.
+std::span<const OnnxParameter> outputs_from(const OnnxGraph& body, size_t first) {
+  return std::span(body.outputs).subspan(first);
 }
 
 Results convert_if(const Call& call) {
   const Expr condition = condition_of(call.builder, call.datum(0));
-  const OnnxGraph& then_branch = call.subgraph("then_branch");
-  const OnnxGraph& else_branch = call.subgraph("else_branch");
-  const auto import = [&](Builder& builder, bool is_then) {
-    return call.import_subgraph(builder, is_then ? then_branch : else_branch, {});
-  };
-  if (condition.is_integer()) return import(call.builder, condition.is_integer(1));
-  std::vector<Datum> models;
-  const std::vector<Value> outputs = branch(
-      call.builder, condition,
-      [&](Builder& builder) { return flatten(builder, models = import(builder, true)); },
-      [&](Builder& builder) {
-        const std::vector<Datum> results = import(builder, false);
-        for (size_t i = 0; i < std::min(results.size(), models.size()); ++i) reconcile(models[i], results[i]);
-        return flatten(builder, results);
-      });
-  return unflatten(models, outputs);
+  const std::array branches{&call.subgraph("then_branch"), &call.subgraph("else_branch")};
+  return choose(call.builder, {condition, ~condition}, [&](Builder& builder, size_t position) {
+    return call.import_subgraph(builder, *branches[position], {});
+  });
 }
 
 /// This never fails. But a builder knows what it has required, and so `x[i:i + 1]` gets a static length in a
@@ -71,13 +53,13 @@ Results convert_loop(const Call& call) {
   if (!simplify(limit <= tir::kLargestSize).is_integer(1)) limit = minimum(limit, tir::kLargestSize);
   if (call.has_input(1)) limit = select(condition_of(call.builder, call.datum(1)), limit, 0);
   const OnnxGraph& graph = call.subgraph("body");
-  std::vector<Datum> models = call.data(2);
-  const size_t count = models.size();
+  const std::vector<Datum> initial = call.data(2);
+  const size_t count = initial.size();
   if (graph.outputs.size() <= count)
     throw Error("the body must give a condition and {} carried values", count);
-  std::vector<bool> ends_optional(count);
+  std::vector<bool> ends_optional(count, true);
 
-  const auto body = [&](Builder& builder, const Expr& index, const std::vector<Value>& carried) {
+  const auto body = [&](Builder& builder, const Expr& index, const std::vector<Datum>& carried) {
     if (call.has_input(0)) require_below_trip_count(builder, index, trip_count);
     // Old exporters give these two the shape [1].
     const auto shape_of = [&](size_t position) {
@@ -87,26 +69,21 @@ Results convert_loop(const Call& call) {
     };
     std::vector<Datum> inputs{builder.from_elements(DType::I64, shape_of(0), {index}),
                               builder.from_elements(DType::Bool, shape_of(1), {tir::boolean(true)})};
-    for (const Datum& datum : unflatten(models, carried)) inputs.push_back(datum);
+    inputs.insert(inputs.end(), carried.begin(), carried.end());
     const std::vector<Datum> outputs = call.import_subgraph(builder, graph, inputs);
     std::vector<Datum> next = sublist(outputs, 1, 1 + count);
     for (size_t i = 0; i < count; ++i) {
       ends_optional[i] = static_cast<bool>(next[i].is_present);
-      if (models[i].is_present && !ends_optional[i]) next[i].is_present = graph::scalar(DType::Bool, 1);
-      reconcile(models[i], next[i]);
+      if (initial[i].is_present && !ends_optional[i]) next[i].is_present = graph::scalar(DType::Bool, 1);
     }
     // The standard ignores the body's condition if the node has none. But that is how exporters write a
     // counted loop with a break, and ONNX Runtime obeys it.
-    return Iteration{flatten(builder, next), tensors_of(sublist(outputs, 1 + count)),
-                     condition_of(builder, outputs[0])};
+    return Trip{next, only_tensors(sublist(outputs, 1 + count)), condition_of(builder, outputs[0])};
   };
-  const std::vector<Value> initial = flatten(call.builder, models);
-  const std::vector<Value> outputs = repeat(call.builder, limit, initial, body);
-  std::vector<Datum> results = unflatten(models, outputs);
+  std::vector<Datum> results = iterate(call.builder, limit, initial, outputs_from(graph, 1 + count), body);
   for (size_t i = 0; i < count; ++i) {
     if (!ends_optional[i]) results[i].is_present = {};
   }
-  results.insert(results.end(), outputs.begin() + initial.size(), outputs.end());
   return results;
 }
 
@@ -118,12 +95,15 @@ int64_t scan_setting(const Call& call, const char* name, size_t position) {
 }
 
 /// Scans the first `length` positions of the inputs, or all of them if it is null.
-std::vector<Value> scan(const Call& call, Builder& builder, const std::vector<Value>& inputs, Expr length) {
+std::vector<Datum> scan(const Call& call, Builder& builder, const std::vector<Value>& inputs, Expr length) {
   const size_t scanned = call.positive("num_scan_inputs");
   if (scanned > inputs.size()) throw Error("num_scan_inputs is more than the {} inputs", inputs.size());
   const size_t states = inputs.size() - scanned;
   std::vector<size_t> axes;
+  std::vector<bool> is_reversed;
   for (size_t i = 0; i < scanned; ++i) {
+    is_reversed.push_back(scan_setting(call, call.opset < 9 ? "directions" : "scan_input_directions", i) !=
+                          0);
     const Value& input = inputs[states + i];
     axes.push_back(normalize_axis(scan_setting(call, "scan_input_axes", i), input.rank()));
     const Expr& first = inputs[states].shape()[axes[0]];
@@ -133,27 +113,27 @@ std::vector<Value> scan(const Call& call, Builder& builder, const std::vector<Va
     builder.require(length <= first, "a sequence length is {}, but the inputs have only {}", {length, first});
   }
 
-  const auto body = [&](Builder& inner, const Expr& index, const std::vector<Value>& carried) {
-    std::vector<Datum> arguments(carried.begin(), carried.end());
+  const OnnxGraph& graph = call.subgraph("body");
+  if (graph.outputs.size() < states) throw Error("the body must give {} states", states);
+  const auto body = [&](Builder& inner, const Expr& index, const std::vector<Datum>& carried) {
+    std::vector<Datum> arguments = carried;
     for (size_t i = 0; i < scanned; ++i) {
-      const bool is_reversed =
-          scan_setting(call, call.opset < 9 ? "directions" : "scan_input_directions", i) != 0;
       arguments.emplace_back(
-          take(inner, inputs[states + i], axes[i], is_reversed ? length - 1 - index : index));
+          take(inner, inputs[states + i], axes[i], is_reversed[i] ? length - 1 - index : index));
     }
-    const std::vector<Value> results =
-        tensors_of(call.import_subgraph(inner, call.subgraph("body"), arguments));
-    if (results.size() < states) throw Error("the body must give {} states", states);
-    return Iteration{sublist(results, 0, states), sublist(results, states)};
+    const std::vector<Datum> results = only_tensors(call.import_subgraph(inner, graph, arguments));
+    return Trip{sublist(results, 0, states), sublist(results, states)};
   };
-  std::vector<Value> outputs = repeat(builder, length, sublist(inputs, 0, states), body);
+  std::vector<Datum> outputs =
+      iterate(builder, length, {inputs.begin(), inputs.begin() + states}, outputs_from(graph, states), body);
   if (outputs.size() == states) call.ignore({"scan_output_axes", "scan_output_directions"});
   for (size_t i = 0; states + i < outputs.size(); ++i) {
-    Value& output = outputs[states + i];
-    if (scan_setting(call, "scan_output_directions", i) != 0)
-      output = slice(builder, output, 0, {length - 1, length, -1});
-    output = move_axis(builder, output, 0,
+    outputs[states + i] = for_each_rank(builder, outputs[states + i], [&](Builder& inner, Value output) {
+      if (scan_setting(call, "scan_output_directions", i) != 0)
+        output = slice(inner, output, 0, {length - 1, length, -1});
+      return move_axis(inner, output, 0,
                        normalize_axis(scan_setting(call, "scan_output_axes", i), output.rank()));
+    });
   }
   return outputs;
 }
@@ -162,8 +142,9 @@ std::vector<Value> scan(const Call& call, Builder& builder, const std::vector<Va
 Results convert_batched_scan(const Call& call) {
   const Shape& shape = call.input(std::max<size_t>(call.operands.size(), 2) - 1, 2).shape();
   const size_t states = call.operands.size() - 1 - call.positive("num_scan_inputs");
-  return repeat(
-      call.builder, shape[0], {}, [&](Builder& builder, const Expr& batch, const std::vector<Value>&) {
+  return iterate(
+      call.builder, shape[0], {}, call.subgraph("body").outputs,
+      [&](Builder& builder, const Expr& batch, const std::vector<Datum>&) {
         const auto operand = [&](size_t index) {
           const Value& input = call.input(index, 1);
           builder.require(equal(input.shape()[0], shape[0]), "the batch sizes {} and {} differ",
@@ -175,13 +156,15 @@ Results convert_batched_scan(const Call& call) {
         const Expr length = call.has_input(0)
                                 ? settle(builder, builder.elements(reshape(builder, operand(0), {}))[0])
                                 : shape[1];
-        std::vector<Value> outputs = scan(call, builder, inputs, length);
+        std::vector<Datum> outputs = scan(call, builder, inputs, length);
         for (size_t i = states; i < outputs.size(); ++i) {
-          const Shape none(outputs[i].rank(), 0);
-          outputs[i] = pad(builder, outputs[i], none, replaced(none, 0, shape[1] - length),
-                           graph::PadMode::Constant, {});
+          outputs[i] = for_each_rank(builder, outputs[i], [&](Builder& inner, const Value& output) {
+            const Shape none(output.rank(), 0);
+            return pad(inner, output, none, replaced(none, 0, shape[1] - length), graph::PadMode::Constant,
+                       {});
+          });
         }
-        return Iteration{{}, outputs};
+        return Trip{{}, outputs};
       });
 }
 
@@ -202,7 +185,7 @@ Results convert_sequence_map(const Call& call) {
       builder.require(equal(argument.sequence->length(), length), "the sequences differ in length");
       argument = item_at(builder, *argument.sequence, position);
     }
-    const std::vector<Value> outputs = tensors_of(call.import_subgraph(builder, graph, arguments));
+    const std::vector<Datum> outputs = only_tensors(call.import_subgraph(builder, graph, arguments));
     for (size_t i = 0; i < lists.size(); ++i)
       lists[i] = insert_item(builder, *lists[i].sequence, outputs[i], lists[i].sequence->length());
     return lists;
@@ -214,13 +197,10 @@ Results convert_sequence_map(const Call& call) {
       results = step(call.builder, position, results);
     return results;
   }
-  const std::vector<Value> outputs =
-      repeat(call.builder, length, flatten(call.builder, results),
-             [&](Builder& builder, const Expr& position, const std::vector<Value>& carried) {
-               results = step(builder, position, unflatten(results, carried));
-               return Iteration{flatten(builder, results)};
-             });
-  return unflatten(results, outputs);
+  return iterate(call.builder, length, results, {},
+                 [&](Builder& builder, const Expr& position, const std::vector<Datum>& lists) {
+                   return Trip{step(builder, position, lists)};
+                 });
 }
 
 }  // namespace

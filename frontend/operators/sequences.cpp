@@ -3,6 +3,8 @@
 
 #include "frontend/operators/sequences.h"
 
+#include "frontend/branches.h"
+#include "frontend/operators/concatenation.h"
 #include "frontend/operators/statements.h"
 
 namespace ingot::frontend {
@@ -17,9 +19,9 @@ bool is_listed(const Sequence& sequence, const Expr& position, int extra = 0) {
          static_cast<size_t>(position.integer()) < sequence.items.size() + extra;
 }
 
-void require_fits(const Sequence& sequence, const Value& item) {
+void require_fits(const Sequence& sequence, const Datum& item) {
   if (item.dtype() != sequence.dtype)
-    throw Error("a sequence of {} cannot hold {}", name_of(sequence.dtype), to_string(item.type()));
+    throw Error("a sequence of {} cannot hold {}", name_of(sequence.dtype), to_string(item));
 }
 
 Expr item_size(const Buffer& shapes, const Expr& item) {
@@ -60,16 +62,27 @@ Expr position_input(const Call& call, size_t index, int extra) {
   return settle(call.builder, call.has_input(index) ? select(given < 0, given + length, given) : given);
 }
 
-/// The shape of an item of a packed sequence.
-Shape shape_at(Builder& builder, const Sequence& packed, const Expr& position) {
-  if (!packed.rank) throw Error("the rank of the sequence's items must be known at compile time");
+/// The shapes that an item of a packed sequence may have.
+std::vector<ShapeCase> shapes_at(Builder& builder, const Sequence& packed, const Expr& position) {
+  const std::map<size_t, Shape>& known = packed.outline.shapes;
+  if (known.empty()) throw Error("the sequence is empty");
   const Shape row = builder.elements(take(builder, packed.shapes, 0, position));
-  const auto rank = static_cast<int64_t>(*packed.rank);
-  for (int64_t d = 0; d < Sequence::kWidth; ++d) {
-    builder.require(d < rank ? row[d] >= 0 : equal(row[d], -1),
-                    "an item of the sequence does not have {} dimensions", {rank});
+  Expr count = 0;
+  Shape extents;
+  for (size_t d = 0; d < row.size(); ++d) {
+    // The rows of a model's input may hold anything.
+    builder.require((row[d] >= -1) & (d == 0 ? tir::boolean(true) : (row[d] < 0) | (row[d - 1] >= 0)),
+                    "{} cannot be the size of a dimension", {row[d]});
+    count = count + select(row[d] >= 0, 1, 0);
+    if (d < known.rbegin()->first) extents.push_back(settle(builder, maximum(row[d], 0)));
   }
-  return settle(builder, part(row, 0, rank));
+  const Expr rank = builder.name_size(count);
+  std::vector<ShapeCase> cases = cases_within(packed.outline, rank, extents);
+  Expr is_expected = tir::boolean(false);
+  for (const ShapeCase& each : cases) is_expected = is_expected | each.condition;
+  builder.require(is_expected, "an item of the sequence does not have {} dimensions",
+                  {std::ssize(cases[0].shape)});
+  return cases;
 }
 
 Results convert_sequence_empty(const Call& call) { return Sequence{call.dtype("dtype", DType::F32)}; }
@@ -143,21 +156,9 @@ Value copy_parts(Builder& builder, const Value& source, const Value& lengths, co
   })[0];
 }
 
-Results convert_concat_from_sequence(const Call& call) {
-  Builder& builder = call.builder;
-  const Sequence& sequence = sequence_input(call, 0);
-  builder.require(sequence.length() > 0, "the sequence is empty");
+/// `shape` is that of the first item.
+Value concat_packed(const Call& call, Builder& builder, const Sequence& sequence, Shape shape) {
   const bool is_new = call.flag("new_axis");
-  if (!sequence.is_packed()) {
-    const size_t axis = call.axis(sequence.items[0].rank() + is_new);
-    std::vector<Value> items = sequence.items;
-    for (Value& item : items) {
-      if (is_new) item = reshape(builder, item, inserted(item.shape(), std::min(axis, item.rank()), 1));
-    }
-    return concat(builder, items, axis);
-  }
-
-  Shape shape = shape_at(builder, sequence, 0);
   const auto axis = static_cast<int64_t>(call.axis(shape.size() + is_new));
   const Value mismatches =
       combine(builder, "mismatches", {sequence.shapes}, {}, Reducer::Sum, sequence.shapes.shape(),
@@ -176,6 +177,24 @@ Results convert_concat_from_sequence(const Call& call) {
                  shape);
 }
 
+Results convert_concat_from_sequence(const Call& call) {
+  Builder& builder = call.builder;
+  const Sequence& sequence = sequence_input(call, 0);
+  builder.require(sequence.length() > 0, "the sequence is empty");
+  if (sequence.is_packed()) {
+    const std::vector<ShapeCase> cases = shapes_at(builder, sequence, 0);
+    return choose(builder, conditions_of(cases), [&](Builder& inner, size_t position) {
+      return std::vector<Datum>{concat_packed(call, inner, sequence, cases[position].shape)};
+    });
+  }
+  if (!call.flag("new_axis")) return concat_skipping_empty(builder, sequence.items, call.integer("axis"));
+  const size_t axis = call.axis(sequence.items[0].rank() + 1);
+  std::vector<Value> items = sequence.items;
+  for (Value& item : items)
+    item = reshape(builder, item, inserted(item.shape(), std::min(axis, item.rank()), 1));
+  return concat(builder, items, axis);
+}
+
 Results convert_split_to_sequence(const Call& call) {
   Builder& builder = call.builder;
   const Value& input = call.input(0, 1, Sequence::kWidth);
@@ -184,22 +203,27 @@ Results convert_split_to_sequence(const Call& call) {
   const bool keeps_axis = call.flag("keepdims", true) || call.has_input(1);
   Value lengths =
       call.has_input(1) ? cast(builder, call.input(1, 0, 1), DType::I64) : graph::scalar(DType::I64, 1);
+  // That of every part, if they are known to be alike.
+  Expr common_length;
   if (lengths.rank() == 0) {
     const Expr length = settle(builder, builder.elements(lengths)[0]);
     builder.require(length > 0, "the parts must not be empty");
+    if (builder.simplify(floor_mod(extent, length)).is_integer(0)) common_length = length;
     lengths = generate(builder, "lengths", {settle(builder, ceil_div(extent, length))},
                        [=](const Indices& i) { return minimum(length, extent - i[0] * length); });
   }
 
-  Sequence result{.dtype = input.dtype(), .rank = input.rank() - !keeps_axis};
+  Sequence result{.dtype = input.dtype()};
   if (lengths.shape()[0].is_integer() && lengths.shape()[0].integer() <= kMostListed) {
     for (const Value& item : split(builder, input, axis, builder.elements(lengths))) {
       result.items.push_back(keeps_axis ? item : reshape(builder, item, removed(item.shape(), axis)));
     }
     return result;
   }
-  const Shape row = join({keeps_axis ? input.shape() : removed(input.shape(), axis),
-                          Shape(Sequence::kWidth - *result.rank, -1)});
+  const Shape shape =
+      keeps_axis ? replaced(input.shape(), axis, common_length) : removed(input.shape(), axis);
+  result.outline.add(shape);
+  const Shape row = join({shape, Shape(Sequence::kWidth - shape.size(), -1)});
   result.elements = copy_parts(builder, input, lengths,
                                around_axis(builder, input.shape(), static_cast<int64_t>(axis)), false);
   result.shapes =
@@ -246,25 +270,29 @@ const Sequence& sequence_input(const Call& call, size_t index) {
   return *datum.sequence;
 }
 
-Value item_at(Builder& builder, const Sequence& sequence, const Expr& position) {
+Datum item_at(Builder& builder, const Sequence& sequence, const Expr& position) {
   if (is_listed(sequence, position)) return sequence.items[position.integer()];
   const Sequence packed = pack(builder, sequence);
-  const Shape shape = shape_at(builder, packed, position);
+  const std::vector<ShapeCase> cases = shapes_at(builder, packed, position);
+  Expr size = volume(cases[0].shape);
+  for (const ShapeCase& each : cases) size = simplify(select(each.condition, volume(each.shape), size));
+  if (cases.size() > 1) size = builder.name_size(size);
   const Expr start = start_of(builder, packed, position);
-  builder.require(start + volume(shape) <= packed.elements.shape()[0],
+  builder.require(start + size <= packed.elements.shape()[0],
                   "the shapes of a sequence need more than its {} elements", {packed.elements.shape()[0]});
-  return reshape(builder, slice(builder, packed.elements, 0, {start, volume(shape)}), shape);
+  return shaped(builder, slice(builder, packed.elements, 0, {start, size}), cases);
 }
 
-Sequence insert_item(Builder& builder, const Sequence& sequence, const Value& item, const Expr& position) {
+Sequence insert_item(Builder& builder, const Sequence& sequence, const Datum& item, const Expr& position) {
   require_fits(sequence, item);
-  if (is_listed(sequence, position, 1) && sequence.items.size() < kMostListed) {
+  if (item.cases.empty() && is_listed(sequence, position, 1) && sequence.items.size() < kMostListed) {
     Sequence result = sequence;
-    result.items.insert(result.items.begin() + position.integer(), item);
+    result.items.insert(result.items.begin() + position.integer(), item.tensor);
     return result;
   }
   const Sequence packed = pack(builder, sequence);
-  Sequence result = pack(builder, {item.dtype(), {item}});
+  Sequence result = pack_item(builder, item);
+  for (const auto& [rank, shape] : packed.outline.shapes) result.outline.add(shape);
   const Expr start = start_of(builder, packed, position);
   result.elements = splice(builder, packed.elements, start, start, result.elements);
   result.shapes = splice(builder, packed.shapes, position, position, result.shapes);

@@ -8,7 +8,7 @@ const Sequence& sequence_input(const Call& call, size_t index);
 
 // A position is counted from the front, and is in range.
 
-Value item_at(Builder& builder, const Sequence& sequence, const Expr& position);
-Sequence insert_item(Builder& builder, const Sequence& sequence, const Value& item, const Expr& position);
+Datum item_at(Builder& builder, const Sequence& sequence, const Expr& position);
+Sequence insert_item(Builder& builder, const Sequence& sequence, const Datum& item, const Expr& position);
 
 }  // namespace ingot::frontend

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "frontend/branches.h"
 #include "frontend/operators/common.h"
 
 namespace ingot::frontend {
@@ -23,6 +24,20 @@ Results convert_size(const Call& call) {
   return call.builder.from_elements(DType::I64, {}, {volume(call.input(0).shape())});
 }
 
+/// Whether an entry of a new shape is a size that can be 0 only if the input is empty, and never -1.
+/// Exporters mean such an entry as it stands, and taking it so keeps choices out of every later shape.
+bool follows_input(const Expr& entry, const Shape& input) {
+  if (entry.is_integer()) return false;
+  if (std::ranges::count(input, entry) != 0) return true;
+  if (!is_computed_size(entry) || !simplify(entry >= 0).is_integer(1)) return false;
+  tir::Analyzer filled;
+  for (const Expr& extent : input) {
+    filled.bind(tir::Var("index"), extent);
+    filled.assume(extent > 0);
+  }
+  return filled.can_prove(entry > 0);
+}
+
 Results convert_reshape(const Call& call) {
   Builder& builder = call.builder;
   const Value& input = call.input(0);
@@ -33,9 +48,7 @@ Results convert_reshape(const Call& call) {
   Expr inferred_count = 0;
   Expr known = 1;
   for (size_t i = 0; i < shape.size(); ++i) {
-    // An extent that was computed from shapes means itself, even when it comes to 0 or -1.
-    const bool is_size = is_computed_size(shape[i]) ||
-                         (!shape[i].is_integer() && std::ranges::count(input.shape(), shape[i]) != 0);
+    const bool is_size = follows_input(shape[i], input.shape());
     if (!is_size && !allows_zero) {
       if (i >= input.rank())
         builder.require(not_equal(shape[i], 0), "a 0 in the shape has no dimension to copy");
@@ -59,21 +72,63 @@ Results convert_flatten(const Call& call) {
                  {volume(part(input.shape(), 0, axis)), volume(part(input.shape(), axis))});
 }
 
+/// A shape without its 1s, where `count` of its symbolic extents are 1.
+Shape without_ones(Builder& builder, const Shape& shape, const std::vector<Expr>& is_one, int64_t count) {
+  const auto is_open = [](const Expr& flag) { return !flag.is_integer(); };
+  const int64_t open = std::ranges::count_if(is_one, is_open);
+  Shape result(shape.size() - count);
+  Expr gone = 0;
+  int64_t open_before = 0;
+  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+    const int64_t open_after = open - open_before - (is_open(is_one[axis]) ? 1 : 0);
+    // An extent moves forward by as many places as there are 1s before it.
+    for (int64_t shift = std::max<int64_t>(count - open_after, 0); shift <= std::min(count, open_before);
+         ++shift) {
+      Expr& extent = result[axis - shift];
+      extent = extent ? select(~is_one[axis] & equal(gone, shift), shape[axis], extent) : shape[axis];
+    }
+    gone = gone + select(is_one[axis], 1, 0);
+    open_before = open - open_after;
+  }
+  for (Expr& extent : result) {
+    if (std::ranges::count(shape, extent) == 0) extent = builder.name_size(simplify(extent));
+  }
+  return result;
+}
+
+/// The result has a rank for each number of symbolic extents that may be 1.
+Datum squeeze_all(Builder& builder, const Value& input) {
+  Shape shape;
+  std::vector<Expr> is_one;
+  Expr ones = 0;
+  Expr are_all = tir::boolean(true);
+  Expr is_none = tir::boolean(true);
+  int64_t open = 0;
+  for (const Expr& extent : input.shape()) {
+    const Expr flag = decide(builder, equal(extent, 1));
+    if (flag.is_integer(1)) continue;
+    shape.push_back(extent);
+    is_one.push_back(flag);
+    if (flag.is_integer()) continue;
+    ++open;
+    ones = ones + select(flag, 1, 0);
+    are_all = are_all & flag;
+    is_none = is_none & ~flag;
+  }
+  std::vector<ShapeCase> cases;
+  for (int64_t count = 0; count <= open; ++count) {
+    // The prover learns about each extent from the first two forms, and nothing from a sum.
+    const Expr condition = count == 0 ? is_none : count == open ? are_all : equal(ones, count);
+    cases.push_back({simplify(condition), without_ones(builder, shape, is_one, count)});
+  }
+  return shaped(builder, input, cases);
+}
+
 Results convert_squeeze(const Call& call) {
   Builder& builder = call.builder;
   const Value& input = call.input(0);
-  std::vector<Expr> axes = call.integers("axes", 1);
-  if (axes.empty()) {
-    for (size_t i = 0; i < input.rank(); ++i) {
-      const Expr& extent = input.shape()[i];
-      if (extent.is_integer(1)) {
-        axes.emplace_back(static_cast<int64_t>(i));
-      } else {
-        builder.require(not_equal(extent, 1),
-                        "without axes, a symbolic size of 1 would change the result's rank");
-      }
-    }
-  }
+  const std::vector<Expr> axes = call.integers("axes", 1);
+  if (axes.empty()) return squeeze_all(builder, input);
   if (axes.size() > input.rank()) throw Error("there are more axes than dimensions");
   const std::vector<Expr> flags = axis_flags(builder, axes, input.rank());
   for (size_t i = 0; i < input.rank(); ++i) {

@@ -1,6 +1,7 @@
 // Operators that cut tensors apart, join them or extend them.
 
 #include "frontend/operators/common.h"
+#include "frontend/operators/concatenation.h"
 
 namespace ingot::frontend {
 namespace {
@@ -91,7 +92,7 @@ Results convert_split(const Call& call) {
 
 Results convert_concat(const Call& call) {
   const auto fallback = call.opset < 4 ? std::optional<int64_t>(1) : std::nullopt;
-  return concat(call.builder, call.inputs(), call.axis(call.input(0).rank(), fallback));
+  return concat_skipping_empty(call.builder, call.inputs(), call.integer("axis", fallback));
 }
 
 Results convert_pad(const Call& call) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/ir/control_flow.h"
 #include "graph/ir/evaluate.h"
 #include "graph/ir/instructions.h"
 #include "graph/ir/onnx_tensor.h"
@@ -10,6 +11,7 @@
 #include "graph/ir/rounding.h"
 #include "tir/arith/analyzer.h"
 #include "tir/arith/estimate.h"
+#include "tir/ir/traverse.h"
 
 namespace ingot::graph {
 namespace {
@@ -84,6 +86,7 @@ Value Builder::parameter(std::string name, TensorType type) {
     }
   }
   check_size(type);
+  variables_.insert(type.shape.begin(), type.shape.end());
   return function_.parameters.emplace_back(ValueInfo{.type = std::move(type), .name = std::move(name)});
 }
 
@@ -151,7 +154,17 @@ void Builder::append(Node node) {
     size_names_[named->formula] = named->size;
     formulas_[named->size] = named->formula;
   }
+  if (const auto* bind = node.as<BindSizes>(); bind && node.inputs[0].dtype() == DType::Bool)
+    flags_[node.inputs[0]].assign(bind->variables.begin(), bind->variables.end());
+  for (const tir::Var& variable : variables_bound_by(node)) declare(variable);
   function_.nodes.push_back(std::move(node));
+}
+
+void Builder::absorb(Builder& inner) {
+  for (Node& node : inner.finish().nodes) append(std::move(node));
+  for (const Expr& condition : inner.assumptions_) {
+    if (fact_count_++ < kMostFacts) assume(condition);
+  }
 }
 
 Value Builder::from_elements(DType dtype, const std::vector<int64_t>& shape, std::vector<Expr> elements) {
@@ -188,6 +201,9 @@ std::vector<Expr> Builder::elements(const Value& value, bool are_sizes) {
     for (const SizeFormula& formula : *value->unwrapped_elements)
       result.push_back(checked_value(*this, formula));
     return result;
+  }
+  for (const Builder* scope = this; scope != nullptr; scope = scope->outer_) {
+    if (scope->flags_.contains(value)) return scope->flags_.at(value);
   }
   if (count.integer() > kMostIntegersFromData) {
     throw Error("a tensor of type {} is used as a shape or the like, but those have at most {} elements",
@@ -226,6 +242,18 @@ Value Builder::with_short_extents(const Value& value) {
 Expr Builder::formula_of(const Expr& size) const {
   if (formulas_.contains(size)) return formulas_.at(size);
   return outer_ ? outer_->formula_of(size) : Expr();
+}
+
+void Builder::assume(const Expr& condition) {
+  if (condition.is_integer()) return;
+  facts_.assume(condition);
+  assumptions_.push_back(condition);
+}
+
+bool Builder::can_use(const Expr& formula) const {
+  return std::ranges::all_of(tir::variables_of(formula), [&](const Expr& variable) {
+    return variables_.contains(variable) || (outer_ != nullptr && outer_->can_use(variable));
+  });
 }
 
 void Builder::require(const Expr& condition, std::string message, std::vector<Expr> values) {

@@ -46,6 +46,8 @@ class Builder {
                             std::function<void(Definition&)> body);
   /// Adds a node whose outputs exist already: an instruction, or a node kept from another function.
   void append(Node node);
+  /// Appends the nodes of a builder whose outer one this is, and assumes what it did. That finishes it.
+  void absorb(Builder& inner);
 
   /// A tensor whose elements are expressions of sizes, in row-major order: a shape, for example.
   /// It costs nothing unless a kernel reads it.
@@ -64,6 +66,12 @@ class Builder {
   Expr formula_of(const Expr& size) const;
   /// Simplifies with the bounds that have been required so far, which hold for every node added from now on.
   Expr simplify(const Expr& expr) const { return facts_.simplify(expr); }
+  /// Declares a condition that holds for every node added from now on, as a branch's does within it.
+  void assume(const Expr& condition);
+  /// Declares a variable that no node here binds, such as a loop's index within its body.
+  void declare(const Expr& variable) { variables_.insert(variable); }
+  /// Whether all of a formula's variables are bound by now, here or in an outer builder.
+  bool can_use(const Expr& formula) const;
   /// Like `Definition::require`.
   void require(const Expr& condition, std::string message, std::vector<Expr> values = {});
 
@@ -80,8 +88,12 @@ class Builder {
   std::unordered_set<Expr> required_;
   tir::Analyzer facts_;
   int fact_count_ = 0;
+  std::vector<Expr> assumptions_;
   std::unordered_map<Expr, Expr> size_names_;
   std::unordered_map<Expr, Expr> formulas_;
+  std::unordered_set<Expr> variables_;
+  /// The variables that bool tensors have been read into. Two branches on one tensor then have one condition.
+  std::unordered_map<Value, std::vector<Expr>> flags_;
 };
 
 }  // namespace ingot::graph

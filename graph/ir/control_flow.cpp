@@ -85,10 +85,7 @@ std::unordered_set<Expr> bound_within(const Loop& loop) {
   std::unordered_set<Expr> bound(loop.sizes.begin(), loop.sizes.end());
   bound.insert(loop.index);
   for (const Node& node : loop.bodies[0].nodes) {
-    if (const auto* bind = node.as<BindSizes>()) bound.insert(bind->variables.begin(), bind->variables.end());
-    if (const auto* inner = node.as<ControlFlow>()) bound.insert(inner->sizes.begin(), inner->sizes.end());
-    if (const auto* named = node.as<NameSize>()) bound.insert(named->size);
-    if (const auto* inner = node.as<Loop>()) bound.insert(inner->index);
+    for (const tir::Var& variable : variables_bound_by(node)) bound.insert(variable);
   }
   return bound;
 }
@@ -96,6 +93,8 @@ std::unordered_set<Expr> bound_within(const Loop& loop) {
 /// Builds the body for carried values of these types. False if it widened them, and must be built again.
 bool try_body(Builder& outer, Loop& loop, std::vector<TensorType>& types, const LoopBody& body) {
   Builder builder("body", &outer);
+  builder.declare(loop.index);
+  for (const tir::Var& size : loop.sizes) builder.declare(size);
   std::vector<Value> carried;
   for (const TensorType& type : types) carried.emplace_back(ValueInfo{.type = type});
   Iteration iteration = body(builder, loop.index, carried);
@@ -120,14 +119,30 @@ std::string Loop::attributes() const {
                      tir::to_string(continues), carried);
 }
 
+std::vector<tir::Var> variables_bound_by(const Node& node) {
+  if (const auto* bind = node.as<BindSizes>()) return bind->variables;
+  if (const auto* named = node.as<NameSize>()) return {named->size};
+  if (const auto* draw = node.as<Draw>()) return {draw->variable};
+  std::vector<tir::Var> variables;
+  if (const auto* flow = node.as<ControlFlow>()) variables = flow->sizes;
+  if (const auto* loop = node.as<Loop>()) variables.push_back(loop->index);
+  return variables;
+}
+
 std::vector<Value> branch(Builder& builder, const Expr& condition, const BranchBody& then,
                           const BranchBody& otherwise) {
+  Builder first("then", &builder);
+  Builder second("else", &builder);
+  const std::vector<Value> first_results = then(first);
+  return branch(builder, condition, first, first_results, second, otherwise(second));
+}
+
+std::vector<Value> branch(Builder& builder, const Expr& condition, Builder& then,
+                          const std::vector<Value>& then_results, Builder& otherwise,
+                          const std::vector<Value>& otherwise_results) {
   const auto op = std::make_shared<Branch>();
   op->condition = tir::simplify(condition);
-  for (const auto& [name, body] : {std::pair("then", &then), std::pair("else", &otherwise)}) {
-    Builder inner(name, &builder);
-    op->bodies.push_back(finish(inner, (*body)(inner)));
-  }
+  op->bodies = {finish(then, then_results), finish(otherwise, otherwise_results)};
   const std::vector<Result>& first = op->bodies[0].results;
   const std::vector<Result>& second = op->bodies[1].results;
   if (first.size() != second.size()) throw Error("the branches give different numbers or kinds of results");

@@ -61,10 +61,17 @@ struct Draw final : Instruction {
   Kind kind;
 };
 
+/// The sizes and other variables that later nodes may use, once this one has run.
+std::vector<tir::Var> variables_bound_by(const Node& node);
+
 /// Adds the nodes of a body and returns its results. It may use any value of the builders around it.
 using BranchBody = std::function<std::vector<Value>(Builder&)>;
 std::vector<Value> branch(Builder& builder, const Expr& condition, const BranchBody& then,
                           const BranchBody& otherwise);
+/// The same for bodies that have been built already, by builders whose outer one is `builder`.
+std::vector<Value> branch(Builder& builder, const Expr& condition, Builder& then,
+                          const std::vector<Value>& then_results, Builder& otherwise,
+                          const std::vector<Value>& otherwise_results);
 
 struct Iteration {
   std::vector<Value> carried;

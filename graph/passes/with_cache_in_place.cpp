@@ -13,14 +13,22 @@ namespace {
 /// By each parameter that is a cache, the node whose result is that cache with more tokens.
 using Caches = std::unordered_map<Value, const Node*>;
 
+bool is_view_of_tokens(const Node& node) {
+  return node.as<Reshape>() && node.inputs[0].rank() == kCacheRank && node.outputs[0].rank() == kCacheRank &&
+         node.inputs[0].shape()[kTokenAxis] == node.outputs[0].shape()[kTokenAxis];
+}
+
 Caches find_caches(const Function& function) {
   const std::unordered_set<Value> parameters(function.parameters.begin(), function.parameters.end());
   std::unordered_map<Value, int> returns;
   for (const Result& result : function.results) ++returns[result.value];
+  // A past whose other extents have names of their own is viewed in the shape of the new tokens.
+  std::unordered_map<Value, Value> viewed;
   Caches caches;
   for (const Node& node : function.nodes) {
+    if (is_view_of_tokens(node)) viewed[node.outputs[0]] = node.inputs[0];
     if (!extends_cache(node) && !node.as<WriteTokens>()) continue;
-    const Value& past = node.inputs[0];
+    const Value& past = viewed.contains(node.inputs[0]) ? viewed.at(node.inputs[0]) : node.inputs[0];
     if (parameters.contains(past) && !past.shape()[kTokenAxis].is_integer() && returns[node.outputs[0]] == 1)
       caches.try_emplace(past, &node);
   }
@@ -97,17 +105,23 @@ std::optional<Function> with_cache_in_place(const Function& function, const std:
   parameters.push_back(Value({.type = {DType::U8, lengths}, .name = "cache.length"}));
 
   for (Node node : function.nodes) {
+    if (is_view_of_tokens(node) && buffers.contains(node.inputs[0])) {
+      Shape shape = node.outputs[0].shape();
+      shape[kTokenAxis] = capacity;
+      builder.set_origins(node.origins);
+      buffers[node.outputs[0]] = reshape(builder, Value(buffers.at(node.inputs[0])), shape);
+    }
     for (const size_t input : {CachedAttention::kPastKeys, CachedAttention::kPastValues}) {
       if (node.as<CachedAttention>() && buffers.contains(node.inputs[input]))
         node.inputs[input] = buffers.at(node.inputs[input]);
     }
     builder.append(std::move(node));
   }
-  std::unordered_map<Value, const Node*> extended;
-  for (const auto& [past, node] : caches) extended[node->outputs[0]] = node;
+  std::unordered_map<Value, Value> pasts;
+  for (const auto& [past, node] : caches) pasts[node->outputs[0]] = past;
   for (const Result& result : function.results) {
-    if (const auto found = extended.find(result.value); found != extended.end()) {
-      builder.result(found->second->inputs[0]->name, new_tokens(builder, *found->second));
+    if (const auto found = pasts.find(result.value); found != pasts.end()) {
+      builder.result(found->second->name, new_tokens(builder, *caches.at(found->second)));
     } else {
       builder.result(result.name, result.value);
     }

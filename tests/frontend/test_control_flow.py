@@ -146,11 +146,11 @@ def test_only_the_branch_that_runs_checks_its_constant_indices(compiled):
     assert "an index is out of range" in program.error(c=False)
 
 
-def test_branches_must_agree_on_rank(refusal):
+def test_branches_must_agree_on_dtype(refusal):
     message = refusal("""(float[2] x, bool c) => (y) {
-        y = If(c) <then_branch = a () => (r) { r = Flatten(x) }, else_branch = b () => (x) {}>
+        y = If(c) <then_branch = a () => (r) { r = Shape(x) }, else_branch = b () => (x) {}>
     }""")
-    assert "is f32[2, 1] in one branch and f32[2] in another" in message
+    assert "is i64[1] on one path and f32[2] on another" in message
 
 
 def test_a_sequence_crosses_the_signature_as_two_tensors(compiled):

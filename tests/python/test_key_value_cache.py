@@ -107,6 +107,16 @@ def test_a_step_has_its_own_kernels_and_copies_no_cache(decoder):
     assert "matmul_step" in cached
 
 
+def test_a_cache_whose_batch_has_a_name_of_its_own_still_serves(peer):
+    executable = ingot.compile(small_decoder(), untie=["batch"])
+    machine, cache = ingot.VirtualMachine(executable), ingot.KeyValueCache(executable)
+    cache.assign(past := no_past(2))
+    for count in (5, 1):
+        expected = peer.run(None, tokens_of(2, count) | past)
+        assert_close([cache.run(machine, tokens_of(2, count))["logits"], *cache.arrays().values()], expected)
+        past = dict(zip(PAST, expected[1:], strict=True))
+
+
 def test_a_decoder_for_one_token_at_a_time(peer):
     executable = ingot.compile(small_decoder(), dims={"batch": 1, "sequence": 1})
     machine, cache = ingot.VirtualMachine(executable), ingot.KeyValueCache(executable, capacity=2)
