@@ -126,6 +126,7 @@ class Builder:
         self.outputs: list[str] = []
         """Those that steps ask for. Others are chosen in the end."""
         self.depth = 0
+        self.ranks_may_differ = False
 
     def size(self, low: int, high: int) -> Size:
         """Where `low` is 0, the size is so only in some graphs, and then rarely."""
@@ -250,6 +251,8 @@ class Builder:
         results = [Tensor(name, [values[name] for values in self.values]) for name in names]
         if operator not in STRUCTURAL:
             require_types(schema, schema.outputs, results)
+            ranks = [{run.value.ndim for run in result.runs} for result in results]
+            require(self.ranks_may_differ or all(len(each) == 1 for each in ranks), "the runs differ in rank")
         self.nodes.append(node)
         return results
 
@@ -261,6 +264,15 @@ class Builder:
         except UndecidedError:
             del self.nodes[nodes:], self.pool[pool:]
             return None
+
+    @contextmanager
+    def open_ranks(self, is_allowed: bool = True) -> Iterator[None]:
+        """Lets nodes give each run another rank. Such a tensor has no `shape`, which most steps need."""
+        before, self.ranks_may_differ = self.ranks_may_differ, is_allowed
+        try:
+            yield
+        finally:
+            self.ranks_may_differ = before
 
     @contextmanager
     def body(self) -> Iterator[list[onnx.NodeProto]]:
@@ -287,4 +299,4 @@ def require_types(
         name = SCHEMA_NAMES.get(tensor.dtype.name, tensor.dtype.name)
         require(f"tensor({name})" in formal.types, f"{schema.name} does not take {name}")
         require(bound.setdefault(formal.type_str, tensor.dtype) == tensor.dtype, "the types differ")
-        require(tensor.runs[0].value.ndim == tensor.runs[1].value.ndim <= 6, "the rank is unfit")
+        require(all(run.value.ndim <= 6 for run in tensor.runs), "the rank is unfit")

@@ -14,6 +14,7 @@ from tests.random_graphs.steps import (
     movement,
     products,
     quantized,
+    ranks,
     reductions,
 )
 
@@ -26,6 +27,7 @@ STEPS = [
     *movement.STEPS,
     *products.STEPS,
     *quantized.STEPS,
+    *ranks.STEPS,
     *reductions.STEPS,
 ]
 MOST_ELEMENTS = 30_000

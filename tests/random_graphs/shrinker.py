@@ -28,6 +28,8 @@ def with_a_node_as_input(case: Case) -> Iterator[Case]:
         if len(tensors_of(case, node.output)) < len(node.output) or set(case.outputs) <= set(node.output):
             continue
         arrays = [{name: run[name].rounded() for name in node.output} for run in case.expected]
+        if any(len({run[name].ndim for run in arrays}) > 1 for name in node.output):
+            continue  # An input has one rank.
         shapes: dict[str, DeclaredShape] = {}
         for name in node.output:
             sizes = zip(*(run[name].shape for run in arrays), strict=True)
