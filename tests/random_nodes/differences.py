@@ -81,8 +81,8 @@ def _(node, problem):
 
 @known("Col2Im")
 def _(node, problem):
-    """Beyond two dimensions, ONNX Runtime misplaces blocks. ONNX's reference agrees with Ingot."""
-    return len(node.value(1)) > 2
+    """Except in two dimensions, ONNX Runtime misplaces dilated blocks. ONNX's reference does not."""
+    return len(node.value(1)) != 2 and is_dilated(node)
 
 
 @known("Dropout")
@@ -91,16 +91,28 @@ def _(node, problem):
     return node.opset < 12 and node.output_count == 2 and problem.startswith(node.outputs[1])
 
 
-@known("MatMulInteger", "QLinearMatMul")
+@known("GroupQueryAttention")
+def _(node, problem):
+    """For a query that sees no key, ONNX Runtime gives zeros only in some cases, and NaN in others."""
+    return "not nan" in problem and node.value(10) is not None and np.isinf(node.value(10)).any()
+
+
+@known("DynamicQuantizeMatMul", "MatMulInteger", "MatMulIntegerToFloat", "QGemm", "QLinearMatMul")
 def _(node, problem):
     """ONNX Runtime does not write an integer product of depth zero."""
-    return node.value(0).shape[-1] == 0
+    return node.value(0).size == 0
 
 
 @known("NonZero")
 def _(node, problem):
     """ONNX says that a scalar has no coordinates. ONNX Runtime gives it one."""
     return node.value(0).ndim == 0
+
+
+@known("QLinearAveragePool")
+def _(node, problem):
+    """ONNX Runtime counts cells past the padding here, unlike in the AveragePool that this stands for."""
+    return node.attributes.get("ceil_mode") and node.attributes.get("count_include_pad")
 
 
 @known("Resize")
