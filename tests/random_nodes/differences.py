@@ -85,6 +85,12 @@ def _(node, problem):
     return len(node.value(1)) != 2 and is_dilated(node)
 
 
+@known("DFT")
+def _(node, problem):
+    """Ingot refuses a transform of length zero, as NumPy does. ONNX Runtime gives an empty tensor."""
+    return "the length is 0" in problem and node.expected[0].size == 0
+
+
 @known("Dropout")
 def _(node, problem):
     """Before opset 12, ONNX Runtime's mask says that nothing was kept."""
@@ -113,6 +119,18 @@ def _(node, problem):
 def _(node, problem):
     """ONNX Runtime counts cells past the padding here, unlike in the AveragePool that this stands for."""
     return node.attributes.get("ceil_mode") and node.attributes.get("count_include_pad")
+
+
+@known("ReduceLogSumExp")
+def _(node, problem):
+    """For integers, ONNX Runtime truncates each power before the sum."""
+    return OFF_BY_ONE in problem
+
+
+@known("ReduceMean")
+def _(node, problem):
+    """The mean of nothing is undefined. Ingot gives NaN, as PyTorch does, and ONNX Runtime 0."""
+    return node.value(0).size == 0 and "nan at" in problem
 
 
 @known("Resize")
