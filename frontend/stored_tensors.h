@@ -4,7 +4,8 @@
 
 namespace ingot::frontend {
 
-/// Takes the name of an initializer, or an empty one for an attribute, and may replace the tensor.
+/// Takes the name of an initializer or a Constant, or an empty one for any other attribute, and may replace
+/// the tensor.
 using StoredTensorVisitor = std::function<void(const std::string& name, StoredTensor& tensor)>;
 
 /// Goes to every tensor of a model, in subgraphs and functions too. Copies of the model stay as they are.

@@ -15,7 +15,7 @@ from ingot._machine import Latency, VirtualMachine
 from ingot._profile import Profile
 from ingot._report import Report
 from ingot._session import InferenceSession, ModelMetadata, NodeArg
-from ingot._session_binding import IOBinding, OrtValue, copy_tensors
+from ingot._session_binding import IOBinding, OrtValue, SessionIOBinding, copy_tensors
 from ingot._session_devices import OrtAllocatorType, OrtArenaCfg, OrtDevice, OrtMemoryInfo, OrtMemType
 from ingot._session_environment import (
     create_and_register_allocator,
@@ -71,6 +71,7 @@ __all__ = [
     "Report",
     "RunOptions",
     "ScheduleError",
+    "SessionIOBinding",
     "SessionOptions",
     "Tensor",
     "VirtualMachine",

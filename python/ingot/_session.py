@@ -30,6 +30,8 @@ from ingot._types import OnnxModel, input_dict, path_or_bytes
 Provider: TypeAlias = str | tuple[str, Mapping[str, Any]]
 # A model that is replaced while a session is being made is read again, so many times.
 _MOST_REREADS = 2
+# The only axis that an artifact lists for an output whose rank depends on the run.
+_ANY_AXES = "..."
 
 
 @dataclass(frozen=True)
@@ -237,7 +239,7 @@ class InferenceSession:
         inferred = compiled.get(declared.name)
         if declared.is_sequence:
             shape = []
-        elif inferred is not None:
+        elif inferred is not None and list(inferred.shape) != [_ANY_AXES]:
             if len(shape) != len(inferred.shape):
                 shape = [None] * len(inferred.shape)
             for axis, size in enumerate(inferred.shape):

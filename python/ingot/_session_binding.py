@@ -200,7 +200,8 @@ class IOBinding:
         self._destinations[name] = ortvalue
 
     def get_outputs(self) -> list[OrtValue]:
-        return list(self._outputs)
+        """Before the first run, those that are bound to memory."""
+        return list(self._outputs) or [value for value in self._destinations.values() if value is not None]
 
     def copy_outputs_to_cpu(self) -> list[Any]:
         return [copy.deepcopy(contents_of(value)) for value in self._outputs]
@@ -231,3 +232,7 @@ class IOBinding:
                 destination.update_inplace(array)
             outputs.append(destination or result)
         self._outputs = outputs
+
+
+# ONNX Runtime has this beneath its IOBinding, and packages name it in annotations.
+SessionIOBinding = IOBinding

@@ -165,3 +165,11 @@ def test_onnx_runtimes_own_options_are_taken(model_file, inputs, check):
         session = ingot.InferenceSession(model_file, options)
     assert session.get_session_options().intra_op_num_threads == 3
     check(session.run(None, inputs, onnxruntime.RunOptions()), inputs)
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_an_output_whose_rank_depends_on_the_run_lists_no_axes(runtime):
+    model = text_model("m (float[N,3] x) => (float[] y) { y = Squeeze(x) }")
+    session = runtime.InferenceSession(model.SerializeToString())
+    assert session.get_outputs()[0].shape == []
+    assert session.run(None, {"x": np.ones((1, 3), np.float32)})[0].shape == (3,)

@@ -56,6 +56,14 @@ def test_add_initializer_reaches_subgraphs(runtime):
     assert session.run(None, {"x": [True]})[0].tolist() == [-7, -8, -9]
 
 
+@with_either_class
+@pytest.mark.parametrize("form", ["value = float[3] {1, 2, 3}", "value_floats = [1.0, 2.0, 3.0]"])
+def test_add_initializer_replaces_a_constant(runtime, form):
+    model = text_model(f"m (float x) => (float[3] y) {{ w = Constant <{form}> ()  y = Mul(x, w) }}")
+    session = ingot.InferenceSession(model, replacing(runtime, w=OTHER))
+    assert session.run(None, {"x": 1})[0].tolist() == [7, 8, 9]
+
+
 def test_the_cache_tells_replacements_apart(path, tmp_path):
     for value in (OTHER, -OTHER, OTHER):
         options = replacing(ingot, w=value)
