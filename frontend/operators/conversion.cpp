@@ -103,7 +103,8 @@ Results convert_is_nan(const Call& call) {
 
 Results convert_is_inf(const Call& call) {
   return map(call.builder, "is_inf", {call.input(0)}, [&](const auto& x) {
-    const Expr value = unpack(x[0]);
+    // A guard against infinity must catch a short float that has outgrown its type.
+    const Expr value = unpack(graph::round_to(x[0].dtype(), x[0]));
     return (tir::boolean(call.flag("detect_positive", true)) & equal(value, tir::highest(value.dtype()))) |
            (tir::boolean(call.flag("detect_negative", true)) & equal(value, tir::lowest(value.dtype())));
   });

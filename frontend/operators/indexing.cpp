@@ -85,14 +85,18 @@ Value scatter(const Call& call, const std::vector<Value>& inputs, const Position
                                      : Op::Max;
   if (reduction != "none") comparable(inputs[0]);
   require_indexable(call.builder, inputs[0].shape(), inputs[2].shape());
-  return call.builder.define("scatter", inputs, [=](Definition& definition) {
+  // Any number of updates may meet in one element, and their sum must not drift.
+  const DType dtype = inputs[0].dtype();
+  const DType wide = op == Op::Add && is_float(dtype) ? DType::F64 : dtype;
+  const Value scattered = call.builder.define("scatter", inputs, [=](Definition& definition) {
     const Buffer& data = definition.input(0);
     const Buffer& updates = definition.input(2);
-    const Buffer result = definition.buffer("scattered", data->dtype, data->shape);
+    const Buffer result = definition.buffer("scattered", wide, data->shape);
     const auto update = [&](const Indices& i) {
       const Indices target = position(definition, i);
-      return store(result, target,
-                   reduction == "none" ? updates(i) : tir::apply(op, {result(target), updates(i)}));
+      return store(
+          result, target,
+          reduction == "none" ? updates(i) : tir::apply(op, {result(target), cast(wide, updates(i))}));
     };
     definition.procedure("scatter", {}, [&](const Indices&) {
       return sequence({loops(data->shape, [&](const Indices& i) { return store(result, i, data(i)); }),
@@ -100,6 +104,7 @@ Value scatter(const Call& call, const std::vector<Value>& inputs, const Position
     });
     definition.output(result);
   })[0];
+  return cast(call.builder, scattered, dtype);
 }
 
 /// Each element's mean with its updates. That of integers is rounded down.

@@ -12,7 +12,8 @@ using ChannelLoop =
 using BinCode =
     std::function<Stmt(Definition&, const Buffer& result, const Indices& bin, const ChannelLoop&)>;
 
-/// The code sees the image, which is its first input, with the channels last.
+/// The code sees the image, which is its first input, with the channels last. Its result is f64, so that the
+/// sum over a large bin does not drift.
 Value pool_regions(const Call& call, std::vector<Value> inputs, const Shape& bins, const BinCode& code) {
   Builder& builder = call.builder;
   const Value& image = call.input(0, 4, 4);
@@ -21,7 +22,7 @@ Value pool_regions(const Call& call, std::vector<Value> inputs, const Shape& bin
   inputs[1] = cast(builder, inputs[1], inputs[0].dtype());
   const Value pooled = builder.define("pool_regions", inputs, [=](Definition& definition) {
     const Expr& channels = definition.input(0)->shape[3];
-    const Buffer result = definition.buffer("pooled", definition.input(0)->dtype, join({bins, {channels}}));
+    const Buffer result = definition.buffer("pooled", DType::F64, join({bins, {channels}}));
     definition.procedure("pool_regions", bins, [&](const Indices& bin) {
       return code(definition, result, bin, [&](const auto& body) {
         return loop("channel", channels,
@@ -98,7 +99,7 @@ Stmt align_bin(const Alignment& alignment, Definition& definition, const Buffer&
       for (const Neighbour& row : rows) {
         for (const Neighbour& column : columns) {
           const Expr term =
-              row.weight * column.weight * image({batch, row.position, column.position, channel});
+              real(row.weight * column.weight * image({batch, row.position, column.position, channel}));
           total = alignment.takes_maximum ? maximum(total, term) : total + term;
         }
       }
@@ -169,9 +170,10 @@ Results convert_max_roi_pool(const Call& call) {
             {for_channels([&](const Expr&, const Indices& target) { return store(result, target, initial); }),
              loops({rows.second, columns.second}, [&](const Indices& i) {
                return for_channels([&](const Expr& channel, const Indices& target) {
-                 return store(result, target,
-                              maximum(result(target),
-                                      image({batch, rows.first + i[0], columns.first + i[1], channel})));
+                 return store(
+                     result, target,
+                     maximum(result(target),
+                             real(image({batch, rows.first + i[0], columns.first + i[1], channel}))));
                });
              })});
       });

@@ -94,7 +94,64 @@ void unround(Definition& definition, std::unordered_map<Buffer, Buffer> inputs) 
   definition.replace(unrounder.buffers, std::move(stages));
 }
 
+/// Follows elements back through the nodes that gave them.
+class PickTracer {
+ public:
+  PickTracer(const Builder& builder, DType dtype) : builder_(builder), dtype_(dtype) {}
+
+  bool is_picked(const Value& value) {
+    if (value.dtype() == dtype_) return true;
+    if (value->data) return value->data->size() == 1 && fits(value->data->number_at(0));
+    const Node* node = builder_.producer(value);
+    if (node == nullptr || node->op->is_instruction() || node->outputs.size() != 1 || nodes_left_-- <= 0)
+      return false;
+    const Definition definition = define(*node);
+    return is_picked(definition.outputs()[0], *node, definition);
+  }
+
+ private:
+  bool fits(double number) const { return tir::constant(dtype_, number)->number == number; }
+
+  bool is_picked(const Buffer& buffer, const Node& node, const Definition& definition) {
+    const auto input = std::ranges::find(definition.inputs(), buffer);
+    if (input != definition.inputs().end())
+      return is_picked(node.inputs[input - definition.inputs().begin()]);
+    const auto stage = std::ranges::find(definition.stages(), buffer, &Stage::output);
+    if (stage == definition.stages().end() || stage->reducer == Reducer::Sum ||
+        stage->reducer == Reducer::Product)
+      return false;
+    return is_picked(stage->value, node, definition);
+  }
+
+  bool is_picked(const Expr& expr, const Node& node, const Definition& definition) {
+    const auto all_from = [&](size_t first) {
+      return std::ranges::all_of(std::span(expr.operands()).subspan(first),
+                                 [&](const Expr& operand) { return is_picked(operand, node, definition); });
+    };
+    switch (expr.op()) {
+      case Op::Float: return fits(expr->number);
+      case Op::Load: return is_picked(expr.buffer(), node, definition);
+      case Op::Select:
+      case Op::IfElse: return all_from(1);
+      case Op::Min:
+      case Op::Max: return all_from(0);
+      case Op::Cast:
+        return runtime::size_of(expr.dtype()) >= sizeof(float) && runtime::is_float(expr.dtype()) &&
+               all_from(0);
+      default: return false;
+    }
+  }
+
+  const Builder& builder_;
+  DType dtype_;
+  int nodes_left_ = 16;
+};
+
 }  // namespace
+
+bool is_picked_from(const Builder& builder, const Value& value, DType dtype) {
+  return PickTracer(builder, dtype).is_picked(value);
+}
 
 Expr round_to(DType dtype, const Expr& value) {
   const Expr result = tir::cast(dtype, value);

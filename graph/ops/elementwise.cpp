@@ -137,7 +137,9 @@ Value cast(Builder& builder, const Value& input, DType dtype) {
 }
 
 Value round_to(Builder& builder, const Value& input, DType dtype) {
-  if (input.dtype() == dtype) return input;
+  // Converters put casts around an operator such as TopK. Its picks must stay equal to what it picked from.
+  if (input.dtype() == dtype || (is_short_float(dtype) && is_picked_from(builder, input, dtype)))
+    return cast(builder, input, dtype);
   return map(builder, "cast", {input},
              [dtype](const std::vector<Expr>& elements) { return round_to(dtype, elements[0]); });
 }

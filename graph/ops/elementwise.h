@@ -30,7 +30,7 @@ Value map(Builder& builder, std::string label, std::vector<Value> inputs, const 
 Value apply(Builder& builder, tir::Op op, std::vector<Value> inputs);
 /// A short float that this gives may be left in f32, as any other that a node computes.
 Value cast(Builder& builder, const Value& input, DType dtype);
-/// A cast that the model asks for, and that therefore always rounds.
+/// A cast that the model asks for. It rounds, unless by the model's own types it has nothing to round.
 Value round_to(Builder& builder, const Value& input, DType dtype);
 /// A tensor whose element is a function of its index and of sizes: zeros, a range, a triangular mask.
 Value generate(Builder& builder, std::string label, Shape shape, std::function<Expr(const Indices&)> element);

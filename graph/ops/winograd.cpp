@@ -123,10 +123,12 @@ Buffer find_rough_tiles(Definition& definition, const Buffer& input, const Windo
 /// Whether a filter was made by hand or for an exact result, as those that count, select or shift are. The
 /// transforms would lose the exactness of its whole numbers, and mix in the inputs that its zeros leave out.
 bool is_designed(std::span<const float> filter) {
+  // A few are chance. One more could leave out a whole channel.
+  constexpr int kMostZeros = 8;
   // Training leaves some filters so faint that most of their weights are zero.
   constexpr float kFaint = 0x1p-60;
   if (std::ranges::all_of(filter, [](float weight) { return std::abs(weight) < kFaint; })) return false;
-  return are_round_numbers(filter) || 3 * std::ranges::count(filter, 0.0F) >= std::ssize(filter);
+  return are_round_numbers(filter) || std::ranges::count(filter, 0.0F) > kMostZeros;
 }
 
 /// The inputs are the image, the transformed weights, and the weights as they were for the rough tiles.

@@ -3,6 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
+from onnxruntime.transformers.float16 import convert_float_to_float16
 
 from tests.frontend.text_models import parse, run_onnxruntime
 
@@ -68,13 +69,39 @@ def test_only_a_cast_and_an_output_round(model, random, name, code, dtype):
     run = model(
         f"""({name}[N] x, {name}[N] big) => (raised, kept, lost) {{
             raised = Add(x, big)  kept = Sub(raised, big)
-            wide = Cast <to = 1> (raised)  narrow = Cast <to = {code}> (wide)  lost = Sub(narrow, big) }}"""
+            wide = Cast <to = 1> (raised)  same = Abs(wide)  narrow = Cast <to = {code}> (same)
+            lost = Sub(narrow, big) }}"""
     )
     x, big = (random.integers(-64, 64, 100) / 64).astype(dtype), np.full(100, 1024, dtype)
     raised, kept, lost = run(x=x, big=big)
     np.testing.assert_array_equal(raised, x + big)
     np.testing.assert_array_equal(kept, x)
     np.testing.assert_array_equal(lost, (x + big) - big)
+
+
+def test_a_guard_against_infinity_sees_what_the_output_would_be(model):
+    text = """(float16[2] x, float16 top) => (float16[2] y) {
+        s = Mul(x, x)  is_over = IsInf(s)  y = Where(is_over, top, s) }"""
+    np.testing.assert_array_equal(
+        model(text)(x=np.array([300, 3], F16), top=np.array(65504, F16)), [65504, 9]
+    )
+
+
+def test_a_value_stays_equal_to_its_pick_in_a_converted_model(random):
+    import ingot
+
+    converted = convert_float_to_float16(
+        parse(
+            """(float[N,100] x) => (bool[N,100] is_best) <int64[1] one = {1}> {
+                s = Sigmoid(x)  best, place = TopK(s, one)  is_best = GreaterOrEqual(s, best) }""",
+            opset=18,
+        ),
+        keep_io_types=True,
+    )
+    assert [node.op_type for node in converted.graph.node].count("Cast") >= 3
+    x = random.standard_normal((200, 100)).astype(F16).astype(np.float32)
+    is_best = ingot.VirtualMachine(ingot.compile(converted)).run({"x": x})["is_best"]
+    np.testing.assert_array_equal(is_best, x == x.max(1, keepdims=True))
 
 
 def test_onnxruntime_also_keeps_them_in_float32(model):

@@ -82,6 +82,22 @@ def test_softmax_and_a_running_sum_of_a_long_row(model):
     np.testing.assert_allclose(running, x.cumsum(dtype=np.float64), rtol=1e-7)
 
 
+@pytest.mark.parametrize(("operator", "shape"), [("ScatterElements", [LONG]), ("ScatterND", [LONG, 1])])
+def test_many_updates_to_one_element(model, operator, shape):
+    run = model(
+        f"""(float[2] x, int64{shape} i, float[{LONG}] u) => (y) {{
+            y = {operator} <reduction = "add"> (x, i, u) }}"""
+    )
+    y = run(x=np.zeros(2, np.float32), i=np.ones(shape, np.int64), u=np.full(LONG, TENTH))
+    np.testing.assert_allclose(y, [0, LONG * float(TENTH)], rtol=1e-7)
+
+
+def test_the_average_of_a_large_region(model):
+    run = model("(float[1,1,H,W] x, float[1,4] box, int64[1] image) => (y) { y = RoiAlign(x, box, image) }")
+    y = run(x=np.full((1, 1, 1000, 1000), TENTH), box=np.float32([[1, 1, 999, 999]]), image=np.array([0]))
+    np.testing.assert_allclose(y, TENTH, rtol=1e-6)
+
+
 def test_an_instance_norm_of_a_page_that_is_mostly_white(model, random):
     w = random.standard_normal((8, 1, 3, 3)).astype(np.float32)
     weights = {"w": w, "scale": np.ones(8, np.float32), "shift": np.zeros(8, np.float32)}

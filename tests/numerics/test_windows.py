@@ -84,11 +84,12 @@ def test_a_count_is_scaled_only_once_it_is_exact(model, random):
     np.testing.assert_array_equal(run(x=x), exactly(x, w).astype(np.float32) * np.float32(0.1))
 
 
-def test_a_filter_takes_no_error_from_what_its_zeros_leave_out(model, random):
+@pytest.mark.parametrize("kept", [1, 31])
+def test_a_filter_takes_no_error_from_what_its_zeros_leave_out(model, random, kept):
     w = random.standard_normal((32, 32, 3, 3)).astype(np.float32)
-    w[7, 1:] = 0
+    w[7, kept:] = 0
     x = random.standard_normal(SHAPE).astype(np.float32)
-    x[:, 0, 9:, 6:] = 0
+    x[:, :kept, 9:, 6:] = 0
     assert_bounded_by_own_window(model(CONV.format(height=30, width=27), {"w": w}), w, x)
 
 

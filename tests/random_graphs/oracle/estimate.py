@@ -38,6 +38,8 @@ class Estimate:
     value: Array
     """Floats of every width are held in float64, unrounded."""
     radius: Array
+    widened_from: frozenset[DType] = frozenset()
+    """The short floats that its elements may have been picked from."""
 
     @classmethod
     def exactly(cls, array: Array) -> Self:

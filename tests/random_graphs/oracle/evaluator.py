@@ -8,6 +8,7 @@ scans only forwards along the first axis.
 import warnings
 from collections import ChainMap
 from collections.abc import Callable, Iterable, MutableMapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -48,8 +49,24 @@ def after_rounding(x: Estimate) -> Estimate:
     return Estimate(x.dtype, np.asarray((low + high) / 2), np.asarray(distance(low, high) / 2))
 
 
+def after_cast(x: Estimate, *, may_be_skipped: bool) -> Estimate:
+    """One that only takes back a widening need not round."""
+    rounded = after_rounding(x)
+    if not may_be_skipped:
+        return rounded
+    return replace(x, radius=np.maximum(x.radius, distance(x.value, rounded.value) + rounded.radius))
+
+
+def widenings_behind(call: Call) -> frozenset[DType]:
+    """Generous, since an operator that computes may have nothing to do, as a sum of one term has."""
+    inherited = frozenset().union(*(x.widened_from for x in call.given))
+    return inherited | ({call[0].dtype} & set(SHORT_FLOATS) if call.operator == "Cast" else set())
+
+
 def estimate(node: onnx.NodeProto, opset: int, operands: Sequence[Estimate | None]) -> list[Estimate]:
     is_widened = node.op_type not in UNWIDENED
+    if node.op_type == "IsInf":
+        operands = [after_rounding(x) if x and x.dtype in SHORT_FLOATS else x for x in operands]
     arrays = [x and (x.value if is_widened else x.rounded()) for x in operands]
     call = Call(node.op_type, opset, attributes_of(node), operands, kernel_of(node, opset, arrays))
     doubts.check_operands(call)
@@ -67,14 +84,16 @@ def estimate(node: onnx.NodeProto, opset: int, operands: Sequence[Estimate | Non
             radius = np.where(np.isfinite(value), radius, np.where(is_sure, 0, np.nan))
         results.append(Estimate(dtype, value, np.asarray(radius)))
         if node.op_type == "Cast" and dtype in SHORT_FLOATS and call[0].dtype != dtype:
-            results[-1] = after_rounding(results[-1])
+            results[-1] = after_cast(results[-1], may_be_skipped=dtype in call[0].widened_from)
+        results[-1] = replace(results[-1], widened_from=widenings_behind(call))
         doubts.check_result(call, results[-1])
     return results
 
 
 def rearranged(function: Callable[[list[Array]], Array], parts: Sequence[Estimate]) -> Estimate:
     value, radius = function([x.value for x in parts]), function([x.radius for x in parts])
-    return Estimate(parts[0].dtype, np.asarray(value), np.asarray(radius))
+    origins = frozenset().union(*(x.widened_from for x in parts))
+    return Estimate(parts[0].dtype, np.asarray(value), np.asarray(radius), origins)
 
 
 def stacked(parts: Sequence[Estimate], axis: int) -> Estimate:
