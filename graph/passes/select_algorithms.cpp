@@ -19,7 +19,7 @@ namespace {
 /// Weights come from main memory on every run, and are prefetched while the products before them are
 /// computed.
 double with_streaming(double cycles, int64_t weights) {
-  constexpr double kBytesPerCycle = 8;
+  constexpr double kBytesPerCycle = 6;
   const double streaming = static_cast<double>(weights) * sizeof(float) / kBytesPerCycle;
   return std::max(cycles, streaming) + 0.1 * std::min(cycles, streaming);
 }
