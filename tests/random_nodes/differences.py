@@ -91,6 +91,15 @@ def _(node, problem):
     return "the length is 0" in problem and node.expected[0].size == 0
 
 
+@known("DFT")
+def _(node, problem):
+    """Back to a real signal, ONNX Runtime uses bins past half its length. NumPy and PyTorch drop them."""
+    if not (node.attributes.get("inverse") and node.attributes.get("onesided")) or node.value(1) is None:
+        return False
+    axis = node.attributes.get("axis", 1) if node.opset < 20 else node.value(2)
+    return node.value(0).shape[-2 if axis is None else int(axis)] > node.value(1) // 2 + 1
+
+
 @known("Dropout")
 def _(node, problem):
     """Before opset 12, ONNX Runtime's mask says that nothing was kept."""
