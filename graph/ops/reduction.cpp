@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "graph/ops/activations.h"
 #include "graph/ops/movement.h"
 
 namespace ingot::graph {
@@ -96,10 +97,23 @@ Buffer Softmax::stages(Definition& definition, const Buffer& input) const {
   const auto shifted = [&](const Indices& at) { return widen(input(at)) - of_row(peak, at); };
   const Buffer weight = definition.compute(
       "weight", input->shape, [&](const Indices& at) { return tir::apply(tir::Op::Exp, {shifted(at)}); });
-  const Buffer total = rows.reduce("total", Reducer::Sum, [&](const Indices& at) { return weight(at); });
-  const Buffer factor = rows.compute("factor", [&](const Indices& at) {
-    return is_log ? tir::apply(tir::Op::Log, {total(at)}) : 1 / total(at);
-  });
+  const auto sum = [&](std::string name, const std::function<Expr(const Indices&)>& term) {
+    return rows.reduce(std::move(name), Reducer::Sum, term);
+  };
+  Buffer factor;
+  if (is_log) {
+    // A peak weighs one, and would swallow small weights in a sum with them.
+    const auto is_peak = [&](const Indices& at) { return tir::equal(shifted(at), 0); };
+    const Buffer peaks =
+        sum("peaks", [&](const Indices& at) { return tir::cast(weight->dtype, is_peak(at)); });
+    const Buffer rest =
+        sum("rest", [&](const Indices& at) { return tir::select(is_peak(at), 0, weight(at)); });
+    factor = rows.compute("factor",
+                          [&](const Indices& at) { return log_of_one_plus(rest(at) + (peaks(at) - 1)); });
+  } else {
+    const Buffer total = sum("total", [&](const Indices& at) { return weight(at); });
+    factor = rows.compute("factor", [&](const Indices& at) { return 1 / total(at); });
+  }
   return definition.compute(name(), input->shape, [&](const Indices& at) {
     return tir::cast(input->dtype,
                      is_log ? shifted(at) - of_row(factor, at) : weight(at) * of_row(factor, at));
