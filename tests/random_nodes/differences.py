@@ -42,10 +42,14 @@ def is_dilated(node: Node) -> bool:
 
 @known("AffineGrid")
 def _(node, problem):
-    """ONNX Runtime has only the function body for this type, which divides by zero on an axis of one."""
-    return (
-        node.value(0).dtype != np.float32 and node.attributes.get("align_corners") and 1 in node.value(1)[2:]
-    )
+    """An axis of one has no two corners to align, so its coordinate is undefined."""
+    return node.attributes.get("align_corners") and 1 in node.value(1)[2:]
+
+
+@known("Attention")
+def _(node, problem):
+    """In the scores that it shows, ONNX Runtime hides a key with the least float. ONNX says infinity."""
+    return node.output_count == 4 and problem.startswith(f"{node.outputs[3]} is -inf")
 
 
 @known("AveragePool")

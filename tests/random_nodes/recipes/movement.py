@@ -201,7 +201,7 @@ def compress(d: Draft) -> list:
 
 def unique(d: Draft) -> list:
     shape = d.shape(1, 3)
-    d.give(axis=d.maybe(d.axis(len(shape))))
+    d.give(axis=None if 0 in shape else d.maybe(d.axis(len(shape))))  # ONNX Runtime aborts on empty rows.
     return [np.reshape(d.several(math.prod(shape), 0, d.pick(1, 5)), shape)]
 
 
