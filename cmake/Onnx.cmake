@@ -5,7 +5,7 @@
 # in the onnx Python package. That happens once per user, in the cache folder, and every checkout shares the result.
 include_guard(GLOBAL)
 
-set(INGOT_ONNX_VERSION 1.24.0)
+set(INGOT_ONNX_VERSION 1.24.0 CACHE INTERNAL "")
 set(INGOT_ONNX_RECIPE ${CMAKE_CURRENT_LIST_DIR}/onnx)
 
 function(ingot_cache_folder result)

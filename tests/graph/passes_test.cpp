@@ -269,7 +269,7 @@ TEST(Passes, SelectAlgorithms) {
   };
   expect(pass, convolving({1, 3, 3, 4}, {4, 1, 3, 3}, 4), "depthwise:a");
   expect(pass, convolving({1, 3, 3, 4}, {6, 2, 3, 3}, 2), "conv:a");
-  expect(pass, convolving({1, 8, 7, 16}, {16, 16, 3, 3}, 1), "winograd_weights:a reshape:a winograd4:a");
+  expect(pass, convolving({1, 12, 11, 16}, {16, 16, 3, 3}, 1), "winograd_weights:a reshape:a winograd4:a");
   expect(
       pass, [](Sketch& s) { return Values{matmul(s.next(), s.input({4, 3}), s.input({3, 9}))}; },
       "pack:a matmul:a");
