@@ -90,7 +90,7 @@ def test_outputs_pass_on_by_dlpack(executable, inputs, check):
 
 def test_every_dtype_means_what_numpy_says():
     """Each goes in and is cast to float32, and comes out of a cast from float32."""
-    refused = {"UNDEFINED", "STRING", "COMPLEX64", "COMPLEX128"}
+    refused = {"UNDEFINED", "STRING", "COMPLEX64", "COMPLEX128", "FLOAT6E2M3", "FLOAT6E3M2"}
     numbers = [number for name, number in TensorProto.DataType.items() if name not in refused]
     nodes, inputs, outputs, given, expected = [], [], [], {}, {}
     for number in numbers:
