@@ -125,7 +125,6 @@ std::vector<Value> split(Builder& builder, const Value& input, size_t axis, cons
 Value extreme_position(Builder& builder, const Value& input, size_t axis, Reduce::Kind kind,
                        bool takes_last) {
   const Value extreme = reduce(builder, comparable(input), kind, {axis}, true);
-  builder.require((input.shape()[axis] > 0) | equal(volume(extreme.shape()), 0), "the axis is empty");
   return combine(builder, "position", {input, extreme}, extreme.shape(),
                  takes_last ? Reducer::Max : Reducer::Min, {input.shape()[axis]},
                  [=](Definition& definition, const Indices& i, const Indices& r) {

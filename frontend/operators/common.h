@@ -89,7 +89,8 @@ Value move_axis(Builder& builder, const Value& input, size_t from, size_t to);
 Value take(Builder& builder, const Value& input, size_t axis, const Expr& position);
 /// Cuts an axis into parts, whose lengths must add up to it.
 std::vector<Value> split(Builder& builder, const Value& input, size_t axis, const Shape& lengths);
-/// The first or last position along an axis of the extreme element, or of a NaN. The axis stays.
+/// The first or last position along an axis of the extreme element, or of a NaN. The axis stays. If it is
+/// empty, the result means nothing.
 Value extreme_position(Builder& builder, const Value& input, size_t axis, Reduce::Kind kind,
                        bool takes_last = false);
 /// Reshapes to `split`, permutes, and reshapes to `shape`.

@@ -75,6 +75,7 @@ Results convert_bernoulli(const Call& call) {
 Results convert_multinomial(const Call& call) {
   Builder& builder = call.builder;
   const Shape shape = inserted(call.input(0, 2, 2).shape(), 1, call.positive("sample_size", 1));
+  builder.require((shape[2] > 0) | equal(shape[0], 0), "there are no classes to draw from");
   const Value noisy =
       map(builder, "gumbel", {reshape(builder, call.input(0), replaced(shape, 1, 1)), uniform(call, shape)},
           [](const auto& x) { return real(x[0]) - log(-log(x[1])); });

@@ -98,6 +98,8 @@ Results convert_arg(const Call& call) {
   const size_t axis = call.axis(call.input(0).rank(), 0);
   const Value result =
       extreme_position(call.builder, call.input(0), axis, kind, call.flag("select_last_index"));
+  call.builder.require((call.input(0).shape()[axis] > 0) | equal(volume(result.shape()), 0),
+                       "the axis is empty");
   return call.flag("keepdims", true) ? result : reshape(call.builder, result, removed(result.shape(), axis));
 }
 

@@ -27,6 +27,15 @@ def test_a_mean_in_any_layout(model, declared, shape, axes, optimize):
     np.testing.assert_allclose(y, TENTH, rtol=2e-6)
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_mean_along_an_axis_that_comes_as_data(model, axis):
+    run = model("(float[A,B] x, int64[1] axes) => (y) { y = ReduceMean(x, axes) }")
+    y = run(x=np.full([LONG, 2][:: 1 - 2 * axis], TENTH), axes=np.array([axis]))
+    np.testing.assert_allclose(y, TENTH, rtol=2e-6)
+    run = model(f"(float[{LONG}] x, int64[1] axes) => (y) {{ y = ReduceMean <keepdims = 0> (x, axes) }}")
+    np.testing.assert_allclose(run(x=np.full(LONG, TENTH), axes=np.array([0])), TENTH, rtol=2e-6)
+
+
 @pytest.mark.parametrize("length", [0, 1, 63, 255, 257, 2049, 8191, 8193, 70_001])
 def test_each_term_counts_once_whatever_the_length(model, random, length):
     run = model(

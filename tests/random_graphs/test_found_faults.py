@@ -62,3 +62,9 @@ def test_the_oracle_refuses_a_power_in_a_loop_whose_shapes_stop_fitting():
 def test_the_oracle_leaves_the_root_of_minus_infinity_open():
     with pytest.raises(UndecidedError, match="takes a root"):
         case_from("(float[1] x) => (y) <float half = {0.5}> { y = Pow(x, half) }", x=[-np.inf])
+
+
+@pytest.mark.parametrize("opset", [11, 13])
+def test_hardmax_of_an_empty_axis_is_empty(worker, opset):
+    case = case_from("(float[2,0,1] x) => (y) { y = Hardmax <axis = 1> (x) }", 11)
+    assert not failures_of(replace(case, opset=opset), worker)

@@ -29,6 +29,9 @@ constexpr int64_t kMostSums = 1 << 12;
 /// A statement around the one at hand, and what is to be added to it.
 struct Enclosing {
   const For* loop() const { return statement.as<For>(); }
+  std::vector<Expr> guards() const {
+    return statement.as<If>() ? conjuncts(statement.as<If>()->condition) : std::vector<Expr>();
+  }
 
   Stmt statement;
   /// Of a loop: the most iterations that it makes.
@@ -55,7 +58,7 @@ class Sum {
   void compensate(int64_t run) {
     const auto is_long = [&] { return most_terms(span()) > static_cast<double>(kFewRuns * run); };
     while (is_long() && !is_left_alone()) drop_outermost();
-    if (!is_long() || (has_mixed_guard() && !is_private())) return;
+    if (!is_long()) return;
     for (size_t i = path_.size(); i-- > first_;) {
       if (!is_summing(path_[i]) || path_[i].loop()->kind != LoopKind::Serial) continue;
       if (most_terms(path_.subspan(i)) <= static_cast<double>(run)) continue;
@@ -127,16 +130,21 @@ class Sum {
     while (first_ < path_.size() && !is_summing(path_[first_])) ++first_;
   }
 
-  /// Such a guard cannot be tested outside the sum, where it might be all that keeps an element out of reach.
-  bool has_mixed_guard() const {
-    const auto is_mixed = [&](const Expr& guard) {
-      return varies(guard) &&
-             std::ranges::any_of(variables_of(index()), [&](const Var& place) { return uses(guard, place); });
-    };
-    return std::ranges::any_of(span(), [&](const Enclosing& outer) {
-      const auto* branch = outer.statement.as<If>();
-      return branch && std::ranges::any_of(conjuncts(branch->condition), is_mixed);
-    });
+  /// What stands for a guard that varies, outside the loops over terms. An element that the first term
+  /// reaches is surely this thread's to change, and one that fails the test is only left uncompensated.
+  Expr outside_terms(const Expr& guard) const {
+    const auto is_tested = [&](const Var& place) { return uses(guard, place); };
+    if (std::ranges::none_of(variables_of(index()), is_tested)) return boolean(true);
+    if (is_private()) return (index() >= 0) & (index() < store_.buffer->shape[0]);
+    Substitution first_term;
+    Expr has_terms = boolean(true);
+    for (const Enclosing& outer : span()) {
+      if (!is_summing(outer)) continue;
+      first_term[outer.loop()->var] = 0;
+      has_terms = has_terms & (substitute(outer.loop()->extent, first_term) > 0);
+    }
+    const Expr reaches = has_terms & substitute(guard, first_term);
+    return varies(reaches) || count_terms().is_integer(kLargestSize) ? boolean(false) : reaches;
   }
 
   /// Whether no other thread sees the buffer, so that any of its elements may be read and written back.
@@ -151,17 +159,19 @@ class Sum {
 
   /// Runs `body` for each sum that the statements from `path_[from]` inward work on.
   Stmt for_each_sum(size_t from, const Expr& condition, Stmt body) const {
-    if (has_mixed_guard()) body = If{(index() >= 0) & (index() < store_.buffer->shape[0]), body};
-    for (size_t i = path_.size(); i-- > from;) {
-      if (const auto* branch = path_[i].statement.as<If>()) {
-        std::vector<Expr> guards = conjuncts(branch->condition);
-        std::erase_if(guards, [&](const Expr& guard) { return varies(guard); });
-        if (!guards.empty()) body = If{all_of(guards), body};
-      } else if (is_spatial(path_[i])) {
-        For copy = *path_[i].loop();
-        copy.body = body;
-        body = std::move(copy);
+    for (const Enclosing& outer : span()) {
+      for (const Expr& guard : outer.guards()) {
+        if (varies(guard)) body = If{outside_terms(guard), body};
       }
+    }
+    for (size_t i = path_.size(); i-- > from;) {
+      for (const Expr& guard : path_[i].guards()) {
+        if (!varies(guard)) body = If{guard, body};
+      }
+      if (!is_spatial(path_[i])) continue;
+      For copy = *path_[i].loop();
+      copy.body = body;
+      body = std::move(copy);
     }
     return If{condition, body};
   }
