@@ -4,6 +4,7 @@
 
 #include "frontend/branches.h"
 #include "frontend/operators/common.h"
+#include "tir/ir/traverse.h"
 
 namespace ingot::frontend {
 namespace {
@@ -34,6 +35,11 @@ bool follows_input(const Expr& entry, const Shape& input) {
   for (const Expr& extent : input) {
     filled.bind(tir::Var("index"), extent);
     filled.assume(extent > 0);
+  }
+  // The prover does not factor an extent such as `batch * past + batch * length`.
+  for (const tir::Var& size : tir::variables_of(entry)) {
+    if (size.is_size() && simplify(tir::substitute(volume(input), {{size, 0}})).is_integer(0))
+      filled.assume(size > 0);
   }
   return filled.can_prove(entry > 0);
 }

@@ -330,3 +330,12 @@ def test_what_is_not_understood_is_refused_even_in_a_branch(refusal):
         y = If(c) <then_branch = a () => (r) { r = Relu <slope = 2> (x) }, else_branch = b () => (x) {}>
     }""")
     assert 'the attribute "slope" is not supported' in message
+
+
+def test_a_factor_of_the_inputs_size_stays_itself_in_a_reshape(ingot, save, tmp_path):
+    """A choice in its place would hide a decoder's attention and cache from the passes."""
+    path = save("""(float[B,P] past, float[B,L] x) => (y) <int64[1] all = {-1}> {
+        joined = Concat <axis = 1> (past, x)  shape = Shape(joined)
+        flat = Reshape(joined, all)  doubled = Add(flat, flat)  y = Reshape(doubled, shape) }""")
+    ingot("compile", path, "-o", tmp_path / "model.ingot", "--dump-ir", tmp_path / "ir")
+    assert "select(B" not in (tmp_path / "ir/00_input.graph").read_text()
