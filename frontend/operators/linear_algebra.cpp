@@ -1,3 +1,5 @@
+#include "frontend/operators/linear_algebra.h"
+
 #include "frontend/operators/einsum.h"
 #include "frontend/operators/statements.h"
 
@@ -88,13 +90,18 @@ Results convert_det(const Call& call) {
   Builder& builder = call.builder;
   const Value& input = call.input(0, 2);
   const Shape batch = part(input.shape(), 0, input.rank() - 2);
-  const Expr& order = input.shape().back();
-  require_shape(builder, input, join({batch, {order, order}}), "a square matrix");
-  const Value matrices = reshape(builder, input, {volume(batch), order, order});
+  const Value matrices = square_matrices(builder, input);
   return reshape(builder, builder.define("determinant", {matrices}, define_determinants)[0], batch);
 }
 
 }  // namespace
+
+Value square_matrices(Builder& builder, const Value& input) {
+  const Shape batch = part(input.shape(), 0, input.rank() - 2);
+  const Expr& order = input.shape().back();
+  require_shape(builder, input, join({batch, {order, order}}), "a square matrix");
+  return reshape(builder, input, {volume(batch), order, order});
+}
 
 OperatorTable linear_algebra_operators() {
   return {

@@ -2,6 +2,7 @@
 // came into the standard later.
 
 #include "frontend/operators/compose.h"
+#include "frontend/operators/linear_algebra.h"
 #include "frontend/operators/statements.h"
 
 namespace ingot::frontend {
@@ -135,10 +136,7 @@ void define_inverses(Definition& definition) {
 Results convert_inverse(const Call& call) {
   Builder& builder = call.builder;
   const Value& input = call.input(0, 2);
-  const Shape batch = part(input.shape(), 0, input.rank() - 2);
-  const Expr& order = input.shape().back();
-  require_shape(builder, input, join({batch, {order, order}}), "a square matrix");
-  const Value matrices = reshape(builder, input, {volume(batch), order, order});
+  const Value matrices = square_matrices(builder, input);
   return reshape(builder, builder.define("inverse", {matrices}, define_inverses)[0], input.shape());
 }
 
