@@ -36,7 +36,7 @@ function(ingot_install component headers)
   install(EXPORT ${component} NAMESPACE Ingot:: DESTINATION ${package_folder} COMPONENT ${component})
 endfunction()
 
-ingot_header_closure(runtime_headers runtime/dlpack.h runtime/npy.h vm/benchmark.h vm/profile_report.h
+ingot_header_closure(runtime_headers runtime/dlpack.h runtime/io/npy.h vm/benchmark.h vm/profile_report.h
                      vm/sample_inputs.h vm/key_value_cache.h vm/virtual_machine.h)
 ingot_library(ingot_runtime SHARED runtime runtime vm)
 ingot_declared_names(runtime_names ${runtime_headers})

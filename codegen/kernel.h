@@ -5,7 +5,7 @@
 
 #include "codegen/launch_plan.h"
 #include "tir/target.h"
-#include "vm/program.h"
+#include "vm/bytecode/program.h"
 
 namespace ingot::codegen {
 

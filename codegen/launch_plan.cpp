@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "runtime/kernel.h"
+#include "runtime/core/kernel.h"
 #include "tir/arith/analyzer.h"
 #include "tir/ir/gpu_axis.h"
 #include "tir/ir/traverse.h"

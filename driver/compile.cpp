@@ -21,11 +21,11 @@
 #include "graph/passes/decoders.h"
 #include "graph/passes/offload_products.h"
 #include "graph/passes/passes.h"
-#include "runtime/mapped_file.h"
+#include "runtime/io/mapped_file.h"
 #include "tir/lower/lower.h"
 #include "tir/rules/rules.h"
 #include "tir/text/printer.h"
-#include "vm/disassembler.h"
+#include "vm/bytecode/disassembler.h"
 #include "vm/key_value_cache.h"
 #include "vm/virtual_machine.h"
 

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "frontend/import.h"
-#include "vm/program.h"
+#include "vm/bytecode/program.h"
 
 namespace ingot::driver {
 

@@ -7,7 +7,7 @@
 #include <thread>
 #include <vector>
 
-#include "runtime/cpu_count.h"
+#include "runtime/cpu/cpu_count.h"
 
 namespace ingot::driver {
 

@@ -5,7 +5,7 @@
 
 #include "driver/parallel.h"
 #include "driver/tuner_hooks.h"
-#include "runtime/text.h"
+#include "runtime/core/text.h"
 #include "tir/lower/lower.h"
 #include "tir/schedule/script.h"
 

@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "runtime/atomic_file.h"
-#include "runtime/interruption.h"
+#include "runtime/core/interruption.h"
+#include "runtime/io/atomic_file.h"
 
 namespace ingot::driver {
 

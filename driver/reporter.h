@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "driver/compile.h"
-#include "runtime/stopwatch.h"
+#include "runtime/platform/stopwatch.h"
 
 namespace ingot::driver {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "frontend/branches.h"
+#include "frontend/control/branches.h"
 #include "frontend/operators/common.h"
 
 namespace ingot::frontend {

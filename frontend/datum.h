@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "frontend/control/outline.h"
 #include "frontend/faults.h"
-#include "frontend/outline.h"
 #include "graph/ir/builder.h"
 #include "graph/ir/open_rank.h"
 

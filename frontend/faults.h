@@ -3,7 +3,7 @@
 #include <exception>
 #include <string>
 
-#include "runtime/error.h"
+#include "runtime/core/error.h"
 
 namespace ingot::frontend {
 

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "frontend/any_length.h"
 #include "frontend/call.h"
 #include "frontend/limits.h"
 #include "frontend/onnx/element_types.h"
 #include "frontend/onnx/schemas.h"
 #include "frontend/operators/operators.h"
-#include "frontend/specialize.h"
+#include "frontend/ranks/any_length.h"
+#include "frontend/ranks/specialize.h"
 #include "frontend/survey.h"
 #include "graph/ir/onnx_tensor.h"
 

@@ -6,7 +6,7 @@
 #include <cstddef>
 
 #include "frontend/faults.h"
-#include "runtime/shape.h"
+#include "runtime/core/shape.h"
 
 namespace ingot::frontend {
 

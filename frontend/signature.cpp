@@ -6,7 +6,7 @@
 
 #include "frontend/limits.h"
 #include "frontend/value_file.h"
-#include "runtime/text.h"
+#include "runtime/core/text.h"
 
 namespace ingot::frontend {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "runtime/tensor.h"
+#include "runtime/core/tensor.h"
 
 namespace ingot::frontend {
 

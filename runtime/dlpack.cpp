@@ -1,6 +1,6 @@
 #include "runtime/dlpack.h"
 
-#include "runtime/strided.h"
+#include "runtime/core/strided.h"
 
 namespace ingot::runtime {
 namespace {

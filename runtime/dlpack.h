@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "runtime/tensor.h"
+#include "runtime/core/tensor.h"
 
 // Exchanges tensors with other libraries. Each function throws an Error for what the other side cannot hold.
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/error.h"
+#include "runtime/core/error.h"
 
 namespace ingot::tir {
 namespace {

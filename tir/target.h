@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/dtype.h"
+#include "runtime/core/dtype.h"
 
 namespace ingot::tir {
 

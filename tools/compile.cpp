@@ -1,6 +1,6 @@
 #include "driver/recorded_choices.h"
-#include "runtime/stopwatch.h"
-#include "runtime/text.h"
+#include "runtime/core/text.h"
+#include "runtime/platform/stopwatch.h"
 #include "tools/commands.h"
 #include "tools/model_file.h"
 #include "tools/terminal.h"

@@ -6,7 +6,7 @@
 #include <csignal>
 #include <cstdio>
 
-#include "runtime/error.h"
+#include "runtime/core/error.h"
 #include "tools/terminal.h"
 
 namespace ingot::tools {

@@ -4,7 +4,7 @@
 #include "tools/commands.h"
 #include "tools/model_file.h"
 #include "tools/terminal.h"
-#include "vm/disassembler.h"
+#include "vm/bytecode/disassembler.h"
 
 namespace ingot::tools {
 namespace {

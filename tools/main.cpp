@@ -4,7 +4,7 @@
 
 #include <sstream>
 
-#include "runtime/thread_pool.h"
+#include "runtime/cpu/thread_pool.h"
 #include "tools/commands.h"
 #include "tools/exit_status.h"
 #include "tools/option_values.h"

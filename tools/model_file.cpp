@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "driver/report/inspection.h"
-#include "runtime/atomic_file.h"
+#include "runtime/io/atomic_file.h"
 #include "tools/terminal.h"
 
 namespace ingot::tools {

@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-#include "runtime/error.h"
+#include "runtime/core/error.h"
 
 namespace ingot::tools {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "runtime/table.h"
+#include "runtime/io/table.h"
 #include "tools/terminal.h"
 
 namespace ingot::tools {

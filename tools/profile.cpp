@@ -1,8 +1,8 @@
 #include <filesystem>
 
 #include "driver/report/profile_formats.h"
-#include "runtime/atomic_file.h"
-#include "runtime/mapped_file.h"
+#include "runtime/io/atomic_file.h"
+#include "runtime/io/mapped_file.h"
 #include "tools/commands.h"
 #include "tools/model_file.h"
 #include "tools/session.h"

@@ -1,4 +1,4 @@
-#include "runtime/npy.h"
+#include "runtime/io/npy.h"
 #include "tools/commands.h"
 #include "tools/outputs.h"
 #include "tools/session.h"

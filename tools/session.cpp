@@ -1,8 +1,8 @@
 #include "tools/session.h"
 
-#include "runtime/mapped_file.h"
-#include "runtime/stopwatch.h"
-#include "runtime/text.h"
+#include "runtime/core/text.h"
+#include "runtime/io/mapped_file.h"
+#include "runtime/platform/stopwatch.h"
 #include "tools/model_file.h"
 #include "tools/terminal.h"
 #include "tools/value_files.h"

@@ -9,8 +9,8 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "runtime/error.h"
-#include "runtime/table.h"
+#include "runtime/core/error.h"
+#include "runtime/io/table.h"
 
 namespace ingot::tools {
 namespace {

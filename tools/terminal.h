@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "runtime/stopwatch.h"
+#include "runtime/platform/stopwatch.h"
 
 namespace ingot::tools {
 

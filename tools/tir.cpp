@@ -1,6 +1,6 @@
 #include "driver/workbench.h"
-#include "runtime/mapped_file.h"
-#include "runtime/text.h"
+#include "runtime/core/text.h"
+#include "runtime/io/mapped_file.h"
 #include "tir/schedule/script.h"
 #include "tir/text/parser.h"
 #include "tools/commands.h"

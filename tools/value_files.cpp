@@ -5,9 +5,9 @@
 #include "frontend/datum.h"
 #include "frontend/onnx/element_types.h"
 #include "frontend/tensor_file.h"
-#include "runtime/foreign_file.h"
-#include "runtime/mapped_file.h"
-#include "runtime/npy.h"
+#include "runtime/io/foreign_file.h"
+#include "runtime/io/mapped_file.h"
+#include "runtime/io/npy.h"
 #include "vm/sample_inputs.h"
 
 namespace ingot::tools {

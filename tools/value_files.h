@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "frontend/value_file.h"
-#include "vm/signature.h"
+#include "vm/machine/signature.h"
 
 namespace ingot::tools {
 

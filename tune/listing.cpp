@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "driver/parallel.h"
-#include "runtime/interruption.h"
+#include "runtime/core/interruption.h"
 #include "tir/lower/lower.h"
-#include "tune/search.h"
+#include "tune/search/search.h"
 
 namespace ingot::tune {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tune/search.h"
+#include "tune/search/search.h"
 
 namespace ingot::tune {
 

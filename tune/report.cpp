@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "runtime/table.h"
+#include "runtime/io/table.h"
 #include "tune/tune.h"
 
 namespace ingot::tune {

@@ -8,13 +8,13 @@
 #include <deque>
 
 #include "driver/kernel.h"
-#include "runtime/cpu_count.h"
-#include "runtime/interruption.h"
-#include "runtime/stopwatch.h"
+#include "runtime/core/interruption.h"
+#include "runtime/cpu/cpu_count.h"
+#include "runtime/platform/stopwatch.h"
 #include "tir/database/database.h"
-#include "tune/model_check.h"
+#include "tune/measure/model_check.h"
 #include "tune/progress.h"
-#include "tune/trials.h"
+#include "tune/search/trials.h"
 
 namespace ingot::tune {
 namespace {

@@ -9,7 +9,7 @@
 #include "driver/compile.h"
 #include "tir/ir/stmt.h"
 #include "tir/rules/knobs.h"
-#include "tune/runner.h"
+#include "tune/measure/runner.h"
 
 namespace ingot::tune {
 

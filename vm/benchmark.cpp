@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runtime/stopwatch.h"
+#include "runtime/platform/stopwatch.h"
 
 namespace ingot::vm {
 namespace {

@@ -5,12 +5,12 @@
 #include <exception>
 #include <mutex>
 
-#include "runtime/cpu_features.h"
+#include "runtime/cpu/cpu_features.h"
 #include "runtime/dlpack.h"
-#include "vm/destinations.h"
 #include "vm/key_value_cache.h"
-#include "vm/loading.h"
-#include "vm/output_pool.h"
+#include "vm/machine/destinations.h"
+#include "vm/machine/loading.h"
+#include "vm/machine/output_pool.h"
 #include "vm/profile_report.h"
 
 namespace ingot::vm {

@@ -4,16 +4,16 @@
 #include <map>
 #include <mutex>
 
-#include "runtime/atomic_file.h"
-#include "runtime/cpu_features.h"
-#include "runtime/device.h"
-#include "runtime/input_file.h"
-#include "runtime/mapped_file.h"
-#include "runtime/memory.h"
-#include "runtime/text.h"
-#include "vm/artifact.h"
-#include "vm/loading.h"
-#include "vm/verifier.h"
+#include "runtime/core/device.h"
+#include "runtime/core/text.h"
+#include "runtime/cpu/cpu_features.h"
+#include "runtime/io/atomic_file.h"
+#include "runtime/io/input_file.h"
+#include "runtime/io/mapped_file.h"
+#include "runtime/platform/memory.h"
+#include "vm/artifact/artifact.h"
+#include "vm/bytecode/verifier.h"
+#include "vm/machine/loading.h"
 
 namespace ingot::vm {
 namespace {

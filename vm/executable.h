@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "vm/program.h"
+#include "vm/bytecode/program.h"
 
 namespace ingot::runtime {
 class Device;

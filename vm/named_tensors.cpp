@@ -1,6 +1,6 @@
 #include "vm/named_tensors.h"
 
-#include "runtime/text.h"
+#include "runtime/core/text.h"
 
 namespace ingot::vm {
 

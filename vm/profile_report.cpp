@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "runtime/table.h"
-#include "runtime/text.h"
+#include "runtime/core/text.h"
+#include "runtime/io/table.h"
 
 namespace ingot::vm {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "vm/profile_groups.h"
+#include "vm/profile/profile_groups.h"
 
 namespace ingot::vm {
 

@@ -4,7 +4,7 @@
 #include <random>
 #include <set>
 
-#include "runtime/text.h"
+#include "runtime/core/text.h"
 
 namespace ingot::vm {
 namespace {

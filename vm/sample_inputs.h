@@ -4,8 +4,8 @@
 #include <map>
 #include <string>
 
+#include "vm/machine/signature.h"
 #include "vm/named_tensors.h"
-#include "vm/signature.h"
 
 namespace ingot::vm {
 

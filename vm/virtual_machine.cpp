@@ -1,9 +1,9 @@
 #include "vm/virtual_machine.h"
 
-#include "runtime/cpu_features.h"
-#include "vm/destinations.h"
-#include "vm/interpreter.h"
-#include "vm/loading.h"
+#include "runtime/cpu/cpu_features.h"
+#include "vm/machine/destinations.h"
+#include "vm/machine/interpreter.h"
+#include "vm/machine/loading.h"
 
 namespace ingot::vm {
 

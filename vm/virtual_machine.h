@@ -7,8 +7,8 @@
 #include <string_view>
 
 #include "vm/executable.h"
+#include "vm/machine/random_keys.h"
 #include "vm/named_tensors.h"
-#include "vm/random_keys.h"
 
 namespace ingot::vm {
 

@@ -5,7 +5,7 @@
 #include "graph/ir/onnx_tensor.h"
 #include "tir/arith/analyzer.h"
 #include "tir/text/printer.h"
-#include "vm/open_rank.h"
+#include "vm/bytecode/open_rank.h"
 
 namespace ingot::codegen {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "codegen/kernel.h"
 #include "graph/ir/instructions.h"
-#include "vm/loading.h"
-#include "vm/program.h"
+#include "vm/bytecode/program.h"
+#include "vm/machine/loading.h"
 
 namespace ingot::codegen {
 

@@ -3,7 +3,7 @@
 #include <unordered_map>
 
 #include "tir/ir/expr.h"
-#include "vm/function_builder.h"
+#include "vm/bytecode/function_builder.h"
 
 namespace ingot::codegen {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "graph/ir/instructions.h"
-#include "vm/program.h"
+#include "vm/bytecode/program.h"
 
 namespace ingot::codegen {
 

@@ -8,7 +8,7 @@
 #include "runtime/cuda/code.h"
 #include "runtime/cuda/product.h"
 #include "tir/ir/traverse.h"
-#include "vm/encoding.h"
+#include "vm/artifact/encoding.h"
 
 namespace ingot::codegen {
 namespace {

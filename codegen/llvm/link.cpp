@@ -16,7 +16,7 @@
 #include <mutex>
 
 #include "codegen/kernel.h"
-#include "runtime/file_descriptor.h"
+#include "runtime/platform/file_descriptor.h"
 
 LLD_HAS_DRIVER(elf)
 

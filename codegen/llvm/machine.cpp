@@ -12,7 +12,7 @@
 #include <llvm/Target/TargetMachine.h>
 
 #include "codegen/llvm/back_end.h"
-#include "runtime/error.h"
+#include "runtime/core/error.h"
 
 namespace ingot::codegen {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstdlib>
 
 #include "codegen/llvm/temporary_folder.h"
-#include "runtime/error.h"
+#include "runtime/core/error.h"
 
 namespace ingot::codegen {
 namespace {

@@ -12,8 +12,8 @@
 #include <mutex>
 
 #include "codegen/llvm/back_end.h"
-#include "runtime/cpu_features.h"
-#include "runtime/error.h"
+#include "runtime/core/error.h"
+#include "runtime/cpu/cpu_features.h"
 
 namespace ingot::codegen {
 namespace {

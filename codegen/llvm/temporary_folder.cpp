@@ -5,7 +5,7 @@
 #include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/raw_ostream.h>
 
-#include "runtime/error.h"
+#include "runtime/core/error.h"
 
 namespace ingot::codegen {
 namespace {

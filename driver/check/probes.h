@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "graph/ir/onnx_tensor.h"
-#include "vm/observer.h"
+#include "vm/machine/observer.h"
 
 namespace ingot::driver {
 

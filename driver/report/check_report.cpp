@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include "driver/check.h"
-#include "runtime/table.h"
-#include "runtime/text.h"
+#include "runtime/core/text.h"
+#include "runtime/io/table.h"
 
 namespace ingot::driver {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runtime/table.h"
-#include "runtime/text.h"
+#include "runtime/core/text.h"
+#include "runtime/io/table.h"
 
 namespace ingot::driver {
 namespace {

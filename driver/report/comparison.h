@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "vm/profile_groups.h"
+#include "vm/profile/profile_groups.h"
 
 namespace ingot::driver {
 

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "driver/report/memory_plan.h"
-#include "runtime/table.h"
-#include "runtime/text.h"
+#include "runtime/core/text.h"
+#include "runtime/io/table.h"
 
 namespace ingot::driver {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "vm/program.h"
+#include "vm/bytecode/program.h"
 
 namespace ingot::driver {
 

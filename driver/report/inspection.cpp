@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "driver/report/memory_plan.h"
-#include "runtime/foreign_file.h"
-#include "runtime/mapped_file.h"
-#include "runtime/table.h"
-#include "runtime/text.h"
-#include "vm/container.h"
+#include "runtime/core/text.h"
+#include "runtime/io/foreign_file.h"
+#include "runtime/io/mapped_file.h"
+#include "runtime/io/table.h"
+#include "vm/artifact/container.h"
 #include "vm/profile_report.h"
 
 namespace ingot::driver {

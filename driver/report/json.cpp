@@ -5,7 +5,7 @@
 #include "driver/check.h"
 #include "driver/report/inspection.h"
 #include "driver/report/memory_plan.h"
-#include "vm/container.h"
+#include "vm/artifact/container.h"
 
 namespace ingot::driver {
 namespace {

@@ -3,9 +3,9 @@
 #include <map>
 #include <set>
 
-#include "runtime/table.h"
-#include "runtime/text.h"
-#include "vm/fields.h"
+#include "runtime/core/text.h"
+#include "runtime/io/table.h"
+#include "vm/artifact/fields.h"
 
 namespace ingot::driver {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "vm/program.h"
+#include "vm/bytecode/program.h"
 
 namespace ingot::driver {
 

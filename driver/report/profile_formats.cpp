@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "driver/report/json.h"
-#include "runtime/foreign_file.h"
-#include "runtime/thread_pool.h"
+#include "runtime/cpu/thread_pool.h"
+#include "runtime/io/foreign_file.h"
 #include "vm/profile_report.h"
 
 namespace ingot::driver {

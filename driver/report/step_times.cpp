@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "runtime/table.h"
+#include "runtime/io/table.h"
 
 namespace ingot::driver {
 

@@ -3,7 +3,7 @@
 #include "driver/loaded_model.h"
 #include "driver/session/tensor_shelf.h"
 #include "frontend/stored_tensors.h"
-#include "runtime/interruption.h"
+#include "runtime/core/interruption.h"
 
 namespace ingot::driver {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <utility>
 
-#include "runtime/memory.h"
+#include "runtime/platform/memory.h"
 
 namespace ingot::driver {
 namespace {

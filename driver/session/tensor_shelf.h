@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "runtime/file_descriptor.h"
-#include "runtime/tensor.h"
+#include "runtime/core/tensor.h"
+#include "runtime/platform/file_descriptor.h"
 
 namespace ingot::driver {
 

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "frontend/onnx/protos.h"
-#include "runtime/mapped_file.h"
+#include "runtime/io/mapped_file.h"
 
 namespace ingot::frontend {
 namespace {

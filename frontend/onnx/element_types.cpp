@@ -4,7 +4,7 @@
 #include <array>
 #include <optional>
 
-#include "runtime/error.h"
+#include "runtime/core/error.h"
 
 namespace ingot::frontend {
 namespace {

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string>
 
-#include "runtime/dtype.h"
+#include "runtime/core/dtype.h"
 
 namespace ingot::frontend {
 

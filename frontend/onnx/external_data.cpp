@@ -7,8 +7,8 @@
 #include <functional>
 
 #include "frontend/onnx/protos.h"
-#include "runtime/foreign_file.h"
-#include "runtime/mapped_file.h"
+#include "runtime/io/foreign_file.h"
+#include "runtime/io/mapped_file.h"
 
 namespace ingot::frontend {
 namespace {

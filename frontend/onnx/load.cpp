@@ -5,7 +5,7 @@
 
 #include "frontend/limits.h"
 #include "frontend/onnx/protos.h"
-#include "runtime/mapped_file.h"
+#include "runtime/io/mapped_file.h"
 
 namespace ingot::frontend {
 namespace {

@@ -13,7 +13,7 @@
 #include <variant>
 #include <vector>
 
-#include "runtime/tensor.h"
+#include "runtime/core/tensor.h"
 
 namespace ingot::frontend {
 

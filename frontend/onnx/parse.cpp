@@ -1,7 +1,7 @@
 // From bytes to Protobuf messages, and what to say of bytes that are none.
 
 #include "frontend/onnx/protos.h"
-#include "runtime/foreign_file.h"
+#include "runtime/io/foreign_file.h"
 
 namespace ingot::frontend {
 namespace {

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "frontend/onnx/protos.h"
-#include "runtime/mapped_file.h"
+#include "runtime/io/mapped_file.h"
 
 namespace ingot::frontend {
 namespace {

@@ -1,9 +1,9 @@
 #include "frontend/tensor_file.h"
 
 #include "frontend/onnx/protos.h"
-#include "runtime/atomic_file.h"
-#include "runtime/foreign_file.h"
-#include "runtime/mapped_file.h"
+#include "runtime/io/atomic_file.h"
+#include "runtime/io/foreign_file.h"
+#include "runtime/io/mapped_file.h"
 
 namespace ingot::frontend {
 

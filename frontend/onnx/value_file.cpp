@@ -7,9 +7,9 @@
 #include "frontend/datum.h"
 #include "frontend/onnx/protos.h"
 #include "frontend/tensor_file.h"
-#include "runtime/atomic_file.h"
-#include "runtime/mapped_file.h"
-#include "runtime/shape.h"
+#include "runtime/core/shape.h"
+#include "runtime/io/atomic_file.h"
+#include "runtime/io/mapped_file.h"
 
 namespace ingot::frontend {
 namespace {

@@ -3,7 +3,7 @@
 // The vocabulary that converters share.
 
 #include "frontend/operators/operators.h"
-#include "frontend/operators/sizes.h"
+#include "frontend/operators/tensors/sizes.h"
 #include "graph/ops/elementwise.h"
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"

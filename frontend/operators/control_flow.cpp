@@ -1,8 +1,8 @@
 #include <array>
 
-#include "frontend/branches.h"
-#include "frontend/loops.h"
-#include "frontend/operators/sequences.h"
+#include "frontend/control/branches.h"
+#include "frontend/control/loops.h"
+#include "frontend/operators/tensors/sequences.h"
 
 namespace ingot::frontend {
 namespace {

@@ -1,7 +1,7 @@
 // The experimental operators that ONNX withdrew in opset 10, and that ONNX Runtime still runs.
 
-#include "frontend/operators/activations.h"
 #include "frontend/operators/compose.h"
+#include "frontend/operators/neural/activations.h"
 
 namespace ingot::frontend {
 namespace {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "graph/ir/program.h"
-#include "runtime/shape.h"
+#include "runtime/core/shape.h"
 #include "tir/arith/analyzer.h"
 #include "tir/interpreter/interpreter.h"
 #include "tir/ir/traverse.h"

@@ -1,6 +1,6 @@
 #include "graph/ir/open_rank.h"
 
-#include "runtime/text.h"
+#include "runtime/core/text.h"
 #include "tir/text/printer.h"
 
 namespace ingot::graph {

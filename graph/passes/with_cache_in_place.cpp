@@ -5,7 +5,7 @@
 #include "graph/ops/movement.h"
 #include "graph/passes/decoders.h"
 #include "graph/passes/passes.h"
-#include "runtime/shape.h"
+#include "runtime/core/shape.h"
 
 namespace ingot::graph {
 namespace {

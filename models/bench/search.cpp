@@ -9,7 +9,7 @@
 // The best of hundreds of short timings is mostly the luckiest. So, as in the tuner, a search picks among its
 // best few by a second measurement, and what it reached is the speed of that pick in further ones.
 
-#include "tune/search.h"
+#include "tune/search/search.h"
 
 #include <algorithm>
 #include <cstdio>
@@ -17,10 +17,10 @@
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/window.h"
-#include "runtime/text.h"
+#include "runtime/core/text.h"
 #include "tir/database/database.h"
 #include "tir/interpreter/trial.h"
-#include "tune/trials.h"
+#include "tune/search/trials.h"
 #include "vm/benchmark.h"
 
 namespace ingot {

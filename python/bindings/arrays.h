@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "python/bindings/bindings.h"
-#include "runtime/tensor.h"
+#include "runtime/core/tensor.h"
 
 namespace ingot::python {
 

@@ -10,8 +10,8 @@
 #include "python/bindings/gil.h"
 #include "python/bindings/inputs.h"
 #include "python/bindings/model.h"
-#include "runtime/cpu_count.h"
-#include "runtime/text.h"
+#include "runtime/core/text.h"
+#include "runtime/cpu/cpu_count.h"
 
 namespace ingot::python {
 namespace {

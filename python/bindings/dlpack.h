@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "python/bindings/bindings.h"
-#include "runtime/tensor.h"
+#include "runtime/core/tensor.h"
 
 // DLPack's protocol for Python objects. nanobind speaks it, and runtime/dlpack.h reads what is exchanged.
 

@@ -4,7 +4,7 @@
 
 #include <exception>
 
-#include "runtime/interruption.h"
+#include "runtime/core/interruption.h"
 
 namespace ingot::python {
 namespace {

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "python/bindings/bindings.h"
-#include "vm/signature.h"
+#include "vm/machine/signature.h"
 
 // What the user passes in, besides single arrays.
 

@@ -11,7 +11,7 @@
 #include "python/bindings/inputs.h"
 #include "python/bindings/shared_machine.h"
 #include "vm/benchmark.h"
-#include "vm/disassembler.h"
+#include "vm/bytecode/disassembler.h"
 #include "vm/key_value_cache.h"
 #include "vm/sample_inputs.h"
 

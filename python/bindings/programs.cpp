@@ -7,7 +7,7 @@
 #include "codegen/target.h"
 #include "driver/workbench.h"
 #include "python/bindings/gil.h"
-#include "runtime/mapped_file.h"
+#include "runtime/io/mapped_file.h"
 #include "tir/rules/rules.h"
 #include "tir/schedule/script.h"
 #include "tir/text/parser.h"

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "python/bindings/gil.h"
-#include "runtime/interruption.h"
+#include "runtime/core/interruption.h"
 #include "vm/virtual_machine.h"
 
 namespace ingot::python {

@@ -4,7 +4,7 @@
 #include <limits>
 #include <utility>
 
-#include "runtime/memory.h"
+#include "runtime/platform/memory.h"
 
 namespace ingot::runtime::cuda {
 namespace {

@@ -6,8 +6,8 @@
 #include <mutex>
 #include <string>
 
+#include "runtime/core/device.h"
 #include "runtime/cuda/driver_api.h"
-#include "runtime/device.h"
 
 namespace ingot::runtime::cuda {
 

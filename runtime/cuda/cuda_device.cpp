@@ -1,8 +1,8 @@
 #include <bit>
 #include <cstdlib>
 
+#include "runtime/core/storage.h"
 #include "runtime/cuda/queue.h"
-#include "runtime/storage.h"
 
 namespace ingot::runtime {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "runtime/error.h"
+#include "runtime/core/error.h"
 
 namespace ingot::runtime::cuda {
 

@@ -2,10 +2,10 @@
 
 #include <optional>
 
+#include "runtime/core/device.h"
 #include "runtime/cuda/code.h"
 #include "runtime/cuda/context.h"
 #include "runtime/cuda/product.h"
-#include "runtime/device.h"
 
 namespace ingot::runtime::cuda {
 

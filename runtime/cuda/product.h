@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "runtime/dtype.h"
+#include "runtime/core/dtype.h"
 
 namespace ingot::runtime::cuda {
 

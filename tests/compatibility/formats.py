@@ -9,7 +9,7 @@ FOLDER = Path(__file__).resolve().parent
 ROOT = FOLDER.parents[1]
 # Where each format's version is set.
 SOURCES = {
-    "artifact": "vm/container.h",
+    "artifact": "vm/artifact/container.h",
     "database": "tir/database/record.cpp",
     "schedule": "tir/text/lexer.h",
 }

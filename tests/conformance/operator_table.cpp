@@ -4,8 +4,8 @@
 
 #include "frontend/onnx/schemas.h"
 #include "frontend/operators/operators.h"
-#include "runtime/atomic_file.h"
-#include "runtime/mapped_file.h"
+#include "runtime/io/atomic_file.h"
+#include "runtime/io/mapped_file.h"
 
 namespace {
 

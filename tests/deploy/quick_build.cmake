@@ -2,7 +2,7 @@
 # precompiled headers, that takes a fifth of the usual time.
 function(ingot_build_quickly)
   # Whole models pass through the checksum, under an emulator.
-  set_property(SOURCE vm/checksum.cpp vm/checksum_avx2.cpp DIRECTORY vm APPEND PROPERTY COMPILE_OPTIONS -O2)
+  set_property(SOURCE vm/artifact/checksum.cpp vm/artifact/checksum_avx2.cpp DIRECTORY vm APPEND PROPERTY COMPILE_OPTIONS -O2)
   foreach(library ingot_runtime_static ingot_vm_static)
     target_precompile_headers(${library} PRIVATE <algorithm> <filesystem> <functional> <map> <mutex> <optional>
                               <span> <variant> <vector> <fmt/format.h>)

@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "graph/ops/elementwise.h"
-#include "runtime/mapped_file.h"
+#include "runtime/io/mapped_file.h"
 #include "tests/driver/twin.h"
 #include "tests/support/machine.h"
 #include "tests/support/tensors.h"

@@ -7,7 +7,7 @@
 
 #include <filesystem>
 
-#include "runtime/mapped_file.h"
+#include "runtime/io/mapped_file.h"
 #include "tests/driver/twin.h"
 #include "tests/support/tensors.h"
 #include "tir/text/parser.h"

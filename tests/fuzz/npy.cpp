@@ -1,13 +1,13 @@
 // Reads a .npy file, and checks that what is read can be written and read again.
 
-#include "runtime/npy.h"
+#include "runtime/io/npy.h"
 
 #include <sys/mman.h>
 
 #include <cstring>
 
-#include "runtime/file_descriptor.h"
-#include "runtime/shape.h"
+#include "runtime/core/shape.h"
+#include "runtime/platform/file_descriptor.h"
 
 namespace ingot::runtime {
 namespace {

@@ -1,7 +1,7 @@
 // Applies a schedule to each of our programs. Where one accepts it, the trace must give the same program
 // again, and the lowered program must compute what the original does.
 
-#include "runtime/mapped_file.h"
+#include "runtime/io/mapped_file.h"
 #include "tests/fuzz/lowering.h"
 #include "tir/arith/analyzer.h"
 #include "tir/interpreter/interpreter.h"

@@ -73,7 +73,7 @@ def find_faults(includes):
 
 def test_the_product_keeps_to_its_layers():
     includes = read_includes(ROOT)
-    assert "runtime/error.h" in includes["runtime/error.cpp"]
+    assert "runtime/core/error.h" in includes["runtime/core/error.cpp"]
     assert list(find_faults(includes)) == []
 
 

@@ -5,7 +5,7 @@
 #include "driver/kernel.h"
 #include "examples/reference/large_conv_model.h"
 #include "graph/ir/instructions.h"
-#include "runtime/mapped_file.h"
+#include "runtime/io/mapped_file.h"
 #include "tests/support/tensors.h"
 #include "tir/ir/specialize.h"
 #include "tir/lower/lower.h"

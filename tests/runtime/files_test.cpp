@@ -13,11 +13,11 @@
 #include <cstring>
 #include <random>
 
-#include "runtime/foreign_file.h"
-#include "runtime/input_file.h"
-#include "runtime/memory.h"
-#include "runtime/npy.h"
-#include "runtime/shape.h"
+#include "runtime/core/shape.h"
+#include "runtime/io/foreign_file.h"
+#include "runtime/io/input_file.h"
+#include "runtime/io/npy.h"
+#include "runtime/platform/memory.h"
 #include "tests/runtime/support.h"
 
 namespace ingot::runtime {

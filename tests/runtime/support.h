@@ -6,9 +6,9 @@
 #include <filesystem>
 #include <string>
 
-#include "runtime/atomic_file.h"
-#include "runtime/error.h"
-#include "runtime/mapped_file.h"
+#include "runtime/core/error.h"
+#include "runtime/io/atomic_file.h"
+#include "runtime/io/mapped_file.h"
 
 /// Expects a statement to throw an ingot::Error whose message holds `text`.
 #define EXPECT_ERROR(statement, text) \

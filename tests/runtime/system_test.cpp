@@ -5,9 +5,9 @@
 #include <cstring>
 #include <map>
 
-#include "runtime/cpu_count.h"
-#include "runtime/cpu_features.h"
-#include "runtime/memory.h"
+#include "runtime/cpu/cpu_count.h"
+#include "runtime/cpu/cpu_features.h"
+#include "runtime/platform/memory.h"
 #include "tests/runtime/support.h"
 
 namespace ingot::runtime {

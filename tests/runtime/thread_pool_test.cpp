@@ -1,4 +1,4 @@
-#include "runtime/thread_pool.h"
+#include "runtime/cpu/thread_pool.h"
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -7,7 +7,7 @@
 #include <random>
 #include <thread>
 
-#include "runtime/cpu_count.h"
+#include "runtime/cpu/cpu_count.h"
 #include "tests/runtime/support.h"
 
 namespace ingot::runtime {

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <cstring>
 
-#include "runtime/table.h"
-#include "runtime/tensor.h"
+#include "runtime/core/tensor.h"
+#include "runtime/io/table.h"
 #include "tests/runtime/support.h"
 
 namespace ingot::runtime {

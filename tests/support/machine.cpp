@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "runtime/cpu_features.h"
+#include "runtime/cpu/cpu_features.h"
 
 namespace ingot::test {
 

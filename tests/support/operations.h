@@ -4,7 +4,7 @@
 
 #include <gtest/gtest.h>
 
-#include "runtime/tensor.h"
+#include "runtime/core/tensor.h"
 #include "tir/ir/expr.h"
 
 namespace ingot::runtime {

@@ -9,9 +9,9 @@
 #include "tests/driver/twin.h"
 #include "tests/tune/support.h"
 #include "tir/text/parser.h"
-#include "tune/search.h"
-#include "tune/trials.h"
-#include "tune/worker.h"
+#include "tune/measure/worker.h"
+#include "tune/search/search.h"
+#include "tune/search/trials.h"
 
 namespace ingot::test {
 namespace {

@@ -4,13 +4,13 @@
 #include <cstring>
 #include <ranges>
 
-#include "runtime/memory.h"
-#include "runtime/text.h"
+#include "runtime/core/text.h"
+#include "runtime/platform/memory.h"
 #include "tests/vm/support.h"
-#include "vm/checksum.h"
-#include "vm/container.h"
-#include "vm/disassembler.h"
-#include "vm/encoding.h"
+#include "vm/artifact/checksum.h"
+#include "vm/artifact/container.h"
+#include "vm/artifact/encoding.h"
+#include "vm/bytecode/disassembler.h"
 
 namespace ingot::vm {
 namespace {

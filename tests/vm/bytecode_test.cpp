@@ -1,7 +1,7 @@
 // What each instruction does, and what the verifier and the disassembler make of it.
 
 #include "tests/vm/support.h"
-#include "vm/disassembler.h"
+#include "vm/bytecode/disassembler.h"
 
 namespace ingot::vm {
 namespace {

@@ -3,11 +3,11 @@
 #include <atomic>
 #include <thread>
 
-#include "runtime/memory.h"
-#include "runtime/storage.h"
+#include "runtime/core/storage.h"
+#include "runtime/platform/memory.h"
 #include "tests/vm/allocations.h"
 #include "tests/vm/support.h"
-#include "vm/observer.h"
+#include "vm/machine/observer.h"
 
 namespace ingot::vm {
 namespace {

@@ -1,4 +1,4 @@
-// Kernels that follow runtime/kernel.h.
+// Kernels that follow runtime/core/kernel.h.
 
 #include <math.h>
 #include <stdint.h>

@@ -2,10 +2,10 @@
 
 #include <link.h>
 
-#include "runtime/text.h"
+#include "runtime/core/text.h"
 #include "tests/vm/support.h"
+#include "vm/machine/recording.h"
 #include "vm/profile_report.h"
-#include "vm/recording.h"
 #include "vm/sample_inputs.h"
 
 namespace ingot::vm {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "tests/runtime/support.h"
-#include "vm/function_builder.h"
+#include "vm/bytecode/function_builder.h"
 #include "vm/virtual_machine.h"
 
 namespace ingot::vm {

@@ -4,7 +4,7 @@
 
 #include "tests/vm/allocations.h"
 #include "tests/vm/support.h"
-#include "vm/observer.h"
+#include "vm/machine/observer.h"
 
 namespace ingot::vm {
 namespace {

@@ -10,9 +10,9 @@
 #include <set>
 #include <tuple>
 
-#include "runtime/file_descriptor.h"
-#include "runtime/foreign_file.h"
-#include "runtime/mapped_file.h"
+#include "runtime/io/foreign_file.h"
+#include "runtime/io/mapped_file.h"
+#include "runtime/platform/file_descriptor.h"
 
 namespace ingot::tir {
 namespace {

@@ -9,7 +9,7 @@
 #include <cmath>
 #include <limits>
 
-#include "runtime/cpu_count.h"
+#include "runtime/cpu/cpu_count.h"
 #include "tir/text/printer.h"
 
 namespace ingot::tir {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "runtime/table.h"
-#include "runtime/text.h"
+#include "runtime/core/text.h"
+#include "runtime/io/table.h"
 
 namespace ingot::tir {
 

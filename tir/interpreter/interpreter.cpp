@@ -1,6 +1,6 @@
 #include "tir/interpreter/interpreter.h"
 
-#include "runtime/interruption.h"
+#include "runtime/core/interruption.h"
 #include "tir/interpreter/thread.h"
 #include "tir/interpreter/warp.h"
 #include "tir/ir/verify.h"

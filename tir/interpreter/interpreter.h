@@ -4,7 +4,7 @@
 #include <map>
 #include <span>
 
-#include "runtime/tensor.h"
+#include "runtime/core/tensor.h"
 #include "tir/ir/scalar.h"
 #include "tir/ir/stmt.h"
 

@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstring>
 
-#include "runtime/shape.h"
+#include "runtime/core/shape.h"
 
 namespace ingot::tir::interpreter {
 

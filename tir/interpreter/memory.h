@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/tensor.h"
+#include "runtime/core/tensor.h"
 #include "tir/interpreter/program.h"
 #include "tir/ir/scalar.h"
 

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "runtime/shape.h"
+#include "runtime/core/shape.h"
 #include "tir/text/printer.h"
 
 namespace ingot::tir::interpreter {

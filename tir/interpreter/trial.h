@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/tensor.h"
+#include "runtime/core/tensor.h"
 #include "tir/ir/stmt.h"
 
 // Tries tensor programs out on made-up inputs, to check one against another.

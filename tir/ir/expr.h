@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/dtype.h"
-#include "runtime/error.h"
+#include "runtime/core/dtype.h"
+#include "runtime/core/error.h"
 
 namespace ingot::tir {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "runtime/foreign_file.h"
+#include "runtime/io/foreign_file.h"
 #include "tir/text/syntax.h"
 
 namespace ingot::tir {

@@ -3,8 +3,8 @@
 
 #include <getopt.h>
 
-#include "runtime/npy.h"
-#include "runtime/thread_pool.h"
+#include "runtime/cpu/thread_pool.h"
+#include "runtime/io/npy.h"
 #include "tools/exit_status.h"
 #include "tools/option_values.h"
 #include "tools/outputs.h"

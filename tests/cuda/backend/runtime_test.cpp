@@ -9,10 +9,10 @@
 #include "graph/ops/call.h"
 #include "graph/ops/elementwise.h"
 #include "graph/ops/matmul.h"
-#include "runtime/device.h"
+#include "runtime/core/device.h"
 #include "tests/support/tensors.h"
 #include "tir/text/parser.h"
-#include "vm/observer.h"
+#include "vm/machine/observer.h"
 #include "vm/virtual_machine.h"
 
 namespace ingot::test {

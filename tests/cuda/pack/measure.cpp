@@ -9,8 +9,8 @@
 
 #include "runtime/cuda/context.h"
 #include "runtime/cuda/cublas_api.h"
-#include "runtime/npy.h"
-#include "runtime/stopwatch.h"
+#include "runtime/io/npy.h"
+#include "runtime/platform/stopwatch.h"
 #include "vm/benchmark.h"
 
 namespace ingot::test {
