@@ -60,7 +60,7 @@ if(INGOT_BUILD_COMPILER)
                        tir/schedule/schedule.h tir/text/parser.h tir/text/printer.h driver/check.h
                        driver/report/profile_formats.h tune/tune.h)
   # It has the runtime in it too, since the compiler uses more of that than libingot_runtime exports.
-  ingot_library(ingot_compiler SHARED compiler runtime vm tir graph frontend codegen driver tune)
+  ingot_library(ingot_compiler SHARED compiler runtime vm tir graph plan frontend codegen driver tune)
   target_link_libraries(ingot_compiler PRIVATE ingot::tune)
   ingot_export_only(ingot_compiler ingot)  # But none of ONNX or LLD, of which a program may have its own.
   list(REMOVE_ITEM compiler_headers ${runtime_headers})

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "codegen/launch_plan.h"
-#include "tir/target.h"
+#include "tir/target/target.h"
 #include "vm/bytecode/program.h"
 
 namespace ingot::codegen {

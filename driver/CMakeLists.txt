@@ -1,4 +1,4 @@
-ingot_folder(driver ingot::codegen ingot::frontend)
+ingot_folder(driver ingot::codegen ingot::frontend ingot::plan)
 
 find_package(nlohmann_json REQUIRED)
 target_link_libraries(ingot_driver_static PRIVATE nlohmann_json::nlohmann_json)

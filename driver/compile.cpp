@@ -17,13 +17,15 @@
 #include "driver/variants.h"
 #include "frontend/import.h"
 #include "graph/ir/control_flow.h"
-#include "graph/legalize/legalize.h"
-#include "graph/passes/decoders.h"
-#include "graph/passes/offload_products.h"
 #include "graph/passes/passes.h"
+#include "plan/algorithms/offload_products.h"
+#include "plan/algorithms/winograd.h"
+#include "plan/layout/words.h"
+#include "plan/legalize.h"
+#include "plan/regions/regions.h"
+#include "plan/schedule.h"
 #include "runtime/io/mapped_file.h"
 #include "tir/lower/lower.h"
-#include "tir/rules/rules.h"
 #include "tir/text/printer.h"
 #include "vm/bytecode/disassembler.h"
 #include "vm/key_value_cache.h"
@@ -40,6 +42,9 @@ tir::Target target_of(const CompileOptions& options) {
   if (!target.gpu) throw Error("tf32 is for CUDA targets, and the target is {}", options.target);
   return target.gpu->allow_tf32 ? target : codegen::find_target(options.target + "+tf32");
 }
+
+/// Whether what depends on constants alone is computed at compile time. It is not while that itself is being done.
+enum class Weights : uint8_t { Folded, Computed };
 
 class Compiler {
  public:
@@ -61,24 +66,15 @@ class Compiler {
   }
 
   graph::Function optimize(graph::Function function, bool is_body = false) {
-    function = graph::transform_bodies(graph::widen_control_flow(function, target_),
+    const bool is_gpu = target_.gpu.has_value();
+    function = graph::transform_bodies(is_gpu ? function : graph::widen_control_flow(function),
                                        [this](const auto& body) { return optimize(body, true); });
+
     using Pass = std::function<graph::Function(const graph::Function&)>;
-    const auto for_target = [&](auto pass) -> Pass {
-      return [this, pass](const auto& input) { return pass(input, target_); };
+    const auto with = [](auto pass, auto argument) -> Pass {
+      return [=](const graph::Function& input) { return pass(input, argument); };
     };
-    const auto folding = [&](auto pass) -> Pass {
-      return [this, pass, is_body](const graph::Function& input) {
-        try {
-          return pass(input, evaluate_on_host, allowance_);
-        } catch (const Error&) {
-          if (!is_body) throw;
-          return input;  // A branch or a loop may never run, so its faults are left to the run.
-        }
-      };
-    };
-    std::vector<std::pair<std::string_view, Pass>> passes{
-        {"eliminate_dead_code", graph::eliminate_dead_code}};
+    std::vector<std::pair<std::string_view, Pass>> passes{{"eliminate_dead_code", graph::eliminate_dead_code}};
     if (options_.optimize) {
       passes.insert(
           passes.end(),
@@ -87,20 +83,21 @@ class Compiler {
               {"propagate_layouts", graph::propagate_layouts},
               {"recognize_normalizations", graph::recognize_normalizations},
               {"absorb_padding", graph::absorb_padding},
-              {"recognize_quantized_products", for_target(graph::recognize_quantized_products)},
-              {"keep_weights_narrow", for_target(graph::keep_weights_narrow)},
+              {"recognize_quantized_products", with(graph::recognize_quantized_products, plan::left_bytes_of(target_))},
+              {"keep_weights_narrow", is_gpu ? std::identity() : Pass(graph::keep_weights_narrow)},
               {"fold_scales", graph::fold_scales},
-              {"recognize_attention", for_target(graph::recognize_attention)},
+              {"recognize_attention", graph::recognize_attention},
               {"merge_parallel_products", graph::merge_parallel_products},
-              {"specialize_steps", for_target(graph::specialize_steps)},
-              {"offload_products", options_.cublas ? for_target(graph::offload_products) : std::identity()},
-              {"fold_filters", target_.gpu ? std::identity() : folding(graph::fold_filters)},
-              {"select_algorithms", std::bind_front(&RecordedChoices::select_algorithms, &recorded_)},
+              {"offload_products", options_.cublas ? with(plan::offload_products, target_) : std::identity()},
+              {"fold_filters", is_gpu ? std::identity() : Pass([&](const auto& input) { return fold_filters(input, is_body); })},
+              {"encode_bytes", with(plan::encode_bytes, target_)},
               {"eliminate_common_subexpressions", graph::eliminate_common_subexpressions},
           });
     }
-    passes.emplace_back("skip_rounding", for_target(graph::skip_rounding));
-    if (options_.optimize) passes.emplace_back("fold_constants", folding(graph::fold_constants));
+    // A GPU rounds 16-bit floats where they leave a kernel.
+    passes.emplace_back("skip_rounding", [&](const graph::Function& input) {
+      return is_gpu ? graph::skip_rounding(input, [&] { return plan::find_stored_values(input); }) : graph::skip_rounding(input);
+    });
     reporter_.begin("optimizing", passes.size());
     dump_graph(function, "input");
     for (const auto& [name, pass] : passes) {
@@ -111,26 +108,32 @@ class Compiler {
       reporter_.step();
     }
     graph::verify(function);
+    if (options_.optimize) constants_.merge(graph::find_constants(function, allowance_));
     return function;
   }
 
-  vm::Executable generate(std::vector<graph::Function> functions) {
+  vm::Executable generate(std::vector<graph::Function> functions, Weights weights = Weights::Folded) {
     // A decoder gets a second entry point, with the same weights and nearly the same kernels.
     if (functions.size() == 1 && functions[0].name == vm::kMainFunction && !target_.gpu &&
         !options_.after_legalize) {
       if (auto cached = graph::with_cache_in_place(functions[0], std::string(vm::kCachedFunction)))
         functions.push_back(std::move(*cached));
     }
-    KernelSet kernels;
     for (graph::Function& function : functions) {
       ledger_.before_pass(function, "legalize");
-      function = graph::legalize(function, options_.optimize);
+      function = legalize(function, weights);
+    }
+    reporter_.lap("legalize", stopwatch_);
+    functions = fold_constants(std::move(functions));
+    reporter_.lap("fold_constants", stopwatch_);
+
+    KernelSet kernels;
+    for (graph::Function& function : functions) {
       ledger_.legalized(function);
       if (options_.after_legalize) function = options_.after_legalize(function);
       dump_graph(function, "legalize");
       kernels.add(function);
     }
-    reporter_.lap("legalize", stopwatch_);
     const std::vector<codegen::CompiledKernel> compiled = compile_all(kernels);
     stopwatch_ = {};
     codegen::ProgramEmitter emitter(target_, link(compiled), [&](const graph::CallKernel& call) -> auto& {
@@ -147,6 +150,38 @@ class Compiler {
   }
 
  private:
+  graph::Function fold_filters(const graph::Function& function, bool is_body) {
+    const auto gives_one_of = [](const graph::ValueSet& values) {
+      return [&](const graph::Node& node) { return std::ranges::any_of(node.outputs, [&](const auto& output) { return values.contains(output); }); };
+    };
+    const graph::ValueSet filters = graph::find_constants(function, allowance_, gives_one_of(plan::find_winograd_filters(function)));
+    try {
+      return graph::fold_constants({function}, gives_one_of(filters), evaluate_on_host).front();
+    } catch (const Error&) {
+      if (!is_body) throw;
+      return function;
+    }
+  }
+
+  graph::Function legalize(const graph::Function& outer, Weights weights) {
+    const graph::Function function = graph::transform_bodies(outer, [&](const graph::Function& body) {
+      const graph::Function legal = legalize(body, weights);
+      try {
+        return fold_constants({legal}).front();
+      } catch (const Error&) {
+        // A branch or a loop may never run, so its faults are left to the run.
+        return plan::legalize(legal, target_, nullptr);
+      }
+    });
+    if (!options_.optimize) return plan::legalize_plainly(function);
+    return recorded_.follow(plan::legalize(function, target_, weights == Weights::Folded ? &constants_ : nullptr));
+  }
+
+  /// After legalization, the operators that are left are those that compute weights.
+  static std::vector<graph::Function> fold_constants(std::vector<graph::Function> functions) {
+    return graph::fold_constants(std::move(functions), [](const graph::Node& node) { return !node.op->is_instruction(); }, evaluate_on_host);
+  }
+
   codegen::CompiledKernel compile_one(const KernelSet::Kernel& kernel) const {
     tir::Function program = kernel.program;
     const auto dump = [&](const char* suffix) {
@@ -155,12 +190,14 @@ class Compiler {
     dump(".tir");
     if (auto library = target_.gpu ? codegen::as_library_kernel(program) : std::nullopt) return *library;
     runtime::Stopwatch stopwatch;
-    vm::Scheduler scheduler = kernel.is_scheduled ? vm::Scheduler::Hand : vm::Scheduler::None;
-    if (options_.optimize && !kernel.is_scheduled) {
+    vm::Scheduler scheduler = kernel.call->is_scheduled ? vm::Scheduler::Hand : vm::Scheduler::None;
+    std::vector<std::string> decisions;
+    if (options_.optimize && !kernel.call->is_scheduled) {
       const tir::Schedule* recorded = recorded_.schedule_of(program);
-      const tir::Schedule schedule =
-          recorded != nullptr ? *recorded : tir::schedule_by_rule(program, target_);
-      reporter_.dump(program.name + ".schedule", [&] { return tir::to_string(schedule.trace()); });
+      tir::Knobs usual;
+      const auto [schedule, made] = recorded != nullptr ? plan::Scheduled{*recorded} : plan::schedule_kernel(*kernel.call, target_, usual);
+      for (const plan::Decision& decision : made) decisions.push_back(to_string(decision));
+      reporter_.dump(program.name + ".schedule", [&, &schedule = schedule] { return tir::to_string(schedule.trace()); });
       program = schedule.function();
       program.name = kernel.program.name;
       scheduler = recorded != nullptr ? vm::Scheduler::Record : vm::Scheduler::Rule;
@@ -173,6 +210,7 @@ class Compiler {
     codegen::CompiledKernel result = codegen::compile_kernel(program, target_, reporter_.dumps());
     reporter_.lap("generate machine code", stopwatch);
     result.scheduler = scheduler;
+    if (std::getenv("DBG")) fmt::print(stderr, "{}: {}\n", program.name, fmt::join(decisions, "; "));
     reporter_.dump(program.name + ".ll", [&] { return result.llvm_text; });
     reporter_.dump(program.name + (target_.gpu ? ".ptx" : ".s"), [&] { return result.assembly; });
     return result;
@@ -217,6 +255,7 @@ class Compiler {
   runtime::Stopwatch stopwatch_;
   NodeLedger ledger_;
   ModelMemory model_memory_;
+  graph::ValueSet constants_;
   graph::Cost allowance_ = graph::kFoldingAllowance;
   int graphs_dumped_ = 0;
 };
@@ -224,7 +263,7 @@ class Compiler {
 /// Large constants are folded by the back half of this same compiler.
 std::vector<Tensor> evaluate_on_host(const graph::Function& function) {
   const CompileOptions options;
-  vm::VirtualMachine machine(Compiler(options).generate({function}));
+  vm::VirtualMachine machine(Compiler(options).generate({function}, Weights::Computed));
   const std::span<const Tensor> results = machine.run_positional({});
   return {results.begin(), results.end()};
 }

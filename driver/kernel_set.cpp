@@ -20,7 +20,7 @@ void KernelSet::add(const graph::Function& function) {
     by_call_[call] = known->second;
     if (!is_new) continue;
     // The name becomes a symbol and a file's name. The number also keeps it apart from the C library's.
-    std::string& name = kernels_.emplace_back(Kernel{call->kernel, call->is_scheduled}).program.name;
+    std::string& name = kernels_.emplace_back(Kernel{call->kernel, {node.op, call}}).program.name;
     std::ranges::replace_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
     name += fmt::format("_{}", known->second);
   }

@@ -12,7 +12,8 @@ class KernelSet {
   struct Kernel {
     /// Its name is unique in the set.
     tir::Function program;
-    bool is_scheduled;
+    /// The first of its calls.
+    std::shared_ptr<const graph::CallKernel> call;
   };
 
   void add(const graph::Function& function);

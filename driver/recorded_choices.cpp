@@ -5,6 +5,7 @@
 
 #include "driver/parallel.h"
 #include "driver/tuner_hooks.h"
+#include "plan/regions/kernel_builder.h"
 #include "runtime/core/text.h"
 #include "tir/lower/lower.h"
 #include "tir/schedule/script.h"
@@ -12,18 +13,16 @@
 namespace ingot::driver {
 namespace {
 
-using ProgramsByHash = std::unordered_map<std::string, const tir::Function*>;
-
-ProgramsByHash programs_of(const std::vector<PreviewedKernel>& kernels) {
-  ProgramsByHash programs;
-  for (const PreviewedKernel& kernel : kernels) programs.try_emplace(kernel.hash, &kernel.call().kernel);
-  return programs;
+/// The call as a record's knobs make it.
+plan::BuiltKernel with_knobs(const graph::Node& call, const tir::Record& record) {
+  if (record.program == record.kernel || !call.as<plan::RegionCall>()) return {{}, call};
+  return plan::rebuild_kernel(call, tir::Knobs(record.knobs));
 }
 
-tir::Schedule replay_record(const tir::Record& record, const ProgramsByHash& programs,
-                            const tir::Target& target) {
-  if (!programs.contains(record.program)) throw Error("its knobs now give another program");
-  tir::Schedule schedule(*programs.at(record.program));
+tir::Schedule replay_record(const graph::Node& call, const tir::Record& record, const tir::Target& target) {
+  const tir::Function program = with_knobs(call, record).node.as<graph::CallKernel>()->kernel;
+  if (tir::hash_of(program) != record.program) throw Error("its knobs now give another program");
+  tir::Schedule schedule(program);
   tir::apply_script(schedule, record.trace, "trace");
   tir::lower(schedule.function(), target);
   return schedule;
@@ -48,17 +47,26 @@ RecordedChoices::RecordedChoices(const CompileOptions& options, const tir::Targe
                    to_string(machine)));
 }
 
-graph::Function RecordedChoices::select_algorithms(const graph::Function& function) {
-  if (options_.tuner != nullptr && options_.tuner->before_selection)
-    options_.tuner->before_selection(function, target_);
-  graph::NodeKnobs knobs;
-  if (!winners_.empty()) {
-    const std::vector<PreviewedKernel> defaults = preview_kernels(function, target_, knobs);
-    knobs = knobs_for(defaults);
-    replay(defaults, knobs.empty() ? defaults : preview_kernels(function, target_, knobs));
-    knobs = knobs_for(defaults);
+graph::Function RecordedChoices::follow(const graph::Function& function) {
+  if (options_.tuner != nullptr && options_.tuner->on_kernels) options_.tuner->on_kernels(function, target_);
+  if (winners_.empty()) return function;
+  std::vector<std::string> hashes;
+  std::map<std::string, const graph::Node*> calls;
+  for (const graph::Node& node : function.nodes) {
+    const auto* call = node.as<graph::CallKernel>();
+    hashes.push_back(call != nullptr && !call->is_scheduled ? tir::hash_of(call->kernel) : "");
+    calls.try_emplace(hashes.back(), &node);
   }
-  return graph::select_algorithms_with(function, target_, knobs);
+  replay(calls);
+
+  graph::Function result{function.name, function.parameters, {}, function.results};
+  for (size_t i = 0; i < hashes.size(); ++i) {
+    const auto winner = winners_.find(hashes[i]);
+    plan::BuiltKernel built = winner == winners_.end() ? plan::BuiltKernel{{}, function.nodes[i]} : with_knobs(function.nodes[i], winner->second);
+    result.nodes.insert(result.nodes.end(), built.constants.begin(), built.constants.end());
+    result.nodes.push_back(std::move(built.node));
+  }
+  return result;
 }
 
 const tir::Schedule* RecordedChoices::schedule_of(const tir::Function& kernel) const {
@@ -67,32 +75,19 @@ const tir::Schedule* RecordedChoices::schedule_of(const tir::Function& kernel) c
   return found == schedules_.end() ? nullptr : &found->second;
 }
 
-graph::NodeKnobs RecordedChoices::knobs_for(const std::vector<PreviewedKernel>& kernels) const {
-  graph::NodeKnobs knobs;
-  for (const PreviewedKernel& kernel : kernels) {
-    const auto winner = winners_.find(kernel.hash);
-    if (winner == winners_.end() || winner->second.program == kernel.hash) continue;
-    for (const graph::Value& choice : kernel.choices) knobs.emplace(choice, tir::Knobs(winner->second.knobs));
-  }
-  return knobs;
-}
-
-void RecordedChoices::replay(const std::vector<PreviewedKernel>& defaults,
-                             const std::vector<PreviewedKernel>& chosen) {
+void RecordedChoices::replay(const std::map<std::string, const graph::Node*>& calls) {
   struct Replay {
     tir::Record record;
     std::optional<tir::Schedule> schedule;
     std::string failure;
   };
-  const ProgramsByHash default_programs = programs_of(defaults);
-  const ProgramsByHash chosen_programs = programs_of(chosen);
   std::vector<Replay> replays;
   for (const auto& [hash, record] : winners_) {
-    if (!schedules_.contains(record.program) && default_programs.contains(hash)) replays.push_back({record});
+    if (!schedules_.contains(record.program) && calls.contains(hash)) replays.push_back({record});
   }
   for_each_in_parallel(replays.size(), [&](size_t i) {
     try {
-      replays[i].schedule = replay_record(replays[i].record, chosen_programs, target_);
+      replays[i].schedule = replay_record(*calls.at(replays[i].record.kernel), replays[i].record, target_);
     } catch (const Error& error) {
       replays[i].failure = error.what();
     }

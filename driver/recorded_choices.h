@@ -1,7 +1,7 @@
 #pragma once
 
 #include "driver/compile.h"
-#include "driver/preview.h"
+#include "graph/ir/graph.h"
 #include "tir/database/database.h"
 #include "tir/schedule/schedule.h"
 
@@ -14,17 +14,14 @@ class RecordedChoices {
   /// Reads the database, if the options name one.
   RecordedChoices(const CompileOptions& options, const tir::Target& target);
 
-  /// The pass of this name, with the knobs of the records. It also replays their traces.
-  graph::Function select_algorithms(const graph::Function& function);
-
+  /// Takes a legalized function. Builds each kernel that has a record again with its knobs, and replays its trace.
+  graph::Function follow(const graph::Function& function);
   /// The schedule that a record gave a kernel of a function that went through that pass, or null.
   const tir::Schedule* schedule_of(const tir::Function& kernel) const;
 
  private:
-  /// Knobs for the nodes that go into these default kernels.
-  graph::NodeKnobs knobs_for(const std::vector<PreviewedKernel>& kernels) const;
-  /// Replays the records of the `defaults` on what they became, and forgets those that fail.
-  void replay(const std::vector<PreviewedKernel>& defaults, const std::vector<PreviewedKernel>& chosen);
+  /// Replays the records of these calls, by the hashes of their kernels, and forgets those that fail.
+  void replay(const std::map<std::string, const graph::Node*>& calls);
   void warn(const std::string& message) const;
 
   const CompileOptions& options_;

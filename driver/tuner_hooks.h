@@ -12,8 +12,8 @@ namespace ingot::driver {
 struct TunerHooks {
   /// To follow in place of a database's winners, by kernel.
   std::map<std::string, tir::Record> winners;
-  /// Shown each function, and each body of a branch or loop, just before its algorithms are selected.
-  std::function<void(const graph::Function&, const tir::Target&)> before_selection;
+  /// Shown each function, and each body of a branch or loop, with the kernels that it gets by default.
+  std::function<void(const graph::Function&, const tir::Target&)> on_kernels;
   /// Stands between a distinct kernel and its compilation. Several threads call it at once.
   std::function<codegen::CompiledKernel(const tir::Function&,
                                         const std::function<codegen::CompiledKernel()>&)>

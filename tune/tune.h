@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "driver/compile.h"
+#include "tir/database/knobs.h"
 #include "tir/ir/stmt.h"
-#include "tir/rules/knobs.h"
 #include "tune/measure/runner.h"
 
 namespace ingot::tune {

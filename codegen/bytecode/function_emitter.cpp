@@ -139,7 +139,7 @@ bool FunctionEmitter::reuse_input(const graph::Node& node, const graph::CallKern
   for (const size_t index : call.reusable_inputs) {
     Storage& input = storage_of(node.inputs[index]);
     Storage& output = storage_of(node.outputs[0]);
-    if (input.readers != 1 || !input.block || output.result) continue;
+    if (input.readers != call.versions || output.buffer || !input.block || output.result) continue;
     output.buffer = input.buffer;
     output.block = std::exchange(input.block, std::nullopt);
     return true;

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "tir/target.h"
+#include "tir/target/target.h"
 
 namespace llvm {
 class Target;

@@ -72,8 +72,8 @@ llvm::Value* CpuEmitter::emit_specially(const tir::Expr& expr) {
   if (narrows) return emit_narrowing(expr);
   const bool adds = expr.is(tir::Op::Add);
   const tir::Expr& dot = adds ? expr.operand(1) : expr;
-  const DotInstruction* instruction = find_dot_instruction(dot, target_);
-  if (instruction == nullptr) return nullptr;
+  const std::optional<tir::MatrixInstruction> instruction = find_dot_instruction(dot, target_);
+  if (!instruction) return nullptr;
   llvm::Value* addend = adds ? emit(expr.operand(0)) : nullptr;
   llvm::Value* left = emit(dot.operand(0));
   return emit_dot_instruction(builder_, *instruction, addend, left, emit(dot.operand(1)));

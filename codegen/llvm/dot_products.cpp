@@ -1,52 +1,29 @@
 #include "codegen/llvm/dot_products.h"
 
-#include <llvm/IR/IntrinsicsAArch64.h>
-#include <llvm/IR/IntrinsicsX86.h>
+#include <llvm/IR/Intrinsics.h>
 #include <llvm/IR/Module.h>
 
-#include <algorithm>
-
 namespace ingot::codegen {
-namespace {
 
-using tir::Expr;
-using tir::Op;
 namespace Intrinsic = llvm::Intrinsic;
 
-constexpr DotInstruction kInstructions[] = {
-    {Op::DotShorts, "sse2", 4, Intrinsic::x86_sse2_pmadd_wd, false},
-    {Op::DotShorts, "avx2", 8, Intrinsic::x86_avx2_pmadd_wd, false},
-    {Op::DotShorts, "avx512bw", 16, Intrinsic::x86_avx512_pmaddw_d_512, false},
-    {Op::DotBytePairs, "ssse3", 4, Intrinsic::x86_ssse3_pmadd_ub_sw_128, false},
-    {Op::DotBytePairs, "avx2", 8, Intrinsic::x86_avx2_pmadd_ub_sw, false},
-    {Op::DotBytePairs, "avx512bw", 16, Intrinsic::x86_avx512_pmaddubs_w_512, false},
-    {Op::DotMixedBytes, "avxvnni", 4, Intrinsic::x86_avx512_vpdpbusd_128, true},
-    {Op::DotMixedBytes, "avxvnni", 8, Intrinsic::x86_avx512_vpdpbusd_256, true},
-    {Op::DotMixedBytes, "avx512vnni", 4, Intrinsic::x86_avx512_vpdpbusd_128, true},
-    {Op::DotMixedBytes, "avx512vnni", 8, Intrinsic::x86_avx512_vpdpbusd_256, true},
-    {Op::DotMixedBytes, "avx512vnni", 16, Intrinsic::x86_avx512_vpdpbusd_512, true},
-    {Op::DotBytes, "dotprod", 4, Intrinsic::aarch64_neon_sdot, true},
-};
-
-}  // namespace
-
-const DotInstruction* find_dot_instruction(const Expr& expr, const tir::Target& target) {
-  for (const DotInstruction& instruction : kInstructions) {
-    if (expr.is(instruction.op) && expr.lanes() == instruction.lanes && target.has(instruction.feature)) {
-      return &instruction;
-    }
+std::optional<tir::MatrixInstruction> find_dot_instruction(const tir::Expr& expr, const tir::Target& target) {
+  if (!tir::is_dot_product(expr.op())) return std::nullopt;
+  for (const tir::MatrixInstruction& instruction : tir::instructions_of(target)) {
+    if (expr.is(instruction.op) && expr.lanes() == instruction.columns) return instruction;
   }
-  return nullptr;
+  return std::nullopt;
 }
 
-llvm::Value* emit_dot_instruction(llvm::IRBuilder<>& builder, const DotInstruction& instruction,
+llvm::Value* emit_dot_instruction(llvm::IRBuilder<>& builder, const tir::MatrixInstruction& instruction,
                                   llvm::Value* addend, llvm::Value* left, llvm::Value* right) {
+  const Intrinsic::ID intrinsic = llvm::Function::lookupIntrinsicID(instruction.intrinsic);
   llvm::Type* words = left->getType();
   llvm::SmallVector<llvm::Type*, 2> overloads;
-  if (Intrinsic::isOverloaded(instruction.intrinsic))
-    overloads = {words, llvm::FixedVectorType::get(builder.getInt8Ty(), 4 * instruction.lanes)};
+  if (Intrinsic::isOverloaded(intrinsic))
+    overloads = {words, llvm::FixedVectorType::get(builder.getInt8Ty(), instruction.depth * instruction.columns)};
   llvm::Function* function =
-      Intrinsic::getDeclaration(builder.GetInsertBlock()->getModule(), instruction.intrinsic, overloads);
+      Intrinsic::getDeclaration(builder.GetInsertBlock()->getModule(), intrinsic, overloads);
 
   llvm::SmallVector<llvm::Value*, 3> arguments;
   if (instruction.accumulates)

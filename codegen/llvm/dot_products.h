@@ -4,25 +4,17 @@
 
 #include <llvm/IR/IRBuilder.h>
 
-#include "tir/ir/expr.h"
-#include "tir/target.h"
+#include <optional>
+
+#include "tir/target/instructions.h"
 
 namespace ingot::codegen {
 
-struct DotInstruction {
-  tir::Op op;
-  const char* feature;
-  int lanes;
-  llvm::Intrinsic::ID intrinsic;
-  /// Whether it also adds its result to a first operand.
-  bool accumulates;
-};
-
-/// The instruction that computes the whole of this expression, or null.
-const DotInstruction* find_dot_instruction(const tir::Expr& expr, const tir::Target& target);
+/// The instruction of a CPU that computes the whole of this expression.
+std::optional<tir::MatrixInstruction> find_dot_instruction(const tir::Expr& expr, const tir::Target& target);
 
 /// `addend + dot(left, right)`, on vectors of i32. The addend may be null.
-llvm::Value* emit_dot_instruction(llvm::IRBuilder<>& builder, const DotInstruction& instruction,
+llvm::Value* emit_dot_instruction(llvm::IRBuilder<>& builder, const tir::MatrixInstruction& instruction,
                                   llvm::Value* addend, llvm::Value* left, llvm::Value* right);
 
 }  // namespace ingot::codegen

@@ -6,7 +6,7 @@
 
 #include "codegen/launch_plan.h"
 #include "tir/arith/analyzer.h"
-#include "tir/target.h"
+#include "tir/target/target.h"
 
 namespace ingot::codegen {
 

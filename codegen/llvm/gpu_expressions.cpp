@@ -5,6 +5,7 @@
 #include <llvm/IR/Module.h>
 
 #include "codegen/llvm/gpu_emitter.h"
+#include "tir/target/instructions.h"
 #include "codegen/llvm/math_functions.h"
 #include "codegen/narrow_indices.h"
 
@@ -26,11 +27,11 @@ bool is_dot_of_bytes(const Expr& expr) {
          std::ranges::all_of(expr.operand(0).operands(), is_widened_bytes);
 }
 
-Intrinsic::ID mma_for(tir::Type left) {
-  if (left.dtype == DType::F32) return Intrinsic::nvvm_mma_m16n8k8_row_col_tf32;
-  if (left.dtype == DType::BF16) return Intrinsic::nvvm_mma_m16n8k16_row_col_bf16;
-  return left.lanes == 8 ? Intrinsic::nvvm_mma_m16n8k16_row_col_f32_f32
-                         : Intrinsic::nvvm_mma_m16n8k8_row_col_f32_f32;
+tir::MatrixInstruction find_instruction(const tir::Target& target, Op op, DType left, DType right, int64_t depth) {
+  for (const tir::MatrixInstruction& row : tir::instructions_of(target)) {
+    if (row.op == op && row.left == left && row.right == right && row.depth == depth) return row;
+  }
+  throw Error("{} has no {} of {} with a depth of {}", target.cpu, name_of(op), name_of(left), depth);
 }
 
 }  // namespace
@@ -89,10 +90,8 @@ llvm::Value* GpuEmitter::emit_shuffle(const Expr& expr) {
 /// The instruction takes its fragments as so many 32-bit registers.
 llvm::Value* GpuEmitter::emit_mma(const Expr& expr) {
   const tir::Type left = expr.operand(0).type();
-  const int64_t depth = left.lanes * 2;
-  if (target_.gpu->capability < 80 && (left.dtype != DType::F16 || depth > 8))
-    throw Error("{} has no mma of {} with a depth of {}", target_.cpu, name_of(left.dtype), depth);
-  llvm::Function* mma = Intrinsic::getDeclaration(&module_, mma_for(left));
+  const tir::MatrixInstruction instruction = find_instruction(target_, Op::Mma, left.dtype, left.dtype, int64_t{2} * left.lanes);
+  llvm::Function* mma = Intrinsic::getDeclaration(&module_, llvm::Function::lookupIntrinsicID(instruction.intrinsic));
   Values registers;
   for (size_t position = 0; position < expr.operands().size(); ++position) {
     const Expr& fragment = expr.operand(position);
@@ -116,13 +115,13 @@ llvm::Value* GpuEmitter::emit_mma(const Expr& expr) {
   return result;
 }
 
-/// LLVM 19 has no intrinsic for dp4a.
 llvm::Value* GpuEmitter::emit_dot_product(const Expr& sum, const Expr& addend) {
   llvm::Type* word = builder_.getInt32Ty();
-  std::string instruction = "dp4a";
+  const Expr& products = sum.operand(0);
+  const std::string instruction(find_instruction(target_, Op::ReduceAdd, products.operand(0).operand(0).dtype(),
+                                                 products.operand(1).operand(0).dtype(), products.lanes()).intrinsic);
   Values operands;
-  for (const Expr& factor : sum.operand(0).operands()) {
-    instruction += factor.operand(0).dtype() == DType::I8 ? ".s32" : ".u32";
+  for (const Expr& factor : products.operands()) {
     operands.push_back(builder_.CreateBitCast(emit(factor.operand(0)), word));
   }
   operands.push_back(emit(addend));

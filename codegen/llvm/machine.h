@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "tir/target.h"
+#include "tir/target/target.h"
 
 namespace llvm {
 class Module;

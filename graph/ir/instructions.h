@@ -57,7 +57,7 @@ struct Assemble final : Instruction {
 };
 
 /// A call of a tensor program, whose parameters are the node's inputs and then its outputs.
-struct CallKernel final : Instruction {
+struct CallKernel : Instruction {
   std::string name() const override { return "call"; }
   std::string attributes() const override;
 
@@ -73,6 +73,8 @@ struct CallKernel final : Instruction {
   std::vector<size_t> reusable_inputs;
   /// If set, the call is made only where this holds of the sizes. Another call then writes the same memory.
   Expr condition;
+  /// How many such calls there are, this one included.
+  int versions = 1;
 };
 
 }  // namespace ingot::graph

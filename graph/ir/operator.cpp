@@ -60,6 +60,22 @@ Buffer Definition::reduce(std::string name, const Shape& shape, Reducer reducer,
   return stages_.emplace_back(std::move(stage)).output;
 }
 
+Buffer Definition::reduce(std::string name, const Shape& shape, Combiner combiner, const Shape& extents,
+                          const std::function<std::vector<Expr>(const Indices&, const Indices&)>& term) {
+  Shape with_count{std::ssize(combiner.identities)};
+  with_count.insert(with_count.end(), shape.begin(), shape.end());
+  Buffer result = reduce(std::move(name), with_count, Reducer::Combiner, extents,
+                         [&](const Indices& at, const Indices& cell) {
+                           const std::vector<Expr> values = term({at.begin() + 1, at.end()}, cell);
+                           Expr chosen = values.back();
+                           for (int64_t i = std::ssize(values) - 1; i-- > 0;)
+                             chosen = tir::select(tir::equal(at[0], i), values[i], chosen);
+                           return chosen;
+                         });
+  latest().combiner = std::make_shared<const Combiner>(std::move(combiner));
+  return result;
+}
+
 Buffer Definition::scatter(std::string name, const Shape& shape, const Shape& domain,
                            const std::function<Placed(const Indices&)>& element) {
   Stage stage;
@@ -76,15 +92,6 @@ void Definition::procedure(std::string name, const Shape& domain,
   Stage stage{.annotations = {{tir::hint::kProcedure, std::move(name)}}};
   stage.procedure = body(add_axes(stage, domain, tir::AxisKind::Spatial));
   if (stage.procedure) stages_.push_back(std::move(stage));
-}
-
-void Definition::annotate(const std::string& key, std::string value) {
-  stages_.back().annotations[key] = std::move(value);
-}
-
-void Definition::keep_as(std::string role) {
-  annotate(tir::hint::kStored, "true");
-  annotate(tir::hint::kRole, std::move(role));
 }
 
 void Definition::replace(const std::unordered_map<Buffer, Buffer>& buffers, std::vector<Stage> stages) {

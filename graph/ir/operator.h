@@ -14,7 +14,17 @@ namespace ingot::graph {
 using tir::Buffer;
 using Indices = std::vector<Expr>;
 
-enum class Reducer : uint8_t { Sum, Product, Min, Max };
+enum class Reducer : uint8_t { Sum, Product, Min, Max, Combiner };
+
+/// How several values are reduced together, where each step of one depends on the others: a peak and a total
+/// relative to it, or a count, a mean and a variance.
+struct Combiner {
+  /// The values before any term.
+  std::vector<Expr> identities;
+  /// From the values so far and those of one more term. They are updated in order, so none may use the old
+  /// value of one before it.
+  std::function<std::vector<Expr>(const std::vector<Expr>& values, const std::vector<Expr>& term)> combine;
+};
 
 /// One step of a compute definition: for every point of the axes at which `condition` holds,
 /// `output[indices]` is set to `value`, or with a reducer is combined with it.
@@ -27,11 +37,16 @@ struct Stage {
   Expr condition;
   Expr value;
   std::optional<Reducer> reducer;
+  /// Set for that reducer. The first axis then counts the values that are reduced together.
+  std::shared_ptr<const Combiner> combiner;
   /// Where set, it stands for all of the above but the axes: it is run for each of their points.
   tir::Stmt procedure;
   tir::Annotations annotations;
   /// Whether it stores a short float as such even where rounding is skipped.
   bool keeps_dtype = false;
+  /// How often a map would count as evaluated for each of its elements, if it were written out in this stage.
+  /// Zero leaves that to the numbers of their points.
+  double reads_per_element = 0;
 };
 
 /// A value, and the condition under which it counts.
@@ -73,6 +88,9 @@ class Definition {
   /// Makes `result[i]` the combination of `term(i, r)` over all `r` within `extents`.
   Buffer reduce(std::string name, const Shape& shape, Reducer reducer, const Shape& extents,
                 const std::function<Guarded(const Indices&, const Indices&)>& term);
+  /// Makes `result[n, i]` the nth of the values that `term(i, r)` combine to, over all `r` within `extents`.
+  Buffer reduce(std::string name, const Shape& shape, Combiner combiner, const Shape& extents,
+                const std::function<std::vector<Expr>(const Indices&, const Indices&)>& term);
   /// Makes a buffer whose elements are each written exactly once, by some point of `domain`.
   Buffer scatter(std::string name, const Shape& shape, const Shape& domain,
                  const std::function<Placed(const Indices&)>& element);
@@ -83,12 +101,7 @@ class Definition {
   Buffer buffer(std::string name, DType dtype, const Shape& shape);
   void procedure(std::string name, const Shape& domain, const std::function<tir::Stmt(const Indices&)>& body);
 
-  /// Leaves a hint for the schedule rules on the latest stage.
-  void annotate(const std::string& key, std::string value);
-  /// Keeps the latest stage from being inlined, and tells the rules what part it plays.
-  void keep_as(std::string role);
-  /// Has the latest stage round to its dtype in any case, as an operand of a matrix instruction must.
-  void keep_dtype() { stages_.back().keeps_dtype = true; }
+  Stage& latest() { return stages_.back(); }
   /// Puts other buffers in the place of some, and these stages in the place of all.
   void replace(const std::unordered_map<Buffer, Buffer>& buffers, std::vector<Stage> stages);
   /// Declares the next output, which must be a buffer made here.
@@ -143,7 +156,7 @@ class Operator {
 Definition define(const Operator& op, const std::vector<Value>& inputs);
 /// The same for a node, which may skip rounding.
 Definition define(const Node& node);
-/// Runs that of `op`, which is the node's operator or a version of it, on the definition's buffers.
+/// Runs that of `op`, which is the node's operator or another way to compute it, on the definition's buffers.
 void define(const Node& node, const Operator& op, Definition& definition);
 
 /// The type in which sums of `dtype` are kept: f32 for the 16-bit floats.

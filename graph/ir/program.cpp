@@ -3,27 +3,31 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "tir/arith/analyzer.h"
 #include "tir/ir/hints.h"
 #include "tir/ir/traverse.h"
 
 namespace ingot::graph {
 namespace {
 
-tir::Block to_block(const Stage& stage) {
-  tir::Block block{.axes = stage.axes, .body = stage.procedure, .annotations = stage.annotations};
-  if (stage.procedure) {
-    block.name = stage.annotations.at(tir::hint::kProcedure);
-    return block;
+/// All the values of one point are updated in one instance of the block, so it has no axis that counts them.
+void combine_together(const Stage& stage, tir::Block& block) {
+  const tir::Var which = block.axes.front().var;
+  block.axes.erase(block.axes.begin());
+  std::vector<Expr> values;
+  std::vector<Expr> term;
+  for (int64_t i = 0; i < std::ssize(stage.combiner->identities); ++i) {
+    values.push_back(stage.output(tir::substitute(stage.indices, {{which, i}})));
+    term.push_back(tir::simplify(tir::substitute(stage.value, {{which, i}})));
   }
-  block.name = stage.output->name;
-  Expr value = stage.value;
-  if (stage.reducer) {
-    block.init = tir::Store{stage.output, stage.indices, identity_of(*stage.reducer, value.dtype())};
-    value = combine(*stage.reducer, stage.output(stage.indices), value);
-  }
-  block.body = tir::Store{stage.output, stage.indices, value};
-  if (stage.condition && !stage.condition.is_integer(1)) block.body = tir::If{stage.condition, block.body};
-  return block;
+  const auto store = [&](const std::vector<Expr>& results) {
+    std::vector<tir::Stmt> stores;
+    for (size_t i = 0; i < values.size(); ++i)
+      stores.emplace_back(tir::Store{stage.output, values[i].operands(), results[i]});
+    return tir::sequence(stores);
+  };
+  block.init = store(stage.combiner->identities);
+  block.body = store(stage.combiner->combine(values, term));
 }
 
 void find_temporaries(tir::Function& function) {
@@ -59,6 +63,22 @@ void find_sizes(tir::Function& function) {
 }
 
 }  // namespace
+
+tir::Block to_block(const Stage& stage) {
+  tir::Block block{.axes = stage.axes, .body = stage.procedure, .annotations = stage.annotations};
+  block.name = stage.procedure ? stage.annotations.at(tir::hint::kProcedure) : stage.output->name;
+  if (stage.combiner) {
+    combine_together(stage, block);
+  } else if (stage.reducer) {
+    block.init = tir::Store{stage.output, stage.indices, identity_of(*stage.reducer, stage.value.dtype())};
+    block.body =
+        tir::Store{stage.output, stage.indices, combine(*stage.reducer, stage.output(stage.indices), stage.value)};
+  } else if (!stage.procedure) {
+    block.body = tir::Store{stage.output, stage.indices, stage.value};
+  }
+  if (stage.condition && !stage.condition.is_integer(1)) block.body = tir::If{stage.condition, block.body};
+  return block;
+}
 
 tir::Function to_program(std::string name, std::vector<Buffer> parameters, const std::vector<Stage>& stages) {
   std::vector<tir::Stmt> nests;

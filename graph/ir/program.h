@@ -6,6 +6,8 @@
 
 namespace ingot::graph {
 
+/// The stage as a block whose axes have no bindings yet.
+tir::Block to_block(const Stage& stage);
 /// A program with one block, in its own loops, for each stage. Its sizes are the variables that are left
 /// free, in order of appearance, and every other buffer that it touches is a temporary.
 tir::Function to_program(std::string name, std::vector<Buffer> parameters, const std::vector<Stage>& stages);

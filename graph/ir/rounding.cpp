@@ -117,10 +117,9 @@ class PickTracer {
     if (input != definition.inputs().end())
       return is_picked(node.inputs[input - definition.inputs().begin()]);
     const auto stage = std::ranges::find(definition.stages(), buffer, &Stage::output);
-    if (stage == definition.stages().end() || stage->reducer == Reducer::Sum ||
-        stage->reducer == Reducer::Product)
-      return false;
-    return is_picked(stage->value, node, definition);
+    if (stage == definition.stages().end()) return false;
+    const bool picks = !stage->reducer || stage->reducer == Reducer::Min || stage->reducer == Reducer::Max;
+    return picks && is_picked(stage->value, node, definition);
   }
 
   bool is_picked(const Expr& expr, const Node& node, const Definition& definition) {

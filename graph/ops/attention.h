@@ -1,49 +1,59 @@
 #pragma once
 
 #include "graph/ops/elementwise.h"
-#include "tir/rules/knobs.h"
-#include "tir/target.h"
 
 namespace ingot::graph {
 
-/// Elementwise steps that lead from one value to another, such as the scaling and masking of scores.
-struct ElementwiseChain {
-  struct Step {
-    std::shared_ptr<const Operator> op;
-    /// Positions in the list that holds the chain's start, then `operands`, then each step's result.
-    std::vector<size_t> inputs;
-  };
-  /// The other values that the steps read.
-  std::vector<Value> operands;
-  std::vector<Step> steps;
+/// `weight(softmax(score(query × keys))) × values`. The first inputs are [batch..., queries, depth],
+/// [batch..., depth, keys] and [batch..., keys, width].
+///
+/// With a cache, the keys and values are its first tokens and then the new ones, each as [batch, heads, tokens,
+/// head size]. Neighbouring heads of queries may share a head of those.
+struct Attention final : Operator {
+  /// The last two are there only with a cache. The operands of `score` follow, and then those of `weight`.
+  enum Input : uint8_t { kQuery, kKeys, kValues, kPastKeys, kPastValues };
+  class Elements;
+
+  std::string name() const override { return cached_tokens ? "cached_attention" : "attention"; }
+  void define(Definition& definition) const override;
+
+  /// Null if there is no cache.
+  Expr cached_tokens;
+  double key_scale = 1;
+  /// Scaling and masking. Its first argument is the product of a query and a key.
+  Elementwise score;
+  /// Its first argument is a result of the softmax. It only scales or clears whole rows of those, so it may as
+  /// well be applied to a row's common factor.
+  Elementwise weight;
 };
 
-/// Makes the stages of a chain's steps. Its other operands are the definition's inputs in [begin, end).
-Buffer run_steps(Definition& definition, const std::vector<ElementwiseChain::Step>& steps,
-                 const Buffer& start, size_t begin, size_t end);
-/// Makes a copy of `source` as `dtype`, which stays a stage of its own and has this role for the rules.
-Buffer store_as(Definition& definition, std::string name, const Buffer& source, DType dtype,
-                const char* role);
-/// Makes the stages from the products of queries and keys to what the values are weighed with, on a CPU.
-/// The operands of the two chains are the definition's last inputs, from these positions on.
-Buffer attention_weights(Definition& definition, const Buffer& products,
-                         const std::vector<ElementwiseChain::Step>& before,
-                         const std::vector<ElementwiseChain::Step>& after, size_t first_before,
-                         size_t first_after);
-/// The usual width of the panels that the keys or the values are packed in.
-int64_t attention_panel(const Value& query, const Value& right, const tir::Target& target);
+/// The operands as every way to compute attention sees them. `head` stands for all the indices of the batch.
+class Attention::Elements {
+ public:
+  Elements(const Attention& op, const Definition& definition);
 
-/// `after(softmax(before(query × key))) × value`, in a form that needs only a few rows of scores at a time.
-/// The operands are [batch..., queries, depth], [batch..., depth, keys] and [batch..., keys, width], with the
-/// same batch.
-Value attention(Builder& builder, const Value& query, const Value& key, const Value& value,
-                const ElementwiseChain& before, const ElementwiseChain& after, const tir::Target& target);
-/// The same in the form that suits a GPU.
-Value tiled_attention(Builder& builder, const Value& query, const Value& key, const Value& value,
-                      const ElementwiseChain& before, const ElementwiseChain& after);
+  Expr query(const Indices& head, const Expr& query, const Expr& element) const;
+  Expr key(const Indices& head, const Expr& token, const Expr& element) const;
+  Expr value(const Indices& head, const Expr& token, const Expr& element) const;
+  /// These take and give floats as they are summed.
+  Expr score(const Expr& product, const Indices& head, const Expr& query, const Expr& token) const;
+  Expr weight(const Expr& share, const Indices& head, const Expr& query) const;
 
-/// If that made the node, and the knobs want other panels for its keys or values: the same with those. Else
-/// null.
-Value repack_attention(Builder& builder, const Node& node, const tir::Target& target, tir::Knobs& knobs);
+  DType dtype;
+  Shape heads;
+  Expr queries;
+  Expr tokens;
+  Expr depth;
+  Expr width;
+
+ private:
+  Expr cached(Input past, Input fresh, const Indices& head, const Expr& token, const Expr& element) const;
+  Expr evaluate(const Elementwise& map, size_t first_input, const Expr& argument, const Indices& at) const;
+
+  const Attention& op_;
+  std::vector<Buffer> inputs_;
+  Expr cached_tokens_;
+  size_t first_operand_;
+};
 
 }  // namespace ingot::graph

@@ -1,6 +1,7 @@
 #include "graph/ops/blocked.h"
 
 #include "graph/ops/elementwise.h"
+#include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/quantized.h"
 
@@ -112,6 +113,27 @@ std::optional<BlockedMatrix> as_blocked(Builder& builder, const Value& matrix, s
   if (!numbers || !is_code(numbers->data.dtype()) || numbers->data.shape() != matrix.shape())
     return std::nullopt;
   return pack(builder, *numbers, axis);
+}
+
+std::string NarrowMatMul::attributes() const {
+  return format ? fmt::format("bits={}, block={}", format->bits, format->block) : "narrow";
+}
+
+void NarrowMatMul::define(Definition& definition) const {
+  const Buffer& left = definition.input(0);
+  const Buffer& weights = definition.input(1);
+  const auto weight = [&](const Expr& k, const Expr& column) {
+    if (!format) return widen(weights({k, column}));
+    const Indices block{column, tir::floor_div(k, format->block)};
+    return format->element(k, weights({column, tir::floor_div(k, format->codes_in_word())}), definition.input(2)(block),
+                           format->zero_point ? Expr(*format->zero_point) : definition.input(3)(block));
+  };
+  const Shape shape = joined(batch_of(left->shape, 1), {weights->shape[format ? 0 : 1]});
+  const Buffer sum = definition.reduce("sum", shape, Reducer::Sum, {left->shape.back()},
+                                       [&](const Indices& at, const Indices& k) {
+                                         return widen(left(joined(batch_of(at, 1), k))) * weight(k[0], at.back());
+                                       });
+  definition.output(definition.compute("matmul", shape, [&](const Indices& at) { return unwiden(left->dtype, sum(at)); }));
 }
 
 Value widen_rows(Builder& builder, const BlockedMatrix& matrix, DType dtype) {

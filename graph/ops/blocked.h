@@ -48,6 +48,17 @@ struct BlockedMatrix {
 /// no change of parameters along it: its rows along that axis, packed.
 std::optional<BlockedMatrix> as_blocked(Builder& builder, const Value& matrix, size_t axis);
 
+/// `left[..., depth]` times a constant matrix that stays as narrow as the model has it. The other inputs are the
+/// parts of a BlockedMatrix whose rows are the product's columns; or with no format, [depth, columns] of
+/// 16-bit floats.
+struct NarrowMatMul final : Operator {
+  std::string name() const override { return "matmul"; }
+  std::string attributes() const override;
+  void define(Definition& definition) const override;
+
+  std::optional<BlockFormat> format;
+};
+
 /// The elements of `matrix`, whose parts may have any dimensions before the last.
 Value widen_rows(Builder& builder, const BlockedMatrix& matrix, DType dtype);
 

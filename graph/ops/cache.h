@@ -2,8 +2,7 @@
 
 // A decoder's cache holds the keys or values of the tokens so far, as [batch, heads, tokens, head size].
 
-#include "graph/ops/attention.h"
-#include "graph/ops/versioned.h"
+#include "graph/ir/builder.h"
 
 namespace ingot::graph {
 
@@ -21,26 +20,6 @@ struct WriteTokens final : Operator {
   void define(Definition& definition) const override;
 
   Expr length;
-};
-
-/// Attention that reads keys and values where they lie: the first `length` tokens of a cache, and then the
-/// new ones. Neighbouring heads of queries may share a head of those.
-struct CachedAttention final : Versioned {
-  /// The chains' operands follow these.
-  enum Input : uint8_t { kQuery, kPastKeys, kNewKeys, kPastValues, kNewValues, kFirstOperand };
-
-  std::string name() const override { return "cached_attention"; }
-  /// Dot products with the keys, and a weighted sum of the values. Nothing is copied.
-  void define_step(Definition& definition) const override;
-  /// Packs the keys and values, as plain attention does.
-  void define_bulk(Definition& definition) const override;
-
-  Expr length;
-  double key_scale = 1;
-  ElementwiseChain before;
-  ElementwiseChain after;
-  int64_t key_panel = 0;
-  int64_t value_panel = 0;
 };
 
 }  // namespace ingot::graph

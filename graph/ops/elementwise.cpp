@@ -97,18 +97,15 @@ bool Elementwise::is(tir::Op op) const {
 }
 
 void Elementwise::define(Definition& definition) const {
-  definition.output(stage(definition, definition.inputs()));
-}
-
-Buffer Elementwise::stage(Definition& definition, const std::vector<Buffer>& inputs) const {
+  const std::vector<Buffer>& inputs = definition.inputs();
   std::vector<Shape> shapes;
   for (const Buffer& input : inputs) shapes.push_back(input->shape);
-  return definition.compute(label, aligned_shape(shapes), [&](const Indices& at) {
+  definition.output(definition.compute(label, aligned_shape(shapes), [&](const Indices& at) {
     tir::Substitution elements;
     for (size_t i = 0; i < arguments.size(); ++i)
       elements[arguments[i]] = inputs[i](broadcast_indices(shapes[i], at));
     return tir::substitute(body, elements);
-  });
+  }));
 }
 
 Value map(Builder& builder, std::string label, std::vector<Value> inputs, const ElementFunction& function) {

@@ -10,8 +10,6 @@ struct Elementwise final : Operator {
   std::string name() const override { return label; }
   std::string attributes() const override;
   void define(Definition& definition) const override;
-  /// Its one stage, on any buffers.
-  Buffer stage(Definition& definition, const std::vector<Buffer>& inputs) const;
   /// Whether it is exactly `op` applied to its inputs, in order.
   bool is(tir::Op op) const;
 

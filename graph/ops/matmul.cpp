@@ -13,22 +13,26 @@ Expr batched(const Buffer& buffer, const Indices& batch, const Indices& own) {
   return buffer(joined(broadcast_indices(batch_of(buffer->shape, own.size()), batch), own));
 }
 
+Expr unwiden(DType dtype, const Expr& sum) {
+  return sum.dtype() == accumulator_of(dtype) ? tir::cast(dtype, sum) : sum;
+}
+
 void MatMul::define(Definition& definition) const {
   const Buffer& left = definition.input(0);
   const Buffer& right = definition.input(1);
   const Expr depth = left->shape.back();
-  definition.require(tir::equal(depth, right->shape.end()[-2]),
+  definition.require(tir::equal(depth, rows_of(right->shape)),
                      "the left operand has {} columns, but the right one has {} rows",
-                     {depth, right->shape.end()[-2]});
+                     {depth, rows_of(right->shape)});
   const Shape shape = joined(aligned_shape({batch_of(left->shape), batch_of(right->shape)}),
-                             {left->shape.end()[-2], right->shape.back()});
+                             {rows_of(left->shape), right->shape.back()});
   const Buffer sum =
       definition.reduce("sum", shape, Reducer::Sum, {depth}, [&](const Indices& at, const Indices& k) {
-        return widen(batched(left, batch_of(at), {at.end()[-2], k[0]})) *
-               widen(batched(right, batch_of(at), {k[0], at.back()}));
+        return multiply(batched(left, batch_of(at), {rows_of(at), k[0]}),
+               batched(right, batch_of(at), {k[0], at.back()}));
       });
   definition.output(definition.compute("matmul", shape,
-                                       [&](const Indices& at) { return tir::cast(left->dtype, sum(at)); }));
+                                       [&](const Indices& at) { return unwiden(left->dtype, sum(at)); }));
 }
 
 Value matmul(Builder& builder, const Value& left, const Value& right) {
@@ -47,16 +51,9 @@ Value matmul(Builder& builder, const Value& left, const Value& right) {
   const Shape batch = broadcast_shapes(builder, {batch_of(left.shape()), batch_of(right.shape())});
   const auto resolved = [&](const Value& operand) {
     return resolve_broadcast(builder, operand,
-                             joined(batch, {operand.shape().end()[-2], operand.shape().back()}));
+                             joined(batch, {rows_of(operand.shape()), operand.shape().back()}));
   };
   return builder.emit(MatMul(), {resolved(left), resolved(right)});
-}
-
-Value with_batch_as_rows(Builder& builder, const Value& left,
-                         const std::function<Value(const Value&)>& multiply) {
-  const Shape rows = batch_of(left.shape(), 1);
-  const Value product = multiply(reshape(builder, left, {tir::product(rows), left.shape().back()}));
-  return reshape(builder, product, joined(rows, {product.shape().back()}));
 }
 
 }  // namespace ingot::graph

@@ -6,11 +6,24 @@ namespace ingot::graph {
 
 /// All but the last `own` extents or indices.
 Shape batch_of(const Shape& shape, size_t own = 2);
+/// The extent or index of the rows, in [batch..., rows, columns].
+inline const Expr& rows_of(const Shape& matrices) { return matrices[matrices.size() - 2]; }
 /// Loads from a buffer whose leading dimensions broadcast to `batch`.
 Expr batched(const Buffer& buffer, const Indices& batch, const Indices& own);
 
+/// An operator that sums products of the elements of its first two inputs.
+struct Product : Operator {
+  /// The term that an element of each adds. Another one serves elements that each hold several numbers.
+  std::function<Expr(const Expr&, const Expr&)> multiply = [](const Expr& left, const Expr& right) {
+    return widen(left) * widen(right);
+  };
+};
+
+/// A sum as a result: one that was widened from `dtype` goes back to it.
+Expr unwiden(DType dtype, const Expr& sum);
+
 /// [batch..., M, K] times [batch..., K, N]. The batch dimensions broadcast as in Elementwise.
-struct MatMul final : Operator {
+struct MatMul final : Product {
   std::string name() const override { return "matmul"; }
   void define(Definition& definition) const override;
 };
@@ -18,9 +31,5 @@ struct MatMul final : Operator {
 /// NumPy's matmul, vectors and broadcasting included.
 Value matmul(Builder& builder, const Value& left, const Value& right);
 
-/// For a product whose whole batch shares the right operand, and so is only so many more rows. `multiply`
-/// gets `left` as one matrix, and its result gets the batch back.
-Value with_batch_as_rows(Builder& builder, const Value& left,
-                         const std::function<Value(const Value&)>& multiply);
 
 }  // namespace ingot::graph

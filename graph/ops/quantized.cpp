@@ -168,6 +168,11 @@ std::optional<std::pair<Quantized, Quantized>> byte_operands(Builder& builder, c
   return right && !left->scale && !right->scale ? std::optional(std::pair(*left, *right)) : std::nullopt;
 }
 
+bool suits_bytes(const Conv& conv, const Shape& weight) {
+  constexpr int64_t kBytesInWord = 4;
+  return static_shape(weight) && (conv.groups == 1 || weight[1].integer() % kBytesInWord == 0);
+}
+
 Quantized with_bytes(Builder& builder, const Quantized& numbers, DType dtype) {
   if (numbers.data.dtype() == dtype) return numbers;
   return {flip_sign(builder, numbers.data), unless_zero(builder, flip_sign(builder, zero_point_of(numbers))),

@@ -5,7 +5,7 @@
 
 #include <optional>
 
-#include "graph/ir/builder.h"
+#include "graph/ops/window.h"
 
 namespace ingot::graph {
 
@@ -48,6 +48,9 @@ std::optional<Quantized> as_quantized(Builder& builder, const Value& value);
 /// The two operands of an i32 product or convolution, if both are centred bytes.
 std::optional<std::pair<Quantized, Quantized>> byte_operands(Builder& builder, const Node& node);
 
+/// Whether a convolution's weight has constant extents, and whole words of bytes in each group. A depthwise one
+/// has no depth to speak of, and is better off in floats.
+bool suits_bytes(const Conv& conv, const Shape& weight);
 /// The same numbers with data of the other type of byte, if that is `dtype`. Two such changes cancel.
 Quantized with_bytes(Builder& builder, const Quantized& numbers, DType dtype);
 /// Turns i8 into u8 by adding 128, and u8 into i8 by taking it away.

@@ -6,6 +6,7 @@
 
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
+#include "graph/ops/quantized.h"
 #include "tir/arith/analyzer.h"
 #include "tir/text/printer.h"
 
@@ -104,7 +105,8 @@ void Conv::define(Definition& definition) const {
   const Shape extents = window_extents(definition, input->shape, window);
   if (weight.rank() != input.rank())
     throw Error("the weight has rank {}, but the input {}", weight.rank(), input.rank());
-  if (weight->dtype != input->dtype) {
+  // An instruction for bytes may want a sign on one side only.
+  if (weight->dtype != input->dtype && !(is_byte(weight->dtype) && is_byte(input->dtype))) {
     throw Error("the weight is {}, but the input is {}", runtime::name_of(weight->dtype),
                 runtime::name_of(input->dtype));
   }
@@ -122,40 +124,24 @@ void Conv::define(Definition& definition) const {
                        {weight->shape[i + 2], window[i].kernel});
   }
 
-  const Shape shape = joined(joined({input->shape[0]}, extents), {outputs});
+  const Shape pixels = joined({input->shape[0]}, extents);
+  const Expr group_outputs = definition.size(tir::floor_div(outputs, groups));
+  const bool is_padded = std::ranges::any_of(window, &WindowAxis::is_padded);
+  // With an axis of their own, the groups are a batch of matrix products.
+  const auto group_of = [&](const Indices& at) { return at[pixels.size()]; };
+  const auto output_of = [&](const Indices& at) { return group_of(at) * group_outputs + at.back(); };
   const auto term = [&](const Indices& at, const Indices& k) {
-    const Expr group = tir::floor_div(at.back(), tir::floor_div(outputs, groups));
-    const Guarded element = under_window(input, window, at, k, (groups == 1 ? 0 : group * depth) + k.back());
-    return Guarded(widen(element.value) * widen(weight(joined({at.back(), k.back()}, batch_of(k, 1)))),
-                   element.condition);
+    Guarded element = under_window(input, window, at, k, groups == 1 ? k.back() : group_of(at) * depth + k.back());
+    if (is_padded && definition.inputs().size() > 2)
+      element = tir::if_else(element.condition, element.value, definition.input(2)({}));
+    const Expr factor = weight(joined({groups == 1 ? at.back() : output_of(at), k.back()}, batch_of(k, 1)));
+    return Guarded(multiply(element.value, factor), is_padded ? element.condition : Expr());
   };
-  const Buffer sum =
-      definition.reduce("sum", shape, Reducer::Sum, joined(kernel_shape(window), {depth}), term);
-  definition.output(
-      definition.compute("conv", shape, [&](const Indices& at) { return tir::cast(input->dtype, sum(at)); }));
-}
-
-bool has_fixed_filters(const Shape& weight) {
-  return static_shape(weight).has_value() && !weight[0].is_integer(0) && !weight[1].is_integer(0);
-}
-
-bool is_depthwise(const Conv& conv, const Shape& weight) {
-  return conv.groups > 1 && weight[0].is_integer(conv.groups) && weight[1].is_integer(1);
-}
-
-std::vector<size_t> filter_axes(const Shape& weight) {
-  std::vector<size_t> axes(weight.size() - 1);
-  std::iota(axes.begin(), axes.end(), 1);
-  return axes;
-}
-
-Buffer scatter_pixels(Definition& definition, const Buffer& sum, const Shape& pixels, DType dtype) {
-  const Expr& groups = sum->shape[0];
-  const Expr& outputs = sum->shape[2];
-  return definition.scatter("conv", joined(pixels, {outputs * groups}), sum->shape, [&](const Indices& at) {
-    return Placed{joined(tir::unflatten_index(at[1], pixels), {at[0] * outputs + at[2]}),
-                  tir::cast(dtype, sum(at))};
-  });
+  const Shape domain = joined(pixels, groups == 1 ? Shape{outputs} : Shape{groups, group_outputs});
+  const Buffer sum = definition.reduce("sum", domain, Reducer::Sum, joined(kernel_shape(window), {depth}), term);
+  definition.output(definition.scatter("conv", joined(pixels, {outputs}), domain, [&](const Indices& at) {
+    return Placed{groups == 1 ? at : joined(batch_of(at), {output_of(at)}), unwiden(input->dtype, sum(at))};
+  }));
 }
 
 std::string Pool::name() const {

@@ -3,7 +3,7 @@
 // Operators that slide a window over any number of spatial dimensions. Their data is channels-last,
 // [N, spatial..., C]: the frontend puts transposes around them, and layout propagation cancels those.
 
-#include "graph/ir/builder.h"
+#include "graph/ops/matmul.h"
 
 namespace ingot::graph {
 
@@ -38,8 +38,8 @@ Guarded under_window(const Buffer& input, const Window& window, const Indices& p
                      const Expr& channel);
 
 /// The weight is [output channels, input channels / groups, kernel...], as in ONNX. A bias is a separate
-/// node.
-struct Conv final : Operator {
+/// node. A third input, if there is one, is the scalar that the padding holds.
+struct Conv final : Product {
   Conv(Window window, int64_t groups) : window(std::move(window)), groups(groups) {}
   std::string name() const override { return "conv"; }
   std::string attributes() const override;
@@ -48,16 +48,6 @@ struct Conv final : Operator {
   Window window;
   int64_t groups;
 };
-
-/// Whether a Conv's weight has constant extents and some channels, as every fast form of it needs.
-bool has_fixed_filters(const Shape& weight);
-/// Whether there is one output channel to each input channel.
-bool is_depthwise(const Conv& conv, const Shape& weight);
-/// The axes of the weight that are summed over.
-std::vector<size_t> filter_axes(const Shape& weight);
-/// Makes the result of a convolution that was computed as the product `sum[group, pixel, output in group]`.
-/// `pixels` is [N, spatial...].
-Buffer scatter_pixels(Definition& definition, const Buffer& sum, const Shape& pixels, DType dtype);
 
 struct Pool final : Operator {
   enum class Kind : uint8_t {

@@ -1,14 +1,11 @@
 #include "graph/ir/program.h"
 #include "graph/ops/cache.h"
 #include "graph/ops/movement.h"
-#include "graph/passes/decoders.h"
+#include "graph/passes/attend_to_cache.h"
 #include "graph/passes/rewriter.h"
 
 namespace ingot::graph {
 namespace {
-
-/// Up to here, packing the keys would take longer than the queries do without it.
-constexpr int64_t kMostStepQueries = 8;
 
 /// Keys or values, as `scale` times the Concat of a cache and new tokens.
 struct Source {
@@ -91,34 +88,22 @@ Value whole_cache(const Builder& builder, const Value& past) {
 
 }  // namespace
 
-Value attend_to_cache(Builder& builder, const Value& query, const Value& key, const Value& value,
-                      const ElementwiseChain& before, const ElementwiseChain& after,
-                      const tir::Target& target) {
-  if (target.gpu || query.rank() != kCacheRank || !query.shape()[1].is_integer() ||
-      query.shape()[1].is_integer(0))
-    return {};
-  const std::optional<Source> keys = find_source(builder, key, {0, 1, 3, 2});
-  const std::optional<Source> values = find_source(builder, value, {0, 1, 2, 3});
-  if (!keys || !values || values->scale != 1) return {};
+void attend_to_cache(Builder& builder, Attention& op, std::vector<Value>& inputs) {
+  const Shape& query = inputs[Attention::kQuery].shape();
+  if (query.size() != kCacheRank || !query[1].is_integer() || query[1].is_integer(0)) return;
+  const std::optional<Source> keys = find_source(builder, inputs[Attention::kKeys], {0, 1, 3, 2});
+  const std::optional<Source> values = find_source(builder, inputs[Attention::kValues], {0, 1, 2, 3});
+  if (!keys || !values || values->scale != 1) return;
+  const Value& past_keys = keys->concat.inputs[0];
+  const Value& past_values = values->concat.inputs[0];
+  if (past_keys.shape()[kTokenAxis] != past_values.shape()[kTokenAxis]) return;
 
-  CachedAttention op;
-  op.length = keys->concat.inputs[0].shape()[kTokenAxis];
-  if (op.length != values->concat.inputs[0].shape()[kTokenAxis]) return {};
-  op.is_step = builder.simplify(query.shape()[kTokenAxis] <= kMostStepQueries);
+  op.cached_tokens = past_keys.shape()[kTokenAxis];
   op.key_scale = keys->scale;
-  op.before = before;
-  op.after = after;
-  op.key_panel = attention_panel(query, key, target);
-  op.value_panel = attention_panel(query, value, target);
-
-  std::vector<Value> inputs{query};
-  for (const Source* source : {&*keys, &*values}) {
-    inputs.insert(inputs.end(), {whole_cache(builder, source->concat.inputs[0]), source->concat.inputs[1]});
-    builder.add_origins(source->origins);
-  }
-  for (const ElementwiseChain* chain : {&before, &after})
-    inputs.insert(inputs.end(), chain->operands.begin(), chain->operands.end());
-  return builder.emit(std::move(op), std::move(inputs));
+  inputs = {inputs[Attention::kQuery], keys->concat.inputs[1], values->concat.inputs[1],
+            whole_cache(builder, past_keys), whole_cache(builder, past_values)};
+  builder.add_origins(keys->origins);
+  builder.add_origins(values->origins);
 }
 
 }  // namespace ingot::graph

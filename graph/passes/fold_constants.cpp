@@ -3,7 +3,6 @@
 #include <unordered_set>
 
 #include "graph/ir/program.h"
-#include "graph/ops/winograd.h"
 #include "graph/passes/passes.h"
 
 namespace ingot::graph {
@@ -60,52 +59,51 @@ class Selector {
   Cost spent_;
 };
 
-Function fold_where(const Function& function, const Evaluator& evaluate, Cost& allowance,
-                    const std::function<bool(const Node&)>& is_wanted) {
-  Function constants;
-  Function rest{function.name, function.parameters, {}, function.results};
-  Selector selector(allowance);
-  for (const Node& node : function.nodes)
-    (is_wanted(node) && selector.take(node) ? constants : rest).nodes.push_back(node);
-
-  std::vector<Value*> mentions;
-  for (Node& node : rest.nodes) {
-    for (Value& input : node.inputs) mentions.push_back(&input);
-  }
-  for (Result& result : rest.results) mentions.push_back(&result.value);
-  std::erase_if(mentions, [&](const Value* value) { return !selector.is_folded(*value); });
-  if (mentions.empty()) return rest;
-
-  std::unordered_map<Value, size_t> positions;
-  for (const Value* value : mentions) {
-    if (positions.try_emplace(*value, positions.size()).second) {
-      constants.results.push_back({std::to_string(constants.results.size()), *value});
-    }
-  }
-  std::vector<Value> folded;
-  for (const Tensor& data : evaluate(eliminate_dead_code(constants))) folded.push_back(constant(data));
-  for (Value* value : mentions) *value = folded[positions.at(*value)];
-  return rest;
-}
-
 }  // namespace
 
-Function fold_constants(const Function& function, const Evaluator& evaluate, Cost& allowance) {
-  return fold_where(function, evaluate, allowance, [](const Node&) { return true; });
+ValueSet find_constants(const Function& function, Cost& allowance, const std::function<bool(const Node&)>& is_wanted) {
+  Selector selector(allowance);
+  ValueSet constants;
+  for (const Node& node : function.nodes) {
+    if ((!is_wanted || is_wanted(node)) && selector.take(node)) constants.insert(node.outputs.begin(), node.outputs.end());
+  }
+  return constants;
 }
 
-Function fold_filters(const Function& function, const Evaluator& evaluate, Cost& allowance) {
-  std::unordered_set<Value> wanted;
-  const auto is_wanted = [&](const Node& node) {
-    return std::ranges::any_of(node.outputs, [&](const Value& output) { return wanted.contains(output); });
-  };
-  for (auto node = function.nodes.rbegin(); node != function.nodes.rend(); ++node) {
-    const auto* conv = node->as<Conv>();
-    if (conv && has_winograd_form(*conv, node->inputs[1]) && node->inputs[1]->is_constant)
-      wanted.insert(node->inputs[1]);
-    if (is_wanted(*node)) wanted.insert(node->inputs.begin(), node->inputs.end());
+std::vector<Function> fold_constants(std::vector<Function> functions, const std::function<bool(const Node&)>& is_constant,
+                                     const Evaluator& evaluate) {
+  Function constants;
+  ValueSet computed;
+  std::vector<Value*> mentions;
+  for (Function& function : functions) {
+    for (Node& node : std::exchange(function.nodes, {})) {
+      if (!is_constant(node)) {
+        function.nodes.push_back(std::move(node));
+      } else if (!computed.contains(node.outputs[0])) {
+        computed.insert(node.outputs.begin(), node.outputs.end());
+        constants.nodes.push_back(std::move(node));
+      }
+    }
+    for (Node& node : function.nodes) {
+      for (Value& input : node.inputs) mentions.push_back(&input);
+    }
+    for (Result& result : function.results) mentions.push_back(&result.value);
   }
-  return fold_where(function, evaluate, allowance, is_wanted);
+  std::erase_if(mentions, [&](const Value* value) { return !computed.contains(*value); });
+  if (mentions.empty()) return functions;
+
+  for (const Value* value : mentions) constants.results.push_back({"", *value});
+  constants = eliminate_common_subexpressions(eliminate_dead_code(std::move(constants)));
+  const std::vector<Result> merged = std::exchange(constants.results, {});
+  std::unordered_map<Value, size_t> positions;
+  for (const Result& result : merged) {
+    if (positions.try_emplace(result.value, positions.size()).second)
+      constants.results.push_back({std::to_string(constants.results.size()), result.value});
+  }
+  std::vector<Value> folded;
+  for (const Tensor& data : evaluate(constants)) folded.push_back(constant(data));
+  for (size_t i = 0; i < mentions.size(); ++i) *mentions[i] = folded[positions.at(merged[i].value)];
+  return functions;
 }
 
 }  // namespace ingot::graph

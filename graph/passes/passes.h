@@ -3,13 +3,13 @@
 // The graph passes. `driver/compile.cpp` lists them in order.
 
 #include <functional>
-#include <unordered_map>
+#include <unordered_set>
 
 #include "graph/ir/evaluate.h"
-#include "tir/rules/knobs.h"
-#include "tir/target.h"
 
 namespace ingot::graph {
+
+using ValueSet = std::unordered_set<Value>;
 
 /// Removes the nodes that neither the results nor any effect depend on.
 Function eliminate_dead_code(Function function);
@@ -18,11 +18,12 @@ Function eliminate_dead_code(Function function);
 Function eliminate_common_subexpressions(const Function& function);
 
 /// Leaves in f32 each 16-bit float that a node computes, up to a result or a cast that the model asks for.
-/// What is only moved, as weights are, stays narrow. On a GPU it does so only within what will be one kernel.
-Function skip_rounding(const Function& function, const tir::Target& target);
+/// What is only moved, as weights are, stays narrow. So do the values that `find_narrow` gives, which is asked
+/// only if there is anything to do.
+Function skip_rounding(const Function& function, const std::function<ValueSet()>& find_narrow = nullptr);
 /// Makes 16-bit floats cross the borders of the function's branches and loops as f32, so that `skip_rounding`
 /// can treat each body by itself.
-Function widen_control_flow(const Function& function, const tir::Target& target);
+Function widen_control_flow(const Function& function);
 
 /// Runs a function with no parameters, and returns its results.
 using Evaluator = std::function<std::vector<Tensor>(const Function&)>;
@@ -31,21 +32,22 @@ using Evaluator = std::function<std::vector<Tensor>(const Function&)>;
 /// and other tensors that a few bytes describe.
 inline constexpr Cost kFoldingAllowance{.bytes = 1 << 28, .steps = 1 << 30};
 
-/// Replaces all that depends on constants alone with its value. The builder has done the small cases; these
-/// are the weights, so they are gathered in one function for `evaluate` to compile and run. A node that costs
-/// far more than the data behind it explains is paid for from `allowance`, or else left for each run to
-/// compute.
-Function fold_constants(const Function& function, const Evaluator& evaluate, Cost& allowance);
-/// The same for only those weights that `select_algorithms` has to look into.
-Function fold_filters(const Function& function, const Evaluator& evaluate, Cost& allowance);
+/// The values that depend on constants alone, and are worth computing ahead. The builder has done the small
+/// cases; these are the weights. A node that costs far more than the data behind it explains is paid for from
+/// `allowance`, or else left for each run to compute. Only nodes that `is_wanted` takes are considered.
+ValueSet find_constants(const Function& function, Cost& allowance, const std::function<bool(const Node&)>& is_wanted = nullptr);
+/// Replaces the nodes that `is_constant` takes with their values. They are gathered in one function for
+/// `evaluate` to compile and run, so what several nodes or functions have in common is held once.
+std::vector<Function> fold_constants(std::vector<Function> functions, const std::function<bool(const Node&)>& is_constant,
+                                     const Evaluator& evaluate);
 
 /// Moves transposes down through the operators that do not care about the order of dimensions, until they
 /// cancel. This is what keeps data channels-last from one convolution to the next.
 Function propagate_layouts(const Function& function);
 
 /// Takes the scales out of each product or convolution of dequantized bytes with a constant weight, which
-/// leaves an exact sum of integers. Bytes between layers are stored as the type that the target multiplies.
-Function recognize_quantized_products(const Function& function, const tir::Target& target);
+/// leaves an exact sum of integers. Bytes between layers are stored as `stored_bytes`, if given.
+Function recognize_quantized_products(const Function& function, std::optional<DType> stored_bytes);
 
 /// Moves a constant per-channel scale into the weight of the convolution or product before it, and joins
 /// constant shifts. A batch norm is such a scale and shift.
@@ -58,21 +60,21 @@ Function absorb_padding(const Function& function);
 /// Recognises layer and root-mean-square norms that an exporter has spelt out in arithmetic.
 Function recognize_normalizations(const Function& function);
 
-/// Recognises softmax(Q Kᵀ ...) V, with any elementwise scaling and masking of the scores, as one operator
-/// that never holds all the scores at once.
-Function recognize_attention(const Function& function, const tir::Target& target);
+/// Recognises softmax(Q Kᵀ ...) V, with any elementwise scaling and masking of the scores, as one operator.
+Function recognize_attention(const Function& function);
 
 /// Makes one wide product of several that multiply the same value by constant weights, as the query, key and
 /// value projections do.
 Function merge_parallel_products(const Function& function);
 
-/// Chooses how each convolution and matrix product is computed on the target, and packs its weights to suit.
-Function select_algorithms(const Function& function, const tir::Target& target);
+/// Where a product or a Gather takes a constant that is only the widening of a narrower one, quantized or of
+/// 16-bit floats, has it read the narrower one. Constant folding would otherwise store the wide one.
+Function keep_weights_narrow(const Function& function);
 
-/// Knobs for some nodes, by their output. A node that has none gets the usual ones.
-using NodeKnobs = std::unordered_map<Value, tir::Knobs>;
-/// The same with the choices put to knobs, whose names all pass `is_algorithm_knob`.
-Function select_algorithms_with(const Function& function, const tir::Target& target, NodeKnobs& knobs);
-inline bool is_algorithm_knob(const std::string& name) { return name.starts_with("algorithm."); }
+/// If some results are parameters with new tokens after them: the function that `vm::KeyValueCache` calls.
+///
+/// Each such parameter has room to spare in it, and each such result is only the new tokens, and takes the
+/// parameter's name. One more parameter has no elements: its extents after the first are the caches' length.
+std::optional<Function> with_cache_in_place(const Function& function, const std::string& name);
 
 }  // namespace ingot::graph

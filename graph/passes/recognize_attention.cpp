@@ -4,12 +4,15 @@
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/reduction.h"
-#include "graph/passes/decoders.h"
+#include "graph/passes/attend_to_cache.h"
+#include "tir/ir/traverse.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
 
 namespace ingot::graph {
 namespace {
+
+using tir::Op;
 
 /// The elementwise nodes that lead from the result of one `Start` node to a value.
 template <typename Start>
@@ -51,67 +54,91 @@ class ChainFinder {
   std::vector<Node> nodes_;
 };
 
-ElementwiseChain to_chain(const std::vector<Node>& nodes) {
-  ElementwiseChain chain;
-  std::vector<Value> results;
-  for (const Node& step : std::span(nodes).subspan(1)) {
-    for (const Value& input : step.inputs) {
-      const bool is_known =
-          input == nodes[0].outputs[0] ||
-          std::ranges::count(results, input) + std::ranges::count(chain.operands, input) > 0;
-      if (!is_known) chain.operands.push_back(input);
+/// A chain's steps as one function: of its start, and of the other values that they read.
+struct Chain {
+  explicit Chain(const std::vector<Node>& nodes) {
+    std::unordered_map<Value, Expr> elements;
+    const auto add_argument = [&](const Value& value) {
+      elements[value] = map.arguments.emplace_back(fmt::format("x{}", map.arguments.size()), value.dtype());
+    };
+    add_argument(nodes.front().outputs[0]);
+    for (const Node& step : std::span(nodes).subspan(1)) {
+      tir::Substitution arguments;
+      for (size_t i = 0; i < step.inputs.size(); ++i) {
+        const Value& input = step.inputs[i];
+        if (input->data && input->data->size() == 1 && runtime::is_float(input.dtype()))
+          elements[input] = tir::constant(input.dtype(), input->data->number_at(0));
+        if (!elements.contains(input)) add_argument(operands.emplace_back(input));
+        arguments[step.as<Elementwise>()->arguments[i]] = elements.at(input);
+      }
+      elements[step.outputs[0]] = tir::substitute(step.as<Elementwise>()->body, arguments);
     }
-    results.push_back(step.outputs[0]);
+    map.body = elements.at(nodes.back().outputs[0]);
   }
-  std::vector<Value> all{nodes[0].outputs[0]};
-  all.insert(all.end(), chain.operands.begin(), chain.operands.end());
-  all.insert(all.end(), results.begin(), results.end());
-  for (const Node& step : std::span(nodes).subspan(1)) {
-    chain.steps.push_back({step.op});
-    for (const Value& input : step.inputs)
-      chain.steps.back().inputs.push_back(std::ranges::find(all, input) - all.begin());
+
+  Elementwise map;
+  std::vector<Value> operands;
+};
+
+/// Whether the expression is `share` times something else, or zero. It may ask whether `share` is NaN, which in
+/// a softmax holds for a whole row or not at all.
+bool is_proportional(const Expr& expr, const Expr& share) {
+  const auto is_free = [&](const Expr& part) { return !tir::uses(part, share); };
+  const auto holds = [&](size_t operand) { return is_proportional(expr.operand(operand), share); };
+  const auto without_tests_for_nan = [&](const Expr& part) {
+    return part.is(Op::NotEqual) && part.operand(0) == part.operand(1) ? tir::boolean(false) : part;
+  };
+  switch (expr.op()) {
+    case Op::Float: return expr->number == 0;
+    case Op::Cast: return runtime::is_float(expr.dtype()) && holds(0);
+    case Op::Mul: return (holds(0) && is_free(expr.operand(1))) || (is_free(expr.operand(0)) && holds(1));
+    case Op::Select: return is_free(tir::rewrite(expr.operand(0), without_tests_for_nan)) && holds(1) && holds(2);
+    default: return expr == share;
   }
-  return chain;
 }
 
-Value replace(Rewriter& rewriter, const Node& node, const tir::Target& target) {
+bool scales_whole_rows(const Chain& chain) {
+  const auto is_same_along_row = [](const Value& operand) {
+    return operand.rank() == 0 || operand.shape().back().is_integer(1);
+  };
+  return std::ranges::all_of(chain.operands, is_same_along_row) && is_proportional(chain.map.body, chain.map.arguments[0]);
+}
+
+Value replace(Rewriter& rewriter, const Node& node) {
   if (!node.as<MatMul>()) return {};
   const auto after = ChainFinder<Softmax>(rewriter, node.inputs[0]).nodes();
   if (!after || after->front().as<Softmax>()->is_log) return {};
   const auto before = ChainFinder<MatMul>(rewriter, after->front().inputs[0]).nodes();
   const Shape batch = batch_of(node.outputs[0].shape());
   if (!before || batch_of(node.inputs[0].shape()) != batch) return {};
-  const auto keeps_dtype = [&](const std::vector<Node>& chain) {
-    return chain.front().outputs[0].dtype() == node.outputs[0].dtype() &&
-           chain.back().outputs[0].dtype() == node.outputs[0].dtype();
-  };
-  if (!keeps_dtype(*before) || !keeps_dtype(*after)) return {};
+  const DType sums = accumulator_of(node.outputs[0].dtype());
+  const Chain score(*before);
+  const Chain weight(*after);
+  if (accumulator_of(score.map.arguments[0].dtype()) != sums || accumulator_of(score.map.body.dtype()) != sums ||
+      !scales_whole_rows(weight))
+    return {};
 
   for (const std::vector<Node>* chain : {&*after, &*before}) {
     std::for_each(chain->rbegin(), chain->rend(), [&](const Node& step) { rewriter.absorb(step); });
   }
-  const auto for_each_head = [&](const Value& operand) {
-    return broadcast_to(rewriter.builder, operand,
-                        joined(batch, {operand.shape().end()[-2], operand.shape().back()}));
-  };
-  const Value query = for_each_head(before->front().inputs[0]);
-  const Value key = for_each_head(before->front().inputs[1]);
-  const Value value = for_each_head(node.inputs[1]);
-  if (Value cached =
-          attend_to_cache(rewriter.builder, query, key, value, to_chain(*before), to_chain(*after), target))
-    return cached;
-  // With one query there is nothing to share the packing of keys and values with.
-  if (query.shape().end()[-2].is_integer(1)) return {};
-  if (target.gpu)
-    return tiled_attention(rewriter.builder, query, key, value, to_chain(*before), to_chain(*after));
-  return attention(rewriter.builder, query, key, value, to_chain(*before), to_chain(*after), target);
+  std::vector<Value> inputs;
+  for (const Value& operand : {before->front().inputs[0], before->front().inputs[1], node.inputs[1]}) {
+    inputs.push_back(
+        broadcast_to(rewriter.builder, operand, joined(batch, {rows_of(operand.shape()), operand.shape().back()})));
+  }
+  Attention op;
+  op.score = score.map;
+  op.weight = weight.map;
+  attend_to_cache(rewriter.builder, op, inputs);
+  // One query has a single row of scores, which is no burden to hold.
+  if (!op.cached_tokens && rows_of(inputs[Attention::kQuery].shape()).is_integer(1)) return {};
+  for (const Chain* chain : {&score, &weight})
+    inputs.insert(inputs.end(), chain->operands.begin(), chain->operands.end());
+  return rewriter.builder.emit(std::move(op), std::move(inputs));
 }
 
 }  // namespace
 
-Function recognize_attention(const Function& function, const tir::Target& target) {
-  return Rewriter::run(function,
-                       [&](Rewriter& rewriter, const Node& node) { return replace(rewriter, node, target); });
-}
+Function recognize_attention(const Function& function) { return Rewriter::run(function, replace); }
 
 }  // namespace ingot::graph

@@ -1,10 +1,10 @@
 #include <algorithm>
 
-#include "graph/ops/integer_product.h"
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
+#include "graph/ops/quantized.h"
 #include "tir/arith/analyzer.h"
 
 namespace ingot::graph {
@@ -24,11 +24,11 @@ bool is_plain_scale(const Builder& builder, const Value& scale) {
 Value scale_by_column(Builder& builder, const Node& node, const Quantized& input, const Quantized& weight) {
   const Shape& shape = weight.data.shape();
   const Expr terms =
-      node.as<MatMul>() ? shape.end()[-2] : tir::simplify(tir::product(std::span(shape).subspan(1)));
+      node.as<MatMul>() ? rows_of(shape) : tir::simplify(tir::product(std::span(shape).subspan(1)));
   if (!terms.is_integer() || terms.integer() > kMostTerms) return {};
   if (node.as<MatMul>())
     return is_uniform(input.scale, 1) && is_uniform(weight.scale, 2) ? weight.scale : Value();
-  if (!suits_integer_conv(*node.as<Conv>(), shape) || !is_single(input.scale) ||
+  if (!suits_bytes(*node.as<Conv>(), shape) || !is_single(input.scale) ||
       !varies_only_along(weight.scale, shape.size()))
     return {};
   return reshape(builder, weight.scale, {tir::product(weight.scale.shape())});
@@ -66,7 +66,7 @@ bool follows_product(const Builder& builder, const Value& value, int steps_left)
          (!node->inputs.empty() && follows_product(builder, node->inputs[0], steps_left - 1));
 }
 
-Value requantize(Builder& builder, const Node& node, const tir::Target& target) {
+Value requantize(Builder& builder, const Node& node, std::optional<DType> stored_bytes) {
   constexpr int kMostSteps = 4;
   Value input = node.inputs[0];
   Value scale = node.inputs[1];
@@ -78,7 +78,7 @@ Value requantize(Builder& builder, const Node& node, const tir::Target& target) 
     input = apply(builder, Op::Mul, {input, apply(builder, Op::Div, {one, scale})});
     scale = one;
   }
-  if (target.gpu || zero_point.dtype() == left_bytes_of(target))
+  if (!stored_bytes || zero_point.dtype() == stored_bytes)
     return quantize(builder, input, scale, zero_point);
   // What is stored is the type that the dot product takes. Its readers cancel the change back.
   return flip_sign(builder, quantize(builder, input, scale, flip_sign(builder, zero_point)));
@@ -114,12 +114,12 @@ Value pool_before_dequantize(Builder& builder, const Node& node) {
 
 }  // namespace
 
-Function recognize_quantized_products(const Function& function, const tir::Target& target) {
+Function recognize_quantized_products(const Function& function, std::optional<DType> stored_bytes) {
   return Rewriter::run(function, [&](Rewriter& rewriter, const Node& node) {
     if (node.as<MatMul>() || node.as<Conv>()) return take_out_scales(rewriter, node);
     if (node.outputs[0]->is_constant) return Value();
     if (node.as<Pool>()) return pool_before_dequantize(rewriter.builder, node);
-    if (is_quantize(node)) return requantize(rewriter.builder, node, target);
+    if (is_quantize(node)) return requantize(rewriter.builder, node, stored_bytes);
     return dequantize_before_flip(rewriter.builder, node);
   });
 }

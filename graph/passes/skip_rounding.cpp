@@ -3,7 +3,6 @@
 
 #include "graph/ir/control_flow.h"
 #include "graph/ir/rounding.h"
-#include "graph/legalize/fusion.h"
 #include "graph/ops/cache.h"
 #include "graph/ops/elementwise.h"
 #include "graph/passes/passes.h"
@@ -35,21 +34,10 @@ Value cast_from_f32(const Value& value, std::vector<Node>& nodes) {
   return nodes.emplace_back(cast_node(with_dtype(value, DType::F32), value)).inputs[0];
 }
 
-/// What each of a GPU's kernels will write to memory.
-std::unordered_set<Value> outputs_of_kernels(const Function& function) {
-  std::unordered_set<Value> outputs;
-  for (const Group& group : find_groups(function)) {
-    const Node& last = function.nodes[group.nodes.back()];
-    outputs.insert(last.outputs.begin(), last.outputs.end());
-  }
-  return outputs;
-}
-
 class RoundingSkipper {
  public:
-  RoundingSkipper(const Function& function, const tir::Target& target)
-      : result_{function.name, function.parameters, {}, function.results} {
-    if (target.gpu) stored_narrow_ = outputs_of_kernels(function);
+  RoundingSkipper(const Function& function, ValueSet stored_narrow)
+      : result_{function.name, function.parameters, {}, function.results}, stored_narrow_(std::move(stored_narrow)) {
     for (const Result& result : function.results) results_.insert(result.value);
     for (const Node& node : function.nodes) add(node);
     for (const Result& result : function.results) round(result.value);
@@ -133,8 +121,7 @@ bool has_short_floats(const Node& node) {
 
 }  // namespace
 
-Function widen_control_flow(const Function& function, const tir::Target& target) {
-  if (target.gpu) return function;
+Function widen_control_flow(const Function& function) {
   const std::unordered_set<Value> parameters(function.parameters.begin(), function.parameters.end());
   Function result{function.name, function.parameters, {}, function.results};
   for (Node node : function.nodes) {
@@ -164,9 +151,9 @@ Function widen_control_flow(const Function& function, const tir::Target& target)
   return result;
 }
 
-Function skip_rounding(const Function& function, const tir::Target& target) {
+Function skip_rounding(const Function& function, const std::function<ValueSet()>& find_narrow) {
   if (std::ranges::none_of(function.nodes, has_short_floats)) return function;
-  return RoundingSkipper(function, target).finish();
+  return RoundingSkipper(function, find_narrow ? find_narrow() : ValueSet()).finish();
 }
 
 }  // namespace ingot::graph

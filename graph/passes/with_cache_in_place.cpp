@@ -3,7 +3,7 @@
 #include "graph/ir/instructions.h"
 #include "graph/ops/cache.h"
 #include "graph/ops/movement.h"
-#include "graph/passes/decoders.h"
+#include "graph/ops/attention.h"
 #include "graph/passes/passes.h"
 #include "runtime/core/shape.h"
 
@@ -111,8 +111,8 @@ std::optional<Function> with_cache_in_place(const Function& function, const std:
       builder.set_origins(node.origins);
       buffers[node.outputs[0]] = reshape(builder, Value(buffers.at(node.inputs[0])), shape);
     }
-    for (const size_t input : {CachedAttention::kPastKeys, CachedAttention::kPastValues}) {
-      if (node.as<CachedAttention>() && buffers.contains(node.inputs[input]))
+    for (const size_t input : {Attention::kPastKeys, Attention::kPastValues}) {
+      if (node.as<Attention>() && node.as<Attention>()->cached_tokens && buffers.contains(node.inputs[input]))
         node.inputs[input] = buffers.at(node.inputs[input]);
     }
     builder.append(std::move(node));

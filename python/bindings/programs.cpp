@@ -6,9 +6,9 @@
 
 #include "codegen/target.h"
 #include "driver/workbench.h"
+#include "plan/schedule.h"
 #include "python/bindings/gil.h"
 #include "runtime/io/mapped_file.h"
-#include "tir/rules/rules.h"
 #include "tir/schedule/script.h"
 #include "tir/text/parser.h"
 #include "tir/text/printer.h"
@@ -36,7 +36,7 @@ std::vector<std::string> apply(Workbench& workbench, std::string_view script, co
 
 void apply_rules(Workbench& workbench, const std::string& target) {
   tir::Schedule& schedule = workbench.schedule();
-  tir::replay(schedule, tir::schedule_by_rule(schedule.function(), codegen::find_target(target)).trace());
+  tir::replay(schedule, plan::schedule_by_rule(schedule.function(), codegen::find_target(target)).trace());
 }
 
 /// It takes a copy, since another thread may go on scheduling meanwhile.

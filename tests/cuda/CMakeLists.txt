@@ -3,7 +3,7 @@ add_subdirectory(stand_in)
 
 file(GLOB sources CONFIGURE_DEPENDS backend/*.cpp)
 if(sources)
-  add_executable(cuda_backend_test ${sources} ../graph/gpu_cases.cpp ../graph/support.cpp)
+  add_executable(cuda_backend_test ${sources} ../plan/gpu_cases.cpp ../graph/support.cpp)
   target_compile_options(cuda_backend_test PRIVATE ${INGOT_WARNINGS} -O0)
   target_link_libraries(cuda_backend_test PRIVATE
     ingot::driver ingot::test_support ingot::cuda_stand_in GTest::gmock GTest::gtest_main)

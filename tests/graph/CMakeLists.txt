@@ -1,1 +1,1 @@
-ingot_tests(graph ingot::graph ingot::test_support)
+ingot_tests(graph ingot::plan ingot::test_support)

@@ -4,7 +4,6 @@
 
 #include <cmath>
 
-#include "graph/legalize/legalize.h"
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/reduction.h"
@@ -19,7 +18,6 @@ using Values = std::vector<Value>;
 using Pass = std::function<Function(const Function&)>;
 
 constexpr const char* kUnchanged = nullptr;
-const tir::Target kTarget{.vector_bytes = 32, .has_fma = true};
 
 /// Checks the outline and the values of what a pass makes of a graph.
 void expect(const Pass& pass, const std::function<Values(Sketch&)>& build, const char* expected) {
@@ -83,8 +81,9 @@ TEST(Passes, EliminateCommonSubexpressions) {
 TEST(Passes, FoldConstants) {
   const Pass pass = [](const Function& function) {
     Cost allowance{.bytes = 50'000, .steps = 50'000};
-    return fold_constants(
-        function, [](const Function& constants) { return interpret(constants); }, allowance);
+    const ValueSet found = find_constants(function, allowance);
+    return fold_constants({function}, [&](const Node& node) { return found.contains(node.outputs[0]); },
+                          [](const Function& constants) { return interpret(constants); }).front();
   };
   expect(
       pass,
@@ -225,21 +224,28 @@ struct Attending {
   size_t axis = 2;
   bool is_log = false;
   bool returns_scores = false;
+  /// Applied to the softmax and to one more input of this shape.
+  std::optional<Op> after;
+  Shape after_shape{5, 1};
 
   Values operator()(Sketch& s) const {
     const Value query = s.input({s.size("n"), 5, 4});
     const Value scores = s.op(Op::Mul, {matmul(s.next(), query, s.input({1, 4, 5})), number(0.5)});
     const Value masked = s.op(Op::Add, {scores, s.input(mask)});
-    const Value weights = softmax(s.next(), masked, axis + masked.rank() - 3, is_log);
+    Value weights = softmax(s.next(), masked, axis + masked.rank() - 3, is_log);
+    if (after) weights = s.op(*after, {weights, s.input(after_shape)});
     const Value y = matmul(s.next(), weights, s.input({5, 2}));
     return {y, returns_scores ? scores : y};
   }
 };
 
 TEST(Passes, RecognizeAttention) {
-  const Pass pass = [](const Function& function) { return recognize_attention(function, kTarget); };
+  const Pass pass = recognize_attention;
   expect(pass, Attending{}, "broadcast:abcde broadcast:abcde attention:abcde");
   expect(pass, Attending{.mask = {2, 1, 5, 5}}, kUnchanged);
+  expect(pass, Attending{.after = Op::Mul}, "broadcast:abcdef broadcast:abcdef attention:abcdef");
+  expect(pass, Attending{.after = Op::Mul, .after_shape = {5}}, kUnchanged);
+  expect(pass, Attending{.after = Op::Add}, kUnchanged);
   expect(pass, Attending{.axis = 1}, kUnchanged);
   expect(pass, Attending{.is_log = true}, kUnchanged);
   expect(pass, Attending{.returns_scores = true}, kUnchanged);
@@ -257,79 +263,6 @@ TEST(Passes, MergeParallelProducts) {
   expect(merge_parallel_products, heads(true, {2}), "matmul:abc add:abc slice: reshape:a slice: reshape:c");
   expect(merge_parallel_products, heads(true, {2, 1}), kUnchanged);
   expect(merge_parallel_products, heads(false, {2}), kUnchanged);
-}
-
-TEST(Passes, SelectAlgorithms) {
-  const Pass pass = [](const Function& function) { return select_algorithms(function, kTarget); };
-  const auto convolving = [](const Shape& image, const std::vector<int64_t>& weight, int64_t groups) {
-    return [=](Sketch& s) {
-      return Values{
-          s.next().emit(Conv(Window(2, {3, 1, 1, 1, 1}), groups), {s.input(image), s.weight(weight)})};
-    };
-  };
-  expect(pass, convolving({1, 3, 3, 4}, {4, 1, 3, 3}, 4), "depthwise:a");
-  expect(pass, convolving({1, 3, 3, 4}, {6, 2, 3, 3}, 2), "conv:a");
-  expect(pass, convolving({1, 12, 11, 16}, {16, 16, 3, 3}, 1), "winograd_weights:a reshape:a winograd4:a");
-  expect(
-      pass, [](Sketch& s) { return Values{matmul(s.next(), s.input({4, 3}), s.input({3, 9}))}; },
-      "pack:a matmul:a");
-  expect(
-      pass, [](Sketch& s) { return Values{matmul(s.next(), s.input({1, 3}), s.input({3, 9}))}; }, kUnchanged);
-}
-
-/// Checks the kernels that a graph becomes, and their values.
-void expect_kernels(const std::function<Values(Sketch&, const Value&)>& build, const char* expected) {
-  Sketch sketch;
-  const Function function = sketch.returning(build(sketch, sketch.input({sketch.size("n"), 4})));
-  EXPECT_EQ(outline(legalize(function, true)), expected) << to_string(function);
-  EXPECT_TRUE(computes_same(function, function, true));
-}
-
-TEST(Fusion, JoinsMapsToTheReductionBeforeOrAfterThem) {
-  expect_kernels([](Sketch& s, auto& x) { return Values{s.relu(project(s, s.op(Op::Neg, {x}), 6))}; },
-                 "matmul_neg_relu:bac");
-  expect_kernels(
-      [](Sketch& s, auto& x) {
-        const Value y = project(s, x, 4);
-        const Value gated = s.op(Op::Mul, {y, s.op(Op::Tanh, {y})});
-        return Values{transpose(s, reshape(s.next(), gated, {x.shape()[0], 2, 2}), {2, 0, 1})};
-      },
-      "matmul_tanh_mul_transpose:abcd");
-  expect_kernels([](Sketch& s, auto& x) { return Values{project(s, s.relu(project(s, x, 6)), 2)}; },
-                 "matmul_relu:ab matmul:c");
-}
-
-TEST(Fusion, StopsWhereAValueIsNeededWhole) {
-  expect_kernels(
-      [](Sketch& s, auto& x) {
-        const Value y = project(s, x, 4);
-        return Values{s.relu(y), y};
-      },
-      "matmul:a relu:b");
-  expect_kernels(
-      [](Sketch& s, auto& x) {
-        const Value y = matmul(s.next(), s.weight({4, 3}), s.input({3, 4}));
-        return Values{s.op(Op::Add, {y, transpose(s.next(), y, {1, 0})}), x};
-      },
-      "matmul:a add_transpose:cb");
-  expect_kernels(
-      [](Sketch& s, auto& x) {
-        return Values{s.op(Op::Sub, {x, reduce(s.next(), x, Reduce::Kind::Max, {1}, true)})};
-      },
-      "reduce_max:a sub:b");
-  expect_kernels(
-      [](Sketch& s, auto& x) { return Values{softmax(s.next(), reshape(s, x, {x.shape()[0] * 4}), 0)}; },
-      "view:a softmax:a");
-}
-
-TEST(Fusion, KeepsTheCheckOfAnIndexIntoAResult) {
-  Sketch s;
-  const Value total = reduce(s, s.input({3, 4}), Reduce::Kind::Sum, {1}, true);
-  const Function function = s.returning({gather(s, total, s.input({1}, DType::I64), 1)});
-  for (const bool fuse : {false, true}) {
-    EXPECT_EQ(test::error_of([&] { interpret(function, fuse); }),
-              "an index is out of range for an axis of extent 1");
-  }
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <charconv>
 
 #include "graph/ir/instructions.h"
-#include "graph/legalize/legalize.h"
+#include "plan/legalize.h"
 #include "tests/support/tensors.h"
 #include "tir/arith/analyzer.h"
 #include "tir/ir/traverse.h"
@@ -66,23 +66,25 @@ std::vector<Tensor> inputs_for(const Function& function) {
   return inputs;
 }
 
-std::vector<Tensor> interpret(const Function& function, bool fuse,
-                              const std::function<tir::Function(const tir::Function&)>& prepare) {
+std::vector<Tensor> interpret(const Function& function, const std::function<tir::Function(const CallKernel&)>& prepare) {
   std::unordered_map<Value, Tensor> tensors;
   for (const Tensor& input : inputs_for(function))
     tensors.emplace(function.parameters[tensors.size()], input);
   const auto tensor_of = [&](const Value& value) { return value->data ? *value->data : tensors.at(value); };
-  for (const Node& node : legalize(function, fuse).nodes) {
+  for (const Node& node : plan::legalize_plainly(function).nodes) {
     if (node.as<View>())
       tensors[node.outputs[0]] = tensor_of(node.inputs[0]).reshaped(with_sizes_set(node.outputs[0].shape()));
     const auto* call = node.as<CallKernel>();
-    if (call == nullptr) continue;
+    for (size_t i = 0; node.as<Assemble>() && i < node.inputs.size(); ++i) {
+      if (tensors.contains(node.inputs[i])) tensors[node.outputs[0]] = tensors.at(node.inputs[i]);
+    }
+    if (call == nullptr || (call->condition && with_sizes_set({call->condition}).front() == 0)) continue;
     std::vector<Tensor> arguments;
     for (const Value& input : node.inputs) arguments.push_back(tensor_of(input));
     for (const Value& output : node.outputs) {
       arguments.push_back(tensors[output] = Tensor::zeros(output.dtype(), with_sizes_set(output.shape())));
     }
-    const tir::Function kernel = prepare ? prepare(call->kernel) : call->kernel;
+    const tir::Function kernel = prepare ? prepare(*call) : call->kernel;
     if (const int code = tir::interpret(kernel, arguments, with_sizes_set(call->sizes)); code != 0) {
       throw Error(call->failures.at(code - 1));
     }
@@ -92,9 +94,9 @@ std::vector<Tensor> interpret(const Function& function, bool fuse,
   return results;
 }
 
-testing::AssertionResult computes_same(const Function& actual, const Function& expected, bool fuse) {
+testing::AssertionResult computes_same(const Function& actual, const Function& expected) {
   verify(actual);
-  const std::vector<Tensor> got = interpret(actual, fuse);
+  const std::vector<Tensor> got = interpret(actual);
   const std::vector<Tensor> wanted = interpret(expected);
   for (size_t i = 0; i < wanted.size(); ++i) {
     if (auto result = test::is_close(got.at(i), wanted[i]); !result)

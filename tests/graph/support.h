@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "graph/ir/instructions.h"
 #include "graph/ops/elementwise.h"
 #include "graph/ops/window.h"
 
@@ -35,12 +36,11 @@ std::string outline(const Function& function);
 /// What `interpret` gives a function's parameters.
 std::vector<Tensor> inputs_for(const Function& function);
 
-/// Runs a function in the interpreter, one node or one group at a time. A size called n70 is 70, and any
-/// other is 3. Each kernel goes through `prepare` first.
-std::vector<Tensor> interpret(const Function& function, bool fuse = false,
-                              const std::function<tir::Function(const tir::Function&)>& prepare = nullptr);
+/// Runs a legalized function in the interpreter, with any operators that are left one at a time. A size called n70 is
+/// 70, and any other is 3. `prepare` may give another program for each call.
+std::vector<Tensor> interpret(const Function& function, const std::function<tir::Function(const CallKernel&)>& prepare = nullptr);
 
 /// Whether `actual` gives the results of `expected`, on random inputs.
-testing::AssertionResult computes_same(const Function& actual, const Function& expected, bool fuse = false);
+testing::AssertionResult computes_same(const Function& actual, const Function& expected);
 
 }  // namespace ingot::graph

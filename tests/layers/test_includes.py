@@ -2,18 +2,20 @@
 
 import posixpath
 import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 
-COMPILER = {"runtime", "vm", "tir", "graph", "frontend", "codegen"}
+COMPILER = {"runtime", "vm", "tir", "graph", "plan", "frontend", "codegen"}
 MAY_USE = {
     "runtime": set(),
     "vm": {"runtime"},
     "tir": {"runtime"},
     "graph": {"tir", "runtime"},
+    "plan": {"graph", "tir", "runtime"},
     "frontend": {"graph", "tir", "runtime"},
     "codegen": {"graph", "vm", "tir", "runtime"},
     "driver": COMPILER,
@@ -75,6 +77,33 @@ def test_the_product_keeps_to_its_layers():
     includes = read_includes(ROOT)
     assert "runtime/core/error.h" in includes["runtime/core/error.cpp"]
     assert list(find_faults(includes)) == []
+
+
+def test_the_graph_and_the_frontend_see_no_target_and_no_schedule():
+    includes = read_includes(ROOT)
+    seen = {
+        (file, header)
+        for file in includes
+        if top(file) in ("graph", "frontend")
+        for header in reachable(file, includes)
+        if header.startswith(("tir/target/", "tir/schedule/", "tir/database/", "tir/lower/"))
+    }
+    assert seen == set()
+
+
+@pytest.mark.parametrize("folder", ["graph", "plan"])
+def test_stages_and_axes_are_not_found_by_a_string_or_by_counting_back(folder):
+    pattern = re.compile(r"\b(k?[Rr]ole|with_role)\b|end\(\)\[-")
+    files = [file for file in (ROOT / folder).rglob("*") if file.suffix in (".h", ".cpp")]
+    assert files
+    assert [file.name for file in files if pattern.search(file.read_text("utf-8"))] == []
+
+
+def test_no_source_folder_is_crowded():
+    roots = [ROOT / name for name in MAY_USE.keys() | USERS]
+    sources = (".h", ".c", ".cpp", ".py", ".pyi")
+    counts = Counter(file.parent for root in roots for file in root.rglob("*") if file.suffix in sources)
+    assert {folder: count for folder, count in counts.items() if count > 30} == {}
 
 
 def test_every_built_folder_has_a_rule():

@@ -5,12 +5,12 @@
 #include "driver/kernel.h"
 #include "examples/reference/large_conv_model.h"
 #include "graph/ir/instructions.h"
+#include "plan/regions/kernel_builder.h"
+#include "plan/schedule.h"
 #include "runtime/io/mapped_file.h"
 #include "tests/support/tensors.h"
 #include "tir/ir/specialize.h"
 #include "tir/lower/lower.h"
-#include "tir/rules/gpu/gpu_rules.h"
-#include "tir/rules/rules.h"
 #include "tir/schedule/script.h"
 #include "tir/text/parser.h"
 #include "tir/text/printer.h"
@@ -74,7 +74,7 @@ class Convolution : public testing::TestWithParam<Case> {
   }
 
   static tir::Function by_rule(const tir::SizeValues& sizes) {
-    return schedule_by_rule(unscheduled(sizes), tir::find_gpu_target(kCuda.target)).function();
+    return plan::schedule_by_rule(unscheduled(sizes), tir::find_gpu_target(kCuda.target)).function();
   }
 
   static tir::Function scheduled(const std::string& device, const tir::SizeValues& sizes) {
@@ -173,12 +173,12 @@ TEST(LargeConvModel, CompilesAtFullSizeWithNoCopyForThePadding) {
 }
 
 /// The kernel of the whole model, as the rules for a GPU get it.
-tir::Function gpu_kernel(int64_t batch) {
-  tir::Function kernel;
+plan::RegionCall gpu_kernel(int64_t batch) {
+  plan::RegionCall kernel;
   driver::CompileOptions options = kCuda;
   options.after_legalize = [&](const graph::Function& function) {
     EXPECT_EQ(function.nodes.back().as<graph::CallKernel>()->kernel.name.find("pad"), std::string::npos);
-    kernel = function.nodes.back().as<graph::CallKernel>()->kernel;
+    kernel = *function.nodes.back().as<plan::RegionCall>();
     return function;
   };
   compile(std::vector{examples::large_conv_model(batch)}, options);
@@ -192,15 +192,17 @@ TEST(LargeConvModel, HasManyValidSchedulesForAGpu) {
   const size_t wanted = given != nullptr ? std::atoi(given) : 2;
   const tir::Target target = tir::find_gpu_target(kCuda.target);
   for (const int64_t batch : {128, 512}) {
-    const tir::Function kernel = gpu_kernel(batch);
-    EXPECT_THAT(to_string(lower(schedule_by_rule(kernel, target).function(), target)),
+    const plan::RegionCall kernel = gpu_kernel(batch);
+    tir::Knobs usual;
+    EXPECT_THAT(to_string(lower(plan::schedule_kernel(kernel, target, usual).schedule.function(), target)),
                 HasSubstr("in 256 bound threadIdx.x"));
     // Only the product's own knobs count, and not those of the copies before it.
     std::set<std::string> traces;
     for (uint64_t seed = 0; traces.size() < wanted && seed < 4 * wanted; ++seed) {
       tir::Knobs drawn = tir::Knobs::random(seed);
-      tir::Planner planner(kernel, target, drawn);
-      ASSERT_TRUE(tir::gpu::product_rule(planner, planner.blocks().back()));
+      plan::Planner planner(kernel.kernel, target, drawn);
+      plan::Tiling tiling(planner, kernel.algorithms.back().result);
+      kernel.algorithms.back().schedule(planner, tiling);
       if (traces.insert(to_string(planner.trace())).second) lower(planner.function(), target);
     }
     EXPECT_EQ(traces.size(), wanted);

@@ -1,1 +1,1 @@
-ingot_tests(tir ingot::tir ingot::test_support)
+ingot_tests(tir ingot::driver ingot::test_support)

@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 
+#include "plan/schedule.h"
 #include "tests/support/tensors.h"
 #include "tir/ir/traverse.h"
 #include "tir/lower/lower.h"
-#include "tir/rules/rules.h"
 #include "tir/text/parser.h"
 #include "tir/text/printer.h"
 
@@ -333,7 +333,7 @@ TEST(GpuLowering, AnyProgramBecomesKernels) {
       for i in m, j in n { C[i, j] += total[] }
     })");
   const Target target = find_gpu_target("cuda:sm_80");
-  const Function result = lower(schedule_by_rule(function, target).function(), target);
+  const Function result = lower(plan::schedule_by_rule(function, target).function(), target);
   for (const Stmt& kernel : statements_of(result.body)) EXPECT_EQ(kernel.as<For>()->thread, "blockIdx.x");
   EXPECT_EQ(count(to_string(result), "bound threadIdx.x"), 1);
   // All that a thread keeps is the two numbers that compensate the sum.

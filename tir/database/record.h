@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
+#include "tir/database/knobs.h"
 #include "tir/ir/stmt.h"
-#include "tir/rules/knobs.h"
-#include "tir/target.h"
+#include "tir/target/target.h"
 
 namespace ingot::tir {
 

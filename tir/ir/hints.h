@@ -11,10 +11,6 @@ inline constexpr const char* kProcedure = "procedure";
 /// The block exists to be stored, as a packed or padded operand is. It is never inlined.
 inline constexpr const char* kStored = "stored";
 
-/// The block is `sum[batch..., row, column] += left[..., row, ...] * right[..., column / n, ..., column %
-/// n]`, a product whose right operand is packed in panels. The value is n.
-inline constexpr const char* kPanel = "panel";
-
 /// On a loop: lowering makes a version of it without the guards that do not depend on it, for when they all
 /// hold.
 inline constexpr const char* kUnswitch = "unswitch";
@@ -27,7 +23,5 @@ inline constexpr const char* kTensorCores = "tensor_cores";
 /// one.
 inline constexpr const char* kDoubleBuffer = "double_buffer";
 
-/// The block's part in an algorithm that has a rule of its own, such as "winograd.output".
-inline constexpr const char* kRole = "role";
 
 }  // namespace ingot::tir::hint

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "tir/ir/stmt.h"
-#include "tir/target.h"
+#include "tir/target/target.h"
 
 namespace ingot::tir {
 

@@ -19,20 +19,15 @@ Stmt guard(const Expr& condition, const Stmt& body) {
   return inner ? If{condition & inner->condition, inner->then} : If{condition, body};
 }
 
-/// Where the whole body of a loop hangs on a flag in memory that the loop leaves alone, tests that once.
-Stmt with_test_outside(For loop) {
-  const auto* branch = loop.body.as<If>();
-  // A loop that does not run would not have made the test's loads.
-  const bool runs = loop.extent.is_integer() && loop.extent.integer() > 0;
-  if (!branch || branch->otherwise || !runs || !branch->condition.is(Op::Load) ||
-      uses(branch->condition, loop.var) ||
-      std::ranges::any_of(branch->condition.operands(),
-                          [](const Expr& index) { return index->touches_data; }) ||
-      std::ranges::count(accesses_of(branch->then), branch->condition.buffer(), &Access::buffer) != 0)
-    return loop;
-  const Expr condition = branch->condition;
-  loop.body = Stmt(branch->then);
-  return If{condition, std::move(loop)};
+/// An If with no other branch, on data that neither the loop's variable nor its body can change.
+const If* as_steady_test(const Stmt& statement, const For& loop) {
+  const auto* branch = statement.as<If>();
+  if (!branch || branch->otherwise || !branch->condition->touches_data || uses(branch->condition, loop.var)) return nullptr;
+  const std::vector<Access> tested = accesses_of(branch->condition);
+  const auto changes_it = [&](const Access& access) {
+    return access.kind != Access::Kind::Read && std::ranges::count(tested, access.buffer, &Access::buffer) != 0;
+  };
+  return !tested.empty() && !contains<Barrier>(branch->then) && std::ranges::none_of(accesses_of(branch->then), changes_it) ? branch : nullptr;
 }
 
 class StatementSimplifier {
@@ -63,14 +58,24 @@ class StatementSimplifier {
     if (!loop.body) return {};
     if (loop.kind == LoopKind::Bound || loop.kind == LoopKind::Parallel) return loop;
     const If* inner = as_guard(loop.body);
-    if (inner == nullptr) return with_test_outside(std::move(loop));
-
     std::vector<Expr> outside;
     std::vector<Expr> inside;
-    for (const Expr& part : conjuncts(inner->condition))
+    for (const Expr& part : inner ? conjuncts(inner->condition) : std::vector<Expr>())
       (uses(part, loop.var) ? inside : outside).push_back(part);
-    loop.body = guard(all_of(inside), inner->then);
-    return guard(all_of(outside), with_test_outside(std::move(loop)));
+    const Stmt work = inner ? inner->then : loop.body;
+    const Expr within = all_of(inside);
+
+    // A test of data is made once, but only if the loop would have made it: then it does so in its first iteration.
+    const If* test = loop.extent->touches_data ? nullptr : as_steady_test(work, loop);
+    const Expr at_first = substitute(within, {{loop.var, 0}});
+    if (test == nullptr || !implies(within, at_first)) {
+      loop.body = guard(within, work);
+      return guard(all_of(outside), loop);
+    }
+    loop.body = guard(within, test->then);
+    outside.push_back(tir::simplify((loop.extent > 0) & at_first));
+    std::erase_if(outside, [](const Expr& part) { return part.is_integer(1); });
+    return guard(all_of(outside), If{test->condition, loop});
   }
 
   Stmt simplify_branch(const If& branch) {

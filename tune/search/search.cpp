@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "driver/parallel.h"
+#include "plan/algorithm.h"
 #include "runtime/core/interruption.h"
 
 namespace ingot::tune {
@@ -92,7 +93,7 @@ Search::Genome Search::mutate(Genome genome) {
   for (tir::Knob& knob : genome) {
     // An algorithm changes more than any knob of a rule, so it gets more chances.
     if (knob.options.size() > 1)
-      knobs.insert(knobs.end(), graph::is_algorithm_knob(knob.name) ? 2 : 1, &knob);
+      knobs.insert(knobs.end(), plan::is_algorithm_knob(knob.name) ? 2 : 1, &knob);
   }
   if (knobs.empty()) return genome;
   tir::Knob& knob = *knobs[pick(knobs.size())];
@@ -102,7 +103,7 @@ Search::Genome Search::mutate(Genome genome) {
   knob.value = knob.options[pick(2) == 0 ? neighbour : (at + 1 + pick(count - 1)) % count];
   // What suited one algorithm may not suit the next, whose usual values are a better start.
   for (tir::Knob& other : genome) {
-    if (graph::is_algorithm_knob(knob.name) && !graph::is_algorithm_knob(other.name) && pick(2) == 0)
+    if (plan::is_algorithm_knob(knob.name) && !plan::is_algorithm_knob(other.name) && pick(2) == 0)
       other.value = other.usual;
   }
   return genome;

@@ -12,7 +12,7 @@ namespace ingot::tune {
 
 /// What a task's kernel is under one choice of algorithm.
 struct Variant {
-  driver::PreviewedKernel kernel;
+  Kernel kernel;
   std::vector<tir::Knob> knobs;
 };
 
@@ -48,7 +48,7 @@ class Space {
 
  private:
   std::shared_ptr<const Variant> variant_for(tir::Settings settings);
-  std::shared_ptr<const Variant> preview(const tir::Knobs& knobs) const;
+  std::shared_ptr<const Variant> build(const tir::Knobs& knobs) const;
   Candidate schedule(const std::shared_ptr<const Variant>& variant, tir::Knobs knobs) const;
 
   const Task& task_;

@@ -8,6 +8,7 @@
 
 #include "codegen/bytecode/work.h"
 #include "runtime/platform/stopwatch.h"
+#include "vm/key_value_cache.h"
 #include "tir/arith/analyzer.h"
 #include "tir/arith/estimate.h"
 
@@ -84,53 +85,18 @@ void describe(Task& task, const std::vector<SizePoint>& points) {
     task.features.push_back(static_cast<float>(std::log2(1 + amount)));
 }
 
-/// The nodes that went into a kernel, and those that compute their constants.
-graph::Function cut_out(const graph::Function& function, const driver::PreviewedKernel& kernel) {
-  graph::Function layer;
-  std::unordered_set<graph::Value> needed;
-  for (size_t i = function.nodes.size(); i-- > 0;) {
-    const graph::Node& node = function.nodes[i];
-    const bool is_source = std::ranges::count(kernel.sources, i) != 0;
-    const auto is_needed = [&](const graph::Value& output) {
-      return output->is_constant && needed.contains(output);
-    };
-    if (!is_source && std::ranges::none_of(node.outputs, is_needed)) continue;
-    for (const graph::Value& output : node.outputs) {
-      if (needed.erase(output) == 0) layer.results.push_back({"", output});
-    }
-    needed.insert(node.inputs.begin(), node.inputs.end());
-    layer.nodes.push_back(node);
-  }
-  std::ranges::reverse(layer.nodes);
-  std::ranges::copy_if(needed, std::back_inserter(layer.parameters),
-                       [](const graph::Value& value) { return !value->is_constant; });
-  return layer;
-}
-
-/// A small graph is much quicker to preview, but its surroundings may have shaped the kernel.
-graph::Function layer_of(const graph::Function& function, const driver::PreviewedKernel& kernel,
-                         const tir::Target& target) {
-  graph::Function layer = cut_out(function, kernel);
-  graph::NodeKnobs knobs;
-  const auto is_same = [&](const driver::PreviewedKernel& other) {
-    return other.hash == kernel.hash && other.choices == kernel.choices;
-  };
-  return std::ranges::any_of(driver::preview_kernels(layer, target, knobs), is_same) ? layer : function;
-}
-
-std::vector<Task> tasks_of(const std::vector<graph::Function>& functions, const tir::Target& target,
-                           const std::vector<SizePoint>& points) {
+std::vector<Task> tasks_of(const std::vector<graph::Function>& functions, const std::vector<SizePoint>& points) {
   struct Calls {
     Task task;
-    const graph::Function* function = nullptr;
     double total_bytes = 0;
     double most_bytes = -1;
   };
   std::map<std::string, Calls> by_hash;
   for (const graph::Function& function : functions) {
-    graph::NodeKnobs knobs;
-    for (const driver::PreviewedKernel& kernel : driver::preview_kernels(function, target, knobs)) {
-      if (points_that_make(kernel.call(), points).empty()) continue;
+    for (const graph::Node& node : function.nodes) {
+      const auto* call = node.as<graph::CallKernel>();
+      if (call == nullptr || call->is_scheduled || points_that_make(*call, points).empty()) continue;
+      const Kernel kernel(node);
       Calls& calls = by_hash[kernel.hash];
       const double bytes = kernel.call().sizes.empty() ? 1
                                                        : 1 + bytes_of(codegen::count_work(kernel.node),
@@ -140,7 +106,6 @@ std::vector<Task> tasks_of(const std::vector<graph::Function>& functions, const 
       if (bytes <= calls.most_bytes) continue;
       calls.most_bytes = bytes;
       calls.task.kernel = kernel;
-      calls.function = &function;
     }
   }
   std::vector<Task> tasks;
@@ -148,7 +113,6 @@ std::vector<Task> tasks_of(const std::vector<graph::Function>& functions, const 
     Task& task = tasks.emplace_back(std::move(calls.task));
     task.weight = calls.total_bytes / calls.most_bytes;
     describe(task, points_that_make(task.kernel.call(), points));
-    if (!task.kernel.choices.empty()) task.layer = layer_of(*calls.function, task.kernel, target);
   }
   return tasks;
 }
@@ -178,14 +142,15 @@ Workload find_tasks(const Subject& subject, const CompileOptions& options, const
   tir::Target target;
   std::map<std::string, std::string> hashes;
   const auto note = [&](const graph::Function& function, const tir::Target& its_target) {
-    functions.push_back(function);
+    // That one has the main function's kernels.
+    if (function.name != vm::kCachedFunction) functions.push_back(function);
     target = its_target;
   };
   const runtime::Stopwatch stopwatch;
-  const vm::Executable untuned = compile_with_winners(subject, options, {.before_selection = note}, hashes);
+  const vm::Executable untuned = compile_with_winners(subject, options, {.on_kernels = note}, hashes);
   Workload workload{target, untuned, stopwatch.seconds(), hashes,
                     combinations_of(complete_sizes(sizes, untuned.program()), functions)};
-  workload.tasks = tasks_of(functions, target, workload.points);
+  workload.tasks = tasks_of(functions, workload.points);
   return workload;
 }
 

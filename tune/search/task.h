@@ -3,17 +3,27 @@
 #include <string>
 #include <vector>
 
-#include "driver/preview.h"
 #include "driver/tuner_hooks.h"
+#include "graph/ir/instructions.h"
 #include "tir/ir/traverse.h"
 #include "tune/search/sizes.h"
 
 namespace ingot::tune {
 
+/// A call of a kernel. Its constant operands may have no elements yet.
+struct Kernel {
+  Kernel() = default;
+  explicit Kernel(graph::Node call) : node(std::move(call)), hash(tir::hash_of(this->call().kernel)) {}
+  const graph::CallKernel& call() const { return *node.as<graph::CallKernel>(); }
+
+  graph::Node node;
+  std::string hash;
+};
+
 /// A distinct kernel of a model.
 struct Task {
   /// As an untuned compilation makes it.
-  driver::PreviewedKernel kernel;
+  Kernel kernel;
   int64_t calls = 0;
   /// The same, but where calls differ in size, each counts by how it compares with this, the largest.
   double weight = 0;
@@ -24,8 +34,6 @@ struct Task {
   double bytes = 0;
   /// For the cost model.
   std::vector<float> features;
-  /// If the kernel has a choice of algorithms: a part of the graph, before that choice, that it comes from.
-  graph::Function layer;
 };
 
 /// A subject, compiled with no records and taken apart.

@@ -21,6 +21,7 @@ graph::Function entry_for(const Candidate& candidate, const SizePoint& point, st
   call.is_scheduled = true;
   call.reusable_inputs.clear();
   call.condition = {};
+  call.versions = 1;
   tir::Substitution sizes;
   for (size_t i = 0; i < call.sizes.size(); ++i)
     sizes[call.kernel.sizes[i]] = call.sizes[i] = point.evaluate(call.sizes[i]);

@@ -2,7 +2,7 @@
 // graph.
 
 #include "driver/compile.h"
-#include "tests/graph/gpu_cases.h"
+#include "tests/plan/gpu_cases.h"
 #include "tests/support/tensors.h"
 #include "vm/virtual_machine.h"
 

@@ -14,7 +14,7 @@
 // The stages in between are not yet synchronised, so the interpreter may find races in them.
 
 #include "tir/ir/stmt.h"
-#include "tir/target.h"
+#include "tir/target/target.h"
 
 namespace ingot::tir {
 

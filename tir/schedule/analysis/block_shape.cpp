@@ -67,8 +67,15 @@ std::optional<size_t> dimension_of(const Block& block, const Axis& axis) {
 }
 
 bool is_read_in_place(const Use& use) {
-  const auto* store = use.path.back().as<Store>();
-  return use.reads() && store && store->buffer == use.buffer && store->indices == use.indices;
+  const auto* own = use.path.back().as<Store>();
+  if (!use.reads() || !own || own->buffer != use.buffer) return false;
+  if (own->indices == use.indices) return true;
+  const auto is_same_place = [](const Expr& left, const Expr& right) { return left == right || (left.is_integer() && right.is_integer()); };
+  const auto stores_it = [&](const Stmt& part) {
+    return part.as<Store>() && part.as<Store>()->buffer == use.buffer && part.as<Store>()->indices == use.indices;
+  };
+  return use.path.size() > 1 && std::ranges::equal(own->indices, use.indices, is_same_place) &&
+         std::ranges::any_of(statements_of(use.path[use.path.size() - 2]), stores_it);
 }
 
 bool runs_whole_domain(const Path& path) {

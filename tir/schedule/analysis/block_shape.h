@@ -30,7 +30,8 @@ std::vector<Sweep> reduce_loops(const Path& path);
 
 /// The dimension that every store of a block indexes with just this axis.
 std::optional<size_t> dimension_of(const Block& block, const Axis& axis);
-/// Whether a read is of the very element that its statement stores to.
+/// Whether a read is of the very element that its statement stores to, or of another of the values that are
+/// reduced together with that: one that a store beside it writes, at indices that differ only in constants.
 bool is_read_in_place(const Use& use);
 
 /// Whether the loops on the way to a block are known to run every point of its axes.

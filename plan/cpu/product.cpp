@@ -1,0 +1,139 @@
+#include "plan/cpu/product.h"
+
+#include <algorithm>
+
+namespace ingot::plan {
+namespace {
+
+/// The elements in a cache line.
+int64_t line_of(const Buffer& buffer) { return 64 / bytes_of(buffer->dtype); }
+
+/// Joins the innermost loops of the depth where memory allows. None is unrolled by default: LLVM would keep
+/// the elements that neighbouring windows share in registers, and spill the sums.
+void arrange_depth(Planner& planner, const Block& sum, ProductLoops& loops) {
+  Loops& depth = loops.depth;
+  while (depth.size() > 1 && are_collapsible(sum, spatial_rank(sum) + depth.size() - 2, sum.axes.size())) {
+    const LoopRef inner = depth.back();
+    depth.pop_back();
+    depth.back() = planner.fuse({depth.back(), inner});
+  }
+  const Expr steps = planner.extent(depth.back());
+  std::vector<int64_t> factors{2, 3, 4};
+  std::erase_if(factors, [&](int64_t factor) { return !steps.is_integer() || steps.integer() % factor != 0; });
+  loops.unroll = planner.knobs().choose("product.unroll", 1, factors);
+  if (loops.unroll == 1) return;
+  const auto [groups, step] = planner.split(depth.back(), loops.unroll);
+  planner.unroll(step);
+  depth.back() = groups;
+}
+
+/// The values of a block's axes at the first iteration of the loops within `loop`.
+Substitution first_point(const Planner& planner, const BlockRef& block, const LoopRef& loop) {
+  const Loops around = planner.loops(block);
+  Substitution first;
+  for (auto inner = std::ranges::find(around, loop) + 1; inner != around.end(); ++inner) first[planner.get(*inner).var] = 0;
+  Substitution point;
+  for (const Axis& axis : planner.get(block).axes) point[axis.var] = simplify(substitute(axis.binding, first));
+  return point;
+}
+
+}  // namespace
+
+PanelProduct sum_panels(Draft& draft, const Shape& shape, const Shape& depth, int64_t panel,
+                        const std::function<Guarded(const Indices&, const Indices&)>& term) {
+  const StageRef sum = draft.reduce("sum", shape, Reducer::Sum, depth, term);
+  // The inner loop has no time for any arithmetic but its own.
+  draft.definition.latest().reads_per_element = 2;
+  return {sum, panel};
+}
+
+PanelProduct sum_panels(Draft& draft, const Contraction& contraction, const Panels& right) {
+  return sum_panels(draft, contraction.shape(), contraction.depth(), right.width, [&](const Indices& at, const Indices& k) {
+    return Guarded(contraction.multiply(contraction.left_at(at, k), right(batch_of(at), k, at.back())),
+                   contraction.guard ? substitute(contraction.guard, contraction.point(at)) : Expr());
+  });
+}
+
+int64_t choose_tile_rows(Planner& planner, const PanelProduct& product) {
+  constexpr int64_t kMostRows = 16;
+  const Expr rows = planner.extent(product.sum.m());
+  const DType dtype = product.sum.buffer->dtype;
+  const int64_t most = std::min({kMostRows, ample_estimate(rows), most_tile_rows(planner.target(), dtype, product.panel)});
+  std::vector<int64_t> heights = up_to(most);
+  std::erase_if(heights, [&](int64_t height) { return 2 * height < most; });
+  return planner.knobs().choose("product.rows", choose_tile_for_panel(planner.target(), dtype, rows, product.panel).rows, heights);
+}
+
+ProductLoops tile_product(Planner& planner, const PanelProduct& product, const StageRef& consumer, int64_t tile_rows,
+                          TileOrder order) {
+  const StageRef& sum = product.sum;
+  const Block definition = planner.get(planner.block(sum));
+  const int64_t lanes = planner.lanes(sum);
+  // The last panel is padded, so it is computed in full and only its stores are guarded.
+  planner.pad(sum.n(), product.panel);
+
+  ProductLoops loops{product, planner.cut(consumer.m(), tile_rows), planner.cut(consumer.n(), product.panel)};
+  const Loops tiles = order == TileOrder::PanelsOutside ? Loops{loops.panels, loops.row_tiles} : Loops{loops.row_tiles, loops.panels};
+  loops.tile = tiles.back();
+  planner.reorder(tiles + planner.loops_of({consumer.m(), consumer.n()}));
+  planner.attach(sum, loops.tile, "local");
+
+  const bool is_heavy = work_of(planner.get(planner.block(consumer))) > 12;
+  const bool wide = is_heavy && planner.knobs().toggle("product.wide_epilogue", false);
+  const bool rolled = is_heavy && planner.knobs().toggle("product.rolled_epilogue", false);
+  planner.unroll(planner.vectorize_by(planner.loop(consumer.n()), wide ? product.panel : lanes));
+  if (!rolled) planner.unroll(planner.loop(consumer.m()));
+
+  // Whole vectors, and the rest unrolled, so that the sums can live in registers.
+  loops.depth = planner.loops_of(sum.reduced);
+  planner.reorder(loops.depth + planner.loops_of({sum.m(), sum.n()}));
+  planner.unroll_all({planner.loop(sum.m()), planner.vectorize_by(planner.loop(sum.n()), lanes)});
+  arrange_depth(planner, definition, loops);
+  // Whole tiles get an inner loop with no test of the row. Lowering moves the initialiser out in front of it.
+  planner.annotate(loops.depth.front(), hint::kUnswitch, "true");
+  return loops;
+}
+
+Access first_of_panel(const Planner& planner, const StageRef& sum, const LoopRef& loop) {
+  const BlockRef block = planner.block(sum);
+  Access load = loads_along(planner.get(block), sum.n()).at(0);
+  load.indices = simplify(substitute(load.indices, first_point(planner, block, loop)));
+  load.indices.back() = 0;
+  return load;
+}
+
+void prefetch_next_panel(Planner& planner, const ProductLoops& loops, const Expr& distance) {
+  const Access start = first_of_panel(planner, loops.product.sum, loops.tile);
+  const Expr share = simplify(ceil_div(loops.product.panel * loops.unroll, planner.extent(loops.row_tiles)));
+  Expr step = planner.get(loops.row_tiles).var;
+  for (const LoopRef& loop : loops.depth) step = step * planner.extent(loop) + planner.get(loop).var;
+  for (int64_t part = 0; part < (share.is_integer() ? share.integer() : 1); part += line_of(start.buffer)) {
+    Indices indices = start.indices;
+    indices.back() = distance + step * share + part;
+    planner.prefetch(loops.depth.back(), start.buffer->name, indices);
+  }
+}
+
+void prefetch_epilogue(Planner& planner, const ProductLoops& loops, const StageRef& consumer, int64_t tile_rows) {
+  const BlockRef block = planner.block(consumer);
+  const Block epilogue = planner.get(block);
+  const Substitution corner = first_point(planner, block, loops.tile);
+  std::vector<Access> accesses = loads_along(epilogue, consumer.m());
+  accesses.push_back(accesses_of(epilogue.body).back());
+  std::vector<Buffer> done = planner.function().temporaries;
+  for (const Access& access : accesses) {
+    if (std::ranges::count(done, access.buffer) != 0 || std::ranges::any_of(access.indices, [](const Expr& index) { return index->touches_data; }))
+      continue;
+    done.push_back(access.buffer);
+    for (int64_t row = 0; row < tile_rows; ++row) {
+      for (int64_t column = 0; column < loops.product.panel; column += line_of(access.buffer)) {
+        Substitution point = corner;
+        point[consumer.m()] = corner.at(consumer.m()) + row;
+        point[consumer.n()] = corner.at(consumer.n()) + column;
+        planner.prefetch(loops.tile, access.buffer->name, simplify(substitute(access.indices, point)));
+      }
+    }
+  }
+}
+
+}  // namespace ingot::plan

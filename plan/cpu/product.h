@@ -1,0 +1,50 @@
+#pragma once
+
+// The inner tile of every product on a CPU. A register tile runs through the whole depth and then through the
+// stage that takes its sums, so each result is stored once.
+
+#include "plan/cpu/register_tile.h"
+#include "plan/layout/panels.h"
+
+namespace ingot::plan {
+
+/// The stage `sum[batch..., m, n]` of a product whose right operand lies in panels.
+struct PanelProduct {
+  StageRef sum;
+  int64_t panel = 0;
+};
+
+/// `term` is as for a reduction.
+PanelProduct sum_panels(Draft& draft, const Shape& shape, const Shape& depth, int64_t panel,
+                        const std::function<Guarded(const Indices&, const Indices&)>& term);
+PanelProduct sum_panels(Draft& draft, const Contraction& contraction, const Panels& right);
+
+/// The loops over the register tiles of a product, and what is needed to prefetch for it.
+struct ProductLoops {
+  PanelProduct product;
+  LoopRef row_tiles;
+  LoopRef panels;
+  /// The inner one of those two.
+  LoopRef tile;
+  Loops depth;
+  /// The steps that one iteration of the depth's last loop makes.
+  int64_t unroll = 1;
+};
+
+enum class TileOrder : uint8_t { RowsOutside, PanelsOutside };
+
+/// Asks a knob for the height of a register tile.
+int64_t choose_tile_rows(Planner& planner, const PanelProduct& product);
+/// Tiles the last two axes of `consumer`, and computes the product in registers for each tile.
+ProductLoops tile_product(Planner& planner, const PanelProduct& product, const StageRef& consumer, int64_t tile_rows,
+                          TileOrder order);
+
+/// The load of the right operand, at the first iteration of the loops within `loop`.
+Access first_of_panel(const Planner& planner, const StageRef& sum, const LoopRef& loop);
+/// Makes the tiles that share a panel bring into cache, a part each, what lies `distance` elements further on.
+void prefetch_next_panel(Planner& planner, const ProductLoops& loops, const Expr& distance);
+/// Makes each tile start by asking for what its consumer will load and store. The rows lie too far apart for the
+/// hardware to foresee them.
+void prefetch_epilogue(Planner& planner, const ProductLoops& loops, const StageRef& consumer, int64_t tile_rows);
+
+}  // namespace ingot::plan

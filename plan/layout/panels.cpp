@@ -1,0 +1,114 @@
+#include "plan/layout/panels.h"
+
+#include <algorithm>
+
+#include "plan/cpu/cpu_rules.h"
+#include "tir/arith/interval.h"
+
+namespace ingot::plan {
+namespace {
+
+/// The dimensions whose bounds the condition tests, if that is all it does.
+std::optional<std::set<size_t>> dimensions_tested(const Expr& condition, const Expr& load) {
+  std::set<size_t> dimensions;
+  const std::vector<Expr> tests = conjuncts(condition);
+  size_t found = 0;
+  for (size_t i = 0; i < load.operands().size(); ++i) {
+    const auto count = std::ranges::count(tests, load.operand(i) >= 0) + std::ranges::count(tests, load.operand(i) < load.buffer()->shape[i]);
+    if (count > 0) dimensions.insert(i);
+    found += count;
+  }
+  return found == tests.size() ? std::optional(dimensions) : std::nullopt;
+}
+
+/// An image's few channels would make short inner loops, and it arrives channels-first. So they go outermost.
+bool move_channels_out(Contraction& contraction, const Expr& load) {
+  constexpr int64_t kFewChannels = 4;
+  std::vector<Axis>& k = contraction.k;
+  const bool are_few = k.size() > 1 && k.back().extent.is_integer() && k.back().extent.integer() <= kFewChannels &&
+                       load.operands().back() == k.back().var;
+  if (are_few) std::rotate(k.begin(), k.end() - 1, k.end());
+  return are_few;
+}
+
+}  // namespace
+
+Expr Panels::operator()(const Indices& batch, const Indices& k, const Expr& column) const {
+  return stage(joined(joined(batch, {floor_div(column, width)}), joined(k, {floor_mod(column, width)})));
+}
+
+Panels pack(Draft& draft, const std::string& name, const Shape& batch, const Shape& depth, const Expr& columns,
+            int64_t width, const Panels::Element& element) {
+  const Shape shape = joined(joined(batch, {ceil_div(columns, width)}), joined(depth, {width}));
+  const StageRef stage = draft.copy(name, shape, [&](const Indices& at) {
+    const auto panel = at.begin() + std::ssize(batch);
+    const Expr column = *panel * width + at.back();
+    const Expr value = element({at.begin(), panel}, {panel + 1, at.end() - 1}, column);
+    return if_else(column < columns, value, like(value, 0));
+  });
+  return {stage, width, batch.size()};
+}
+
+Panels pack_right(Draft& draft, const Contraction& contraction, int64_t width) {
+  return pack(draft, "packed", batch_of(contraction.shape()), contraction.depth(), contraction.columns(), width,
+              std::bind_front(&Contraction::right_at, &contraction));
+}
+
+void schedule_packing(Planner& planner, const Panels& panels, const std::optional<LoopRef>& tile) {
+  if (!planner.has(panels.stage)) return;
+  const BlockRef block = planner.block(panels.stage);
+  if (tile) planner.attach(block, *tile);
+  planner.mark_done(block);
+  const std::vector<Var>& axes = panels.stage.spatial;
+  planner.unroll(planner.vectorize_by(planner.loop(panels.stage.n()), planner.lanes(block)));
+  // Whole panels get loops with no guards.
+  const LoopRef step = planner.loop(panels.stage.m());
+  planner.annotate(step, kPeelAnnotation, "true");
+  planner.annotate(step, hint::kUnswitch, "true");
+  if (tile) return;
+  const auto depth = axes.begin() + static_cast<ptrdiff_t>(panels.batch_rank) + 1;
+  auto work = static_cast<double>(panels.width) / 2;
+  for (auto axis = depth; axis + 1 != axes.end(); ++axis) work *= static_cast<double>(ample_estimate(planner.extent(*axis)));
+  parallelize(planner, planner.loops_of({axes.begin(), depth}), work);
+}
+
+Contraction with_left_packed(Draft& draft, Contraction contraction) {
+  const Expr left = contraction.left;
+  const bool has_border = left.is(Op::IfElse);
+  const Expr load = has_border ? left.operand(1) : left;
+  if (!load.is(Op::Load) || load.operands().empty()) return contraction;
+  const Buffer& source = load.buffer();
+  graph::Permutation layout = graph::identity_permutation(source.rank());
+  if (move_channels_out(contraction, load)) layout = graph::inverse(graph::channels_last(source.rank()));
+  if (!has_border && !draft.loads_short_floats(load)) return contraction;
+
+  const std::optional<std::set<size_t>> padded = has_border ? dimensions_tested(left.operand(0), load) : std::set<size_t>();
+  if (!padded || (has_border && !variables_of(left.operand(2)).empty())) return contraction;
+  std::vector<Sweep> sweeps;
+  for (const std::vector<Axis>* axes : {&contraction.batch, &contraction.m, &contraction.k}) {
+    for (const Axis& axis : *axes) sweeps.push_back({axis.var, axis.extent});
+  }
+  Shape shape = source->shape;
+  Indices origin(source.rank(), 0);
+  for (const size_t i : *padded) {
+    const std::optional<Interval> reach = interval_of(load.operand(i), sweeps, Analyzer());
+    if (!reach) return contraction;
+    origin[i] = reach->min;
+    shape[i] = draft.definition.size(maximum(reach->max - reach->min + 1, 0));
+  }
+  const StageRef copy = draft.copy("padded", graph::permute(shape, layout), [&](const Indices& permuted) {
+    Indices at = graph::permute(permuted, graph::inverse(layout));
+    std::vector<Expr> inside;
+    for (const size_t i : *padded) {
+      at[i] = at[i] + origin[i];
+      inside.push_back((at[i] >= 0) & (at[i] < source->shape[i]));
+    }
+    return widen(has_border ? if_else(all_of(inside), source(at), left.operand(2)) : source(at));
+  });
+  Indices indices = load.operands();
+  for (const size_t i : *padded) indices[i] = indices[i] - origin[i];
+  contraction.left = copy(graph::permute(indices, layout));
+  return contraction;
+}
+
+}  // namespace ingot::plan

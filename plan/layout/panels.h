@@ -1,0 +1,34 @@
+#pragma once
+
+// On a CPU, a product's right operand is cut into panels of a few columns, each contiguous in memory, so that the
+// inner loop reads it straight through.
+
+#include "plan/algorithm.h"
+
+namespace ingot::plan {
+
+/// A stage over [batch..., panel, depth..., column in the panel]. The last panel is filled up with zeros.
+struct Panels {
+  using Element = std::function<Expr(const Indices& batch, const Indices& k, const Expr& column)>;
+
+  Expr operator()(const Indices& batch, const Indices& k, const Expr& column) const;
+
+  StageRef stage;
+  int64_t width = 0;
+  size_t batch_rank = 0;
+};
+
+/// Packs a matrix of shape [batch..., depth..., columns].
+Panels pack(Draft& draft, const std::string& name, const Shape& batch, const Shape& depth, const Expr& columns,
+            int64_t width, const Panels::Element& element);
+/// The same for a contraction's right operand.
+Panels pack_right(Draft& draft, const Contraction& contraction, int64_t width);
+
+/// Unless the panels have been packed at compile time, does so in a phase of its own, or in each iteration of `tile`.
+void schedule_packing(Planner& planner, const Panels& panels, const std::optional<LoopRef>& tile = std::nullopt);
+
+/// The contraction with a left operand that is plain to read. One that is zero outside its buffer, as a convolution's
+/// is, comes from a copy with that border, and 16-bit floats come from a widened copy.
+Contraction with_left_packed(Draft& draft, Contraction contraction);
+
+}  // namespace ingot::plan

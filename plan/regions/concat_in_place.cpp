@@ -1,0 +1,58 @@
+#include "plan/regions/concat_in_place.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "graph/ir/uses.h"
+#include "plan/regions/kernel_builder.h"
+
+namespace ingot::plan {
+
+void write_into(graph::CallKernel& call, const Destination& destination) {
+  const size_t axis = destination.axis;
+  const Buffer part = call.kernel.parameters.back();
+  BufferInfo info = *part;
+  info.shape[axis] = destination.whole.shape[axis];
+  const Buffer output = call.kernel.parameters.back() = Buffer(std::move(info));
+  call.kernel.body = rewrite_accesses(call.kernel.body, [&](Access& access) {
+    if (access.buffer != part) return;
+    access.buffer = output;
+    access.indices[axis] = access.indices[axis] + destination.start;
+  });
+  call.reusable_inputs.clear();
+}
+
+InPlaceConcats::InPlaceConcats(const graph::Function& function) : uses_(count_uses(function)) {}
+
+void InPlaceConcats::offer(const Node& call, size_t position) { offered_[call.outputs[0]] = position; }
+
+std::optional<Node> InPlaceConcats::replace(const Node& concat, std::vector<Node>& nodes) const {
+  const size_t axis = concat.as<graph::Concat>()->axis;
+  const graph::TensorType& whole = concat.outputs[0].type();
+  const auto can_move = [&](const Value& part) {
+    // The whole is allocated when its first part is computed, so its size must be known from any part's.
+    Shape shape = part.shape();
+    const bool is_fixed = std::exchange(shape[axis], whole.shape[axis]).is_integer();
+    return is_fixed && graph::TensorType{part.dtype(), shape} == whole && offered_.contains(part) &&
+           uses_.at(part) == 1;
+  };
+  if (!std::ranges::all_of(concat.inputs, can_move)) return std::nullopt;
+
+  Node assemble{std::make_shared<const graph::Assemble>(), {}, concat.outputs, concat.origins};
+  int64_t start = 0;
+  for (const Value& part : concat.inputs) {
+    Node& producer = nodes[offered_.at(part)];
+    RegionCall call = *producer.as<RegionCall>();
+    Region region = *call.region;
+    write_into(call, region.destination.emplace(Destination{whole, axis, start}));
+    call.region = std::make_shared<const Region>(std::move(region));
+    producer.op = std::make_shared<const RegionCall>(std::move(call));
+    producer.outputs = {Value({.type = whole})};
+    merge(producer.origins, concat.origins);
+    assemble.inputs.push_back(producer.outputs[0]);
+    start += part.shape()[axis].integer();
+  }
+  return assemble;
+}
+
+}  // namespace ingot::plan

@@ -1,1 +1,0 @@
-ingot_tests(schedule ingot::driver ingot::test_support)

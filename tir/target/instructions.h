@@ -1,0 +1,40 @@
+#pragma once
+
+// The instructions that multiply and sum several numbers at once. A row decides both how the operands of a
+// product are encoded and what the code generator emits for it.
+
+#include <string_view>
+#include <vector>
+
+#include "tir/ir/expr.h"
+#include "tir/target/target.h"
+
+namespace ingot::tir {
+
+/// One instruction adds the product of [rows, depth] and [depth, columns] to as many sums.
+struct MatrixInstruction {
+  /// Whether an operand is held as 32-bit words, each with the `depth` neighbours that one sum takes.
+  bool takes_words() const { return is_dot_product(op); }
+
+  /// What the target must have: LLVM's name of a CPU's feature, or the oldest GPU, as in "sm_80".
+  std::string_view feature;
+  DType left;
+  DType right;
+  int rows;
+  int columns;
+  int depth;
+  /// The operation that it computes. ReduceAdd stands for the sum of a vector of products.
+  Op op;
+  /// The name of LLVM's intrinsic, or for a GPU perhaps the text of the instruction.
+  std::string_view intrinsic;
+  /// Whether it also takes the sums so far.
+  bool accumulates = true;
+  /// If not zero, it is exact only for right operands up to this magnitude.
+  int largest_right = 0;
+};
+
+/// Those that the target has, the best first.
+std::vector<MatrixInstruction> instructions_of(const Target& target);
+std::vector<MatrixInstruction> instructions_of(const Gpu& gpu);
+
+}  // namespace ingot::tir
