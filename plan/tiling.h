@@ -40,6 +40,8 @@ class Tiling {
   /// may also be an iteration of `inner`, the outermost loops within a tile. `work` is that of one such.
   void share_out(const Loops& inner, double work);
 
+  /// Whether the result is computed for another algorithm's tiles, which need more of it than their share.
+  bool overlaps() const { return is_guest_ && !shared_->choices.empty(); }
   /// Those of `SharedTiles`, or else `own`.
   int64_t column_bytes(int64_t own) const { return shared_ != nullptr ? std::max(shared_->column_bytes, own) : own; }
 

@@ -29,6 +29,8 @@ void CpuEmitter::emit_phase(const std::string& symbol, const LaunchPlan& plan, c
   llvm::Argument* argument = body->arg_begin();
   phase_ = &phase;
   buffers_.clear();
+  variables_.clear();
+  quotients_.clear();
   for (const tir::Buffer& buffer : buffers) {
     argument->setName(buffer->name);
     argument->addAttr(llvm::Attribute::NoAlias);
@@ -42,6 +44,7 @@ void CpuEmitter::emit_phase(const std::string& symbol, const LaunchPlan& plan, c
   }
   status_ = builder_.CreateAlloca(builder_.getInt32Ty());
   builder_.CreateStore(builder_.getInt32(0), status_);
+  divide_ahead(phase.body);
   emit_loop({phase.task, phase.tasks, phase.body}, argument, argument + 1);
   builder_.CreateRet(builder_.CreateLoad(builder_.getInt32Ty(), status_));
   emit_entry(symbol, body, buffers.size(), phase.scalars.size());

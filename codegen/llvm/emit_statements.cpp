@@ -4,7 +4,12 @@
 
 #include <algorithm>
 
+#include <llvm/IR/MDBuilder.h>
+
+#include <unordered_set>
+
 #include "codegen/llvm/emitter.h"
+#include "tir/ir/traverse.h"
 
 namespace ingot::codegen {
 
@@ -34,6 +39,7 @@ void Emitter::emit(const tir::Stmt& statement) {
   } else if (const auto* let = statement.as<tir::Let>()) {
     variables_[let->var] = value_of(let->value);
     emit(let->body);
+    variables_.erase(let->var);
   } else if (const auto* allocate = statement.as<tir::Allocate>()) {
     emit_allocate(*allocate);
   } else if (const auto* call = statement.as<tir::Call>()) {
@@ -61,7 +67,10 @@ void Emitter::emit_loop(const tir::For& loop, llvm::Value* begin, llvm::Value* e
   llvm::PHINode* counter = builder_.CreatePHI(begin->getType(), 2, variable.name());
   counter->addIncoming(begin, before);
   variables_[variable] = builder_.CreateZExt(counter, builder_.getInt64Ty());
+  const std::vector<tir::Expr> quotients = divide_ahead(loop.body);
   emit(loop.body);
+  for (const tir::Expr& quotient : quotients) quotients_.erase(quotient);
+  variables_.erase(variable);
   llvm::Value* next =
       builder_.CreateAdd(counter, llvm::ConstantInt::get(counter->getType(), 1), "", true, true);
   counter->addIncoming(next, builder_.GetInsertBlock());
@@ -70,12 +79,36 @@ void Emitter::emit_loop(const tir::For& loop, llvm::Value* begin, llvm::Value* e
   builder_.SetInsertPoint(after);
 }
 
+bool Emitter::divides_by_size(const tir::Expr& expr) {
+  return (expr.is(tir::Op::FloorDiv) || expr.is(tir::Op::FloorMod)) && expr.type() == DType::I64 && !expr->touches_data &&
+         !expr.operand(1).is_integer();
+}
+
+std::vector<tir::Expr> Emitter::divide_ahead(const tir::Stmt& statement) {
+  std::vector<tir::Expr> made;
+  // A GPU has no registers to spare for them.
+  if (target_.gpu || phase_->scalars.empty()) return made;
+  std::unordered_set<tir::Expr> seen;
+  const auto is_bound = [&](const tir::Var& variable) { return variables_.contains(variable); };
+  tir::visit_exprs(statement, [&](const tir::Expr& expr) {
+    if (!divides_by_size(expr) || !seen.insert(expr).second || quotients_.contains(expr) ||
+        !std::ranges::all_of(tir::variables_of(expr), is_bound))
+      return;
+    llvm::Value* quotient = value_of(expr);
+    quotients_[made.emplace_back(expr)] = quotient;
+  });
+  return made;
+}
+
 void Emitter::emit_branch(const tir::If& branch) {
   llvm::Value* condition = value_of(branch.condition);
   llvm::BasicBlock* then = new_block("then");
   llvm::BasicBlock* otherwise = new_block("otherwise");
   llvm::BasicBlock* after = new_block("after");
-  builder_.CreateCondBr(condition, then, otherwise);
+  // A guard on indices nearly always lets its loops run. Told so, LLVM spills elsewhere than in them.
+  const bool is_likely = !target_.gpu && !branch.condition->touches_data && tir::contains<tir::For>(branch.then);
+  builder_.CreateCondBr(condition, then, otherwise,
+                        is_likely ? llvm::MDBuilder(module_.getContext()).createBranchWeights(15, 1) : nullptr);
   for (const auto& [block, statement] :
        {std::pair(then, branch.then), std::pair(otherwise, branch.otherwise)}) {
     builder_.SetInsertPoint(block);

@@ -28,10 +28,15 @@ class Emitter {
   /// A function of the math library, on scalars of f32 or f64.
   virtual llvm::Value* call_math_function(const tir::Expr& expr, const Values& operands) = 0;
 
+  static bool divides_by_size(const tir::Expr& expr);
+
   // emit_statements.cpp
   void emit(const tir::Stmt& statement);
   /// Runs the part [begin, end) of the loop's range, and counts in their type.
   void emit_loop(const tir::For& loop, llvm::Value* begin, llvm::Value* end);
+  /// Makes the divisions by a size that a statement needs, as far as their variables are bound by now. LLVM moves none
+  /// out of a loop or a branch, since for all it knows they may trap. Returns them, to be forgotten after the statement.
+  std::vector<tir::Expr> divide_ahead(const tir::Stmt& statement);
   void emit_branch(const tir::If& branch);
   static void check_symbol(const std::string& name);
   void emit_call(const tir::Call& call);
@@ -89,6 +94,7 @@ class Emitter {
   /// Holds what the kernel will return.
   llvm::Value* status_ = nullptr;
   std::unordered_map<tir::Expr, llvm::Value*> variables_;
+  std::unordered_map<tir::Expr, llvm::Value*> quotients_;
   std::unordered_map<tir::Buffer, llvm::Value*> buffers_;
   /// Keyed by address, since comparing the structure of a graph could take exponential time. The Expr keeps
   /// that address in use.

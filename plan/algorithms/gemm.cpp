@@ -85,11 +85,14 @@ class Gemm {
     const ProductLoops loops = tile_product(planner, product_, total_ ? total_ : result_, tile_rows,
                                             by_panels ? TileOrder::PanelsOutside : TileOrder::RowsOutside);
 
+    // Strips overhang the image. Those that do not get an epilogue with no guards.
+    if (tiling.overlaps()) planner.annotate(loops.row_tiles, kPeelAnnotation, "true");
+
     const bool is_panel_in_cache = by_panels && packing_ == Packing::ByPanel;
     // A single row uses up a panel faster than prefetches could be issued for the next.
     if (by_panels && !is_panel_in_cache && knobs.toggle("product.prefetch_panel", ample_estimate(planner.extent(result_.m())) > 1))
       prefetch_next_panel(planner, loops, depth_ * right_.width);
-    if (tile_rows > 1 && !total_ && knobs.toggle("product.prefetch_epilogue", false)) prefetch_epilogue(planner, loops, result_, tile_rows);
+    if (tile_rows > 1 && !total_ && knobs.toggle("product.prefetch_epilogue", false)) prefetch_epilogue(planner, loops, result_);
     schedule_packing(planner, right_, is_panel_in_cache ? std::optional(in_tile) : std::nullopt);
 
     const double work = static_cast<double>(tile_rows * tiles_in(right_.width, planner.lanes(product_.sum))) *

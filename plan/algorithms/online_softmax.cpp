@@ -67,7 +67,9 @@ Contraction contraction_of(const Shape& shape, const Expr& depth, const std::fun
 
 KeyTiles equal_key_tiles(Draft& draft, const Elements& of, int64_t most_keys) {
   const Expr count = draft.definition.size(ceil_div(of.tokens, most_keys));
-  return {count, draft.definition.size(ceil_div(of.tokens, maximum(count, 1)))};
+  // The bound holds anyway, and tells lowering that sums over a tile are short.
+  const Expr keys = draft.definition.size(ceil_div(of.tokens, maximum(count, 1)));
+  return {count, simplify(minimum(keys, most_keys))};
 }
 
 OnlineSoftmax::OnlineSoftmax(Draft& draft, const Elements& of, const Options& options) {
@@ -94,19 +96,29 @@ OnlineSoftmax::OnlineSoftmax(Draft& draft, const Elements& of, const Options& op
     const Expr key = of_key(at, at.back(), [&](const Expr& token) { return of.key(head(at), token, k[0]); }, 0);
     return Guarded(cast(dtype, of.query(head(at), query(at), k[0])) * cast(dtype, key), live(at));
   }));
-  scores = draft.store("scores", joined(rows, {tiles.keys}), [&](const Indices& at) {
+  // A tile that is skipped leaves its peak, total and part as they start, which is how masked keys would leave them.
+  const auto store_if_live = [&](const std::string& name, const Draft::Element& element) {
+    const StageRef stage = draft.store(name, joined(rows, {tiles.keys}), element);
+    draft.definition.latest().condition = live({stage.spatial.begin(), stage.spatial.end()});
+    return stage;
+  };
+  const auto over_keys = [&](const std::string& name, Reducer reducer, const Draft::Element& element) {
+    return draft.reduce(name, rows, reducer, {tiles.keys}, [&](const Indices& at, const Indices& key) {
+      return Guarded(element(joined(at, key)), live(at));
+    });
+  };
+  scores = store_if_live("scores", [&](const Indices& at) {
     return of_key(at, at.back(), [&](const Expr& token) { return of.score(products(at), head(at), query(at), token); }, -INFINITY);
   });
-  peak = draft.reduce("peak", rows, Reducer::Max, {tiles.keys}, [&](const Indices& at, const Indices& key) { return scores(joined(at, key)); });
+  peak = over_keys("peak", Reducer::Max, scores);
 
   Draft::Element weight = [&](const Indices& at) {
     // A row of the tile that is all masked out weighs nothing, where -inf - -inf would spoil it.
     const Expr shift = select(equal(peak(row(at)), lowest(dtype)), constant(dtype, 0), peak(row(at)));
-    const Expr value = apply(Op::Exp, {scores(at) - shift});
-    return is_live ? if_else(live(at), value, like(value, 0)) : value;
+    return apply(Op::Exp, {scores(at) - shift});
   };
-  if (options.stores_parts) weight = weights = draft.store("weights", joined(rows, {tiles.keys}), weight);
-  total = draft.reduce("total", rows, Reducer::Sum, {tiles.keys}, [&](const Indices& at, const Indices& key) { return weight(joined(at, key)); });
+  if (options.stores_parts) weight = weights = store_if_live("weights", weight);
+  total = over_keys("total", Reducer::Sum, weight);
   part = options.multiply(contraction_of(joined(rows, {of.width}), tiles.keys, [&](const Indices& at, const Indices& key) {
     const Expr value = of_key(at, key[0], [&](const Expr& token) { return of.value(head(at), token, at.back()); }, 0);
     // A GPU's instruction takes both factors as the model's type. Elsewhere this cast rounds nothing.

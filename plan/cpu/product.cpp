@@ -72,7 +72,7 @@ ProductLoops tile_product(Planner& planner, const PanelProduct& product, const S
   // The last panel is padded, so it is computed in full and only its stores are guarded.
   planner.pad(sum.n(), product.panel);
 
-  ProductLoops loops{product, planner.cut(consumer.m(), tile_rows), planner.cut(consumer.n(), product.panel)};
+  ProductLoops loops{product, tile_rows, planner.cut(consumer.m(), tile_rows), planner.cut(consumer.n(), product.panel)};
   const Loops tiles = order == TileOrder::PanelsOutside ? Loops{loops.panels, loops.row_tiles} : Loops{loops.row_tiles, loops.panels};
   loops.tile = tiles.back();
   planner.reorder(tiles + planner.loops_of({consumer.m(), consumer.n()}));
@@ -114,7 +114,7 @@ void prefetch_next_panel(Planner& planner, const ProductLoops& loops, const Expr
   }
 }
 
-void prefetch_epilogue(Planner& planner, const ProductLoops& loops, const StageRef& consumer, int64_t tile_rows) {
+void prefetch_epilogue(Planner& planner, const ProductLoops& loops, const StageRef& consumer) {
   const BlockRef block = planner.block(consumer);
   const Block epilogue = planner.get(block);
   const Substitution corner = first_point(planner, block, loops.tile);
@@ -125,7 +125,7 @@ void prefetch_epilogue(Planner& planner, const ProductLoops& loops, const StageR
     if (std::ranges::count(done, access.buffer) != 0 || std::ranges::any_of(access.indices, [](const Expr& index) { return index->touches_data; }))
       continue;
     done.push_back(access.buffer);
-    for (int64_t row = 0; row < tile_rows; ++row) {
+    for (int64_t row = 0; row < loops.rows; ++row) {
       for (int64_t column = 0; column < loops.product.panel; column += line_of(access.buffer)) {
         Substitution point = corner;
         point[consumer.m()] = corner.at(consumer.m()) + row;

@@ -22,6 +22,7 @@ PanelProduct sum_panels(Draft& draft, const Contraction& contraction, const Pane
 /// The loops over the register tiles of a product, and what is needed to prefetch for it.
 struct ProductLoops {
   PanelProduct product;
+  int64_t rows = 1;
   LoopRef row_tiles;
   LoopRef panels;
   /// The inner one of those two.
@@ -45,6 +46,6 @@ Access first_of_panel(const Planner& planner, const StageRef& sum, const LoopRef
 void prefetch_next_panel(Planner& planner, const ProductLoops& loops, const Expr& distance);
 /// Makes each tile start by asking for what its consumer will load and store. The rows lie too far apart for the
 /// hardware to foresee them.
-void prefetch_epilogue(Planner& planner, const ProductLoops& loops, const StageRef& consumer, int64_t tile_rows);
+void prefetch_epilogue(Planner& planner, const ProductLoops& loops, const StageRef& consumer);
 
 }  // namespace ingot::plan

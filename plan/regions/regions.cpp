@@ -48,9 +48,7 @@ class RegionFinder {
       start_group(i);
       if (classes_[i] == FusionClass::Anchor && !definitions_[i].stages().back().reducer) grow_epilogue(i);
     }
-    for (size_t i = 0; target_ && !target_->gpu && i < nodes_.size(); ++i) {
-      if (classes_[i] == FusionClass::Anchor && leader_of(i) == i) take_producers(groups_[group_of_[i]]);
-    }
+    if (target_ && !target_->gpu) join_anchors();
     for (size_t i = nodes_.size(); i-- > 0;) {
       if (group_of_[i] == kNone) join_users(i);
     }
@@ -132,34 +130,38 @@ class RegionFinder {
     return result;
   }
 
-  /// Tries each anchor whose result only this group reads.
-  void take_producers(Group& group) {
-    for (const size_t node : std::vector(group.nodes)) {
-      for (const Value& input : nodes_[node].inputs) {
-        const size_t other = group_producing(input);
-        const auto is_in_group = [&](size_t user) { return user != kNone && group_of_[user] == group_of_[node]; };
-        if (other == kNone || other == group_of_[node] || !std::ranges::all_of(users_[input], is_in_group) ||
-            !may_share_tiles(groups_[other], group, input, node))
-          continue;
-        Group both = groups_[other];
-        both.nodes.insert(both.nodes.end(), group.nodes.begin(), group.nodes.end());
-        both.anchors.insert(both.anchors.end(), group.anchors.begin(), group.anchors.end());
-        if (!shares_tiles(region_of(both))) continue;
-        for (const size_t taken : std::exchange(groups_[other].nodes, {})) group_of_[taken] = group_of_[node];
-        group = std::move(both);
-      }
+  /// Joins the group that gives a value to the one that alone reads it. The largest values have the most to gain, and
+  /// so the first choice.
+  void join_anchors() {
+    std::multimap<int64_t, Value, std::greater<>> by_size;
+    for (const Group& group : groups_) {
+      const size_t last = std::ranges::max(group.nodes);
+      if (classes_[group.anchors.back()] != FusionClass::Anchor || !is_product(group)) continue;
+      const Value& result = nodes_[last].outputs[0];
+      by_size.emplace(estimate(simplify(product(result.shape()))), result);
+    }
+    for (const auto& [elements, value] : by_size) {
+      const std::set<size_t>& users = users_[value];
+      const size_t target = users.empty() || users.contains(kNone) ? kNone : group_of_[*users.begin()];
+      if (target == kNone || !std::ranges::all_of(users, [&](size_t user) { return group_of_[user] == target; })) continue;
+      Group& producer = groups_[group_producing(value)];
+      Group& reader = groups_[target];
+      // This spares most pairs the building of a kernel.
+      const bool may_pay = classes_[*users.begin()] == FusionClass::Map ? is_product(reader) : elements > target_->level2_bytes / bytes_of(value.dtype());
+      if (!may_pay || classes_[reader.anchors.back()] != FusionClass::Anchor || producer.anchors.size() + reader.anchors.size() > kMostAnchors) continue;
+
+      Group both = producer;
+      both.nodes.insert(both.nodes.end(), reader.nodes.begin(), reader.nodes.end());
+      both.anchors.insert(both.anchors.end(), reader.anchors.begin(), reader.anchors.end());
+      if (!shares_tiles(region_of(both))) continue;
+      for (const size_t taken : std::exchange(producer.nodes, {})) group_of_[taken] = target;
+      reader = std::move(both);
     }
   }
 
-  /// A quick test, which spares most pairs the building of a kernel.
-  bool may_share_tiles(const Group& producer, const Group& reader, const Value& value, size_t reading_node) const {
-    const auto is_product = [&](const Group& group) {
-      const size_t anchor = group.anchors.back();
-      return classes_[anchor] == FusionClass::Anchor && as_contraction(to_block(definitions_[anchor].stages().front()));
-    };
-    if (producer.anchors.size() + reader.anchors.size() > kMostAnchors || !is_product(producer)) return false;
-    if (classes_[reading_node] == FusionClass::Map) return is_product(reader);
-    return estimate(simplify(product(value.shape()))) > target_->level2_bytes / bytes_of(value.dtype());
+  bool is_product(const Group& group) const {
+    const std::vector<Stage>& stages = definitions_[group.anchors.back()].stages();
+    return stages.size() == 2 && as_contraction(to_block(stages.front()));
   }
 
   Region region_of(Group group) const {

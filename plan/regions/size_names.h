@@ -28,6 +28,7 @@ class SizeNames {
  private:
   static bool is_product(const Expr& expr) {
     if (expr.is(Op::Mul)) return is_product(expr.operand(0)) && is_product(expr.operand(1));
+    if (expr.is(Op::Min)) return is_product(expr.operand(0)) && expr.operand(1).is_integer() && is_product(expr.operand(1));
     // A count of tiles keeps its formula, which says that the tiles cover what they were cut from.
     if (expr.is(Op::FloorDiv) && expr.operand(0).is(Op::Add) && expr.operand(1).is_integer()) {
       const Expr& sum = expr.operand(0);

@@ -124,6 +124,11 @@ class StatementSimplifier {
 
   bool implies(const Expr& condition, const Expr& consequence) {
     if (condition == consequence) return true;
+    // Assuming the one may change how the other is spelt, so the guards of a tile's rows are compared as they stand.
+    if (condition.is(Op::Less) && consequence.is(Op::Less) && condition.operand(0).type() == DType::I64 &&
+        consequence.operand(0).type() == DType::I64 &&
+        analyzer_.can_prove(consequence.operand(0) - consequence.operand(1) <= condition.operand(0) - condition.operand(1)))
+      return true;
     const Analyzer::Scope scope(analyzer_);
     analyzer_.assume(condition);
     return analyzer_.can_prove(consequence);
