@@ -73,7 +73,9 @@ LoopRef Planner::vectorize_by(const LoopRef& loop, int64_t lanes, Tail tail) {
 }
 
 void Planner::unroll_all(const Loops& loops) {
-  for (const LoopRef& loop : loops) unroll(loop);
+  for (const LoopRef& loop : loops) {
+    if (extent(loop).is_integer()) unroll(loop);
+  }
 }
 
 std::optional<BlockRef> reduction_under(const Planner& planner, const BlockRef& block) {

@@ -74,6 +74,7 @@ class Planner : public Schedule {
   LoopRef join(const Loops& loops);
   /// Splits off a vector's worth of a loop and vectorises that. Returns the loop over the vectors.
   LoopRef vectorize_by(const LoopRef& loop, int64_t lanes, Tail tail = Tail::Guard);
+  /// Leaves out a loop over a whole symbolic extent, which is known to be shorter than a tile.
   void unroll_all(const Loops& loops);
 
  private:

@@ -105,8 +105,8 @@ void schedule_window(Planner& planner, Tiling& tiling, const StageRef& result, c
 
   const Loops cells = planner.loops_of(reduction.reduced);
   planner.reorder(cells + planner.loops_of(reduction.spatial));
-  planner.unroll(planner.vectorize_by(planner.loop(reduction.n()), lanes));
-  if (registers.positions > 1) planner.unroll(planner.loop(reduction.m()));
+  planner.unroll_all({planner.vectorize_by(planner.loop(reduction.n()), lanes)});
+  if (registers.positions > 1) planner.unroll_all({planner.loop(reduction.m())});
   unroll_cells(planner, cells);
 
   auto work = static_cast<double>(registers.positions * tiles_in(registers.channels, lanes));

@@ -147,7 +147,8 @@ class KernelBuilder final : KernelContext {
       if (call_.algorithms.size() == algorithms || !compute_ahead(stage, chain.anchor)) stages_.push_back(std::move(stage));
     }
 
-    std::unordered_map<Buffer, Element> at_hand{{last.output, {last.indices, last.value}}};
+    std::unordered_map<Buffer, Element> at_hand;
+    if (!chain.epilogue.empty()) at_hand[last.output] = {last.indices, last.value};
     for (const auto& [node, placement] : chain.epilogue) extend(last, stages_of(node, *node.op).front(), placement, at_hand);
     if (!is_last) keep_in_own_order(last);
     stages_.push_back(std::move(last));
