@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(Ingot VERSION 0.1.0 LANGUAGES C CXX)
 
 option(INGOT_BUILD_COMPILER "Build the compiler. The runtime alone needs neither LLVM nor Protobuf." ON)
+option(INGOT_BUILD_TEXT "Build libingot_text, which needs RE2 and utf8proc" ${INGOT_BUILD_COMPILER})
 option(INGOT_BUILD_TESTS "Build the tests" ${INGOT_BUILD_COMPILER})
 
 include(cmake/Settings.cmake)
@@ -16,6 +17,9 @@ endif()
 
 # In dependency order: a folder uses only folders before it.
 set(folders runtime vm tools/ingot_run)
+if(INGOT_BUILD_TEXT)
+  list(APPEND folders text)
+endif()
 if(INGOT_BUILD_COMPILER)
   ingot_precompile(compiler HEADERS ${INGOT_COMMON_HEADERS} OPTIONS -fPIC)
   list(APPEND folders tir graph frontend codegen driver tune tools python examples)

@@ -1,9 +1,9 @@
 # The libraries that users link to, and all that is installed. There are two components:
 #
-#   runtime    libingot_runtime (shared and static), its headers, ingot-run, and the CMake and pkg-config files
+#   runtime    libingot_runtime (shared and static), its headers, libingot_text, ingot-run, and the CMake and
+#              pkg-config files
 #   compiler   libingot_compiler, its further headers, and the ingot command
 include(CMakePackageConfigHelpers)
-include(GNUInstallDirs)
 include(${CMAKE_CURRENT_LIST_DIR}/PublicHeaders.cmake)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Ingot)
@@ -36,8 +36,8 @@ function(ingot_install component headers)
   install(EXPORT ${component} NAMESPACE Ingot:: DESTINATION ${package_folder} COMPONENT ${component})
 endfunction()
 
-ingot_header_closure(runtime_headers runtime/dlpack.h runtime/io/npy.h vm/benchmark.h vm/profile_report.h
-                     vm/sample_inputs.h vm/key_value_cache.h vm/virtual_machine.h)
+ingot_header_closure(runtime_headers runtime/dlpack.h runtime/host/function.h runtime/io/npy.h vm/benchmark.h
+                     vm/profile_report.h vm/sample_inputs.h vm/key_value_cache.h vm/virtual_machine.h)
 ingot_library(ingot_runtime SHARED runtime runtime vm)
 ingot_declared_names(runtime_names ${runtime_headers})
 ingot_export_only(ingot_runtime ${runtime_names})
@@ -45,6 +45,9 @@ ingot_library(ingot_runtime_archive STATIC runtime_static runtime vm)
 set_target_properties(ingot_runtime_archive PROPERTIES OUTPUT_NAME ingot_runtime)
 ingot_install(runtime "${runtime_headers}" ingot_runtime ingot_runtime_archive ingot-run)
 ingot_install_header(vm/c_api.h ingot.h runtime)
+if(INGOT_BUILD_TEXT)
+  install(TARGETS ingot_text LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT runtime)
+endif()
 
 # Both find the rest by paths from themselves, so an installation can be moved.
 file(RELATIVE_PATH pkg_config_to_includes ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
@@ -58,7 +61,7 @@ if(INGOT_BUILD_COMPILER)
   file(GLOB operators RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS graph/ops/*.h)
   ingot_header_closure(compiler_headers ${runtime_headers} driver/compile.h graph/ir/builder.h ${operators}
                        tir/schedule/schedule.h tir/text/parser.h tir/text/printer.h driver/check.h
-                       driver/report/profile_formats.h tune/tune.h)
+                       driver/report/profile_formats.h frontend/custom_operator.h tune/tune.h)
   # It has the runtime in it too, since the compiler uses more of that than libingot_runtime exports.
   ingot_library(ingot_compiler SHARED compiler runtime vm tir graph frontend codegen driver tune)
   target_link_libraries(ingot_compiler PRIVATE ingot::tune)

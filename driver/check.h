@@ -39,6 +39,8 @@ struct Difference {
   double expected = 0;
   std::string actual_type;
   std::string expected_type;
+  /// In place of `actual` and `expected`, for strings.
+  std::optional<std::pair<std::string, std::string>> strings;
 };
 
 /// The first place at which something goes wrong.

@@ -117,7 +117,7 @@ RecordUse count_record_use(const vm::Program& program) {
   std::set<uint32_t> all;
   std::set<uint32_t> recorded;
   for (const vm::CallSite& site : program.call_sites) {
-    if (site.phase != 0) continue;
+    if (site.phase != 0 || site.calls_host()) continue;
     all.insert(site.kernel);
     if (site.scheduler == vm::Scheduler::Record) recorded.insert(site.kernel);
   }

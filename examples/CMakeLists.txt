@@ -8,7 +8,8 @@ target_link_libraries(tuned_conv PRIVATE ingot::tune)
 
 # deploy/ is a project of its own, which the tests build against an installation. This tells editors and the
 # linter how its files compile.
-add_library(deploy_examples OBJECT EXCLUDE_FROM_ALL deploy/compile_model.cpp deploy/embed.c deploy/share_weights.cpp
+add_library(deploy_examples OBJECT EXCLUDE_FROM_ALL deploy/compile_model.cpp deploy/custom_operators.cpp
+                                                    deploy/embed.c deploy/share_weights.cpp
                                                     ${PROJECT_SOURCE_DIR}/models/bench/call_from_c.c)
 target_compile_options(deploy_examples PRIVATE ${INGOT_WARNINGS})
 target_link_libraries(deploy_examples PRIVATE Ingot::runtime)

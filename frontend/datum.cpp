@@ -20,6 +20,10 @@ Expr by_case(const Datum& datum, const std::function<Expr(const Shape&)>& value_
 }  // namespace
 
 std::string to_string(const Datum& datum) {
+  if (datum.keys) {
+    const std::string map = fmt::format("map<{}, {}>", name_of(datum.keys.dtype()), name_of(datum.dtype()));
+    return datum.tensor.rank() == 1 ? map : "sequence<" + map + ">";
+  }
   const std::string text = datum.sequence        ? fmt::format("sequence<{}>", name_of(datum.dtype()))
                            : datum.cases.empty() ? to_string(datum.tensor.type())
                                                  : fmt::format("{}[...]", name_of(datum.dtype()));

@@ -55,6 +55,9 @@ struct Datum {
   std::optional<Sequence> sequence;
   /// For an optional, a bool scalar. Where it is false, the contents mean nothing.
   Value is_present;
+  /// For a map, its keys as a vector. `tensor` then has its values: a vector too, or for a sequence of maps
+  /// with the same keys a row for each.
+  Value keys;
 };
 
 /// Its type, such as "f32[batch, 384]" or "sequence<f32>".

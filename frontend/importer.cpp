@@ -6,6 +6,8 @@
 #include "frontend/limits.h"
 #include "frontend/onnx/element_types.h"
 #include "frontend/onnx/schemas.h"
+#include "frontend/operators/custom.h"
+#include "frontend/operators/operand_kinds.h"
 #include "frontend/operators/operators.h"
 #include "frontend/ranks/any_length.h"
 #include "frontend/ranks/specialize.h"
@@ -81,6 +83,8 @@ class GraphImporter {
       outputs.push_back(may_lack ? Datum() : find(output.name));
       if (scope_.outer != nullptr && !outputs.back())
         throw Refusal(R"(its body gives "{}", which is an omitted input)", output.name);
+      if (scope_.outer != nullptr && outputs.back().keys)
+        throw Refusal(R"(its body gives "{}", which holds a map)", output.name);
     }
     return outputs;
   }
@@ -193,7 +197,12 @@ class GraphImporter {
     if (node.domain == kDefaultDomain && (call.opset < 1 || call.opset > kNewestOpset))
       throw Refusal("its meaning is unknown, as no opset of its domain from 1 to {} is imported",
                     kNewestOpset);
-    if (const Converter converter = find_converter(node.qualified_type())) return converter(call).data;
+    if (const Converter converter = find_converter(node.qualified_type())) {
+      check_operand_kinds(call);
+      return converter(call).data;
+    }
+    if (is_custom(node.qualified_type()) && !has_standard_function(node, call.opset))
+      return convert_custom(call).data;
     if (!has_standard_function(node, call.opset)) throw Refusal("{} is not supported", node.qualified_type());
     std::vector<OnnxType> types;
     for (const Datum& operand : call.operands) types.push_back(onnx_type_of(operand));

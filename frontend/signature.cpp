@@ -5,6 +5,7 @@
 #include <set>
 
 #include "frontend/limits.h"
+#include "frontend/onnx/element_types.h"
 #include "frontend/value_file.h"
 #include "runtime/core/text.h"
 
@@ -103,12 +104,19 @@ Shape shape_of(Builder& builder, const OnnxParameter& input, const ImportOptions
   return shape;
 }
 
-/// A sequence's shapes and an optional's presence are further parameters, named after the input.
+/// A sequence's shapes, a map's keys and an optional's presence are further parameters, named after the
+/// input.
 Datum declare_input(Builder& builder, const OnnxParameter& input, const ImportOptions& options,
                     const Sizes& sizes) {
   const DType dtype = input.type.dtype();
   Datum datum;
-  if (input.type.is_sequence) {
+  if (input.type.key_type != 0) {
+    if (input.type.is_sequence || input.type.is_optional)
+      throw Error("it is {}, and only a single map is supported", to_string(input.type));
+    const Shape shape = shape_of(builder, input, options, sizes);
+    datum = builder.parameter(input.name, {dtype, shape});
+    datum.keys = builder.parameter(input.name + kKeysSuffix, {dtype_from_onnx(input.type.key_type), shape});
+  } else if (input.type.is_sequence) {
     datum = Sequence{
         .dtype = dtype,
         .elements = builder.parameter(input.name, {dtype, {builder.size(input.name + "_elements")}}),
@@ -164,6 +172,7 @@ void declare_outputs(Builder& builder, const OnnxGraph& graph, const std::vector
     } else {
       builder.result(name, output.cases.empty() ? output.tensor : open_rank_result(builder, output));
     }
+    if (output.keys) builder.result(name + kKeysSuffix, output.keys);
     if (output.is_present) builder.result(name + kIsPresentSuffix, output.is_present);
   }
 }

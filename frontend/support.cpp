@@ -6,7 +6,6 @@
 
 #include "frontend/importer.h"
 #include "frontend/onnx/schemas.h"
-#include "frontend/operators/operators.h"
 #include "frontend/signature.h"
 #include "frontend/survey.h"
 
@@ -154,7 +153,7 @@ class DryRun {
         return NodeVerdict{{place.prefix + node.name, node.op_type, opset}, type, inside.outermost, reason};
       };
       const OnnxFunction* function = model_.function_for(node);
-      if (function == nullptr && !find_converter(type) && !has_standard_function(node, opset)) {
+      if (function == nullptr && !is_supported(node, opset)) {
         support_.refused.push_back(verdict(explain_missing(type)));
       } else if (const auto found = failures_.find(key_of(node, place.prefix)); found != failures_.end()) {
         (found->second.is_refusal ? support_.refused : support_.unchecked)

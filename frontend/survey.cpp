@@ -5,6 +5,7 @@
 
 #include "frontend/limits.h"
 #include "frontend/onnx/schemas.h"
+#include "frontend/operators/custom.h"
 #include "frontend/operators/operators.h"
 
 namespace ingot::frontend {
@@ -47,6 +48,11 @@ std::string_view machine_specific_advice(const std::string& name) {
 
 }  // namespace
 
+bool is_supported(const OnnxNode& node, int opset) {
+  const std::string type = node.qualified_type();
+  return find_converter(type) != nullptr || has_standard_function(node, opset) || is_custom(type);
+}
+
 std::string explain_missing(const std::string& name) {
   const std::string_view advice = machine_specific_advice(name);
   return advice.empty() ? name + " is not supported" : std::string(advice);
@@ -67,7 +73,7 @@ void survey_operators(const OnnxModel& model, ModelSummary& summary) {
         if (!seen.insert(function).second) continue;
         graphs.emplace_back(&function->body, function->opsets);
         graphs.back().second.insert(opsets.begin(), opsets.end());
-      } else if (!find_converter(name) && !has_standard_function(node, opset)) {
+      } else if (!is_supported(node, opset)) {
         const auto [place, is_new] = places_in_missing.emplace(name, summary.missing.size());
         if (is_new) summary.missing.push_back({name, opset, 0, node.name});
         ++summary.missing[place->second].node_count;

@@ -10,6 +10,9 @@ namespace ingot::frontend {
 /// Counts the operators of every graph that the model can reach, and lists those that we lack.
 void survey_operators(const OnnxModel& model, ModelSummary& summary);
 
+/// Whether its operator is built in, a function of the standard's, or registered by the user.
+bool is_supported(const OnnxNode& node, int opset);
+
 /// Why no node of this operator can be imported: "X is not supported", or more for one that only ONNX Runtime
 /// could have written.
 std::string explain_missing(const std::string& name);

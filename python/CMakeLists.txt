@@ -40,7 +40,7 @@ add_custom_target(ingot_python_stub
 
 file(MAKE_DIRECTORY ${package}/bin)
 file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/ingot ${package}/bin/ingot SYMBOLIC)
-file(GLOB modules CONFIGURE_DEPENDS ingot/*.py ingot/*.pyi ingot/py.typed ingot/capi ingot/graph)
+file(GLOB modules CONFIGURE_DEPENDS ingot/*.py ingot/*.pyi ingot/py.typed ingot/_session ingot/capi ingot/graph)
 foreach(module ${modules})
   get_filename_component(name ${module} NAME)
   file(CREATE_LINK ${module} ${package}/${name} SYMBOLIC)
@@ -48,6 +48,9 @@ endforeach()
 
 install(TARGETS ingot_python LIBRARY DESTINATION ingot COMPONENT python EXCLUDE_FROM_ALL)
 install(TARGETS ingot RUNTIME DESTINATION ingot/bin COMPONENT python EXCLUDE_FROM_ALL)
+# The command finds libingot_text in the package as it does in an installation.
+install(TARGETS ingot_text LIBRARY DESTINATION ingot/bin/${programs_to_libraries} COMPONENT python EXCLUDE_FROM_ALL)
+set_target_properties(ingot_python PROPERTIES INSTALL_RPATH $ORIGIN/bin/${programs_to_libraries})
 set(INGOT_WHEEL_NOTICES "" CACHE PATH "A folder with the notices of the libraries that go into a wheel")
 if(INGOT_WHEEL_NOTICES)
   install(DIRECTORY ${INGOT_WHEEL_NOTICES}/ DESTINATION ingot/notices COMPONENT python EXCLUDE_FROM_ALL)

@@ -11,5 +11,7 @@ find_path(INGOT_DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 ingot_folder(runtime Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(ingot_runtime_static SYSTEM PUBLIC ${INGOT_DLPACK_INCLUDE_DIR})
 target_link_libraries(ingot_runtime_static PRIVATE fmt::fmt-header-only)
+set_source_files_properties(host/text_library.cpp PROPERTIES
+  COMPILE_DEFINITIONS INGOT_TEXT_LIBRARY="libingot_text${INGOT_TEXT_SUFFIX}")
 # Unlike the compiler's code, this runs during every inference.
 target_compile_options(ingot_runtime_static PRIVATE $<$<CONFIG:Release>:-O2>)

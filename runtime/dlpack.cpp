@@ -61,6 +61,7 @@ DType dtype_from_dlpack(DLDataType dtype) {
 }
 
 DLDataType dtype_to_dlpack(DType dtype) {
+  if (dtype == DType::String) return {kDLOpaqueHandle, 64, 1};
   for (const TypeCode& entry : kTypeCodes) {
     if (entry.dtype == dtype) return {entry.code, static_cast<uint8_t>(bits_of(dtype)), 1};
   }

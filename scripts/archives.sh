@@ -16,7 +16,12 @@ pack() {
   for component in $2; do
     cmake --install "$build" --component "$component" --prefix "$scratch/$name" --strip >/dev/null
   done
-  for package in $3; do
+  # The text library brings its own RE2 and utf8proc, in a folder that only its run path leads to.
+  local text
+  text=$(find "$scratch/$name" -name 'libingot_text.so*')
+  ldd "$text" | sed -nE 's/^\s*lib(re2|utf8proc)\..* => (.*) \(.*/\2/p' |
+    xargs -d '\n' install -D -m 644 -t "$(dirname "$text")/ingot"
+  for package in $3 libre2-dev libutf8proc-dev; do
     if [[ -f /usr/share/doc/$package/copyright ]]; then
       install -D -m 644 "/usr/share/doc/$package/copyright" "$scratch/$name/share/doc/ingot/notices/$package"
     fi

@@ -16,7 +16,7 @@ trap 'rm -rf "$scratch"' EXIT
 # The Debian packages whose code is compiled in, and those whose libraries are loaded.
 packages() {
   printf '%s\n' libcli11-dev libfmt-dev liblld-19-dev libxxhash-dev nlohmann-json3-dev
-  ldd "$build/bin/ingot" | sed -nE 's|.* => .*(/[^/]+/[^/]+) \(.*|*\1|p' |
+  ldd "$build/bin/ingot" "$build"/lib/libingot_text.so* | sed -nE 's|.* => .*(/[^/]+/[^/]+) \(.*|*\1|p' |
     xargs -d '\n' dpkg-query --search 2>/dev/null | cut -d: -f1 || true
 }
 

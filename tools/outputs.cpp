@@ -13,7 +13,9 @@ std::string first_values(const Tensor& tensor) {
   constexpr int64_t kShown = 6;
   std::string text;
   for (int64_t position = 0; position < std::min(tensor.size(), kShown); ++position) {
-    if (!is_integer(tensor.dtype())) {
+    if (tensor.dtype() == DType::String) {
+      text += fmt::format(R"("{}" )", tensor.string_at(position));
+    } else if (!is_integer(tensor.dtype())) {
       text += fmt::format("{:.6g} ", tensor.number_at(position));
     } else if (is_unsigned_integer(tensor.dtype())) {
       text += fmt::format("{} ", static_cast<uint64_t>(tensor.integer_at(position)));

@@ -14,6 +14,7 @@ namespace ingot::tools {
 namespace {
 
 using frontend::kIsPresentSuffix;
+using frontend::kKeysSuffix;
 using frontend::kShapesSuffix;
 using frontend::OnnxParameter;
 
@@ -25,6 +26,12 @@ bool holds_shapes_of(const vm::Parameter& parameter, const std::string& name) {
 bool holds_presence_of(const vm::Parameter& parameter, const std::string& name) {
   return parameter.name == name + kIsPresentSuffix && parameter.dtype == DType::Bool &&
          parameter.shape.empty();
+}
+
+bool holds_keys_of(const vm::Parameter& parameter, const vm::Parameter& values) {
+  const bool is_key = parameter.dtype == DType::I64 || parameter.dtype == DType::String;
+  return parameter.name == values.name + kKeysSuffix && is_key && parameter.shape.size() == 1 &&
+         (values.shape.size() == 1 || values.shape.size() == 2) && parameter.shape[0] == values.shape.back();
 }
 
 bool is_protobuf(const std::string& path) {
@@ -44,8 +51,12 @@ Tensor read_tensor(const std::string& path) {
 
 std::vector<OnnxParameter> onnx_values(const std::vector<vm::Parameter>& parameters) {
   std::vector<OnnxParameter> values;
-  for (const vm::Parameter& parameter : parameters) {
-    if (!values.empty() && holds_shapes_of(parameter, values.back().name)) {
+  for (size_t index = 0; index < parameters.size(); ++index) {
+    const vm::Parameter& parameter = parameters[index];
+    if (index > 0 && holds_keys_of(parameter, parameters[index - 1])) {
+      values.back().type.key_type = frontend::element_type_of(parameter.dtype);
+      values.back().type.is_sequence = parameters[index - 1].shape.size() == 2;
+    } else if (!values.empty() && holds_shapes_of(parameter, values.back().name)) {
       values.back().type.is_sequence = true;
     } else if (!values.empty() && holds_presence_of(parameter, values.back().name)) {
       values.back().type.is_optional = true;
@@ -61,7 +72,8 @@ frontend::NamedTensors read_values(const std::map<std::string, std::string>& fil
   frontend::NamedTensors tensors;
   for (const auto& [name, path] : files) {
     const auto value = std::ranges::find(values, name, &OnnxParameter::name);
-    const bool is_in_parts = files.contains(name + kShapesSuffix) || files.contains(name + kIsPresentSuffix);
+    const bool is_in_parts = files.contains(name + kShapesSuffix) || files.contains(name + kKeysSuffix) ||
+                             files.contains(name + kIsPresentSuffix);
     if (value != values.end() && !is_in_parts && is_protobuf(path)) {
       tensors.merge(frontend::read_value_file(path, *value));
     } else {

@@ -5,6 +5,7 @@
 #include <exception>
 #include <mutex>
 
+#include "runtime/core/strings.h"
 #include "runtime/cpu/cpu_features.h"
 #include "runtime/dlpack.h"
 #include "vm/key_value_cache.h"
@@ -92,6 +93,22 @@ class ParameterList {
   std::deque<std::vector<const char*>> symbols_;
   std::vector<ingot_parameter> parameters_;
 };
+
+/// Strings are copied, since C's have no length before them.
+Tensor from_c(const DLTensor& tensor, std::shared_ptr<const void> owner) {
+  if (tensor.dtype.code != kDLOpaqueHandle || tensor.dtype.bits != 64)
+    return runtime::from_dlpack(tensor, std::move(owner));
+  DLTensor as_integers = tensor;
+  as_integers.dtype.code = kDLUInt;
+  const Tensor addresses = runtime::from_dlpack(as_integers);
+  std::vector<std::string_view> strings;
+  for (const char* text :
+       std::span(static_cast<const char* const*>(addresses.host_data()), addresses.size())) {
+    if (text == nullptr) throw Error("string {} is a null pointer", strings.size());
+    strings.emplace_back(text);
+  }
+  return runtime::make_strings(addresses.shape(), strings);
+}
 
 /// Fills `tensors` from an array that the caller gave as `argument`.
 template <typename Convert>
@@ -259,10 +276,12 @@ ingot_status ingot_run(ingot_vm* vm, const char* function, const DLTensor* input
     const Turn turn(required(vm, "vm")->is_busy, "VM");
     const Signature& signature = vm->machine.executable().signature(function_name(function));
     check_describable(signature, outputs, output_count);
-    convert_all(inputs, input_count, "inputs", runtime::from_dlpack, vm->inputs);
+    convert_all(inputs, input_count, "inputs", from_c, vm->inputs);
     vm->results.replace(vm->machine.run_positional(vm->inputs, function_name(function)), outputs);
   });
 }
+
+size_t ingot_string_length(const char* element) { return runtime::StringElement::at(element).view().size(); }
 
 ingot_status ingot_keep_output(ingot_vm* vm, size_t index, DLManagedTensor** output) {
   return create(output, "output", [&] {
@@ -278,7 +297,7 @@ ingot_status ingot_run_into(ingot_vm* vm, const char* function, const DLTensor* 
                             const DLTensor* outputs, size_t output_count) {
   return guarded([&] {
     const Turn turn(required(vm, "vm")->is_busy, "VM");
-    convert_all(inputs, input_count, "inputs", runtime::from_dlpack, vm->inputs);
+    convert_all(inputs, input_count, "inputs", from_c, vm->inputs);
     convert_all(outputs, output_count, "outputs", runtime::view_dlpack, vm->destinations);
     vm->machine.run_into(vm->inputs, vm->destinations, function_name(function));
   });
@@ -289,7 +308,7 @@ ingot_status ingot_profile(ingot_vm* vm, const char* function, const DLTensor* i
   return create(csv, "csv", [&] {
     const Turn turn(required(vm, "vm")->is_busy, "VM");
     const std::string name(function_name(function));
-    convert_all(inputs, input_count, "inputs", runtime::from_dlpack, vm->inputs);
+    convert_all(inputs, input_count, "inputs", from_c, vm->inputs);
     const Inputs named = name_inputs(vm->machine.executable().signature(name), vm->inputs);
     // Measuring the roofline would take up to 256 MiB of the application's memory.
     vm->profile_csv = profile_csv(profile(vm->machine, named, {{.runs = runs, .function = name}, false}));
@@ -331,7 +350,7 @@ ingot_status ingot_run_cached(ingot_vm* vm, ingot_cache* cache, const DLTensor* 
     const Turn caches_turn(required(cache, "cache")->is_busy, "cache");
     const Signature& signature = cache->cache.signature();
     check_describable(signature, outputs, output_count);
-    convert_all(inputs, input_count, "inputs", runtime::from_dlpack, vm->inputs);
+    convert_all(inputs, input_count, "inputs", from_c, vm->inputs);
     const int64_t length = cache->cache.length();
     const Outputs named = cache->cache.run(vm->machine, name_inputs(signature, vm->inputs));
     try {

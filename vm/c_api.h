@@ -9,6 +9,9 @@
 // Tensors are DLPack's, in the order of the model's signature. A `function` is the
 // name of an entry point, or NULL for "main", which is an ONNX model's own.
 //
+// A tensor of strings has the dtype {kDLOpaqueHandle, 64, 1}, and is on the host. Each element is a
+// `const char*` to UTF-8 that ends in a zero.
+//
 // The interface grows only by new functions and new values of enums. No struct here gains a field, and no
 // value changes. So take any status that you do not know for a failure.
 
@@ -109,6 +112,9 @@ ingot_status ingot_vm_resume(ingot_vm* vm);
 /// Inputs may have any strides, but only row-major ones are used without a copy.
 ingot_status ingot_run(ingot_vm* vm, const char* function, const DLTensor* inputs, size_t input_count,
                        DLTensor* outputs, size_t output_count);
+
+/// The length in bytes of an element of a result, which may have zeros before its end.
+size_t ingot_string_length(const char* element);
 
 /// Shares a result of the last `ingot_run`, with no copy. It lasts until you call its deleter.
 ingot_status ingot_keep_output(ingot_vm* vm, size_t index, DLManagedTensor** output);

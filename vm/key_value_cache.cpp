@@ -71,6 +71,7 @@ KeyValueCache::KeyValueCache(Executable executable, int64_t capacity)
       entries_.push_back({find_input(executable_.signature(), cached.outputs[output].name), output});
       if (parameter_of(entries_.back()).shape.size() != kRank)
         throw Error("a cache must have rank {}", kRank);
+      if (outputs[output].dtype == DType::String) throw Error("a cache cannot hold strings");
     }
   }
   for (size_t input = 0; input < inputs.size(); ++input) {

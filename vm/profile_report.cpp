@@ -1,6 +1,6 @@
 #include "vm/profile_report.h"
 
-#include <array>
+#include <initializer_list>
 
 #include "runtime/core/text.h"
 #include "runtime/io/table.h"
@@ -139,14 +139,14 @@ std::string csv_costs(const Cost& cost, const Profile& profile) {
 
 /// An artifact may hold any number.
 template <typename Enum>
-std::string_view name_among(const std::array<std::string_view, 4>& names, Enum value) {
-  return static_cast<size_t>(value) < names.size() ? names[static_cast<size_t>(value)] : "unknown";
+std::string_view name_among(std::initializer_list<std::string_view> names, Enum value) {
+  return static_cast<size_t>(value) < names.size() ? names.begin()[static_cast<size_t>(value)] : "unknown";
 }
 
 }  // namespace
 
 std::string_view name_of(Scheduler scheduler) {
-  return name_among({"none", "rule", "record", "hand"}, scheduler);
+  return name_among({"none", "rule", "record", "hand", "host"}, scheduler);
 }
 std::string_view name_of(Fate fate) { return name_among({"folded", "removed", "bytecode", "lost"}, fate); }
 

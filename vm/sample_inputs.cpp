@@ -51,7 +51,15 @@ SymbolSizes bind_symbols(const Signature& signature, const Inputs& given, const 
   return bound;
 }
 
+/// Digits, which also suit a model that casts its strings to numbers.
+Tensor random_strings(std::vector<int64_t> shape, std::mt19937& generator) {
+  std::vector<std::string> strings(Tensor::empty(DType::String, shape).size());
+  for (std::string& text : strings) text = std::to_string(generator() % 100);
+  return Tensor::from_strings(std::move(shape), strings);
+}
+
 Tensor random_tensor(DType dtype, std::vector<int64_t> shape, std::mt19937& generator) {
+  if (dtype == DType::String) return random_strings(std::move(shape), generator);
   Tensor tensor = Tensor::empty(dtype, std::move(shape));
   auto* const start = static_cast<std::byte*>(tensor.data());
   for (std::byte *element = start, *end = start + tensor.bytes(); element != end; element += size_of(dtype)) {

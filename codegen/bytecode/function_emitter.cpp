@@ -166,6 +166,8 @@ void FunctionEmitter::emit_scope(const std::vector<vm::BufferRegister>& argument
 void FunctionEmitter::emit_node(const graph::Node& node) {
   if (const auto* call = node.as<graph::CallKernel>()) {
     emit_call(node, *call);
+  } else if (const auto* host_call = node.as<graph::CallHost>()) {
+    emit_host_call(node, *host_call);
   } else if (const auto* require = node.as<graph::Require>()) {
     emit_require(require->requirement, node.origins);
   } else if (const auto* bind = node.as<graph::BindSizes>()) {

@@ -5,6 +5,7 @@
 #include "codegen/bytecode/memory_planner.h"
 #include "codegen/bytecode/program_emitter.h"
 #include "graph/ir/control_flow.h"
+#include "graph/ir/host_call.h"
 #include "graph/ir/open_rank.h"
 #include "tir/ir/traverse.h"
 
@@ -61,6 +62,9 @@ class FunctionEmitter {
   void emit_steps(const std::vector<Step>& steps, const graph::Node& node, const tir::Substitution& sizes,
                   const std::vector<vm::BufferRegister>& buffers);
   void emit_results();
+
+  // In host_calls.cpp.
+  void emit_host_call(const graph::Node& node, const graph::CallHost& call);
 
   // In control_flow.cpp.
   void emit_body(const graph::Function& body, const std::vector<vm::BufferRegister>& arguments,

@@ -6,6 +6,7 @@
 
 #include "codegen/bytecode/function_emitter.h"
 #include "codegen/bytecode/work.h"
+#include "vm/artifact/encoding.h"
 
 namespace ingot::codegen {
 namespace {
@@ -22,6 +23,23 @@ std::string types_of(const std::vector<graph::Value>& values) {
   std::vector<std::string> types;
   for (const graph::Value& value : values) types.push_back(to_string(value.type()));
   return fmt::format("{}", fmt::join(types, ", "));
+}
+
+/// The scalars of a host call are the extents of its operands, in order. Each element counts as touched once.
+vm::Work work_of_host_call(const graph::Node& node) {
+  using Role = vm::Operand::Role;
+  vm::Work work;
+  const auto add = [&](Role role, const graph::Value& value) {
+    vm::Operand& operand = work.operands.emplace_back(vm::Operand{role, value.dtype(), {}, {1.0}});
+    for (size_t axis = 0; axis < value.rank(); ++axis) {
+      const vm::KernelSize extent{work.sizes++};
+      operand.shape.push_back({extent});
+      operand.accesses.insert(operand.accesses.end(), {extent, vm::IntegerOp::Mul});
+    }
+  };
+  for (const graph::Value& input : node.inputs) add(input->data ? Role::Weight : Role::Input, input);
+  for (const graph::Value& output : node.outputs) add(Role::Output, output);
+  return work;
 }
 
 }  // namespace
@@ -61,6 +79,19 @@ uint32_t ProgramEmitter::call_site(const graph::Node& node, const std::string& s
   } else {
     site.work = count_work(node);
   }
+  program_.call_sites.push_back(std::move(site));
+  return program_.call_sites.size() - 1;
+}
+
+uint32_t ProgramEmitter::host_call_site(const graph::Node& node) {
+  const graph::CallHost& call = *node.as<graph::CallHost>();
+  const vm::HostFunctionUse use{call.function, call.function_attributes};
+  vm::CallSite site{.kernel = position_in(program_.host_functions, host_functions_, vm::encode(use), use),
+                    .name = call.function,
+                    .shapes = types_of(node.inputs) + " -> " + types_of(node.outputs),
+                    .scheduler = vm::Scheduler::Host,
+                    .work = work_of_host_call(node)};
+  for (const graph::Origin& origin : node.origins) site.nodes.push_back({origin.name, origin.op_type});
   program_.call_sites.push_back(std::move(site));
   return program_.call_sites.size() - 1;
 }

@@ -27,6 +27,7 @@ class ProgramEmitter {
   uint32_t message(const std::string& text);
   /// Always a new entry.
   uint32_t call_site(const graph::Node& node, const std::string& symbol);
+  uint32_t host_call_site(const graph::Node& node);
   /// `instruction` is a position in the function that is being added.
   void add_unseeded_draw(uint32_t instruction);
 
@@ -42,6 +43,8 @@ class ProgramEmitter {
   std::map<std::string_view, uint32_t> constants_;
   std::unordered_map<std::string, uint32_t> messages_;
   std::unordered_map<std::string, uint32_t> kernels_;
+  /// By their encoding, so that equal tables are stored and built once.
+  std::unordered_map<std::string, uint32_t> host_functions_;
   const graph::Node* latest_call_ = nullptr;
 };
 

@@ -38,6 +38,16 @@ std::vector<int64_t> index_of(int64_t position, const std::vector<int64_t>& shap
   return index;
 }
 
+/// Strings are equal or not. The first that differs counts as the worst.
+void compare_strings(const Tensor& actual, const Tensor& expected, Difference& difference) {
+  for (int64_t i = 0, size = actual.size(); i < size; ++i) {
+    if (actual.string_at(i) == expected.string_at(i) || difference.count++ > 0) continue;
+    difference.error = kInfinity;
+    difference.index = index_of(i, actual.shape());
+    difference.strings = {std::string(actual.string_at(i)), std::string(expected.string_at(i))};
+  }
+}
+
 }  // namespace
 
 double default_tolerance(DType dtype) {
@@ -60,6 +70,10 @@ Difference find_difference(const Tensor& actual, const Tensor& expected, double 
     difference.count = std::max<int64_t>(actual.size(), 1);
     return difference;
   }
+  if (actual.dtype() == DType::String) {
+    compare_strings(actual, expected, difference);
+    return difference;
+  }
   const double typical = typical_size(expected);
   const bool is_wide = is_integer(actual.dtype()) && size_of(actual.dtype()) == sizeof(int64_t);
   for (int64_t i = 0, size = actual.size(); i < size; ++i) {
@@ -79,6 +93,7 @@ Difference find_difference(const Tensor& actual, const Tensor& expected, double 
 
 Difference find_nans(const Tensor& tensor) {
   Difference nans{.actual = std::nan(""), .actual_type = tensor.type_name()};
+  if (tensor.dtype() == DType::String) return nans;
   for (int64_t i = 0, size = tensor.size(); i < size; ++i) {
     if (std::isnan(tensor.number_at(i)) && nans.count++ == 0) nans.index = index_of(i, tensor.shape());
   }

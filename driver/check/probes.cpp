@@ -43,7 +43,7 @@ std::optional<Tensor> pick(const Tensor& source, std::span<const int64_t> shape,
       offset -= strides[axis] * std::exchange(index[axis], 0);
     }
   }
-  return result;
+  return result.dtype() == DType::String ? result.clone() : result;  // The text belongs to `source`.
 }
 
 }  // namespace

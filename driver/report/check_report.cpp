@@ -39,6 +39,10 @@ std::string describe_elements(const Finding& finding) {
   const std::string index = fmt::format("[{}]", fmt::join(difference.index, ", "));
   if (finding.kind == Kind::GivesNaN) return fmt::format("{} NaN, the first at {}", difference.count, index);
   if (difference.actual_type != difference.expected_type) return "should be " + difference.expected_type;
+  if (const auto& strings = difference.strings) {
+    return fmt::format(R"({} wrong, the first at {}: "{}" for "{}")", difference.count, index,
+                       runtime::printable(strings->first), runtime::printable(strings->second));
+  }
   return fmt::format("{} wrong, the worst at {}: {:.7g} for {:.7g}, an error of {:.2g}", difference.count,
                      index, difference.actual, difference.expected, difference.error);
 }

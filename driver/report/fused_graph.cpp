@@ -97,6 +97,12 @@ class GraphWriter {
     }
   }
 
+  void follow(const op::CallHost& call) {
+    const size_t vertex = add_vertex(label_of(program_.call_sites[call.call_site]), "");
+    for (const op::HostInput& input : call.inputs) read(input.buffer, vertex);
+    for (const op::HostOutput& output : call.outputs) memory_of(output.buffer).writers.insert(vertex);
+  }
+
   void follow(const auto&) {}
 
   uint32_t root_of(BufferRegister buffer) const {

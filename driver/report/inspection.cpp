@@ -96,6 +96,7 @@ std::string describe(const vm::Executable& executable) {
   text += field("CPU features", program.cpu_features.empty() ? "none" : join(program.cpu_features, " "));
   text += field("kernels", fmt::format("{} (call sites: {}, machine code: {})", program.kernels.size(),
                                        program.call_sites.size(), format_bytes(program.machine_code.size())));
+  if (!program.host_functions.empty()) text += field("host calls", join(host_function_names(program), ", "));
   text += field("constants",
                 fmt::format("{} ({})", program.constants.size(), format_bytes(weight_bytes(program))));
   text += field("ONNX nodes", count_nodes(program));
@@ -124,6 +125,12 @@ std::string describe(const OnnxReport& report) {
   return text + field("imports", support.is_complete() ? "yes" : "no");
 }
 
+std::set<std::string> host_function_names(const vm::Program& program) {
+  std::set<std::string> names;
+  for (const vm::HostFunctionUse& use : program.host_functions) names.insert(use.name);
+  return names;
+}
+
 std::vector<NodeAccount> account_for_nodes(const vm::Program& program) {
   std::vector<NodeAccount> accounts;
   std::map<std::pair<std::string, std::string>, size_t> positions;
@@ -131,7 +138,7 @@ std::vector<NodeAccount> account_for_nodes(const vm::Program& program) {
     if (site.phase > 0) continue;
     for (const vm::OnnxNode& node : site.nodes) {
       const auto [position, is_new] = positions.try_emplace({node.name, node.op_type}, accounts.size());
-      if (is_new) accounts.push_back({node, "kernel"});
+      if (is_new) accounts.push_back({node, site.calls_host() ? "host" : "kernel"});
       accounts[position->second].detail += is_new ? site.name : ", " + site.name;
     }
   }

@@ -3,6 +3,7 @@
 // What can be said of a model without running any of it.
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -39,10 +40,13 @@ std::string to_json(const vm::Executable& executable);
 std::string to_json(const OnnxReport& report);
 std::string to_json(const std::vector<tir::KernelSummary>& database);
 
+/// Those that a machine must find, in alphabetical order.
+std::set<std::string> host_function_names(const vm::Program& program);
+
 /// What became of one ONNX node.
 struct NodeAccount {
   vm::OnnxNode node;
-  /// "kernel", or the name of a `vm::Fate`.
+  /// "kernel", "host", or the name of a `vm::Fate`.
   std::string fate;
   /// The names of its kernels, or why it is in none.
   std::string detail;

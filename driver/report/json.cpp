@@ -93,6 +93,7 @@ Json describe_finding(const Finding& finding) {
   object["expected_type"] = difference.expected_type;
   object["actual"] = difference.actual;
   object["expected"] = difference.expected;
+  if (difference.strings) std::tie(object["actual"], object["expected"]) = *difference.strings;
   object["error"] = difference.error;
   return object;
 }
@@ -112,6 +113,7 @@ std::string to_json(const vm::Executable& executable) {
        {"outputs", array_of(first.outputs, describe_parameter)},
        {"kernels", program.kernels.size()},
        {"call_sites", program.call_sites.size()},
+       {"host_functions", host_function_names(program)},
        {"code_bytes", program.machine_code.size()},
        {"constants", program.constants.size()},
        {"weight_bytes", weight_bytes(program)},

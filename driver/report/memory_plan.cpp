@@ -45,10 +45,15 @@ std::vector<BufferRegister> buffers_read_by(const vm::Instruction& instruction) 
   const auto note = [&]<typename Operand>(const Operand& operand) {
     if constexpr (std::is_same_v<Operand, BufferRegister>) buffers.push_back(operand);
     if constexpr (std::is_same_v<Operand, std::vector<BufferRegister>>) buffers = operand;
+    if constexpr (std::is_same_v<Operand, std::vector<op::HostInput>>) {
+      for (const op::HostInput& input : operand) buffers.push_back(input.buffer);
+    }
   };
   std::visit([&](const auto& typed) { vm::for_each_operand(typed, note); }, instruction);
   return buffers;
 }
+
+std::string name_of(const vm::CallSite& site) { return site.nodes.empty() ? site.name : site.nodes[0].name; }
 
 std::string table_of(const MemoryPlan& plan, size_t width) {
   using runtime::Column;
@@ -94,15 +99,19 @@ MemoryPlan find_memory_plan(const vm::Program& program, const vm::Function& func
     } else if (const auto* view = std::get_if<op::View>(&instruction); view && view->source == arena) {
       add(view->result,
           {std::nullopt, constants[view->offset].value_or(0), constants[view->bytes], now, now});
+    } else if (const auto* call = std::get_if<op::CallHost>(&instruction)) {
+      for (const op::HostOutput& output : call->outputs) {
+        slots.insert(output.slot);
+        add(output.buffer,
+            {output.slot, 0, std::nullopt, now, now, name_of(program.call_sites[call->call_site])});
+      }
     }
     for (const BufferRegister buffer : buffers_read_by(instruction)) {
       if (!block_of_register.contains(buffer.index)) continue;
       MemoryPlan::Block& block = plan.blocks[block_of_register[buffer.index]];
       block.last = now;
-      if (const auto* launch = std::get_if<op::Launch>(&instruction); launch && block.owner.empty()) {
-        const vm::CallSite& site = program.call_sites[launch->call_site];
-        block.owner = site.nodes.empty() ? site.name : site.nodes[0].name;
-      }
+      if (const auto* launch = std::get_if<op::Launch>(&instruction); launch && block.owner.empty())
+        block.owner = name_of(program.call_sites[launch->call_site]);
     }
   }
   plan.slots = slots.size();

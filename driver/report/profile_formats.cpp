@@ -150,7 +150,7 @@ vm::KernelProfile read_kernel(const Parsed& object) {
   for (const Parsed& name : list_at(object, "onnx_nodes"))
     kernel.nodes.push_back({name, object.at("onnx_op_types").at(kernel.nodes.size())});
   kernel.shapes = object.at("shapes");
-  kernel.scheduler = parse_name(object.at("scheduled_by"), vm::Scheduler::Hand);
+  kernel.scheduler = parse_name(object.at("scheduled_by"), vm::Scheduler::Host);
   kernel.p10_ms = object.at("p10_ms");
   kernel.p90_ms = object.at("p90_ms");
   return kernel;

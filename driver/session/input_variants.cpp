@@ -25,7 +25,7 @@ bool equal_but_for_case(const std::string& left, const std::string& right) {
 
 void fix_free_dimensions(OnnxParameter& input, const std::vector<std::string>& denotations,
                          const FreeDimensions& sizes) {
-  if (!input.type.shape) return;
+  if (!input.type.shape || input.type.key_type != 0) return;
   for (size_t axis = 0; axis < input.type.shape->size(); ++axis) {
     Dimension& dimension = (*input.type.shape)[axis];
     const auto* name = std::get_if<std::string>(&dimension);

@@ -22,7 +22,7 @@ TensorShelf::TensorShelf(const std::string& folder)
 
 Tensor TensorShelf::keep(const Tensor& tensor) {
   const size_t bytes = tensor.bytes();
-  if (!has_room_ || bytes < kSmallestShelved) return tensor.clone();
+  if (!has_room_ || bytes < kSmallestShelved || tensor.dtype() == DType::String) return tensor.clone();
   // Kernels that fold constants may read a little past the end.
   const size_t length = runtime::round_up(bytes + runtime::kAlignment, getpagesize());
   const auto start = static_cast<off_t>(std::exchange(end_, end_ + length));

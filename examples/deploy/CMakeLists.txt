@@ -16,4 +16,7 @@ target_link_libraries(share_weights PRIVATE Ingot::runtime Threads::Threads)
 if(Ingot_compiler_FOUND)
   add_executable(compile_model compile_model.cpp)
   target_link_libraries(compile_model PRIVATE Ingot::compiler)
+
+  add_executable(custom_operators custom_operators.cpp)
+  target_link_libraries(custom_operators PRIVATE Ingot::compiler)
 endif()

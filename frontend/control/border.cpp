@@ -15,6 +15,7 @@ Value take_first(std::span<const Value>& tensors) {
 
 Border::Border(const Builder& outside, const Datum& datum) : outside_(&outside), kind_(datum) {
   if (!datum) throw Refusal("an omitted operand is used as a value");
+  if (datum.keys) throw Refusal("a map cannot pass through a branch or a loop");
   outline_.add(outline_of(datum), outside);
 }
 

@@ -120,6 +120,12 @@ OnnxType decode_type(const onnx::TypeProto& proto) {
   if (type.is_optional) inner = &inner->optional_type().elem_type();
   type.is_sequence = inner->has_sequence_type();
   if (type.is_sequence) inner = &inner->sequence_type().elem_type();
+  if (inner->has_map_type()) {
+    type.key_type = inner->map_type().key_type();
+    type.element_type = inner->map_type().value_type().tensor_type().elem_type();
+    type.shape.emplace(1, "");  // As many as it has entries.
+    return type;
+  }
   type.element_type = inner->tensor_type().elem_type();
   if (!inner->tensor_type().has_shape()) return type;
 

@@ -20,13 +20,15 @@ std::string dimension_text(const OnnxType::Dimension& dimension) {
 }  // namespace
 
 DType OnnxType::dtype() const {
-  if (element_type == 0) throw Error("its type is neither a tensor nor a sequence of tensors");
+  if (element_type == 0) throw Error("its type is neither a tensor nor a sequence or map of tensors");
   return dtype_from_onnx(element_type);
 }
 
 std::string to_string(const OnnxType& type) {
   std::string text = element_type_name(type.element_type);
-  if (type.shape) {
+  if (type.key_type != 0) {
+    text = fmt::format("map<{}, {}>", element_type_name(type.key_type), text);
+  } else if (type.shape) {
     std::vector<std::string> dimensions;
     for (const OnnxType::Dimension& dimension : *type.shape) dimensions.push_back(dimension_text(dimension));
     text += fmt::format("[{}]", fmt::join(dimensions, ", "));

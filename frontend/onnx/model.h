@@ -30,9 +30,11 @@ struct OnnxType {
 
   bool is_optional = false;
   bool is_sequence = false;
-  /// ONNX's number for it. Zero if it is not declared, and for maps and other things that are not tensors.
+  /// ONNX's number for it. Zero if it is not declared, and for things that we have no tensors for.
   int element_type = 0;
   std::optional<std::vector<Dimension>> shape;
+  /// For a map, or a sequence of them: ONNX's number for its keys. The elements are then its values.
+  int key_type = 0;
 };
 
 /// Such as "f32[batch, 384]" or "sequence<i64[?]>".

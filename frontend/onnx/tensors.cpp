@@ -4,6 +4,7 @@
 #include "frontend/limits.h"
 #include "frontend/onnx/element_types.h"
 #include "frontend/onnx/protos.h"
+#include "runtime/core/strings.h"
 
 namespace ingot::frontend {
 namespace {
@@ -76,6 +77,10 @@ Bytes stored_bytes(const onnx::TensorProto& proto, const Source& source, DType d
 Tensor decode_tensor(const onnx::TensorProto& proto, const Source& source) {
   const DType dtype = dtype_from_onnx(proto.data_type());
   const std::vector<int64_t> shape = shape_of(proto);
+  if (dtype == DType::String) {
+    const auto& strings = proto.string_data();
+    return runtime::make_strings(shape, std::vector<std::string_view>(strings.begin(), strings.end()));
+  }
   const size_t expected = stored_size(dtype, shape);
   const Bytes bytes = stored_bytes(proto, source, dtype, expected);
   if (bytes.size != expected) {
@@ -121,14 +126,18 @@ Tensor decode_tensor(const onnx::SparseTensorProto& proto, const Source& source)
     std::memcpy(static_cast<std::byte*>(dense.data()) + position * width,
                 static_cast<const std::byte*>(values.data()) + i * width, width);
   }
-  return dense;
+  return dense.dtype() == DType::String ? dense.clone() : dense;  // The text belongs to `values`.
 }
 
 onnx::TensorProto encode_tensor(const Tensor& tensor) {
   onnx::TensorProto proto;
   proto.set_data_type(element_type_of(tensor.dtype()));
   for (const int64_t extent : tensor.shape()) proto.add_dims(extent);
-  proto.set_raw_data(pack(tensor));
+  if (tensor.dtype() == DType::String) {
+    for (std::string& text : runtime::strings_of(tensor)) proto.add_string_data(std::move(text));
+  } else {
+    proto.set_raw_data(pack(tensor));
+  }
   return proto;
 }
 

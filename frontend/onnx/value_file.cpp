@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "frontend/datum.h"
+#include "frontend/onnx/element_types.h"
 #include "frontend/onnx/protos.h"
 #include "frontend/tensor_file.h"
 #include "runtime/core/shape.h"
@@ -29,13 +30,20 @@ Tensor decode_item(const std::string& path, const onnx::TensorProto& proto) {
   }
 }
 
+Tensor vector_of(DType dtype, const std::string& elements) {
+  const Tensor vector = Tensor::empty(dtype, {static_cast<int64_t>(elements.size() / size_of(dtype))});
+  elements.copy(static_cast<char*>(vector.data()), elements.size());
+  return dtype == DType::String ? vector.clone() : vector;
+}
+
 NamedTensors pack_sequence(const std::string& path, const OnnxParameter& parameter,
                            const onnx::SequenceProto& sequence) {
   const DType dtype = parameter.type.dtype();
   std::string bytes;
   std::vector<int64_t> shapes;
+  std::vector<Tensor> items;  // They own the text of any strings.
   for (const onnx::TensorProto& proto : sequence.tensor_values()) {
-    const Tensor item = decode_item(path, proto);
+    const Tensor& item = items.emplace_back(decode_item(path, proto));
     if (item.dtype() != dtype) {
       throw Error(R"("{}" holds an item of {}, but "{}" is a sequence of {})", path, item.type_name(),
                   parameter.name, name_of(dtype));
@@ -44,13 +52,77 @@ NamedTensors pack_sequence(const std::string& path, const OnnxParameter& paramet
     shapes.insert(shapes.end(), item.shape().begin(), item.shape().end());
     shapes.insert(shapes.end(), Sequence::kWidth - checked_item_rank(item.shape().size()), -1);
   }
-  const auto count = static_cast<int64_t>(bytes.size() / size_of(dtype));
-  return {{parameter.name, Tensor(dtype, {count}, bytes.data(), nullptr).clone()},
+  return {{parameter.name, vector_of(dtype, bytes)},
           {parameter.name + kShapesSuffix,
            Tensor::from({sequence.tensor_values_size(), Sequence::kWidth}, shapes)}};
 }
 
+[[noreturn]] void refuse_file(const std::string& path, const OnnxParameter& parameter) {
+  throw Error(R"("{}" is not an ONNX {}, which "{}" must be)", path, to_string(parameter.type),
+              parameter.name);
+}
+
+NamedTensors decode_map(const std::string& path, const OnnxParameter& parameter, const onnx::MapProto& map) {
+  if (map.key_type() != parameter.type.key_type) refuse_file(path, parameter);
+  const Tensor values = pack_sequence(path, parameter, map.values()).at(parameter.name);
+  const auto& names = map.string_keys();
+  const Tensor keys = map.key_type() == onnx::TensorProto::STRING
+                          ? Tensor::from_strings({names.size()}, {names.begin(), names.end()})
+                          : Tensor::from<int64_t>({map.keys_size()}, {map.keys().begin(), map.keys().end()});
+  if (keys.size() != values.size())
+    throw Error(R"("{}" has {} keys, but {} values)", path, keys.size(), values.size());
+  return {{parameter.name, values}, {parameter.name + kKeysSuffix, keys}};
+}
+
+NamedTensors read_map(const std::string& path, const OnnxParameter& parameter) {
+  onnx::MapProto map;
+  if (!parse_exactly(path, map)) refuse_file(path, parameter);
+  return decode_map(path, parameter, map);
+}
+
+/// A sequence of no maps tells nothing of their keys, so it gives no tensors.
+NamedTensors read_maps(const std::string& path, const OnnxParameter& parameter) {
+  onnx::SequenceProto sequence;
+  if (!parse_exactly(path, sequence) || sequence.elem_type() != onnx::SequenceProto::MAP)
+    refuse_file(path, parameter);
+  NamedTensors tensors;
+  std::string bytes;
+  std::vector<Tensor> rows;  // They own the text of any strings.
+  for (const onnx::MapProto& map : sequence.map_values()) {
+    const onnx::MapProto& first = sequence.map_values(0);
+    if (!std::ranges::equal(map.keys(), first.keys()) ||
+        !std::ranges::equal(map.string_keys(), first.string_keys()))
+      throw Error(R"(the maps in "{}" must have the same keys, in the same order)", path);
+    tensors = decode_map(path, parameter, map);
+    const Tensor& row = rows.emplace_back(tensors.at(parameter.name));
+    bytes.append(static_cast<const char*>(row.data()), row.bytes());
+  }
+  if (rows.empty()) return {};
+  tensors[parameter.name] =
+      vector_of(parameter.type.dtype(), bytes).reshaped({std::ssize(rows), rows[0].size()});
+  return tensors;
+}
+
+/// The map whose values are as many elements as it has keys.
+onnx::MapProto encode_map(const Tensor& keys, DType dtype, std::byte* values) {
+  onnx::MapProto map;
+  map.set_key_type(element_type_of(keys.dtype()));
+  map.mutable_values()->set_elem_type(onnx::SequenceProto::TENSOR);
+  for (int64_t index = 0; index < keys.size(); ++index) {
+    if (keys.dtype() == DType::String) {
+      map.add_string_keys(std::string(keys.string_at(index)));
+    } else {
+      map.add_keys(keys.integer_at(index));
+    }
+    *map.mutable_values()->add_tensor_values() =
+        encode_tensor(Tensor(dtype, {}, values + index * size_of(dtype), nullptr));
+  }
+  return map;
+}
+
 NamedTensors read_contents(const std::string& path, const OnnxParameter& parameter) {
+  if (parameter.type.key_type != 0 && !parameter.type.is_sequence) return read_map(path, parameter);
+  if (parameter.type.key_type != 0) return read_maps(path, parameter);
   if (!parameter.type.is_sequence) return {{parameter.name, read_tensor_file(path)}};
   onnx::SequenceProto sequence;
   const bool is_sequence = parse_exactly(path, sequence);
@@ -115,6 +187,24 @@ void write_message(const std::string& path, const google::protobuf::MessageLite&
   runtime::write_file(path, message.SerializeAsString());
 }
 
+void write_maps(const std::string& path, const std::string& name, const NamedTensors& tensors) {
+  const Tensor& keys = tensors.at(name + kKeysSuffix);
+  const Tensor& values = tensors.at(name);
+  if (values.shape().empty() || values.shape().back() != keys.size())
+    throw Error(R"("{}" is {}, but has {} keys)", name, values.type_name(), keys.size());
+  const auto row = [&](int64_t index) {
+    return encode_map(
+        keys, values.dtype(),
+        static_cast<std::byte*>(values.host_data()) + index * keys.size() * size_of(values.dtype()));
+  };
+  if (values.shape().size() == 1) return write_message(path, row(0));
+  onnx::SequenceProto sequence;
+  sequence.set_name(name);
+  sequence.set_elem_type(onnx::SequenceProto::MAP);
+  for (int64_t index = 0; index < values.shape()[0]; ++index) *sequence.add_map_values() = row(index);
+  write_message(path, sequence);
+}
+
 }  // namespace
 
 NamedTensors read_value_file(const std::string& path, const OnnxParameter& parameter) {
@@ -134,7 +224,9 @@ NamedTensors read_value_file(const std::string& path, const OnnxParameter& param
 }
 
 void write_value_file(const std::string& path, const OnnxParameter& parameter, const NamedTensors& tensors) {
-  if (parameter.type.is_optional) {
+  if (parameter.type.key_type != 0) {
+    write_maps(path, parameter.name, tensors);
+  } else if (parameter.type.is_optional) {
     write_message(path, encode_optional(parameter, tensors));
   } else if (parameter.type.is_sequence) {
     write_message(path, unpack_sequence(parameter.name, tensors));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/ir/host_call.h"
 #include "tir/arith/analyzer.h"
 #include "tir/ir/traverse.h"
 #include "tir/text/printer.h"
@@ -123,6 +124,7 @@ std::vector<tir::Var> variables_bound_by(const Node& node) {
   if (const auto* bind = node.as<BindSizes>()) return bind->variables;
   if (const auto* named = node.as<NameSize>()) return {named->size};
   if (const auto* draw = node.as<Draw>()) return {draw->variable};
+  if (const auto* call = node.as<CallHost>()) return call->sizes;
   std::vector<tir::Var> variables;
   if (const auto* flow = node.as<ControlFlow>()) variables = flow->sizes;
   if (const auto* loop = node.as<Loop>()) variables.push_back(loop->index);

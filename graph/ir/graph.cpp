@@ -33,6 +33,8 @@ void check_size(const TensorType& type) {
 }
 
 Value constant(Tensor data, std::string name) {
+  // Folding moves only the addresses of strings, whose text belongs to other constants.
+  if (data.dtype() == DType::String) data = data.clone();
   TensorType type{data.dtype(), to_shape(data.shape())};
   check_size(type);
   return Value(

@@ -138,7 +138,8 @@ class KernelBuilder {
     Buffer& buffer = buffers_[value];
     if (buffer) return buffer;
     Definition scratch({}, [&](const Expr& extent) { return sizes_.name(extent); });
-    if (is_fusable_ && value->data && value->data->size() == 1 && !runtime::is_narrow(value.dtype())) {
+    const bool has_literals = !runtime::is_narrow(value.dtype()) && value.dtype() != DType::String;
+    if (is_fusable_ && value->data && value->data->size() == 1 && has_literals) {
       const Expr element = tir::simplify(tir::cast(value.dtype(), known_elements(value)->front()));
       buffer = scratch.compute("literal", value.shape(), [&](const Indices&) { return element; });
       stages_.push_back(scratch.stages()[0]);

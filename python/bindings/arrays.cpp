@@ -10,6 +10,7 @@
 
 #include "python/bindings/dlpack.h"
 #include "python/bindings/gil.h"
+#include "python/bindings/string_objects.h"
 
 namespace ingot::python {
 namespace {
@@ -21,7 +22,7 @@ struct Spelling {
 };
 
 // In the order of DType.
-constexpr std::array<Spelling, 23> kSpellings{{
+constexpr std::array<Spelling, 24> kSpellings{{
     {"bool", NPY_BOOL},
     {"int8", NPY_INT8},
     {"int16", NPY_INT16},
@@ -45,6 +46,7 @@ constexpr std::array<Spelling, 23> kSpellings{{
     {"float8_e5m2fnuz", NPY_NOTYPE},
     {"float8_e8m0fnu", NPY_NOTYPE},
     {"float4_e2m1fn", NPY_NOTYPE},
+    {"object", NPY_OBJECT},
 }};
 
 const Spelling& spelling_of(DType dtype) { return kSpellings.at(static_cast<size_t>(dtype)); }
@@ -85,6 +87,7 @@ PyArray_Descr* new_descriptor(DType dtype) {
 
 DType dtype_of_array(nb::handle array) {
   const int number = PyArray_TYPE(as_array(array));
+  if (number == NPY_UNICODE || number == NPY_STRING || number == NPY_VSTRING) return DType::String;
   const auto is_it = [&](DType dtype) { return spelling_of(dtype).numpy_number == number; };
   if (const std::optional<DType> dtype = find_dtype(is_it)) return *dtype;
   return dtype_named(nb::cast<std::string>(array.attr("dtype").attr("name")));
@@ -105,10 +108,23 @@ bool is_numpy(nb::handle object) {
   return PyArray_Check(object.ptr()) || PyArray_IsScalar(object.ptr(), Generic);
 }
 
+std::span<PyObject*> objects_in(nb::handle array) {
+  return {static_cast<PyObject**>(PyArray_DATA(as_array(array))),
+          static_cast<size_t>(PyArray_SIZE(as_array(array)))};
+}
+
+Tensor from_strings(nb::handle object, OtherObjects others) {
+  const nb::object array = checked(
+      PyArray_FromAny(object.ptr(), new_descriptor(DType::String), 0, 0, NPY_ARRAY_IN_ARRAY, nullptr));
+  const npy_intp* const extents = PyArray_DIMS(as_array(array));
+  return from_objects({extents, extents + PyArray_NDIM(as_array(array))}, objects_in(array), others);
+}
+
 Tensor from_numpy(nb::handle object) {
   nb::object array = checked(
       PyArray_CheckFromAny(object.ptr(), nullptr, 0, 0, NPY_ARRAY_IN_ARRAY | NPY_ARRAY_NOTSWAPPED, nullptr));
   const DType dtype = dtype_of_array(array);
+  if (dtype == DType::String) return from_strings(array, OtherObjects::Refuse);
   if (const std::optional<DType> byte_type = byte_type_of(dtype)) array = cast(array, *byte_type);
   PyArrayObject* dense = as_array(array);
   return {dtype,
@@ -118,6 +134,7 @@ Tensor from_numpy(nb::handle object) {
 }
 
 Tensor from_literal(nb::handle literal, DType wanted) {
+  if (wanted == DType::String) return from_strings(literal, OtherObjects::Refuse);
   const nb::object natural = checked(PyArray_FROM_O(literal.ptr()));
   PyArrayObject* array = as_array(natural);
   const bool fits = PyArray_SIZE(array) == 0 || PyArray_ISBOOL(array) ||
@@ -148,6 +165,9 @@ DType dtype_named(std::string_view name) {
 }
 
 Tensor to_tensor(nb::handle object, std::optional<DType> wanted) {
+  // As in ONNX Runtime, since a column of strings has NaN or None where a value is missing.
+  if (wanted == DType::String && PyArray_Check(object.ptr()) && PyArray_ISOBJECT(as_array(object)))
+    return from_strings(object, OtherObjects::TakeTheirText);
   if (is_numpy(object)) return from_numpy(object);
   if (nb::isinstance<Tensor>(object)) return nb::cast<Tensor>(object);
   if (is_dlpack(object)) return import_dlpack(object, Sharing::IfDense);
@@ -168,6 +188,12 @@ Tensor to_destination(nb::handle object) {
 
 nb::object to_array(const Tensor& tensor) {
   if (!tensor.location().is_host()) return to_array(without_gil([&] { return tensor.to(Location::host()); }));
+  if (tensor.dtype() == DType::String) {
+    nb::object array = checked(
+        PyArray_SimpleNew(static_cast<int>(tensor.shape().size()), tensor.shape().data(), NPY_OBJECT));
+    to_objects(tensor, objects_in(array));
+    return array;
+  }
   const std::optional<DType> byte_type = byte_type_of(tensor.dtype());
   nb::object array =
       checked(PyArray_NewFromDescr(&PyArray_Type, new_descriptor(byte_type.value_or(tensor.dtype())),

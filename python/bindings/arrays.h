@@ -14,7 +14,7 @@ DType dtype_named(std::string_view name);
 
 /// Takes a Tensor, a NumPy array, a DLPack producer or whatever else NumPy makes an array of. It shares the
 /// elements if they are dense, aligned and little-endian, and so is not for writing to. Python's own numbers
-/// and lists have no dtype, and take the `wanted` one if their values allow.
+/// and lists have no dtype, and take the `wanted` one if their values allow. Strings are always copied.
 Tensor to_tensor(nb::handle object, std::optional<DType> wanted = std::nullopt);
 
 /// Always shares the elements, to be written to. Throws an Error if it cannot.

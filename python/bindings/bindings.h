@@ -17,6 +17,7 @@ void bind_machine(nb::module_& module);
 void bind_compile_options(nb::module_& module);
 void bind_programs(nb::module_& module);
 void bind_graphs(nb::module_& module);
+void bind_custom_operators(nb::module_& module);
 void bind_compiler(nb::module_& module);
 void bind_session(nb::module_& module);
 void bind_reports(nb::module_& module);

@@ -117,6 +117,7 @@ Tensor import_dlpack(nb::handle producer, Sharing sharing) {
 }
 
 nb::object export_dlpack(const Tensor& tensor, std::optional<int64_t> stream) {
+  if (tensor.dtype() == DType::String) throw Error("strings cannot pass through DLPack");
   const DLDataType dtype = runtime::dtype_to_dlpack(tensor.dtype());
   const std::vector<size_t> shape(tensor.shape().begin(), tensor.shape().end());
   const Location location = tensor.location();

@@ -49,6 +49,7 @@ NB_MODULE(_core, module) {
   bind_compile_options(module);
   bind_programs(module);
   bind_graphs(module);
+  bind_custom_operators(module);
   bind_compiler(module);
   bind_session(module);
   bind_reports(module);

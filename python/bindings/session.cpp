@@ -8,6 +8,8 @@
 #include <nanobind/stl/vector.h>
 
 #include "driver/session/held_model.h"
+#include "frontend/onnx/element_types.h"
+#include "frontend/operators/custom.h"
 #include "python/bindings/arrays.h"
 #include "python/bindings/gil.h"
 #include "python/bindings/inputs.h"
@@ -41,6 +43,11 @@ void bind_declaration(nb::module_& module) {
       .def_prop_ro("is_optional", [](const OnnxParameter& self) { return self.type.is_optional; })
       .def_prop_ro("is_sequence", [](const OnnxParameter& self) { return self.type.is_sequence; })
       .def_prop_ro("shape", [](const OnnxParameter& self) { return self.type.shape; })
+      .def_prop_ro(
+          "key_dtype",
+          [](const OnnxParameter& self) {
+            return self.type.key_type == 0 ? "" : numpy_name(frontend::dtype_from_onnx(self.type.key_type));
+          })
       .def_prop_ro("dtype", [](const OnnxParameter& self) {
         return self.type.element_type == 0 ? "" : numpy_name(self.type.dtype());
       });
@@ -86,6 +93,10 @@ std::set<std::string> replace_initializers(HeldModel& model, const nb::dict& giv
 void bind_held_model(nb::module_& module) {
   module.def("initializer_names", [](const Source& source) {
     return without_gil([&] { return driver::initializer_names(load(source)); });
+  });
+  module.def("uses_custom_operators", [](const Source& source) {
+    return frontend::has_custom_operators() &&
+           without_gil([&] { return frontend::uses_custom_operators(load(source)); });
   });
   const auto make = [](HeldModel* self, const Source& source, const std::string& folder) {
     new (self) HeldModel(without_gil([&] { return HeldModel(load(source), folder); }));

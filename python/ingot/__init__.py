@@ -9,15 +9,15 @@ from ingot._check import CheckReport, check
 from ingot._compile import compile
 from ingot._core import Cancelled, Error, InternalError, ScheduleError
 from ingot._core import version as __version__
+from ingot._custom import CustomNode, register_host_function, register_host_operator, register_operator
 from ingot._executable import Executable, Parameter, inspect, load
 from ingot._key_value_cache import KeyValueCache
 from ingot._machine import Latency, VirtualMachine
 from ingot._profile import Profile
 from ingot._report import Report
-from ingot._session import InferenceSession, ModelMetadata, NodeArg
-from ingot._session_binding import IOBinding, OrtValue, SessionIOBinding, copy_tensors
-from ingot._session_devices import OrtAllocatorType, OrtArenaCfg, OrtDevice, OrtMemoryInfo, OrtMemType
-from ingot._session_environment import (
+from ingot._session.binding import IOBinding, OrtValue, SessionIOBinding, copy_tensors
+from ingot._session.devices import OrtAllocatorType, OrtArenaCfg, OrtDevice, OrtMemoryInfo, OrtMemType
+from ingot._session.environment import (
     create_and_register_allocator,
     create_and_register_allocator_v2,
     disable_telemetry_events,
@@ -35,19 +35,21 @@ from ingot._session_environment import (
     set_global_thread_pool_sizes,
     set_seed,
 )
-from ingot._session_options import (
+from ingot._session.options import (
     ExecutionMode,
     ExecutionOrder,
     GraphOptimizationLevel,
     RunOptions,
     SessionOptions,
 )
+from ingot._session.session import InferenceSession, ModelMetadata, NodeArg
 from ingot._tensor import Tensor
 from ingot._tune import tune
 
 __all__ = [
     "Cancelled",
     "CheckReport",
+    "CustomNode",
     "Error",
     "Executable",
     "ExecutionMode",
@@ -95,6 +97,9 @@ __all__ = [
     "load",
     "preload_dlls",
     "print_debug_info",
+    "register_host_function",
+    "register_host_operator",
+    "register_operator",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
     "set_global_thread_pool_sizes",

@@ -11,10 +11,11 @@ import onnx
 from onnx.backend import base
 
 from ingot._core import Error
-from ingot._session import InferenceSession
-from ingot._session_options import SessionOptions
+from ingot._session.options import SessionOptions
+from ingot._session.session import InferenceSession
 
 __all__ = ["Backend", "BackendRep", "is_compatible", "prepare", "run_model", "run_node", "supports_device"]
+_NEWEST_OPSETS = {"ai.onnx.ml": onnx.defs.onnx_ml_opset_version()}
 
 
 class BackendRep(base.BackendRep):
@@ -74,7 +75,10 @@ class Backend(base.Backend):
             ],
             [onnx.helper.make_empty_tensor_value_info(name) for name in node.output if name],
         )
-        opsets = {node.domain: 1, "": kwargs.get("opset_version", onnx.defs.onnx_opset_version())}
+        opsets = {
+            node.domain: _NEWEST_OPSETS.get(node.domain, 1),
+            "": kwargs.get("opset_version", onnx.defs.onnx_opset_version()),
+        }
         imports = [onnx.helper.make_opsetid(domain, version) for domain, version in opsets.items()]
         return cls.prepare(onnx.helper.make_model(graph, opset_imports=imports), device, **kwargs).run(arrays)
 

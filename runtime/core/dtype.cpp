@@ -12,7 +12,7 @@
 namespace ingot::runtime {
 namespace {
 
-enum class Kind : uint8_t { Bool, Signed, Unsigned, Float, Narrow };
+enum class Kind : uint8_t { Bool, Signed, Unsigned, Float, Narrow, String };
 
 struct Description {
   std::string_view name;
@@ -20,7 +20,7 @@ struct Description {
   Kind kind;
 };
 
-constexpr std::array<Description, 23> kDescriptions{{
+constexpr std::array<Description, 24> kDescriptions{{
     {"bool", 8, Kind::Bool},         {"i8", 8, Kind::Signed},     {"i16", 16, Kind::Signed},
     {"i32", 32, Kind::Signed},       {"i64", 64, Kind::Signed},   {"u8", 8, Kind::Unsigned},
     {"u16", 16, Kind::Unsigned},     {"u32", 32, Kind::Unsigned}, {"u64", 64, Kind::Unsigned},
@@ -28,7 +28,7 @@ constexpr std::array<Description, 23> kDescriptions{{
     {"f64", 64, Kind::Float},        {"i4", 4, Kind::Narrow},     {"u4", 4, Kind::Narrow},
     {"i2", 2, Kind::Narrow},         {"u2", 2, Kind::Narrow},     {"f8e4m3fn", 8, Kind::Narrow},
     {"f8e4m3fnuz", 8, Kind::Narrow}, {"f8e5m2", 8, Kind::Narrow}, {"f8e5m2fnuz", 8, Kind::Narrow},
-    {"f8e8m0", 8, Kind::Narrow},     {"f4e2m1", 4, Kind::Narrow},
+    {"f8e8m0", 8, Kind::Narrow},     {"f4e2m1", 4, Kind::Narrow}, {"string", 64, Kind::String},
 }};
 
 const Description& describe(DType dtype) {
@@ -134,6 +134,7 @@ int64_t load_integer(DType dtype, const void* element) {
     case DType::U8: return read<uint8_t>(element);
     case DType::U16: return read<uint16_t>(element);
     case DType::U32: return read<uint32_t>(element);
+    case DType::String:
     case DType::I64:
     case DType::U64: return read<int64_t>(element);
     default: return is_narrow(dtype) ? read<uint8_t>(element) : truncate(load_number(dtype, element));

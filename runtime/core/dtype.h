@@ -14,6 +14,8 @@ enum class DType : uint8_t {
   Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64,
   // See `is_narrow`.
   I4, U4, I2, U2, F8E4M3FN, F8E4M3FNUZ, F8E5M2, F8E5M2FNUZ, F8E8M0, F4E2M1,
+  // UTF-8 text. An element is an address: see runtime/core/strings.h.
+  String,
   // clang-format on
 };
 

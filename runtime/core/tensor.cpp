@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "runtime/core/shape.h"
+#include "runtime/core/strings.h"
 #include "runtime/cuda/context.h"
 #include "runtime/platform/memory.h"
 
@@ -16,8 +17,18 @@ const void* element_at(const Tensor& tensor, int64_t position) {
   return static_cast<const std::byte*>(tensor.host_data()) + position * size_of(tensor.dtype());
 }
 
+const void* number_in(const Tensor& tensor, int64_t position) {
+  if (tensor.dtype() == DType::String)
+    throw Error("a tensor of type {} was read as numbers", tensor.type_name());
+  return element_at(tensor, position);
+}
+
 /// One of the two locations is the host, or they are the same.
 Tensor copy_to(const Tensor& source, Location location) {
+  if (source.dtype() == DType::String) {
+    if (!location.is_host()) throw Error("a tensor of type {} cannot leave the host", source.type_name());
+    return copy_strings(source);
+  }
   const bool is_from_host = source.location().is_host();
   if (location.is_host()) {
     Tensor copy = Tensor::empty(source.dtype(), source.shape());
@@ -49,7 +60,9 @@ Tensor::Tensor(DType dtype, std::vector<int64_t> shape, void* data, std::shared_
 }
 
 Tensor Tensor::empty(DType dtype, std::vector<int64_t> shape) {
-  const std::shared_ptr<std::byte> block = allocate_host(byte_size(dtype, shape));
+  const size_t bytes = byte_size(dtype, shape);
+  const std::shared_ptr<std::byte> block = allocate_host(bytes);
+  if (dtype == DType::String) std::memset(block.get(), 0, bytes);
   return {dtype, std::move(shape), block.get(), block};
 }
 
@@ -57,6 +70,10 @@ Tensor Tensor::zeros(DType dtype, std::vector<int64_t> shape) {
   Tensor tensor = empty(dtype, std::move(shape));
   std::memset(tensor.data(), 0, tensor.bytes());
   return tensor;
+}
+
+Tensor Tensor::from_strings(std::vector<int64_t> shape, const std::vector<std::string>& strings) {
+  return make_strings(std::move(shape), std::vector<std::string_view>(strings.begin(), strings.end()));
 }
 
 int64_t Tensor::size() const {
@@ -73,10 +90,15 @@ void* Tensor::host_data() const {
   return data_;
 }
 
-double Tensor::number_at(int64_t position) const { return load_number(dtype_, element_at(*this, position)); }
+double Tensor::number_at(int64_t position) const { return load_number(dtype_, number_in(*this, position)); }
 
 int64_t Tensor::integer_at(int64_t position) const {
-  return load_integer(dtype_, element_at(*this, position));
+  return load_integer(dtype_, number_in(*this, position));
+}
+
+std::string_view Tensor::string_at(int64_t position) const {
+  require_dtype(DType::String);
+  return static_cast<const StringElement*>(element_at(*this, position))->view();
 }
 
 Tensor Tensor::reshaped(std::vector<int64_t> shape) const {

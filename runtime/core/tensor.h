@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "runtime/core/dtype.h"
@@ -39,7 +40,7 @@ class Tensor {
   Tensor(DType dtype, std::vector<int64_t> shape, void* data, std::shared_ptr<const void> owner,
          Location location = {});
 
-  /// Uninitialised host memory, aligned for any vector.
+  /// Uninitialised host memory, aligned for any vector. Strings start empty.
   static Tensor empty(DType dtype, std::vector<int64_t> shape);
   static Tensor zeros(DType dtype, std::vector<int64_t> shape);
 
@@ -53,6 +54,9 @@ class Tensor {
     std::copy(values.begin(), values.end(), static_cast<T*>(tensor.data()));
     return tensor;
   }
+
+  /// A tensor of strings, which has copies of them. Throws an Error unless each is UTF-8.
+  static Tensor from_strings(std::vector<int64_t> shape, const std::vector<std::string>& strings);
 
   DType dtype() const { return dtype_; }
   const std::vector<int64_t>& shape() const { return shape_; }
@@ -72,15 +76,18 @@ class Tensor {
     return {static_cast<T*>(host_data()), static_cast<size_t>(size())};
   }
 
-  /// The element at a row-major position, whatever the dtype.
+  /// The element at a row-major position, whatever the type of number.
   double number_at(int64_t position) const;
   int64_t integer_at(int64_t position) const;
+  /// The same for a tensor of strings. The text lasts as long as the elements do.
+  std::string_view string_at(int64_t position) const;
 
   /// The same elements under another shape of the same size.
   Tensor reshaped(std::vector<int64_t> shape) const;
   /// A copy in the same location that shares nothing.
   Tensor clone() const;
-  /// This very tensor if it is there already, and else a copy, which is complete on return.
+  /// This very tensor if it is there already, and else a copy, which is complete on return. Strings stay on
+  /// the host.
   Tensor to(Location location) const;
   /// Such as "f32[1, 3, 224, 224]".
   std::string type_name() const;

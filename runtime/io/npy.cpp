@@ -12,6 +12,7 @@
 #include "runtime/io/atomic_file.h"
 #include "runtime/io/foreign_file.h"
 #include "runtime/io/mapped_file.h"
+#include "runtime/io/numpy_strings.h"
 #include "runtime/io/table.h"
 #include "runtime/platform/memory.h"
 
@@ -38,14 +39,19 @@ constexpr Spellings kSpellings[] = {
     {DType::F64, "f8", "float64", "d"},
 };
 
+std::string_view without_byte_order(std::string_view description) {
+  return description.substr(description.find_first_of("<>|=") == 0 ? 1 : 0);
+}
+
 DType find_dtype(std::string_view description) {
-  const std::string_view text = description.substr(description.find_first_of("<>|=") == 0 ? 1 : 0);
+  const std::string_view text = without_byte_order(description);
   for (const auto& [dtype, code, name, letters] : kSpellings) {
     if (text == code || text == name || (text.size() == 1 && letters.find(text) != letters.npos))
       return dtype;
   }
-  throw Error("the NumPy dtype '{}' is not supported; save bools, integers or floats",
-              printable(std::string(description.substr(0, 32))));
+  throw Error(
+      "the NumPy dtype '{}' is not supported; save bools, integers, floats, or strings after astype(str)",
+      printable(std::string(description.substr(0, 32))));
 }
 
 struct Header {
@@ -53,7 +59,22 @@ struct Header {
   bool is_big_endian;
   bool is_fortran_order;
   std::vector<int64_t> shape;
+  /// For strings, the dtype is that of their characters, and this is how many each has room for.
+  std::optional<int64_t> characters;
 };
+
+Header make_header(std::string_view description, bool is_fortran_order, std::vector<int64_t> shape) {
+  Header header{DType::U8, description.starts_with('>'), is_fortran_order, std::move(shape)};
+  const std::string_view text = without_byte_order(description);
+  if (text.starts_with('U') || text.starts_with('S')) {
+    int64_t characters = 0;
+    const auto [end, error] = std::from_chars(text.data() + 1, text.data() + text.size(), characters);
+    if (error == std::errc() && end == text.data() + text.size() && characters > 0)
+      header.characters = characters;
+  }
+  header.dtype = !header.characters ? find_dtype(description) : text[0] == 'U' ? DType::U32 : DType::U8;
+  return header;
+}
 
 /// Reads a Python dictionary such as {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }.
 class HeaderParser {
@@ -83,7 +104,7 @@ class HeaderParser {
     // More would mean that the header's length is wrong, and so the place of every element.
     skip_blanks();
     if (!rest_.empty()) fail("it goes on past its }");
-    return {find_dtype(*description), description->starts_with('>'), *is_fortran_order, *shape};
+    return make_header(*description, *is_fortran_order, *shape);
   }
 
  private:
@@ -162,11 +183,13 @@ Header take_header(std::string_view& contents) {
   return HeaderParser(take(load_integer(length_type, take(size_of(length_type)).data()))).parse();
 }
 
-/// Fills `tensor` from elements whose first axis varies fastest.
-void copy_from_fortran_order(const Tensor& tensor, const char* source) {
+/// Fills `tensor` from elements whose first axis varies fastest. The characters of a string stay together.
+void copy_from_fortran_order(const Tensor& tensor, const Header& header, const char* source) {
   std::vector<int64_t> strides;
-  auto stride = static_cast<int64_t>(size_of(tensor.dtype()));
-  for (const int64_t extent : tensor.shape()) strides.push_back(std::exchange(stride, stride * extent));
+  const auto step = static_cast<int64_t>(size_of(tensor.dtype()));
+  int64_t stride = step * header.characters.value_or(1);
+  for (const int64_t extent : header.shape) strides.push_back(std::exchange(stride, stride * extent));
+  if (header.characters) strides.push_back(step);
   copy_strided(tensor, source, strides);
 }
 
@@ -180,16 +203,19 @@ Tensor parse_npy(std::string_view contents) {
     throw Error("it is not a .npy file{}", kind ? ": " + *kind : "");
   }
   const Header header = take_header(contents);
-  const size_t bytes = byte_size(header.dtype, header.shape);
+  std::vector<int64_t> shape = header.shape;
+  if (header.characters) shape.push_back(*header.characters);
+  const size_t bytes = byte_size(header.dtype, shape);
   if (contents.size() < bytes) {
     throw Error("the .npy file is cut short: {} takes {} bytes, and it has {}",
-                type_name(header.dtype, header.shape), bytes, contents.size());
+                type_name(header.characters ? DType::String : header.dtype, header.shape), bytes,
+                contents.size());
   }
 
-  Tensor tensor = Tensor::empty(header.dtype, header.shape);
+  Tensor tensor = Tensor::empty(header.dtype, shape);
   const std::span elements(static_cast<uint8_t*>(tensor.data()), bytes);
   if (header.is_fortran_order) {
-    copy_from_fortran_order(tensor, contents.data());
+    copy_from_fortran_order(tensor, header, contents.data());
   } else {
     std::memcpy(elements.data(), contents.data(), bytes);
   }
@@ -202,7 +228,7 @@ Tensor parse_npy(std::string_view contents) {
   if (header.dtype == DType::Bool) {
     for (uint8_t& element : elements) element = element != 0 ? 1 : 0;
   }
-  return tensor;
+  return header.characters ? from_padded_characters(tensor) : tensor;
 }
 
 Tensor read_npy(const std::string& path) {
@@ -216,13 +242,17 @@ Tensor read_npy(const std::string& path) {
 
 void write_npy(const std::string& path, const Tensor& tensor) {
   const auto* const spellings = std::ranges::find(kSpellings, tensor.dtype(), &Spellings::dtype);
-  if (spellings == std::end(kSpellings))
+  const bool has_strings = tensor.dtype() == DType::String;
+  if (spellings == std::end(kSpellings) && !has_strings)
     throw Error("cannot write \"{}\": NumPy has no type for {}", path, name_of(tensor.dtype()));
   if (tensor.shape().size() > kLargestRank)
     throw Error("cannot write \"{}\": the tensor has more than {} axes", path, kLargestRank);
+  const Tensor elements = has_strings ? to_padded_characters(tensor) : tensor;
+  const std::string code =
+      has_strings ? fmt::format("U{}", elements.shape().back()) : std::string(spellings->code);
   std::string header =
       fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                  size_of(tensor.dtype()) == 1 ? '|' : '<', spellings->code,
+                  size_of(tensor.dtype()) == 1 ? '|' : '<', code,
                   join(tensor.shape(), ", ", [](int64_t extent) { return std::to_string(extent); }),
                   tensor.shape().size() == 1 ? "," : "");
   // Spaces and a newline bring the elements to a multiple of 64 bytes.
@@ -234,7 +264,7 @@ void write_npy(const std::string& path, const Tensor& tensor) {
   file.write(kMagic);
   file.write(std::string{1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)});
   file.write(header);
-  file.write({static_cast<const std::byte*>(tensor.host_data()), tensor.bytes()});
+  file.write({static_cast<const std::byte*>(elements.host_data()), elements.bytes()});
   file.commit();
 }
 

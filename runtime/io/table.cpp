@@ -3,9 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bit>
 #include <numeric>
 #include <string_view>
+
+#include "runtime/core/utf8.h"
 
 namespace ingot::runtime {
 namespace {
@@ -13,24 +14,6 @@ namespace {
 constexpr std::string_view kGap = "  ";
 constexpr std::string_view kEllipsis = "...";
 constexpr size_t kNarrowest = 8;
-
-bool starts_character(char byte) { return (byte & 0xc0) != 0x80; }
-size_t count_characters(std::string_view text) { return std::ranges::count_if(text, starts_character); }
-
-/// The bytes of the UTF-8 character that `text` starts with, or zero if it starts with none.
-size_t character_bytes(std::string_view text) {
-  constexpr uint32_t kLeast[] = {0x80, 0x800, 0x10000};
-  const auto first = static_cast<uint8_t>(text[0]);
-  const size_t length = std::countl_one(first);
-  if (length == 0) return 1;
-  if (length == 1 || length > 4 || length > text.size()) return 0;
-  uint32_t code = first & (0x7f >> length);
-  for (const char byte : text.substr(1, length - 1)) {
-    if (starts_character(byte)) return 0;
-    code = code << 6 | (byte & 0x3f);
-  }
-  return code >= kLeast[length - 2] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) ? length : 0;
-}
 
 /// Where the character after the first `count` starts, in UTF-8 text.
 size_t offset_after(std::string_view text, size_t count) {

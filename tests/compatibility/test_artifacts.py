@@ -78,9 +78,21 @@ def test_the_present_version_saves_again_to_the_same_bytes(name):
     assert package.load(path).to_bytes() == path.read_bytes()
 
 
+def words_of_tensor(fields):
+    return [fields["buffer"], fields["dtype"], *fields["shape"]]
+
+
 def words_of(name, fields):
     """Those of an instruction's line in a listing."""
     fields = dict(fields)
+    if name == "call_host":
+        outputs = [
+            word
+            for each in fields["outputs"]
+            for word in [*words_of_tensor(each), "in", "slot", str(each["slot"])]
+        ]
+        inputs = [word for each in fields["inputs"] for word in words_of_tensor(each)]
+        return [*outputs, name, str(fields["call_site"]), *inputs]
     result = [fields.pop("result")] if "result" in fields else []
     return [*result, fields.pop("operation", name), *re.findall(r"-?\w+", str(list(fields.values())))]
 
@@ -89,7 +101,7 @@ def words_of(name, fields):
 def test_the_docs_state_the_present_version(name, ingot):
     path = current_folder("artifact") / f"{name}.ingot"
     sections = reader.read_sections(path.read_bytes())
-    parts = ("target", "functions", "kernels", "constants")
+    parts = ("target", "functions", "kernels", "constants", "strings", "host")
     program = {key: value for part in parts for key, value in reader.decode(part, sections[part]).items()}
     if name == "cuda":
         assert reader.decode("GpuCode", sections["code"])["architecture"] == 80
@@ -101,6 +113,8 @@ def test_the_docs_state_the_present_version(name, ingot):
         assert [{key: each[key] for key in ("name", "dtype", "shape")} for each in report[side]] == function[
             side
         ]
+    assert program["strings"] == [["0"]]
+    assert report["host_functions"] == sorted(each["name"] for each in program["host_functions"])
     fates = {node["name"]: node["fate"] for node in report["onnx_nodes"]}
     assert all(fates[absent["node"]["name"]] == absent["fate"] for absent in program["absent_nodes"])
 

@@ -57,6 +57,11 @@ void compare(const std::string& name, const Tensor& actual, const Tensor& expect
     throw Error("{} is {}, but should be {}", name, actual.type_name(), expected.type_name());
   }
   for (int64_t i = 0; i < expected.size(); ++i) {
+    if (expected.dtype() == DType::String) {
+      if (actual.string_at(i) == expected.string_at(i)) continue;
+      throw Error(R"(element {} of {} is "{}", but should be "{}")", i, name, actual.string_at(i),
+                  expected.string_at(i));
+    }
     const double got = actual.number_at(i);
     const double wanted = expected.number_at(i);
     const bool is_close =

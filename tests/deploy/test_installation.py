@@ -48,7 +48,10 @@ def examples(everything, program, tmp_path_factory):
     folder = tmp_path_factory.mktemp("examples")
     run_program(["cmake", "-S", EXAMPLES, "-B", folder, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={everything}"])
     run_program(["cmake", "--build", folder])
-    return {name: program(folder / name) for name in ("compile_model", "embed", "share_weights")}
+    return {
+        name: program(folder / name)
+        for name in ("compile_model", "custom_operators", "embed", "share_weights")
+    }
 
 
 def check_vectors(text, model, sentences):
@@ -65,6 +68,33 @@ def test_an_outside_project_compiles_and_runs(name, encoder, zoo_model, examples
     assert examples["compile_model"](model, tmp_path / "model.ingot").stdout.endswith(" ms\n")
     check_vectors(examples["embed"](tmp_path / "model.ingot").stdout, model, SENTENCES[:1])
     check_vectors(examples["share_weights"](tmp_path / "model.ingot").stdout, model, SENTENCES)
+
+
+def test_an_outside_project_has_operators_of_its_own(examples, tmp_path):
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["com.example" : 1]>
+        main (float[N] x) => (y) {
+            t = com.example.ScaledSquare <scale = 0.5> (x)
+            y = com.example.Distinct(t) }""")
+    onnx.save(model, tmp_path / "model.onnx")
+    assert examples["custom_operators"](tmp_path / "model.onnx").stdout.split() == ["0.5", "2", "4.5"]
+
+
+def test_only_a_model_that_needs_the_text_library_opens_it(build, ingot, program, tmp_path):
+    np.save(tmp_path / "x.npy", np.array(["ab", "c"]))
+
+    def arguments_for(node):
+        text = f'<ir_version: 10, opset_import: ["" : 21]> main (string[N] x) => (y) {{ y = {node} }}'
+        onnx.save(onnx.parser.parse_model(text), tmp_path / "model.onnx")
+        ingot("compile", tmp_path / "model.onnx", "-o", artifact := tmp_path / f"{node[0]}.ingot")
+        return artifact, "--input", f"x={tmp_path / 'x.npy'}"
+
+    plain, regex = arguments_for("StringConcat(x, x)"), arguments_for('RegexFullMatch <pattern = "a."> (x)')
+    prefix = install(build, tmp_path, "runtime")
+    ingot_run = program(prefix / "bin/ingot-run")
+    assert ingot_run(*regex).stdout.split()[-2:] == ["1", "0"]
+    next(prefix.rglob("libingot_text.so*")).unlink()
+    assert '"abab" "cc"' in ingot_run(*plain).stdout
+    assert "(RegexFullMatch): it needs Ingot's text library" in ingot_run.error(*regex)
 
 
 def test_errors_cross_the_libraries_edges(examples, encoder):

@@ -4,14 +4,14 @@ import pytest
 from tests.frontend.text_models import parse
 
 UNSUPPORTED = """(string[2] x, bool c) => (y, z) {
-    [first] y = StringConcat(x, x)
-    z = If(c) <then_branch = a () => (r) { [second] r = StringConcat(x, x) },
+    [first] y = ImageDecoder(x)
+    z = If(c) <then_branch = a () => (r) { [second] r = ImageDecoder(x) },
                else_branch = b () => (r) { r = local.Wrapper(x) }>
 }
 <domain: "local", opset_import: ["com.microsoft" : 1]>
 Wrapper (x) => (y) { [hash] y = com.microsoft.MurmurHash3(x) }"""
 MISSING = [
-    'StringConcat (opset 21): node "first" and 1 more',
+    'ImageDecoder (opset 21): node "first" and 1 more',
     'com.microsoft.MurmurHash3 (opset 1): node "hash"',
 ]
 
@@ -52,7 +52,7 @@ def test_an_error_names_the_node_and_its_operands(refusal):
         ("y = Reshape(x, i)", "the shape has more than one -1"),
         ("y = Unsqueeze(x, i)", "an axis is repeated"),
         ("y = ConstantOfShape(i)", "-1 cannot be the size of a dimension"),
-        ("y = Cast <to = 8> (x)", "tensors of type string are not supported"),
+        ("y = Cast <to = 14> (x)", "tensors of type complex64 are not supported"),
         ('y = Einsum <equation = "ij->k"> (x)', "each letter of the result must appear once in it"),
         ("y = MaxPool <kernel_shape = [1]> (x)", '"x" must have at least 3 dimensions, but has 2'),
         ("y = SequenceLength(x)", '"x" must be a sequence'),

@@ -80,9 +80,9 @@ def test_bodies_are_searched_and_each_node_is_listed_once(inspect):
 
 
 def test_faults_of_inputs_do_not_hide_those_of_nodes(inspect):
-    report = inspect("""(string[2] text, float[] ranked, float[2] x) => (a, b, c) {
-        [copy] a = Identity(text) [relu] b = Relu(ranked) [bad] c = Softmax <axis = 3> (x) }""")
-    assert [fault.split(":")[0] for fault in report["faults"]] == ['input "text"', 'input "ranked"']
+    report = inspect("""(complex64[2] waves, float[] ranked, float[2] x) => (a, b, c) {
+        [copy] a = Identity(waves) [relu] b = Relu(ranked) [bad] c = Softmax <axis = 3> (x) }""")
+    assert [fault.split(":")[0] for fault in report["faults"]] == ['input "waves"', 'input "ranked"']
     assert (names(report["refused"]), names(report["unchecked"])) == (["bad"], ["copy", "relu"])
 
 

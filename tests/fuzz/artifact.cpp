@@ -126,6 +126,18 @@ void limit_loops(Function& function, uint32_t message) {
   code.insert(code.end(), 2, op::Return{});  // Each new register needs an instruction.
 }
 
+/// A string is an address, with which the VM trusts bytecode as it trusts kernels. So it must follow none.
+void forget_strings(Function& function) {
+  const auto forget = [](auto& tensor) {
+    if (tensor.dtype == DType::String) tensor.dtype = DType::I64;
+  };
+  std::ranges::for_each(function.signature.outputs, forget);
+  for (Instruction& instruction : function.code) {
+    if (auto* observe = std::get_if<op::Observe>(&instruction)) forget(*observe);
+    if (auto* call = std::get_if<op::CallHost>(&instruction)) std::ranges::for_each(call->inputs, forget);
+  }
+}
+
 /// The program with our own library for its code, and no endless loop.
 Executable tamed(Program program) {
   static const runtime::MappedFile library(STAND_IN_KERNELS);
@@ -134,6 +146,7 @@ Executable tamed(Program program) {
   program.unseeded_draws.clear();  // The checks count their turns by draws.
   program.messages.emplace_back("too many turns");
   for (Function& function : program.functions) limit_loops(function, program.messages.size() - 1);
+  std::ranges::for_each(program.functions, forget_strings);
   return Executable(std::move(program));
 }
 
@@ -151,7 +164,14 @@ std::vector<Tensor> small_inputs(const Signature& signature, int64_t size) {
 }
 
 void run(const Executable& executable) {
-  Interpreter interpreter(executable, std::make_unique<HarmlessDevice>(), {});
+  std::optional<Interpreter> made;
+  try {
+    made.emplace(executable, std::make_unique<HarmlessDevice>(), VirtualMachineOptions());
+  } catch (const Error&) {
+    if (executable.program().host_functions.empty()) throw;
+    return;  // One is missing, or refuses its attributes.
+  }
+  Interpreter& interpreter = *made;
   for (const Function& function : executable.program().functions) {
     for (const int64_t size : {0, 4}) {
       Recording recording(executable.program());

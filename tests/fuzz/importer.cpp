@@ -58,9 +58,11 @@ void fuzz_tensor(std::span<const std::byte> bytes) {
   }
   const onnx::TensorProto encoded = encode_tensor(tensor);
   const Tensor again = decode_tensor(encoded, {});
-  INGOT_ASSERT(again.type_name() == tensor.type_name() &&
-                   std::memcmp(again.data(), tensor.data(), tensor.bytes()) == 0,
-               "{} changed in a round trip", tensor.type_name());
+  INGOT_ASSERT(
+      again.type_name() == tensor.type_name() &&
+          encode_tensor(again).SerializeAsString() == encoded.SerializeAsString() &&
+          (tensor.dtype() == DType::String || std::memcmp(again.data(), tensor.data(), tensor.bytes()) == 0),
+      "{} changed in a round trip", tensor.type_name());
 }
 
 }  // namespace

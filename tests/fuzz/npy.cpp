@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "runtime/core/shape.h"
+#include "runtime/core/strings.h"
 #include "runtime/platform/file_descriptor.h"
 
 namespace ingot::runtime {
@@ -17,9 +18,11 @@ void check_round_trip(const Tensor& tensor) {
   const std::string path = fmt::format("/proc/self/fd/{}", file.number());
   write_npy(path, tensor);
   const Tensor again = read_npy(path);
-  INGOT_ASSERT(again.type_name() == tensor.type_name() &&
-                   std::memcmp(again.data(), tensor.data(), tensor.bytes()) == 0,
-               "{} changed in a round trip", tensor.type_name());
+  INGOT_ASSERT(
+      again.type_name() == tensor.type_name() &&
+          (tensor.dtype() == DType::String ? strings_of(again) == strings_of(tensor)
+                                           : std::memcmp(again.data(), tensor.data(), tensor.bytes()) == 0),
+      "{} changed in a round trip", tensor.type_name());
 }
 
 void fuzz(std::string_view contents) {
@@ -29,7 +32,8 @@ void fuzz(std::string_view contents) {
   } catch (const Error&) {
     return;
   }
-  INGOT_ASSERT(tensor.bytes() < contents.size() && tensor.shape().size() <= kLargestRank,
+  const size_t least_bytes = tensor.dtype() == DType::String ? tensor.size() : tensor.bytes();
+  INGOT_ASSERT(least_bytes < contents.size() && tensor.shape().size() <= kLargestRank,
                "a file of {} bytes gave {}", contents.size(), tensor.type_name());
   check_round_trip(tensor);
 }

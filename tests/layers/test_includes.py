@@ -12,6 +12,7 @@ COMPILER = {"runtime", "vm", "tir", "graph", "frontend", "codegen"}
 MAY_USE = {
     "runtime": set(),
     "vm": {"runtime"},
+    "text": {"runtime"},
     "tir": {"runtime"},
     "graph": {"tir", "runtime"},
     "frontend": {"graph", "tir", "runtime"},
@@ -30,6 +31,8 @@ LIBRARY_HOME = {
     "llvm": "codegen",
     "llvm-c": "codegen",
     "lld": "codegen",
+    "re2": "text",
+    "utf8proc.h": "text",
 }
 
 INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)

@@ -39,7 +39,7 @@ def python():
 @pytest.fixture
 def compiles(monkeypatch):
     """Gains the shapes of the inputs, by name, each time that a session compiles."""
-    from ingot._session_compiler import SessionCompiler
+    from ingot._session.compiler import SessionCompiler
 
     compiled, compile_variant = [], SessionCompiler._compile
 

@@ -17,7 +17,7 @@ import pytest
 from onnx import numpy_helper
 
 import ingot
-from ingot._session_compiler import SessionCompiler
+from ingot._session.compiler import SessionCompiler
 from tests.python.support import text_model, with_initializers
 
 
@@ -177,7 +177,7 @@ def test_data_outside_the_models_folder_is_not_read_for_the_key(cached, monkeypa
     inner.write_bytes(model.SerializeToString())
     read = []
     monkeypatch.setattr(ingot._cache, "_build_digest", lambda: "")
-    monkeypatch.setattr(ingot._session_source, "digest", read.append)
+    monkeypatch.setattr(ingot._session.source, "digest", read.append)
     with pytest.raises(ingot.Error, match="outside"):
         ingot.InferenceSession(inner, cached.options)
     assert [source for source in read if not isinstance(source, bytes)] == [inner]

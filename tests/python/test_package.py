@@ -22,6 +22,7 @@ ROOT = Path(__file__).resolve().parents[2]
 USERS_ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 EXAMPLES = {
     "build_graph.py": ([], "softmax"),
+    "custom_operators.py": ([], "[0.5, 2.0, 4.5]\n"),
     "run_model.py": (["{model}", "m.ingot"], "y float32 (1, 3)\ntotal float32 (1, 4)\n"),
     "schedule_matmul.py": ([], "GFLOP/s"),
     "switch_runtime.py": (["{model}"], "y ['batch', 3] (2, 3)\n"),

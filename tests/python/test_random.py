@@ -79,7 +79,7 @@ def test_processes_and_their_forks_differ(python, tmp_path):
 
 
 def test_set_seed_makes_sessions_repeat(monkeypatch):
-    monkeypatch.setattr(ingot._session_environment._settings, "seed", None)
+    monkeypatch.setattr(ingot._session.environment._settings, "seed", None)
     ingot.set_seed(11)
     first, second = (ingot.InferenceSession(random_model()).run(None, HALVES) for _ in range(2))
     np.testing.assert_array_equal(first, second)

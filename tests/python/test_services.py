@@ -10,7 +10,7 @@ import onnx
 import pytest
 
 import ingot
-from ingot._session_machines import most_spares
+from ingot._session.machines import most_spares
 from tests.python.support import counting_model, resident_mib, text_model, with_initializers
 
 START = np.arange(4, dtype=np.float32)

@@ -128,7 +128,7 @@ def test_a_feed_that_onnx_runtime_refuses_compiles_nothing(compiles):
 
 
 def test_threads_wait_for_one_compile_and_only_so_many_stay_loaded(monkeypatch, compiles):
-    monkeypatch.setattr(ingot._session_variants, "_MOST_VARIANTS_LOADED", 2)
+    monkeypatch.setattr(ingot._session.variants, "_MOST_VARIANTS_LOADED", 2)
     session = ingot.InferenceSession(text_model("m (float[] x) => (float[] y) { y = Neg(x) }"))
     for rank in (1, 2, 3, 1):
         x = floats(*[2] * rank)
@@ -140,10 +140,10 @@ def test_threads_wait_for_one_compile_and_only_so_many_stay_loaded(monkeypatch, 
 
 @pytest.mark.parametrize(("seconds", "severity", "count"), [(0, -1, 1), (0, 3, 0), (3600, -1, 0)])
 def test_a_slow_compile_says_so_once(model, monkeypatch, caplog, seconds, severity, count):
-    monkeypatch.setattr(ingot._session_compiler, "_SLOW_COMPILE_SECONDS", seconds)
-    executable = ingot._session_compiler.Executable
+    monkeypatch.setattr(ingot._session.compiler, "_SLOW_COMPILE_SECONDS", seconds)
+    executable = ingot._session.compiler.Executable
     monkeypatch.setattr(
-        ingot._session_compiler, "Executable", lambda native: time.sleep(0.3) or executable(native)
+        ingot._session.compiler, "Executable", lambda native: time.sleep(0.3) or executable(native)
     )
     ingot.InferenceSession(model, ingot.SessionOptions(log_severity_level=severity))
     assert [(each.name, each.levelno) for each in caplog.records] == [("ingot", logging.WARNING)] * count

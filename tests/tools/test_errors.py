@@ -64,7 +64,7 @@ def test_damaged_artifact(ingot, artifact, command, damage, cause, tmp_path):
         ("x", np.zeros(4, np.float32), 'input "x" has rank 1, but the model takes rank 2'),
         ("x", np.zeros((5, 3), np.float32), 'input "x" has size 3 on axis 1, but the model takes 4'),
         ("x", np.zeros((6, 4), np.float32), 'makes "batch" 5 on axis 0, but input "x" makes it 6'),
-        ("x", np.array(["text"]), "dtype '<U4' is not supported"),
+        ("x", np.array([1j]), "dtype '<c16' is not supported"),
     ],
 )
 def test_wrong_input(ingot, artifact, input_options, arrays, command, name, array, cause):

@@ -49,6 +49,7 @@ std::string index_text(const std::vector<int64_t>& shape, int64_t position) {
 
 Tensor random_tensor(DType dtype, std::vector<int64_t> shape, uint64_t seed) {
   Tensor tensor = Tensor::empty(dtype, std::move(shape));
+  if (dtype == DType::String) throw Error("a trial makes up only numbers, not {}", tensor.type_name());
   std::mt19937_64 generator(seed);
   auto* const data = static_cast<std::byte*>(tensor.data());
   for (size_t at = 0, step = runtime::size_of(dtype), end = tensor.bytes(); at < end; at += step) {

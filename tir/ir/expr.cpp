@@ -166,6 +166,7 @@ Expr constant(DType dtype, double value) {
 
 Expr integer_constant(DType dtype, int64_t value) {
   if (is_float(dtype)) return constant(dtype, static_cast<double>(value));
+  if (dtype == DType::String && value != 0) throw Error("the only constant string is the empty one, 0");
   int64_t element = 0;
   runtime::store_integer(dtype, &element, value);
   return finish({.op = Op::Integer, .type = dtype, .integer = runtime::load_integer(dtype, &element)});
@@ -253,6 +254,10 @@ bool is_distance(const Expr& expr) {
 
 Expr cast(DType dtype, const Expr& value) {
   if (value.dtype() == dtype) return value;
+  if (dtype == DType::String || value.dtype() == DType::String) {
+    throw Error("{} cannot be cast to {}: a tensor program only moves strings",
+                runtime::name_of(value.dtype()), runtime::name_of(dtype));
+  }
   if (runtime::is_narrow(dtype) || runtime::is_narrow(value.dtype())) {
     throw Error("{} cannot be cast to {}: a type of quantization is only stored, or reinterpreted as a byte",
                 runtime::name_of(value.dtype()), runtime::name_of(dtype));
@@ -262,8 +267,9 @@ Expr cast(DType dtype, const Expr& value) {
 
 Expr reinterpret(DType dtype, const Expr& value) {
   if (value.dtype() == dtype) return value;
-  if (runtime::size_of(dtype) != runtime::size_of(value.dtype()) || dtype == DType::Bool ||
-      value.dtype() == DType::Bool) {
+  const auto has_plain_bits = [](DType each) { return each != DType::Bool && each != DType::String; };
+  if (runtime::size_of(dtype) != runtime::size_of(value.dtype()) || !has_plain_bits(dtype) ||
+      !has_plain_bits(value.dtype())) {
     throw Error("{} cannot be reinterpreted as {}", runtime::name_of(value.dtype()), runtime::name_of(dtype));
   }
   return finish({.op = Op::Reinterpret, .type = {dtype, value.lanes()}, .operands = {value}});

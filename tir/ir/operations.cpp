@@ -93,6 +93,9 @@ int arity_of(Op op) { return info_of(op).arity; }
 
 bool accepts(Op op, DType dtype) {
   const Accepts accepted = info_of(op).accepts;
+  // A string is an address, which a program may only move.
+  if (dtype == DType::String)
+    return op <= Op::Address || op == Op::Select || op == Op::IfElse || op == Op::Broadcast;
   if (runtime::is_narrow(dtype)) return accepted == Accepts::Any;
   switch (accepted) {
     case Accepts::Any: return true;

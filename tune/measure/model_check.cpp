@@ -53,7 +53,9 @@ class Contender {
     for (const auto& [function, inputs] : inputs_) {
       for (const auto& [name, tensor] : machine_.run(inputs, function)) outputs.push_back(tensor);
       for (const vm::LaunchTiming& launch : machine_.timings()) {
-        const auto hash = hashes_.find(program.kernels[program.call_sites[launch.call_site].kernel].symbol);
+        const vm::CallSite& site = program.call_sites[launch.call_site];
+        const auto hash =
+            site.calls_host() ? hashes_.end() : hashes_.find(program.kernels[site.kernel].symbol);
         if (hash != hashes_.end()) ms_[hash->second] += launch.seconds * 1e3;
         ms_[kWholeModel] += launch.seconds * 1e3;
       }

@@ -14,6 +14,12 @@
 namespace ingot::tune {
 namespace {
 
+/// Trials make up numbers, and compare them.
+bool moves_strings(const graph::CallKernel& call) {
+  return std::ranges::any_of(call.kernel.parameters,
+                             [](const tir::Buffer& buffer) { return buffer->dtype == DType::String; });
+}
+
 std::vector<int64_t> sizes_at(const graph::CallKernel& call, const SizePoint& point) {
   std::vector<int64_t> sizes;
   for (const tir::Expr& size : call.sizes) sizes.push_back(point.evaluate(size));
@@ -130,7 +136,7 @@ std::vector<Task> tasks_of(const std::vector<graph::Function>& functions, const 
   for (const graph::Function& function : functions) {
     graph::NodeKnobs knobs;
     for (const driver::PreviewedKernel& kernel : driver::preview_kernels(function, target, knobs)) {
-      if (points_that_make(kernel.call(), points).empty()) continue;
+      if (points_that_make(kernel.call(), points).empty() || moves_strings(kernel.call())) continue;
       Calls& calls = by_hash[kernel.hash];
       const double bytes = kernel.call().sizes.empty() ? 1
                                                        : 1 + bytes_of(codegen::count_work(kernel.node),

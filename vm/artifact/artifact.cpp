@@ -4,13 +4,14 @@
 #include <map>
 
 #include "runtime/core/shape.h"
+#include "runtime/core/strings.h"
 #include "runtime/platform/memory.h"
 #include "vm/artifact/encoding.h"
 
 namespace ingot::vm {
 namespace {
 
-/// Where a constant lies in the weights.
+/// Where a constant lies in the weights. Strings are in a section of their own, in the constants' order.
 struct ConstantRecord {
   DType dtype;
   std::vector<int64_t> shape;
@@ -29,8 +30,11 @@ class ArtifactWriter {
       sections_.emplace_back(section_name(part, variant)).add(std::as_bytes(std::span(contents)));
     };
     std::vector<ConstantRecord> records;
+    std::vector<std::vector<std::string>> strings;
     for (const Tensor& constant : program.constants) {
-      records.push_back({constant.dtype(), constant.shape(), place(constant)});
+      const bool has_strings = constant.dtype() == DType::String;
+      if (has_strings) strings.push_back(runtime::strings_of(constant));
+      records.push_back({constant.dtype(), constant.shape(), has_strings ? 0 : place(constant)});
     }
     add("target", keep(encode(program.target, program.cpu_features)));
     add("functions", keep(encode(program.functions, program.messages)));
@@ -38,6 +42,8 @@ class ArtifactWriter {
     add("code", program.machine_code);
     add("constants", keep(encode(records)));
     if (!program.unseeded_draws.empty()) add("unseeded", keep(encode(program.unseeded_draws)));
+    if (!strings.empty()) add("strings", keep(encode(strings)));
+    if (!program.host_functions.empty()) add("host", keep(encode(program.host_functions)));
   }
 
   void finish(const ByteSink& write) {
@@ -79,14 +85,24 @@ Program read_variant(const Container& container, size_t variant, const std::shar
   decode(section("kernels"), program.kernels, program.call_sites, program.absent_nodes);
   if (container.has_section(section_name("unseeded", variant)))
     decode(section("unseeded"), program.unseeded_draws);
+  if (container.has_section(section_name("host", variant))) decode(section("host"), program.host_functions);
   const Bytes code = section("code");
   program.machine_code.assign(reinterpret_cast<const char*>(code.data()), code.size());
 
   std::vector<ConstantRecord> records;
   decode(section("constants"), records);
   const Bytes weights = container.section("weights");
-  for (const ConstantRecord& record : records)
-    program.constants.push_back(map_constant(record, weights, owner));
+  std::vector<std::vector<std::string>> strings;
+  if (container.has_section(section_name("strings", variant))) decode(section("strings"), strings);
+  auto next_strings = strings.begin();
+  for (const ConstantRecord& record : records) {
+    if (record.dtype != DType::String) {
+      program.constants.push_back(map_constant(record, weights, owner));
+      continue;
+    }
+    if (next_strings == strings.end()) throw Error("the strings of a constant are missing");
+    program.constants.push_back(Tensor::from_strings(record.shape, *next_strings++));
+  }
   return program;
 }
 

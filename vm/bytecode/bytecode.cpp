@@ -6,9 +6,10 @@ namespace ingot::vm {
 
 std::string_view name_of(const Instruction& instruction) {
   static constexpr auto kNames = std::to_array<std::string_view>(
-      {"load_integer", "compute",       "select", "move_integer", "input_dim", "require", "input",
-       "constant",     "reserve",       "view",   "move_buffer",  "output",    "launch",  "copy",
-       "read_integer", "write_integer", "jump",   "jump_if",      "return",    "draw",    "observe"});
+      {"load_integer", "compute",  "select",       "move_integer",  "input_dim",   "require",
+       "input",        "constant", "reserve",      "view",          "move_buffer", "output",
+       "launch",       "copy",     "read_integer", "write_integer", "jump",        "jump_if",
+       "return",       "draw",     "observe",      "call_host"});
   static_assert(kNames.size() == std::variant_size_v<Instruction>);
   return kNames[instruction.index()];
 }

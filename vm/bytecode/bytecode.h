@@ -31,7 +31,7 @@ struct BufferRegister {
 /// Comparisons give 0 or 1. And, Or and Xor work on bits.
 enum class IntegerOp : uint8_t { Add, Sub, Mul, FloorDiv, FloorMod, Min, Max, Eq, Lt, And, Or, Xor };
 
-/// The instructions. The register that one writes is its last field, `result`.
+/// The instructions. The register that one writes is its last field, `result`, except in CallHost.
 namespace op {
 
 struct LoadInteger {
@@ -173,12 +173,35 @@ struct Observe {
   std::vector<IntegerRegister> sizes;
 };
 
+/// A tensor that a host function takes or gives. A buffer holds its elements, and registers its extents.
+struct HostInput {
+  DType dtype;
+  std::vector<IntegerRegister> shape;
+  BufferRegister buffer;
+};
+
+/// The function chooses the extents. The elements lie in a slot, as if by a Reserve.
+struct HostOutput {
+  DType dtype;
+  uint32_t slot;
+  std::vector<IntegerRegister> shape;
+  BufferRegister buffer;
+};
+
+/// Runs a call site's host function, and writes the registers of its outputs. On a GPU, the tensors go to
+/// the host and back.
+struct CallHost {
+  uint32_t call_site;
+  std::vector<HostInput> inputs;
+  std::vector<HostOutput> outputs;
+};
+
 }  // namespace op
 
 using Instruction = std::variant<op::LoadInteger, op::Compute, op::Select, op::MoveInteger, op::InputDim,
                                  op::Require, op::Input, op::Constant, op::Reserve, op::View, op::MoveBuffer,
                                  op::Output, op::Launch, op::Copy, op::ReadInteger, op::WriteInteger,
-                                 op::Jump, op::JumpIf, op::Return, op::Draw, op::Observe>;
+                                 op::Jump, op::JumpIf, op::Return, op::Draw, op::Observe, op::CallHost>;
 
 /// "load_integer", "floordiv" and so on, as the disassembler writes them.
 std::string_view name_of(const Instruction& instruction);

@@ -19,6 +19,19 @@ std::string text_of(const std::vector<Register>& sources) {
   return "[" + join(sources, ", ", [](Register source) { return text_of(source); }) + "]";
 }
 
+/// Such as "b2: f32[i0, i1]".
+std::string tensor_text(const auto& operand) {
+  return text_of(operand.buffer) + ": " + text_of(operand.dtype) + text_of(operand.shape);
+}
+
+std::string text_of(const op::CallHost& call, std::string_view name) {
+  const auto output_text = [](const op::HostOutput& output) {
+    return fmt::format("{} in slot {}", tensor_text(output), output.slot);
+  };
+  return fmt::format("({}) = {} {}, ({})", join(call.outputs, ", ", output_text), name, call.call_site,
+                     join(call.inputs, ", ", tensor_text<op::HostInput>));
+}
+
 template <typename Op>
 std::string text_of(const Op& instruction, std::string_view name) {
   std::vector<std::string> operands;
@@ -35,6 +48,10 @@ std::string text_of(const Op& instruction, std::string_view name) {
   return operands.empty() ? text : text + " " + join(operands, ", ");
 }
 
+std::string describe(const CallSite& site) {
+  return site.nodes.empty() ? site.name : fmt::format("{}, for {}", site.name, site.nodes[0].name);
+}
+
 /// What an instruction's index refers to.
 struct Commenter {
   const Program& program;
@@ -47,8 +64,10 @@ struct Commenter {
     return program.constants[read.constant].type_name();
   }
   std::string operator()(const op::Launch& launch) const {
-    const CallSite& site = program.call_sites[launch.call_site];
-    return site.nodes.empty() ? site.name : fmt::format("{}, for {}", site.name, site.nodes[0].name);
+    return describe(program.call_sites[launch.call_site]);
+  }
+  std::string operator()(const op::CallHost& call) const {
+    return describe(program.call_sites[call.call_site]);
   }
   std::string operator()(const op::Require& require) const {
     const std::string& message = program.messages[require.message];

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runtime/core/tensor.h"
+#include "runtime/host/attributes.h"
 #include "vm/bytecode/bytecode.h"
 #include "vm/bytecode/work.h"
 #include "vm/machine/signature.h"
@@ -33,16 +34,26 @@ struct Kernel {
   std::string symbol;
 };
 
+/// A function that the runtime or the user's program supplies, and the attributes that it is called with.
+struct HostFunctionUse {
+  std::string name;
+  runtime::HostAttributes attributes;
+};
+
 struct OnnxNode {
   std::string name;
   std::string op_type;
 };
 
 /// What arranged a kernel's loops: nothing, a rule, a record of a tuning database, or the program's author.
-enum class Scheduler : uint8_t { None, Rule, Record, Hand };
+/// Host marks the call of a host function, which has no kernel.
+enum class Scheduler : uint8_t { None, Rule, Record, Hand, Host };
 
-/// One use of a kernel, in the user's terms.
+/// One use of a kernel or a host function, in the user's terms.
 struct CallSite {
+  bool calls_host() const { return scheduler == Scheduler::Host; }
+
+  /// A position among the program's kernels, or among its host functions.
   uint32_t kernel = 0;
   std::string name;
   /// What was fused into this launch. A profile files it under the first node's operator type.
@@ -93,6 +104,7 @@ struct Program {
   std::vector<AbsentNode> absent_nodes;
   /// The Draws of nodes that have no seed.
   std::vector<CodePosition> unseeded_draws;
+  std::vector<HostFunctionUse> host_functions;
   /// That of the artifact that it was read from, if it was. It is always saved in the present one.
   std::optional<uint32_t> format_version;
 };

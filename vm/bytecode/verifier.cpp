@@ -44,6 +44,17 @@ std::set<uint32_t> find_read_only_buffers(const Function& function) {
   return found;
 }
 
+/// The most registers of one kind that the code can write.
+size_t count_writes(const Function& function) {
+  size_t writes = function.code.size();
+  for (const Instruction& instruction : function.code) {
+    const auto* call = std::get_if<op::CallHost>(&instruction);
+    if (call == nullptr) continue;
+    for (const op::HostOutput& output : call->outputs) writes += 1 + output.shape.size();
+  }
+  return writes;
+}
+
 class FunctionVerifier {
  public:
   FunctionVerifier(const Program& program, const Function& function)
@@ -57,7 +68,7 @@ class FunctionVerifier {
     }
     // A VM allocates them before it runs anything, so a small file must not be able to ask for many.
     if (std::max({function_.integer_registers, function_.buffer_registers, function_.slots}) >
-        function_.code.size()) {
+        count_writes(function_)) {
       throw Error("it has more registers or slots than instructions");
     }
 
@@ -65,6 +76,7 @@ class FunctionVerifier {
     buffer_is_written_.resize(function_.buffer_registers);
     for_each_instruction([&]<typename Op>(const Op& instruction) {
       if constexpr (HasResult<Op>) is_written(instruction.result) = true;
+      if constexpr (std::is_same_v<Op, op::CallHost>) note_outputs(instruction);
     });
     for_each_instruction([&](const auto& instruction) {
       for_each_operand(instruction, [&](const auto& operand) { check_operand(operand); });
@@ -109,6 +121,13 @@ class FunctionVerifier {
     return buffer_is_written_[source.index];
   }
 
+  void note_outputs(const op::CallHost& call) {
+    for (const op::HostOutput& output : call.outputs) {
+      is_written(output.buffer) = true;
+      for (const IntegerRegister extent : output.shape) is_written(extent) = true;
+    }
+  }
+
   // What an operand's type says about it.
 
   void check_operand(IntegerRegister source) {
@@ -117,9 +136,19 @@ class FunctionVerifier {
   void check_operand(BufferRegister source) {
     if (!is_written(source)) throw Error("nothing writes b{}", source.index);
   }
-  template <typename Register>
-  void check_operand(const std::vector<Register>& sources) {
-    for (const Register source : sources) check_operand(source);
+  template <typename Item>
+  void check_operand(const std::vector<Item>& items) {
+    for (const Item& item : items) check_operand(item);
+  }
+  void check_operand(const op::HostInput& input) { check_host_operand(input); }
+  void check_operand(const op::HostOutput& output) {
+    check_host_operand(output);
+    check_index("slot", output.slot, function_.slots);
+  }
+  void check_host_operand(const auto& operand) {
+    if (operand.shape.size() > runtime::kLargestRank)
+      throw Error("it has more than {} axes", runtime::kLargestRank);
+    for_each_field(operand, [this](const auto& field) { this->check_operand(field); });
   }
   static void check_operand(IntegerOp operation) {
     check_index("operation", static_cast<size_t>(operation), static_cast<size_t>(IntegerOp::Xor) + 1);
@@ -133,8 +162,12 @@ class FunctionVerifier {
     check_index("input", index, function_.signature.inputs.size());
     return function_.signature.inputs[index];
   }
+  const CallSite& call_site(uint32_t index) const {
+    check_index("call site", index, program_.call_sites.size());
+    return program_.call_sites[index];
+  }
   static void check_integer(DType dtype) {
-    if (is_float(dtype)) throw Error("{} is not an integer type", name_of(dtype));
+    if (is_float(dtype) || dtype == DType::String) throw Error("{} is not an integer type", name_of(dtype));
   }
   void check_writable(BufferRegister buffer) const {
     if (read_only_buffers_.contains(buffer.index))
@@ -151,7 +184,14 @@ class FunctionVerifier {
   }
   void check(const op::Reserve& reserve) const { check_index("slot", reserve.slot, function_.slots); }
   void check(const op::Launch& launch) const {
-    check_index("call site", launch.call_site, program_.call_sites.size());
+    if (call_site(launch.call_site).calls_host()) throw Error("its call site is that of a host function");
+  }
+  void check(const op::CallHost& call) const {
+    if (!call_site(call.call_site).calls_host()) throw Error("its call site is that of a kernel");
+    std::set<uint32_t> slots;
+    for (const op::HostOutput& output : call.outputs) {
+      if (!slots.insert(output.slot).second) throw Error("two outputs lie in slot {}", output.slot);
+    }
   }
   void check(const op::ReadInteger& read) const { check_integer(read.dtype); }
   void check(const op::WriteInteger& write) const {
@@ -183,9 +223,10 @@ class FunctionVerifier {
 
 void verify(const Program& program) {
   for (const CallSite& site : program.call_sites) {
-    if (site.kernel >= program.kernels.size()) {
-      throw Error("invalid program: call site \"{}\" uses kernel {}, and there are {}", printable(site.name),
-                  site.kernel, program.kernels.size());
+    const size_t count = site.calls_host() ? program.host_functions.size() : program.kernels.size();
+    if (site.kernel >= count) {
+      throw Error("invalid program: call site \"{}\" uses {} {}, and there are {}", printable(site.name),
+                  site.calls_host() ? "host function" : "kernel", site.kernel, count);
     }
   }
   if (program.functions.empty()) throw Error("invalid program: it has no functions");

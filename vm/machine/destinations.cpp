@@ -29,6 +29,8 @@ void check_destinations(const Signature& signature, std::span<const Tensor> inpu
   for (size_t index = 0; index < destinations.size(); ++index) {
     const Parameter& output = signature.outputs[index];
     const Tensor& destination = destinations[index];
+    if (output.dtype == DType::String)
+      throw Error("output \"{}\" holds strings, which cannot be written into a given tensor", output.name);
     if (destination.dtype() != output.dtype) {
       throw Error("output \"{}\": it is {}, but the tensor given for it is {}", output.name,
                   type_name(output), destination.type_name());

@@ -5,6 +5,7 @@
 
 #include "runtime/core/interruption.h"
 #include "runtime/core/kernel.h"
+#include "runtime/core/shape.h"
 
 namespace ingot::vm {
 namespace {
@@ -73,7 +74,7 @@ std::span<const Tensor> Interpreter::run(const Function& function, std::span<con
     drop_results();
     throw;
   }
-  if (memory_history_.note_run(needed_bytes())) release_memory();
+  if (memory_history_.note_run(needed_bytes() + host_calls_.strings().used_bytes())) release_memory();
   return results_->tensors;
 }
 
@@ -100,6 +101,7 @@ void Interpreter::enter(const Function& function, std::span<const Tensor> inputs
   buffers_.assign(function.buffer_registers, make_buffer(nullptr, 0, false));
   slot_needs_.assign(function.slots, 0);
   scratch_need_ = 0;
+  host_calls_.strings().clear();
   timings_.clear();
   if (is_timing_) device_->take_times();  // Any that a failed run had no memory to collect.
   drop_results();
@@ -131,6 +133,7 @@ size_t Interpreter::needed_bytes() const {
 
 void Interpreter::release_memory() {
   device_->release_scratch();
+  host_calls_.release_memory();
   for (runtime::Storage& slot : slots_) slot = {};
   for (Results& results : results_by_function_) {
     for (OutputPool& pool : results.pools) pool.release_memory();
@@ -215,10 +218,14 @@ void Interpreter::execute(const op::Input& read) {
 
 void Interpreter::execute(const op::Constant& read) { at(read.result) = constants_[read.constant]; }
 
-void Interpreter::execute(const op::Reserve& reserve) {
-  const int64_t bytes = size_in(reserve.bytes);
-  slot_needs_[reserve.slot] = std::max<size_t>(slot_needs_[reserve.slot], bytes);
-  at(reserve.result) = make_buffer(slots_[reserve.slot].reserve(*device_, bytes), bytes, true);
+std::byte* Interpreter::reserve(uint32_t slot, size_t bytes) {
+  slot_needs_[slot] = std::max(slot_needs_[slot], bytes);
+  return slots_[slot].reserve(*device_, bytes);
+}
+
+void Interpreter::execute(const op::Reserve& request) {
+  const int64_t bytes = size_in(request.bytes);
+  at(request.result) = make_buffer(reserve(request.slot, bytes), bytes, true);
 }
 
 void Interpreter::execute(const op::View& view) {
@@ -291,6 +298,33 @@ int32_t Interpreter::launch_guarded(const op::Launch& launch, const runtime::Ker
   return guard_pages_->launch(call, gathered_buffers_, program_.call_sites[launch.call_site].name);
 }
 
+void Interpreter::execute(const op::CallHost& call) {
+  check_for_stop();
+  check_kernels();  // What a failed kernel left need not even be addresses.
+  if (is_timing_) {
+    timings_.push_back({call.call_site});
+    device_->record_time();
+  }
+  host_calls_.begin(call);
+  for (const op::HostInput& input : call.inputs) {
+    const std::span<const int64_t> shape = gather(input.shape);
+    const Buffer buffer =
+        slice(at(input.buffer), 0, static_cast<int64_t>(runtime::byte_size(input.dtype, shape)));
+    host_calls_.add_input(shape, buffer.data, buffer.bytes);
+  }
+  const std::span<const Tensor> results = host_calls_.run();
+  const std::span<void* const> addresses = host_calls_.addresses().last(results.size());
+  for (size_t index = 0; index < results.size(); ++index) {
+    const op::HostOutput& output = call.outputs[index];
+    at(output.buffer) = make_buffer(addresses[index], results[index].bytes(), true);
+    for (size_t axis = 0; axis < output.shape.size(); ++axis)
+      at(output.shape[axis]) = results[index].shape()[axis];
+  }
+  if (is_timing_) device_->record_time();
+  if (observer_)
+    observer_->on_launch(call.call_site, {nullptr, 1, 0, host_calls_.addresses(), host_calls_.extents()});
+}
+
 void Interpreter::execute(const op::Draw& draw) {
   const CodePosition here{static_cast<uint32_t>(function_ - program_.functions.data()),
                           static_cast<uint32_t>(next_ - 1)};
@@ -303,7 +337,9 @@ void Interpreter::execute(const op::Observe& observe) {
   const Tensor copy = Tensor::empty(observe.dtype, {size_in(observe.elements)});
   const Buffer source = slice(at(observe.buffer), 0, static_cast<int64_t>(copy.bytes()));
   device_->copy(copy.data(), source.data, copy.bytes(), CopyDirection::ToHost);
-  observer_->on_value(observe.probe, copy, gather(observe.sizes));
+  if (observe.dtype == DType::String) check_kernels();
+  observer_->on_value(observe.probe, observe.dtype == DType::String ? copy.clone() : copy,
+                      gather(observe.sizes));
 }
 
 void Interpreter::execute(const op::Jump& jump) {

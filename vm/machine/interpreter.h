@@ -9,6 +9,7 @@
 #include "runtime/core/device.h"
 #include "runtime/core/storage.h"
 #include "runtime/platform/guard_pages.h"
+#include "vm/machine/host_calls.h"
 #include "vm/machine/memory_history.h"
 #include "vm/machine/observer.h"
 #include "vm/machine/output_pool.h"
@@ -72,7 +73,7 @@ class Interpreter {
   void execute(const op::Require& require);
   void execute(const op::Input& read);
   void execute(const op::Constant& read);
-  void execute(const op::Reserve& reserve);
+  void execute(const op::Reserve& request);
   void execute(const op::View& view);
   void execute(const op::MoveBuffer& move);
   void execute(const op::Output& output);
@@ -85,7 +86,9 @@ class Interpreter {
   void execute(const op::Return& end);
   void execute(const op::Draw& draw);
   void execute(const op::Observe& observe);
+  void execute(const op::CallHost& call);
 
+  std::byte* reserve(uint32_t slot, size_t bytes);
   int32_t launch_guarded(const op::Launch& launch, const runtime::KernelCall& call);
 
   int64_t& at(IntegerRegister source) { return integers_[source.index]; }
@@ -116,6 +119,7 @@ class Interpreter {
   Observer* observer_ = nullptr;
   std::shared_ptr<RandomKeys> random_keys_;
   MemoryHistory memory_history_;
+  HostCalls host_calls_{program_, *device_, *host_, std::bind_front(&Interpreter::reserve, this)};
 
   // The current run. The vectors are members so that their capacity is reused.
   const Function* function_ = nullptr;

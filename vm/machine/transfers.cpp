@@ -52,8 +52,9 @@ std::span<const Tensor> Transfers::bring_in(std::span<const Tensor> inputs) {
 
 const Tensor* Transfers::direct(size_t output, const Tensor* destination) {
   const Parameter& parameter = signature_.outputs[output];
-  const bool is_wanted_on_host =
-      destination != nullptr ? destination->location().is_host() : !outputs_on_device_;
+  const bool is_wanted_on_host = destination != nullptr
+                                     ? destination->location().is_host()
+                                     : !outputs_on_device_ || parameter.dtype == DType::String;
   const bool is_fetched = is_wanted_on_host && !device_.location().is_host();
   outputs_[output].is_fetched = is_fetched;
   outputs_[output].pool.set_destination(is_fetched ? destination : nullptr);
@@ -66,11 +67,13 @@ const Tensor* Transfers::direct(size_t output, const Tensor* destination) {
 
 void Transfers::take_out(std::span<Tensor> results) {
   for (size_t index = 0; index < results.size(); ++index) {
-    if (!outputs_[index].is_fetched) continue;
     Tensor& result = results[index];
-    const Tensor& copy = outputs_[index].pool.make(host_, signature_.outputs[index], result.shape());
-    device_.copy(copy.data(), result.data(), result.bytes(), CopyDirection::ToHost);
-    result = copy;
+    if (outputs_[index].is_fetched) {
+      const Tensor& copy = outputs_[index].pool.make(host_, signature_.outputs[index], result.shape());
+      device_.copy(copy.data(), result.data(), result.bytes(), CopyDirection::ToHost);
+      result = copy;
+    }
+    if (result.dtype() == DType::String) result = result.clone();
   }
 }
 

@@ -21,7 +21,8 @@ class Transfers {
   /// Notes the caller's tensor for an output, or with null that there is none. Returns it if kernels can
   /// write straight into it.
   const Tensor* direct(size_t output, const Tensor* destination);
-  /// Replaces each result that is wanted on the host with a copy there.
+  /// Replaces each result that is wanted on the host with a copy there. Strings are always wanted there, and
+  /// get text of their own, since theirs lasts only as long as the run.
   void take_out(std::span<Tensor> results);
   void release_memory();
 

@@ -1,6 +1,7 @@
 // Arithmetic, comparisons and logic on broadcast operands.
 
 #include "frontend/operators/common.h"
+#include "frontend/operators/text/strings.h"
 #include "graph/ops/activations.h"
 
 namespace ingot::frontend {
@@ -24,6 +25,12 @@ Results unary(const Call& call) {
 template <Op op>
 Results binary(const Call& call) {
   return apply(call.builder, op, binary_operands(call));
+}
+
+Results convert_equal(const Call& call) {
+  const std::vector<Value> operands = binary_operands(call);
+  if (operands[0].dtype() == DType::String) return equal_strings(call.builder, operands[0], operands[1]);
+  return apply(call.builder, Op::Equal, operands);
 }
 
 template <Op op>
@@ -159,7 +166,7 @@ OperatorTable arithmetic_operators() {
       {"Cos", unary<Op::Cos>},
       {"Cosh", unary<Op::Cosh>},
       {"Div", binary<Op::Div>},
-      {"Equal", binary<Op::Equal>},
+      {"Equal", convert_equal},
       {"Erf", erf},
       {"Exp", unary<Op::Exp>},
       {"Expm1", exp_minus_one},

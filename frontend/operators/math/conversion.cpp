@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "frontend/operators/text/strings.h"
 #include "graph/ir/rounding.h"
 #include "runtime/core/narrow_float.h"
 
@@ -136,6 +137,9 @@ Expr convert(DType dtype, const Expr& element, const NarrowRounding& rounding) {
 }
 
 Value convert(Builder& builder, const Value& input, DType dtype, const NarrowRounding& rounding) {
+  if (dtype == DType::String) return input.dtype() == dtype ? input : format_numbers(builder, input);
+  if (input.dtype() == DType::String)
+    return convert(builder, parse_numbers(builder, input, dtype), dtype, rounding);
   if (!is_narrow(input.dtype()) && !is_narrow(dtype)) return round_to(builder, input, dtype);
   return map(builder, "convert", {input}, [&](const auto& x) { return convert(dtype, x[0], rounding); });
 }

@@ -17,8 +17,9 @@ Tensor constant_tensor(const Call& call) {
     return Tensor::from<float>({}, {static_cast<float>(call.number("value_float"))});
   if (call.has("value_ints")) return list_tensor<int64_t>(call.integers("value_ints"));
   if (call.has("value_floats")) return list_tensor<float>(call.numbers("value_floats"));
-  if (call.has("value_string") || call.has("value_strings"))
-    throw Error("tensors of type string are not supported");
+  if (call.has("value_string")) return Tensor::from_strings({}, {call.text("value_string")});
+  if (const std::vector<std::string> strings = call.texts("value_strings"); call.has("value_strings"))
+    return Tensor::from_strings({std::ssize(strings)}, strings);
   return call.tensor("value");
 }
 
@@ -28,7 +29,8 @@ Results convert_constant_of_shape(const Call& call) {
   const Value value =
       call.has("value") ? graph::constant(call.tensor("value").reshaped({})) : graph::scalar(DType::F32, 0);
   const Shape shape = settle(call.builder, call.integers_input(0));
-  if (is_narrow(value.dtype())) return broadcast_to(call.builder, value, shape);
+  if (is_narrow(value.dtype()) || value.dtype() == DType::String)
+    return broadcast_to(call.builder, value, shape);
   return filled(call.builder, shape, simplify(cast(value.dtype(), known_elements(value)->at(0))));
 }
 

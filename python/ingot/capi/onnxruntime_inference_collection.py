@@ -1,8 +1,8 @@
 """What ONNX Runtime has written in Python."""
 
-from ingot._session import InferenceSession
-from ingot._session_binding import IOBinding, OrtValue, copy_tensors
-from ingot._session_devices import OrtDevice
+from ingot._session.binding import IOBinding, OrtValue, copy_tensors
+from ingot._session.devices import OrtDevice
+from ingot._session.session import InferenceSession
 
 Session = InferenceSession
 

@@ -1,9 +1,8 @@
 """What ONNX Runtime has in its extension module, with its exception classes."""
 
-from ingot._session import InferenceSession, ModelMetadata, NodeArg
-from ingot._session_binding import OrtValue, copy_tensors
-from ingot._session_devices import OrtAllocatorType, OrtArenaCfg, OrtDevice, OrtMemoryInfo, OrtMemType
-from ingot._session_environment import (
+from ingot._session.binding import OrtValue, copy_tensors
+from ingot._session.devices import OrtAllocatorType, OrtArenaCfg, OrtDevice, OrtMemoryInfo, OrtMemType
+from ingot._session.environment import (
     create_and_register_allocator,
     create_and_register_allocator_v2,
     disable_telemetry_events,
@@ -19,7 +18,7 @@ from ingot._session_environment import (
     set_global_thread_pool_sizes,
     set_seed,
 )
-from ingot._session_errors import (
+from ingot._session.errors import (
     DeviceReset,
     EngineError,
     EPFail,
@@ -36,13 +35,14 @@ from ingot._session_errors import (
     NotImplemented,
     RuntimeException,
 )
-from ingot._session_options import (
+from ingot._session.options import (
     ExecutionMode,
     ExecutionOrder,
     GraphOptimizationLevel,
     RunOptions,
     SessionOptions,
 )
+from ingot._session.session import InferenceSession, ModelMetadata, NodeArg
 
 __all__ = [
     "DeviceReset",

@@ -24,8 +24,9 @@ class Scope:
 
 
 def dtype_name(dtype: npt.DTypeLike) -> str:
+    """Strings are objects, as in the arrays that a run gives."""
     try:
-        return np.dtype(dtype).name
+        return "object" if np.dtype(dtype).kind in "UST" else np.dtype(dtype).name
     except TypeError:
         if isinstance(dtype, str):  # NumPy knows such names as "bfloat16" only once ml_dtypes is imported.
             return dtype

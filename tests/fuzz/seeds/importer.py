@@ -64,6 +64,26 @@ NODES = [
 ]
 
 
+TEXT = """(string[N] x, float[N,2] p, map(int64, float) m, uint8[18] q)
+    => (y, one, coded, maps, row, cast, same, pieces, w) {
+    lower = StringNormalizer <case_change_action = "LOWER", stopwords = ["a"]> (x)
+    tokens = com.microsoft.Tokenizer <mark = 0, mincharnum = 1, pad_value = "#", tokenexp = "[a-z]+"> (lower)
+    y = TfIdfVectorizer <mode = "TFIDF", min_gram_length = 1, max_gram_length = 2, max_skip_count = 1,
+        ngram_counts = [0, 1], ngram_indexes = [1, 0], pool_strings = ["b", "b", "c"],
+        weights = [0.5, 2.0]> (tokens)
+    one = ai.onnx.ml.OneHotEncoder <cats_int64s = [1, 900], zeros = 0> (p)
+    numbers = ai.onnx.ml.CategoryMapper <cats_strings = ["a", "b"], cats_int64s = [1, 2]> (x)
+    coded = ai.onnx.ml.LabelEncoder <keys_int64s = [1, 2], values_tensor = string[2] {"c", "d"}> (numbers)
+    maps = ai.onnx.ml.ZipMap <classlabels_strings = ["b", "a"]> (p)
+    row = ai.onnx.ml.DictVectorizer <int64_vocabulary = [4, 4, 2]> (m)
+    cast = ai.onnx.ml.CastMap <cast_to = "TO_STRING", map_form = "SPARSE", max_map = 3> (m)
+    joined = StringConcat(x, coded)
+    same = Equal(x, joined)
+    pieces, counts = StringSplit <delimiter = ","> (x)
+    w = DequantizePacked <format = "gguf:q4_0", shape = [1, 32]> (q)
+}"""
+
+
 def sparse_model():
     model = parse("(float x) => (y) { y = Add(x, w) }")
     values, indices = (
@@ -79,11 +99,13 @@ def models():
     yield from map(parse, [test_quantized.PRODUCTS, test_quantized.MICROSOFT])
     yield test_group_query_attention.make_model(pairs=2, bias=True, sink=True, local_window_size=3)
     yield sparse_model()
+    yield parse(TEXT, 29)
     for inputs, constants, node in NODES:
         yield parse(f"({inputs}) => (y) {f'<{constants}>' if constants else ''} {{ y = {node} }}", 27)
 
 
 def tensors():
+    yield numpy_helper.from_array(np.array([["é", ""]], object))
     for dtype in (np.float32, np.float16, np.int64, np.bool_, ml_dtypes.int4):
         yield numpy_helper.from_array(np.arange(6).reshape(2, 3).astype(dtype))
     for element_type in (onnx.TensorProto.DOUBLE, onnx.TensorProto.INT8, onnx.TensorProto.UINT32):

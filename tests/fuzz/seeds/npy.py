@@ -5,7 +5,7 @@ import numpy as np
 
 
 def seeds(ingot):
-    dtypes = ["?", "u1", ">i2", "<f2", "<f4", ">f8"]
+    dtypes = ["?", "u1", ">i2", "<f2", "<f4", ">f8", "<U3", ">U2", "S4"]
     shapes = [(), (5,), (2, 0, 3), (2, 3, 1, 2)]
     versions = itertools.cycle([(1, 0), (2, 0), (3, 0)])
     files = []

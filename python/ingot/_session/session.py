@@ -9,22 +9,22 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from ingot import _core
-from ingot._foreign_options import AdapterDetector, is_foreign, read_session_options
-from ingot._session_binding import ElementType, IOBinding, OrtValue, contents_of
-from ingot._session_devices import CPU_MEMORY, OrtMemoryInfo
-from ingot._session_environment import CPU_PROVIDER, logger
-from ingot._session_errors import InvalidArgument, Terminated
-from ingot._session_machines import Background
-from ingot._session_options import (
+from ingot._session.binding import ElementType, IOBinding, OrtValue, contents_of
+from ingot._session.devices import CPU_MEMORY, OrtMemoryInfo
+from ingot._session.environment import CPU_PROVIDER, logger
+from ingot._session.errors import InvalidArgument, Terminated
+from ingot._session.foreign_options import AdapterDetector, is_foreign, read_session_options
+from ingot._session.machines import Background
+from ingot._session.options import (
     RunOptions,
     SessionOptions,
     copy_of,
     require_honoured,
     warn_of_unwritten_files,
 )
-from ingot._session_source import ModelSource, SourceChangedError
-from ingot._session_values import type_text, unflatten
-from ingot._session_variants import Variants
+from ingot._session.source import ModelSource, SourceChangedError
+from ingot._session.values import type_text, unflatten
+from ingot._session.variants import Variants
 from ingot._types import OnnxModel, input_dict, path_or_bytes
 
 Provider: TypeAlias = str | tuple[str, Mapping[str, Any]]
@@ -237,7 +237,7 @@ class InferenceSession:
             for size in declared.shape or []
         ]
         inferred = compiled.get(declared.name)
-        if declared.is_sequence:
+        if declared.is_sequence or declared.key_dtype:
             shape = []
         elif inferred is not None and list(inferred.shape) != [_ANY_AXES]:
             if len(shape) != len(inferred.shape):
@@ -246,7 +246,8 @@ class InferenceSession:
                 if isinstance(size, int) or (shape[axis] is None and size in self._symbols):
                     shape[axis] = size
         dtype = declared.dtype or (inferred.dtype if inferred else "undefined")
-        return NodeArg(declared.name, type_text(dtype, declared.is_sequence, declared.is_optional), shape)
+        text = type_text(dtype, declared.is_sequence, declared.is_optional, declared.key_dtype)
+        return NodeArg(declared.name, text, shape)
 
 
 def _path_or_bytes(model: OnnxModel) -> Path | bytes:

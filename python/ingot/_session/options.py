@@ -12,7 +12,7 @@ import numpy as np
 
 from ingot import _core
 from ingot._cache import default_directory
-from ingot._session_errors import InvalidArgument
+from ingot._session.errors import InvalidArgument
 from ingot._types import AnyPath, Array
 
 DATA_FOLDER_ENTRY = "session.model_external_initializers_file_folder_path"

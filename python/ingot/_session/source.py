@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ingot import _core
 from ingot._cache import digest, stamp
-from ingot._session_errors import InvalidProtobuf, NoSuchFile
+from ingot._session.errors import InvalidProtobuf, NoSuchFile
 from ingot._types import native_path
 
 
@@ -33,6 +33,9 @@ class ModelSource:
 
     def initializer_names(self) -> set[str]:
         return _core.initializer_names(self._native)
+
+    def uses_custom_operators(self) -> bool:
+        return _core.uses_custom_operators(self._native)
 
     def hold(self, folder: str) -> _core.HeldModel:
         try:

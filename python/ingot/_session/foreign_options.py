@@ -13,16 +13,16 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from ingot._session_environment import CPU_PROVIDER
-from ingot._session_errors import InvalidArgument
-from ingot._session_options import (
+from ingot._session.environment import CPU_PROVIDER
+from ingot._session.errors import InvalidArgument
+from ingot._session.options import (
     DATA_FOLDER_ENTRY,
     NEUTRAL_ENTRIES,
     RunOptions,
     SessionOptions,
     require_honoured,
 )
-from ingot._session_source import ModelSource
+from ingot._session.source import ModelSource
 
 # Makes one of ONNX Runtime's sessions of a model, with the options in question.
 Probe: TypeAlias = Callable[[bytes | Path], Any]

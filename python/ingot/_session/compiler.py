@@ -10,10 +10,10 @@ from ingot import _core
 from ingot._cache import ArtifactCache, DefaultDirectory, digest
 from ingot._executable import Executable
 from ingot._options import compile_options
-from ingot._session_environment import log_warning
-from ingot._session_errors import InvalidArgument, ModelRefused
-from ingot._session_options import SessionOptions
-from ingot._session_source import ModelSource, SourceChangedError
+from ingot._session.environment import log_warning
+from ingot._session.errors import InvalidArgument, ModelRefused
+from ingot._session.options import SessionOptions
+from ingot._session.source import ModelSource, SourceChangedError
 from ingot._types import native_path
 
 InputVariant: TypeAlias = Sequence[_core.DeclaredParameter]
@@ -80,6 +80,10 @@ def _cache_for(source: ModelSource, options: SessionOptions) -> ArtifactCache | 
     directory = options.cache_directory
     if not directory or (is_from_memory and isinstance(directory, DefaultDirectory)):
         return None
+    with _refusing():
+        # No key could tell all that a converter depends on. Without one, such a model does not compile.
+        if source.uses_custom_operators():
+            return None
     return ArtifactCache(Path(directory).absolute(), options.cache_limit_bytes)
 
 

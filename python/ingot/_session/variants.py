@@ -4,13 +4,13 @@ import threading
 from typing import Any, TypeAlias
 
 from ingot import _core
-from ingot._session_compiler import InputVariant, SessionCompiler, key_of
-from ingot._session_environment import new_random_keys
-from ingot._session_errors import ModelRefused, RunFailed, error_of_run
-from ingot._session_machines import Machines, Poll, Variant
-from ingot._session_options import SessionOptions
-from ingot._session_source import ModelSource
-from ingot._session_values import FedShapes, flatten, shapes_of
+from ingot._session.compiler import InputVariant, SessionCompiler, key_of
+from ingot._session.environment import new_random_keys
+from ingot._session.errors import ModelRefused, RunFailed, error_of_run
+from ingot._session.machines import Machines, Poll, Variant
+from ingot._session.options import SessionOptions
+from ingot._session.source import ModelSource
+from ingot._session.values import FedShapes, flatten, shapes_of
 from ingot._types import Array
 
 # The variants to try, each with its key.
@@ -25,7 +25,9 @@ class Variants:
 
     def __init__(self, source: ModelSource, options: SessionOptions) -> None:
         self.inputs = _core.InputVariants(source.declaration, options._dims, options._denotations)
-        self._composites = [each for each in self.inputs.required if each.is_sequence or each.is_optional]
+        self._composites = [
+            each for each in self.inputs.required if each.is_sequence or each.is_optional or each.key_dtype
+        ]
         self._sequences = {each.name for each in self._composites if each.is_sequence}
         self._defaulted = {each.name for each in self.inputs.defaulted}
         self._threads = options.intra_op_num_threads

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
-from ingot._session_errors import InvalidArgument
+from ingot._session.errors import InvalidArgument
 
 
 def require_cpu(device_type: str) -> None:

@@ -1,4 +1,4 @@
-"""ONNX's sequences and optionals, which a compiled model takes and gives as several tensors each.
+"""ONNX's sequences, maps and optionals, which a compiled model takes and gives as several tensors each.
 
 docs/operators.md gives the convention.
 """
@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ingot import _core
-from ingot._session_errors import InvalidArgument
+from ingot._session.errors import InvalidArgument
 from ingot._tensor import Tensor
 from ingot._types import Array
 
@@ -42,6 +42,8 @@ def shapes_of(feed: Mapping[str, Any], sequences: Container[str]) -> FedShapes:
 def _shape_of_input(name: str, value: Any, sequences: Container[str]) -> tuple[int, ...] | None:
     if not isinstance(name, str):
         raise InvalidArgument(f"the name of an input is {name!r}, not a string")
+    if isinstance(value, dict):
+        return (len(value),)
     try:
         if name not in sequences:
             return _shape(value)
@@ -62,11 +64,16 @@ def flatten(
     composites: Sequence[_core.DeclaredParameter],
     types: Mapping[str, _core.Parameter],
 ) -> dict[str, Any]:
-    """Replaces the inputs that are sequences or optionals with their tensors, whose `types` are by name."""
+    """Replaces the sequences, maps and optionals with their tensors, whose `types` are by name."""
     tensors = dict(feed)
     for declared in composites:
         name = declared.name
         value = feed.get(name)
+        if declared.key_dtype:
+            if not isinstance(value, dict):
+                raise _core.Error(f'input "{name}" is a map, and takes a dict, not {type(value).__name__}')
+            tensors[name], tensors[f"{name}.keys"] = list(value.values()), list(value)
+            continue
         if declared.is_optional:
             tensors[f"{name}.is_present"] = value is not None
         elif value is None:
@@ -93,7 +100,7 @@ def _pack(name: str, items: Any, dtype: str) -> tuple[Array, Array]:
         raise _core.Error(
             f'input "{name}" is a sequence, and takes a list of arrays, not {type(items).__name__}'
         )
-    arrays = [np.asarray(item) for item in items]
+    arrays = [np.asarray(item, object if dtype == "object" else None) for item in items]
     shapes = np.full((len(arrays), _LARGEST_RANK), -1, np.int64)
     for row, array in zip(shapes, arrays, strict=True):
         if array.dtype.name != dtype or array.ndim > _LARGEST_RANK:
@@ -105,14 +112,14 @@ def _pack(name: str, items: Any, dtype: str) -> tuple[Array, Array]:
     return np.concatenate([_zeros([0], dtype), *(array.ravel() for array in arrays)]), shapes
 
 
-def unflatten(
-    tensors: Mapping[str, Array], name: str, declared_names: Sequence[str]
-) -> Array | list[Array] | None:
+def unflatten(tensors: Mapping[str, Array], name: str, declared_names: Sequence[str]) -> Any:
     """Puts an output together. It goes by the tensors, since a model need not declare its types."""
 
     def part(suffix: str) -> Array | None:
         return None if name + suffix in declared_names else tensors.get(name + suffix)
 
+    if (keys := part(".keys")) is not None:
+        return _zip_maps(keys, tensors[name])
     is_present, shapes = part(".is_present"), part(".shapes")
     if is_present is not None and not is_present:
         return None
@@ -127,14 +134,23 @@ def unflatten(
     return items
 
 
-def type_text(dtype: str, is_sequence: bool = False, is_optional: bool = False) -> str:
+def _zip_maps(keys: Array, values: Array) -> dict[Any, Any] | list[dict[Any, Any]]:
+    names = keys.tolist()
+    if values.ndim == 1:
+        return dict(zip(names, values.tolist(), strict=True))
+    return [dict(zip(names, row, strict=True)) for row in values.tolist()]
+
+
+def type_text(dtype: str, is_sequence: bool = False, is_optional: bool = False, key_dtype: str = "") -> str:
     """ONNX's spelling of a type, such as "seq(tensor(float))"."""
     renamed = {
+        "object": "string",
         "float32": "float",
         "float64": "double",
         "float8_e8m0fnu": "float8e8m0",
         "float4_e2m1fn": "float4e2m1",
     }
     text = f"tensor({renamed.get(dtype, dtype.replace('_', ''))})"
+    text = f"map({renamed.get(key_dtype, key_dtype)},{text})" if key_dtype else text
     text = f"seq({text})" if is_sequence else text
     return f"optional({text})" if is_optional else text

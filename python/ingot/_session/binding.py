@@ -9,9 +9,9 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
-from ingot._session_devices import require_cpu
-from ingot._session_errors import InvalidArgument
-from ingot._session_values import numpy_dtype, type_text
+from ingot._session.devices import require_cpu
+from ingot._session.errors import InvalidArgument
+from ingot._session.values import numpy_dtype, type_text
 from ingot._tensor import Tensor
 from ingot._types import Array, SupportsDLPack
 
@@ -22,6 +22,8 @@ _ONNX_TYPES = {
     10: "float16", 11: "float64", 12: "uint32", 13: "uint64", 16: "bfloat16", 17: "float8_e4m3fn",
     18: "float8_e4m3fnuz", 19: "float8_e5m2", 20: "float8_e5m2fnuz", 24: "float8_e8m0fnu",
 }  # fmt: skip
+# It is not among those, since no memory of the caller's can be taken for strings.
+_ONNX_STRING = 8
 
 
 def _dtype_of(element_type: ElementType) -> np.dtype[Any]:
@@ -99,6 +101,8 @@ class OrtValue:
         return type_text(self._array.dtype.name)
 
     def element_type(self) -> int:
+        if self._array.dtype == object:
+            return _ONNX_STRING
         for number, name in _ONNX_TYPES.items():
             if name == self._array.dtype.name:
                 return number
