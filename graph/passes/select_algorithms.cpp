@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "graph/algorithms/trees.h"
 #include "graph/ops/attention.h"
 #include "graph/ops/integer_product.h"
 #include "graph/ops/matmul.h"
@@ -122,6 +123,7 @@ Function select_algorithms_with(const Function& function, const tir::Target& tar
     tir::Knobs& own = knobs[node.outputs[0]];
     if (node.as<Conv>()) return select_conv(rewriter.builder, node, target, own);
     if (node.as<MatMul>()) return select_matmul(rewriter.builder, node, target, own);
+    if (node.as<TreeEnsemble>()) return walk_trees(rewriter.builder, node, target);
     return repack_attention(rewriter.builder, node, target, own);
   });
 }

@@ -3,6 +3,7 @@
 import argparse
 import json
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -12,8 +13,11 @@ from models.bench.machine import describe_machine
 from models.bench.measure import Bench, Plan
 from models.bench.peers import PEERS
 from models.bench.report import Report, to_markdown
-from models.common import ZooError, build_folder, progress, run_main, written_whole
+from models.common import ROOT, ZooError, build_folder, progress, run_main, written_whole
+from models.environments import python_of
 from models.manifest import Case, load_manifest, with_extra_checks
+
+TABULAR = "tabular"
 
 
 def _count(text: str) -> int:
@@ -95,12 +99,28 @@ def write_report(report: Report, arguments: argparse.Namespace) -> None:
             draw_chart(report, path)
 
 
+def run_tabular_suite(arguments: argparse.Namespace) -> None:
+    """It runs in an environment of its own, which has the libraries that train its models."""
+    if arguments.suite != [TABULAR] or arguments.chart:
+        raise ZooError(f"the {TABULAR} suite runs alone, and draws no chart")
+    words = [*arguments.names, f"--rounds={arguments.rounds}", f"--seconds={arguments.seconds}"]
+    words += [f"--{name}={path}" for name in ("json", "markdown") if (path := getattr(arguments, name))]
+    words += ["--check"] * arguments.check + ["--no-compilers"] * (not arguments.peers)
+    python = python_of(TABULAR, "tabular-bench")
+    os.environ["PYTHONPATH"] = os.pathsep.join(map(str, [ROOT, build_folder() / "python"]))
+    os.execv(python, [python, "-P", "-m", "models.tabular", *words])
+
+
 def main() -> None:
     arguments = parse_arguments()
+    if TABULAR in arguments.suite and not arguments.list:
+        run_tabular_suite(arguments)
+        return
     manifest = load_manifest()
     if arguments.list:
         for name, cases in manifest.suites.items():
             print(f"{name}:", *(case.label for case in cases), sep="\n  ")
+        print(f"{TABULAR}:\n  the pipelines of models/tabular/pipelines.py")
         return
     cases = manifest.select(arguments.names, arguments.suite)
     plan = Plan(arguments.threads, arguments.peers, arguments.rounds, arguments.seconds)
