@@ -14,6 +14,23 @@ const Expr& first_lane(const Expr& contiguous) {
   return contiguous.lanes() == 1 ? contiguous : contiguous.operand(0);
 }
 
+/// The terms of a sum that come from data, and the others.
+struct Terms {
+  explicit Terms(const Expr& sum) { add(sum); }
+
+  void add(const Expr& term) {
+    if (term.is(Op::Add) && term->touches_data) {
+      for (const Expr& operand : term.operands()) add(operand);
+      return;
+    }
+    Expr& total = term->touches_data ? from_data : known;
+    total = total ? total + term : term;
+  }
+
+  Expr from_data;
+  Expr known;
+};
+
 }  // namespace
 
 bool Emitter::is_contiguous(const Expr& index) {
@@ -30,7 +47,11 @@ llvm::Value* Emitter::address_of(const tir::Buffer& buffer, llvm::Value* index) 
 }
 
 llvm::Value* Emitter::emit_address(const tir::Buffer& buffer, const Expr& index) {
-  return address_of(buffer, emit(index));
+  const Terms terms(index);
+  if (target_.gpu || !terms.from_data || !terms.known) return address_of(buffer, emit(index));
+  // In a look-up in one row of a table, the row's address can then leave the loop.
+  llvm::Value* row = address_of(buffer, emit(terms.known));
+  return builder_.CreateGEP(stored_type(buffer->dtype), row, emit(terms.from_data));
 }
 
 llvm::Align Emitter::alignment_of(const tir::Buffer& buffer, const Expr&) const {

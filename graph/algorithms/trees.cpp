@@ -158,11 +158,13 @@ class Task {
     const Buffer at("at", DType::I64, {kLanes}, "local");
     const Stmt together = loop("group", ceil_div(walks.count, kLanes), [&](const Expr& group) {
       const Expr first = group * kLanes;
+      // The first step stands apart, so that walks through one tree share the loads of its root.
       const Stmt start = unrolled([&](const Expr& lane) {
         const Expr tree = walks.tree(first + lane);
-        return store(at, {lane}, floor_div(tree, 2) * plan_.pair_words + floor_mod(tree, 2));
+        const Expr root = floor_div(tree, 2) * plan_.pair_words + floor_mod(tree, 2);
+        return store(at, {lane}, step(root, walks.row(first + lane)));
       });
-      const Stmt descend = loop("level", walks.steps(group), [&](const Expr&) {
+      const Stmt descend = loop("level", walks.steps(group) - 1, [&](const Expr&) {
         return unrolled(
             [&](const Expr& lane) { return store(at, {lane}, step(at({lane}), walks.row(first + lane))); });
       });

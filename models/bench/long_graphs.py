@@ -170,6 +170,30 @@ def branches(s: Sketch) -> list[str]:
     return [x]
 
 
+def trees_of_depth_8(s: Sketch) -> list[str]:
+    """One ensemble, with a full tree for every two nodes that are wanted."""
+    trees, nodes = s.wanted_nodes // 2, np.arange(2**9 - 1)
+    is_split = nodes < len(nodes) // 2
+    leaves = nodes[~is_split]
+    lists: dict[str, Array] = {
+        "nodes_treeids": np.repeat(np.arange(trees), len(nodes)),
+        "nodes_nodeids": np.tile(nodes, trees),
+        "nodes_modes": np.tile(np.where(is_split, "BRANCH_LEQ", "LEAF"), trees),
+        "nodes_featureids": s.random.integers(WIDTH, size=trees * len(nodes)),
+        "nodes_values": s.random.standard_normal(trees * len(nodes)),
+        "nodes_truenodeids": np.tile((2 * nodes + 1) * is_split, trees),
+        "nodes_falsenodeids": np.tile((2 * nodes + 2) * is_split, trees),
+        "target_treeids": np.repeat(np.arange(trees), len(leaves)),
+        "target_nodeids": np.tile(leaves, trees),
+        "target_ids": np.zeros(trees * len(leaves), np.int64),
+        "target_weights": s.random.standard_normal(trees * len(leaves)),
+    }
+    attributes = {name: array.tolist() for name, array in lists.items()}
+    result = s("TreeEnsembleRegressor", s.input("n", WIDTH), n_targets=1, **attributes)
+    s.graph.node[-1].domain = "ai.onnx.ml"
+    return [result]
+
+
 Shape = Callable[[Sketch], list[str]]
 SHAPES: Sequence[Shape] = [
     elementwise_chain,
@@ -193,4 +217,5 @@ SHAPES: Sequence[Shape] = [
 def long_model(shape: Shape, nodes: int) -> onnx.ModelProto:
     sketch = Sketch(nodes)
     sketch.graph.output.extend(onnx.ValueInfoProto(name=name) for name in shape(sketch))
-    return helper.make_model(sketch.graph, ir_version=10, opset_imports=[helper.make_opsetid("", 21)])
+    opsets = [helper.make_opsetid("", 21), helper.make_opsetid("ai.onnx.ml", 3)]
+    return helper.make_model(sketch.graph, ir_version=10, opset_imports=opsets)

@@ -11,7 +11,7 @@ from pathlib import Path
 import onnx
 
 from models.artifact import ingot_program
-from models.bench.long_graphs import SHAPES, Shape, long_model
+from models.bench.long_graphs import SHAPES, Shape, long_model, trees_of_depth_8
 from models.common import ZooError, run_main
 
 # Ten times the nodes may take up to this many times as much: sorted tables and caches add a little.
@@ -44,7 +44,7 @@ def measure(shape: Shape, nodes: int) -> Usage:
 
 
 def main() -> None:
-    by_name = {shape.__name__: shape for shape in SHAPES}
+    by_name = {shape.__name__: shape for shape in [*SHAPES, trees_of_depth_8]}
     parser = argparse.ArgumentParser(prog="./dev bench scaling", description=__doc__)
     parser.add_argument("shapes", nargs="*", metavar="SHAPE", help=f"any of {', '.join(by_name)}")
     parser.add_argument("--nodes", type=int, default=2000, help="of the smaller graph, a tenth of the larger")

@@ -63,7 +63,8 @@ def measure(folder: Path, arguments: argparse.Namespace) -> Result:
         starts = range(0, TEST_ROWS, size)
         batches = [{name: array[start : start + size] for name, array in inputs.items()} for start in starts]
         runtimes: dict[str, Calls] = {
-            name: [partial(session.run, None, batch) for batch in batches] for name, session in sessions.items()
+            name: [partial(session.run, None, batch) for batch in batches]
+            for name, session in sessions.items()
         }
         runtimes |= {name: [prepare(batch["x"]) for batch in batches] for name, prepare in compilers.items()}
         result.microseconds[size] = time_in_turn(runtimes, arguments.rounds, arguments.seconds)

@@ -49,7 +49,9 @@ def load_inputs(session: Any, folder: Path) -> dict[str, Array]:
 
 def as_array(output: Any) -> Array:
     """ZipMap's list of dicts becomes a matrix."""
-    return np.array([list(row.values()) for row in output]) if isinstance(output, list) else np.asarray(output)
+    return (
+        np.array([list(row.values()) for row in output]) if isinstance(output, list) else np.asarray(output)
+    )
 
 
 def difference(actual: Array, expected: Array, tolerance: float, source: str) -> float:
@@ -75,7 +77,9 @@ def check_pipeline(folder: Path) -> tuple[float, float]:
         batch = {name: array[rows] for name, array in inputs.items()}
         outputs = ours.run(None, batch)
         for actual, expected in zip(outputs, theirs.run(None, batch), strict=True):
-            if isinstance(expected, list) and [list(row) for row in actual] != [list(row) for row in expected]:
+            if isinstance(expected, list) and [list(row) for row in actual] != [
+                list(row) for row in expected
+            ]:
                 raise ZooError("the probabilities have other keys than those of ONNX Runtime")
             from_runtime.append(difference(as_array(actual), as_array(expected), TOLERANCE, "ONNX Runtime"))
     # A library that has no probabilities gives only labels.

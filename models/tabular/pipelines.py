@@ -75,8 +75,8 @@ PIPELINES = {
         lambda: _catboost("CatBoostClassifier", iterations=100), _classes(3, _with_holes), zipmap=True
     ),
     "decision_tree": Pipeline(DecisionTreeClassifier, _classes(3, dtype=np.int64)),
-    "forest_of_doubles": Pipeline(
-        lambda: ensemble.ExtraTreesRegressor(20, max_depth=10), lambda: numbers(np.float64).targets(3)
+    "extra_trees_targets": Pipeline(
+        lambda: ensemble.ExtraTreesRegressor(20, max_depth=10), lambda: numbers().targets(3)
     ),
     "logistic": Pipeline(
         lambda: make_pipeline(preprocessing.StandardScaler(), _logistic()), _classes(2), zipmap=True
@@ -92,7 +92,9 @@ PIPELINES = {
     "linear_svm": Pipeline(lambda: make_pipeline(preprocessing.Binarizer(), svm.LinearSVC()), _classes(3)),
     "svm": Pipeline(lambda: svm.SVC(probability=True), _classes(3), rows=600),
     "svm_polynomial": Pipeline(lambda: svm.SVC(kernel="poly"), _classes(2), rows=600),
-    "svm_regression": Pipeline(lambda: make_pipeline(preprocessing.MaxAbsScaler(), svm.SVR()), numbers, rows=600),
+    "svm_regression": Pipeline(
+        lambda: make_pipeline(preprocessing.MaxAbsScaler(), svm.SVR()), numbers, rows=600
+    ),
     "perceptron": Pipeline(lambda: MLPClassifier((64,), max_iter=20), _classes(3)),
     "records_logistic": Pipeline(
         lambda: _by_column(preprocessing.OneHotEncoder(handle_unknown="ignore"), _logistic()),

@@ -170,7 +170,8 @@ class ModelMutator {
 
   /// One that the standard has for the operator. The seeds bring those of other domains.
   void add_attribute(onnx::NodeProto& node) {
-    const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(node.op_type(), dice_.between(1, 27));
+    const onnx::OpSchema* schema =
+        onnx::OpSchemaRegistry::Schema(node.op_type(), dice_.between(1, 27), node.domain());
     if (schema == nullptr || schema->attributes().empty()) return;
     const auto& known = schema->attributes();
     const auto& chosen =
@@ -178,23 +179,28 @@ class ModelMutator {
     onnx::AttributeProto& attribute = *node.add_attribute();
     attribute.set_name(chosen.name);
     attribute.set_type(chosen.type);
-    mutate(attribute);
+    mutate(attribute, node.domain());
   }
 
-  void mutate(onnx::AttributeProto& attribute) {
+  void mutate(onnx::AttributeProto& attribute, const std::string& domain) {
     static const std::vector<std::string> words{
         "SAME_UPPER", "SAME_LOWER",  "VALID",  "reflect",    "edge",          "wrap",
         "nearest",    "linear",      "cubic",  "asymmetric", "align_corners", "tf_crop_and_resize",
         "not_larger", "not_smaller", "border", "reflection", "add",           "mul",
         "max",        "none",        "sum",    "reverse",    "bidirectional", "circular",
         "CRD",        "Affine",      "ii->i",  "...i,...i",  "ij,jk,kl->li"};
+    static const std::vector<std::string> ml_words{
+        "LEAF",       "BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE",   "BRANCH_GT", "BRANCH_EQ",
+        "BRANCH_NEQ", "AVERAGE",    "MIN",       "MAX",          "L1",        "RBF",
+        "POLY",       "SIGMOID",    "SOFTMAX",   "SOFTMAX_ZERO", "LOGISTIC",  "PROBIT"};
+    const auto word = [&] { return dice_.pick(domain == "ai.onnx.ml" ? ml_words : words); };
     switch (attribute.type()) {
       case onnx::AttributeProto::INT: return attribute.set_i(dice_.one_in(6) ? element_type() : integer());
       case onnx::AttributeProto::FLOAT: return attribute.set_f(number());
-      case onnx::AttributeProto::STRING: return attribute.set_s(dice_.pick(words));
+      case onnx::AttributeProto::STRING: return attribute.set_s(word());
       case onnx::AttributeProto::INTS: return mutate_list(attribute.mutable_ints(), integer());
       case onnx::AttributeProto::FLOATS: return mutate_list(attribute.mutable_floats(), number());
-      case onnx::AttributeProto::STRINGS: return mutate_list(attribute.mutable_strings(), dice_.pick(words));
+      case onnx::AttributeProto::STRINGS: return mutate_list(attribute.mutable_strings(), word());
       case onnx::AttributeProto::TENSOR: return mutate(*attribute.mutable_t());
       default: break;
     }
@@ -207,7 +213,7 @@ class ModelMutator {
     if (choice < 5) return mutate_list(node.mutable_input(), name());
     if (choice < 7 || node.attribute_size() == 0) return add_attribute(node);
     if (dice_.one_in(8)) return node.mutable_attribute()->RemoveLast();
-    mutate(*any_of(node.mutable_attribute()));
+    mutate(*any_of(node.mutable_attribute()), node.domain());
   }
 
   onnx::ModelProto& model_;

@@ -60,10 +60,13 @@ def random_tree(random, depth, modes, leaf):
     mode = str(random.choice(modes))
     values = [random.choice(NUMBERS)]
     if mode == "BRANCH_MEMBER":
-        values += list(random.choice(70, random.choice([1, 3, 40]), replace=False))
+        # ONNX Runtime takes only whole numbers as members.
+        values = random.choice(70, random.choice([1, 3, 40]), replace=False) - 2
     depths = random.permutation([depth - 1, min(depth - 1, random.integers(5))])
     children = [random_tree(random, each, modes, leaf) for each in depths]
-    return Split(mode, int(random.integers(FEATURES)), list(map(float, values)), int(random.integers(2)), children)
+    return Split(
+        mode, int(random.integers(FEATURES)), list(map(float, values)), int(random.integers(2)), children
+    )
 
 
 def by_ids(trees, prefix, doubles=False):
@@ -77,7 +80,9 @@ def by_ids(trees, prefix, doubles=False):
             votes.extend((tree, own, int(target), float(weight)) for target, weight in node)
             return own
         mode = node.mode.replace("MEMBER", "EQ")
-        chain = [[tree, own + k, mode, node.feature, x, node.missing_is_true] for k, x in enumerate(node.values)]
+        chain = [
+            [tree, own + k, mode, node.feature, x, node.missing_is_true] for k, x in enumerate(node.values)
+        ]
         nodes.extend(chain)
         if_false = add(tree, first, node.children[1])
         if_true = add(tree, first, node.children[0])
@@ -141,4 +146,6 @@ def random_forest(random, targets, leaves, *, trees=11, depth=12, modes=MODES, l
         return [(target, random.uniform(least_weight, 1) / trees) for target in chosen]
 
     depths = random.integers(1, depth + 1, trees)
-    return [random_tree(random, each, modes, lambda tree=tree: leaf_of(tree)) for tree, each in enumerate(depths)]
+    return [
+        random_tree(random, each, modes, lambda tree=tree: leaf_of(tree)) for tree, each in enumerate(depths)
+    ]

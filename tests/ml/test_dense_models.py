@@ -54,7 +54,9 @@ def support_vector_classifier(random, x, counts, kind="RBF", degree=0, probabili
 @pytest.mark.parametrize(("targets", "transform"), list(itertools.product([1, 3], TRANSFORMS)))
 def test_linear_regressor(random, targets, transform):
     x = rows(random)
-    model = model_of("LinearRegressor", x, targets=targets, post_transform=transform, **linear(random, targets))
+    model = model_of(
+        "LinearRegressor", x, targets=targets, post_transform=transform, **linear(random, targets)
+    )
     check(model, x, tolerance=tolerance_of(transform))
 
 
@@ -65,7 +67,9 @@ def test_linear_regressor(random, targets, transform):
 def test_linear_classifier(random, columns, transform):
     x = rows(random, DTYPES[TRANSFORMS.index(transform) % 4])
     labels = list(range(5, 5 + max(columns, 2)))
-    model = model_of("LinearClassifier", x, classlabels_ints=labels, post_transform=transform, **linear(random, columns))
+    model = model_of(
+        "LinearClassifier", x, classlabels_ints=labels, post_transform=transform, **linear(random, columns)
+    )
     check(model, x, tolerance=tolerance_of(transform))
 
 
@@ -89,7 +93,9 @@ def test_svm_regressor(random, kind, degree, one_class):
 )
 def test_svm_classifier(random, counts, kind, degree, transform, probabilities):
     x = rows(random, DTYPES[len(counts) % 4])
-    check(support_vector_classifier(random, x, counts, kind, degree, probabilities, post_transform=transform), x)
+    check(
+        support_vector_classifier(random, x, counts, kind, degree, probabilities, post_transform=transform), x
+    )
 
 
 @pytest.mark.parametrize(("classes", "sign"), [(2, np.positive), (2, np.abs), (4, np.positive)])
@@ -107,7 +113,9 @@ def test_preprocessing(random, dtype):
     x = rows(random, dtype)
     x[1], x[2] = 0, -np.abs(x[2]) - 1
     for count in (1, FEATURES):
-        check(model_of("Scaler", x, offset=weights(random, count), scale=weights(random, count)), x, tolerance=0)
+        check(
+            model_of("Scaler", x, offset=weights(random, count), scale=weights(random, count)), x, tolerance=0
+        )
     for norm in ("MAX", "L1", "L2"):
         check(model_of("Normalizer", x, norm=norm), x)
     parts = [x, x[:, :2], x.reshape(-1, 2, 3)]
@@ -117,7 +125,10 @@ def test_preprocessing(random, dtype):
 def test_special_values(random):
     x = random.choice([np.nan, np.inf, 0, 0.5, -1, 2], (30, FEATURES)).astype(np.float32)
     for missing, count in [(np.nan, FEATURES), (0.5, 1), (0.0, FEATURES)]:
-        check(model_of("Imputer", x, replaced_value_float=missing, imputed_value_floats=weights(random, count)), x)
+        check(
+            model_of("Imputer", x, replaced_value_float=missing, imputed_value_floats=weights(random, count)),
+            x,
+        )
     check(model_of("Normalizer", x), x)
     finite = np.nan_to_num(x)
     check(model_of("Binarizer", finite, threshold=0.5), finite)
@@ -135,7 +146,9 @@ def test_array_feature_extractor(random, shape, indices):
 def models_of_rows(random, x):
     return [
         model_of("LinearRegressor", x, targets=2, **linear(random, 2)),
-        model_of("LinearClassifier", x, classlabels_ints=[1, 2, 3], post_transform="SOFTMAX", **linear(random, 3)),
+        model_of(
+            "LinearClassifier", x, classlabels_ints=[1, 2, 3], post_transform="SOFTMAX", **linear(random, 3)
+        ),
         model_of("Normalizer", x, norm="L2"),
         model_of("FeatureVectorizer", x, inputdimensions=[8]),
         support_vector_classifier(random, x, [2, 3, 2], probabilities=True),

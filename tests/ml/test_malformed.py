@@ -6,32 +6,18 @@ import numpy as np
 import pytest
 
 import ingot
-from tests.ml.nodes import Split, by_ids, by_positions, model_of
+from tests.ml.examples import VALID, X
+from tests.ml.nodes import model_of
 from tests.ml.runtimes import compiled
 
-X = np.zeros((3, 2), np.float32)
-# By ids, the splits are nodes 0 and 2. By positions they are 0 and 1.
-TREE = Split("BRANCH_LEQ", 0, [0.5], 0, [Split("BRANCH_LT", 1, [1.5], 1, [[(0, 1)], [(1, 2)]]), [(0, 3)]])
-SVM = {"kernel_params": [1.0, 0, 0], "support_vectors": [1.0] * 4, "coefficients": [1.0, 2], "rho": [0.0]}
-VALID = {
-    "TreeEnsembleRegressor": by_ids([TREE], "target") | {"n_targets": 2},
-    "TreeEnsembleClassifier": by_ids([TREE], "class") | {"classlabels_int64s": [1, 2, 3]},
-    "TreeEnsemble": by_positions([TREE], np.float32) | {"n_targets": 2},
-    "LinearRegressor": {"targets": 2, "coefficients": [1.0] * 4},
-    "LinearClassifier": {"classlabels_ints": [1, 2], "coefficients": [1.0] * 4, "intercepts": [0.0, 1]},
-    "SVMRegressor": SVM | {"n_supports": 2},
-    "SVMClassifier": SVM | {"classlabels_ints": [1, 2], "vectors_per_class": [1, 1]},
-    "Scaler": {"scale": [1.0], "offset": [1.0]},
-    "Imputer": {"imputed_value_floats": [1.0]},
-    "Normalizer": {},
-    "Binarizer": {},
-    "FeatureVectorizer": {"inputdimensions": [2]},
-}
 FAULTS = {
     "TreeEnsembleRegressor": [
         ({"nodes_truenodeids": [2, 0, 2, 0, 0]}, "a cycle: node 2 of tree 0 leads back to itself"),
         ({"nodes_truenodeids": [2, 0, 0, 0, 0]}, "a cycle: node 0 of tree 0 leads back to itself"),
-        ({"nodes_falsenodeids": [9, 0, 3, 0, 0]}, '"nodes_falsenodeids" names node 9 of tree 0, which does not'),
+        (
+            {"nodes_falsenodeids": [9, 0, 3, 0, 0]},
+            '"nodes_falsenodeids" names node 9 of tree 0, which does not',
+        ),
         ({"nodes_nodeids": [0, 1, 2, 3, 3]}, "tree 0 has two nodes with the id 3"),
         ({"nodes_values": [0.5]}, '"nodes_values" has 1 entries, but "nodes_treeids" has 5'),
         ({"nodes_values_as_tensor": np.zeros(5)}, 'both "nodes_values" and "nodes_values_as_tensor"'),
@@ -77,13 +63,16 @@ FAULTS = {
         ({"prob_a": [1.0]}, '"prob_b" has 0 entries, but must have 1'),
     ],
     "Scaler": [({"scale": [1.0] * 3}, '"scale" has 3 entries, but a row has 2 features')],
-    "Imputer": [({"imputed_value_int64s": [1]}, 'an input of f32 needs "imputed_value_floats", and no other')],
+    "Imputer": [
+        ({"imputed_value_int64s": [1]}, 'an input of f32 needs "imputed_value_floats", and no other')
+    ],
     "FeatureVectorizer": [({"inputdimensions": [1, 1]}, "has 2 entries, but there are 1 inputs")],
 }
 
 
 @pytest.mark.parametrize(
-    ("op_type", "change", "message"), [(op_type, *case) for op_type, cases in FAULTS.items() for case in cases]
+    ("op_type", "change", "message"),
+    [(op_type, *case) for op_type, cases in FAULTS.items() for case in cases],
 )
 def test_faults(op_type, change, message):
     with pytest.raises(ingot.Error, match=rf'node "model" \({op_type}, .*{re.escape(message)}'):

@@ -43,13 +43,16 @@ def test_every_split_gives_the_bits_of_onnxruntime(modes, dtype):
 
 @pytest.mark.parametrize("aggregate", AGGREGATES)
 @pytest.mark.parametrize(
-    ("targets", "leaves"), [(1, "all"), (3, "all"), (11, "all"), (3, "tree"), (13, "tree"), (4, "some"), (40, "some")]
+    ("targets", "leaves"),
+    [(1, "all"), (3, "all"), (11, "all"), (3, "tree"), (13, "tree"), (4, "some"), (40, "some")],
 )
 def test_aggregates(aggregate, targets, leaves):
     random = np.random.default_rng(targets)
     x = random_rows(random, 100)
     base = list(random.standard_normal(targets))
-    model = regressor(random_forest(random, targets, leaves), targets, x, aggregate_function=aggregate, base_values=base)
+    model = regressor(
+        random_forest(random, targets, leaves), targets, x, aggregate_function=aggregate, base_values=base
+    )
     ours, theirs = compiled(model), in_onnxruntime(model)
     for rows in (3, 100):
         assert_same(ours(x[:rows]), theirs(x[:rows]))
@@ -59,11 +62,31 @@ def test_aggregates(aggregate, targets, leaves):
 def test_tree_ensemble(seed):
     random = np.random.default_rng(seed)
     dtype, targets = random.choice([np.float32, np.float64]), int(random.choice([1, 2, 5, 30]))
-    trees = random_forest(random, targets, random.choice(["any", "tree"]), depth=6, least_weight=0)
+    leaves, modes = random.choice(["any", "tree"]), MODES[: 6 + seed % 2]
+    trees = by_positions(random_forest(random, targets, leaves, depth=6, modes=modes, least_weight=0), dtype)
     x = random_rows(random, 50, dtype)
-    options = {"n_targets": targets, "aggregate_function": seed % 4, "post_transform": seed % 5}
-    model = model_of("TreeEnsemble", x, **by_positions(trees, dtype), **options)
-    check(model, x, tolerance=tolerance_of(TRANSFORMS[seed % 5]))
+    if "BRANCH_MEMBER" in modes:
+        x = np.trunc(x)  # ONNX Runtime truncates a feature before it looks into some sets, but not others.
+    code = seed % 5
+    # It also takes the code that ONNX gives to SOFTMAX for LOGISTIC, and the reverse.
+    ours, theirs = (
+        model_of(
+            "TreeEnsemble", x, n_targets=targets, aggregate_function=seed % 4, post_transform=each, **trees
+        )
+        for each in (code, [0, 2, 1, 3, 4][code])
+    )
+    assert_same(compiled(ours)(x), in_onnxruntime(theirs)(x), tolerance_of(TRANSFORMS[code]))
+
+
+def test_a_set_holds_just_its_members():
+    members = [-2.5, 0, 0.1, 1e30, np.inf, *range(3, 90, 2)]
+    x = np.array([*members, *np.nextafter(members, 0), -0.0, 4, 3.5, np.nan])[:, None]
+    trees = [
+        Split("BRANCH_MEMBER", 0, members, missing, [[(missing, 1)], [(missing, 0)]]) for missing in (0, 1)
+    ]
+    model = model_of("TreeEnsemble", x, n_targets=2, **by_positions(trees, np.float64))
+    expected = np.hstack([np.isin(x, members), np.isin(x, members) | np.isnan(x)])
+    assert_same(compiled(model)(x), [expected.astype(np.float64)])
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -102,7 +125,9 @@ def test_binary_classifiers(leaves, least_weight, base, transform):
 def test_binary_classifiers_whose_first_class_may_get_no_vote(votes, transform):
     x = np.float32([[0], [1]])
     trees = by_ids([Split("BRANCH_LEQ", 0, [0.5], 0, votes)], "class")
-    check(model_of("TreeEnsembleClassifier", x, classlabels_int64s=[5, 7], post_transform=transform, **trees), x)
+    check(
+        model_of("TreeEnsembleClassifier", x, classlabels_int64s=[5, 7], post_transform=transform, **trees), x
+    )
 
 
 def test_a_vector_is_one_row_and_a_tree_may_be_one_leaf():
@@ -120,7 +145,9 @@ def test_double_thresholds_meet_float_features_exactly():
     tests = [np.less_equal, np.less, np.greater_equal, np.greater, np.equal, np.not_equal]
     cases = list(itertools.product(range(6), [0.1, float(tenth), 1e300, -1e300, np.nan]))
     trees = [Split(MODES[mode], 0, [limit], 0, ([(k, 1)], [(k, 0)])) for k, (mode, limit) in enumerate(cases)]
-    model = model_of("TreeEnsembleRegressor", x, n_targets=len(cases), **by_ids(trees, "target", doubles=True))
+    model = model_of(
+        "TreeEnsembleRegressor", x, n_targets=len(cases), **by_ids(trees, "target", doubles=True)
+    )
     expected = np.hstack([tests[mode](x.astype(np.float64), limit) for mode, limit in cases])
     assert_same(compiled(model)(x), [expected.astype(np.float32)])
 
@@ -176,8 +203,12 @@ def test_nodes_may_come_in_any_order():
     x = random_rows(random, 50)
     attributes = by_ids(random_forest(random, 2, "all"), "target")
     order = random.permutation(len(attributes["nodes_modes"]))
-    shuffled = {name: [each[k] for k in order] for name, each in attributes.items() if name.startswith("nodes")}
-    models = [model_of("TreeEnsembleRegressor", x, n_targets=2, **attributes | each) for each in (shuffled, {})]
+    shuffled = {
+        name: [each[k] for k in order] for name, each in attributes.items() if name.startswith("nodes")
+    }
+    models = [
+        model_of("TreeEnsembleRegressor", x, n_targets=2, **attributes | each) for each in (shuffled, {})
+    ]
     assert_same(compiled(models[0])(x), in_onnxruntime(models[1])(x), 1e-6)
 
 

@@ -9,6 +9,23 @@
 namespace ingot::frontend {
 namespace {
 
+/// Expanding the squares into a product would lose the digits of rows that lie far from the origin.
+Value radial_kernel(Builder& builder, const Value& rows, const Value& vectors, double gamma) {
+  return builder.define("radial_kernel", {rows, vectors}, [gamma](Definition& definition) {
+    const Buffer& left = definition.input(0);
+    const Buffer& right = definition.input(1);
+    const Shape shape{left->shape[0], right->shape[1]};
+    const Buffer distances = definition.reduce("distance", shape, Reducer::Sum, {left->shape[1]},
+                                               [&](const Indices& i, const Indices& r) {
+                                                 const Expr gap = left({i[0], r[0]}) - right({r[0], i[1]});
+                                                 return gap * gap;
+                                               });
+    definition.output(definition.compute("kernel", shape, [&](const Indices& i) {
+      return exp(distances(i) * tir::constant(DType::F32, -gamma));
+    }));
+  })[0];
+}
+
 /// The kernel of each row with each support vector.
 Value kernel_values(const Call& call, int64_t vector_count) {
   Builder& builder = call.builder;
@@ -20,16 +37,7 @@ Value kernel_values(const Call& call, int64_t vector_count) {
   const double degree = parameters[2];
   const Value vectors = transposed_matrix(call, "support_vectors", vector_count);
   const Value rows = float_rows(call, vectors.shape()[0].integer());
-  if (kind == "RBF") {
-    // Expanding the square into a product would lose the digits of rows that lie far from the origin.
-    const Value distances =
-        combine(builder, "distance", {rows, vectors}, {rows.shape()[0], vector_count}, Reducer::Sum,
-                {rows.shape()[1]}, [](Definition& definition, const Indices& i, const Indices& r) {
-                  const Expr gap = definition.input(0)({i[0], r[0]}) - definition.input(1)({r[0], i[1]});
-                  return gap * gap;
-                });
-    return map_real(builder, "exp", distances, [&](const Expr& x) { return exp(x * like(x, -gamma)); });
-  }
+  if (kind == "RBF") return radial_kernel(builder, rows, vectors, gamma);
   const Value products = matmul(builder, rows, vectors);
   if (kind == "LINEAR") return products;
   return map_real(builder, "kernel", products, [&](const Expr& product) {
@@ -81,9 +89,11 @@ Value pair_scores(const Call& call, const std::vector<int64_t>& vectors_per_clas
   const int64_t pairs = classes * (classes - 1) / 2;
   const Value rho = floats(counted_numbers(call, "rho", pairs), {pairs});
   counted_numbers(call, "coefficients", (classes - 1) * vector_count);
-  const Value coefficients = transposed_matrix(call, "coefficients", classes - 1);
-  const Value kernels = kernel_values(call, vector_count);
-  if (classes == 2) return add(builder, matmul(builder, kernels, coefficients), rho);
+  // The coefficients of a class share a sign, so a score is the small difference of two large sums.
+  const Value coefficients = cast(builder, transposed_matrix(call, "coefficients", classes - 1), DType::F64);
+  const Value kernels = cast(builder, kernel_values(call, vector_count), DType::F64);
+  const auto finish = [&](const Value& sums) { return add(builder, cast(builder, sums, DType::F32), rho); };
+  if (classes == 2) return finish(matmul(builder, kernels, coefficients));
 
   std::vector<Value> sides;
   std::vector<int64_t> first_sides;
@@ -101,7 +111,7 @@ Value pair_scores(const Call& call, const std::vector<int64_t>& vectors_per_clas
   const auto side = [&](const std::vector<int64_t>& columns) {
     return gather(builder, all_sides, graph::constant(Tensor::from({pairs}, columns)), 1);
   };
-  return add(builder, add(builder, side(first_sides), side(second_sides)), rho);
+  return finish(add(builder, side(first_sides), side(second_sides)));
 }
 
 Value count_wins(Builder& builder, const Value& scores, int64_t classes) {

@@ -7,6 +7,7 @@ from onnx import helper, numpy_helper
 
 from tests.frontend import test_control_flow, test_group_query_attention, test_operators, test_quantized
 from tests.frontend.text_models import parse
+from tests.ml.examples import example_models
 
 X = "float[N,4,6,6] x"
 HEADS = "float[N,2,L,4] q, float[N,2,L,4] k"
@@ -79,6 +80,7 @@ def models():
     yield from map(parse, [test_quantized.PRODUCTS, test_quantized.MICROSOFT])
     yield test_group_query_attention.make_model(pairs=2, bias=True, sink=True, local_window_size=3)
     yield sparse_model()
+    yield from example_models()
     for inputs, constants, node in NODES:
         yield parse(f"({inputs}) => (y) {f'<{constants}>' if constants else ''} {{ y = {node} }}", 27)
 
