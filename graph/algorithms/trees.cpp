@@ -1,6 +1,7 @@
 #include "graph/algorithms/trees.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "graph/algorithms/trees_tables.h"
 #include "graph/ir/program.h"
@@ -40,6 +41,8 @@ struct Plan {
   int64_t pair_words;
   int64_t most_rounds;
   int64_t vector_lanes;
+  /// Otherwise each step works out the key that it needs.
+  bool stores_keys;
   /// The rows of one task, which all meet a tree while it is in cache.
   int64_t block_rows;
 };
@@ -85,13 +88,13 @@ class Task {
     const Stmt copy = loops({rows_, plan_.targets}, [&](const Indices& i) {
       return store(output, {run_, first_row_ + i[0], i[1]}, totals_(i));
     });
-    // Rows walk in whole groups. The last is filled with copies of the last row.
     const Expr is_few = rows_ < kLanes;
     const Stmt encode = loop("row", select(is_few, rows_, ceil_div(rows_, kLanes) * kLanes),
                              [&](const Expr& row) { return encode_row(row); });
-    Stmt body = sequence({encode, clear, tir::If{is_few, row_by_row(), tree_by_tree()}, copy});
-    for (const Buffer& buffer : {keys_, totals_, reached_}) body = tir::Allocate{buffer, body};
-    return body;
+    Stmt body = sequence(
+        {plan_.stores_keys ? encode : Stmt(), clear, tir::If{is_few, row_by_row(), tree_by_tree()}, copy});
+    for (const Buffer& buffer : {totals_, reached_}) body = tir::Allocate{buffer, body};
+    return plan_.stores_keys ? tir::Allocate{keys_, body} : body;
   }
 
  private:
@@ -110,19 +113,23 @@ class Task {
     });
   }
 
+  /// Rows walk in whole groups. The last is filled with copies of the last row.
+  Expr feature(const Expr& row, size_t input, const Expr& column) const {
+    return inputs_[kFeatures]({first_row_ + minimum(row, rows_ - 1), table(input, column)});
+  }
+
+  Expr encode_ordered(const Expr& row, const Expr& column) const {
+    const Expr value = feature(row, kOrderedFeatures, column);
+    const Expr missing = tir::cast(keys_->dtype, -inputs_[kMissingIsAbove]({column}));
+    return select(not_equal(value, value), missing, tir::cast(keys_->dtype, ordered_key(value)));
+  }
+
   Stmt encode_row(const Expr& row) const {
-    const DType word = keys_->dtype;
-    const auto feature = [&](size_t input, const Expr& column) {
-      return inputs_[kFeatures]({first_row_ + minimum(row, rows_ - 1), table(input, column)});
-    };
     const Stmt ordered = vectors(ordered_columns_, [&](const Expr& column) {
-      const Expr value = feature(kOrderedFeatures, column);
-      const Expr missing = tir::cast(word, -inputs_[kMissingIsAbove]({column}));
-      return store(keys_, {row, column},
-                   select(not_equal(value, value), missing, tir::cast(word, ordered_key(value))));
+      return store(keys_, {row, column}, encode_ordered(row, column));
     });
     const Stmt categories = loop("column", category_columns_, [&](const Expr& column) {
-      return let("value", feature(kCategoryFeatures, column), [&](const Expr& value) {
+      return let("value", feature(row, kCategoryFeatures, column), [&](const Expr& value) {
         const auto bit = [](const Expr& is_set, const Expr& position) {
           const Expr one = tir::integer_constant(DType::U32, 1);
           return select(is_set, tir::apply(Op::ShiftLeft, {one, tir::cast(DType::U32, position)}), 0);
@@ -147,7 +154,9 @@ class Task {
   }
 
   Expr step(const Expr& at, const Expr& row) const {
-    Expr key = keys_({row, column_of(at)});
+    const Expr column = column_of(at);
+    Expr key = plan_.stores_keys ? keys_({row, column})
+                                 : encode_ordered(row, column) & -tir::cast(keys_->dtype, column > 0);
     if (plan_.pair_words > TreeTables::kMask) key = key & nodes_({at + TreeTables::kMask});
     const Expr children = tir::apply(Op::ShiftRight, {nodes_({at + TreeTables::kLink}), plan_.column_bits});
     return as_index(children) + as_index(key > nodes_({at + TreeTables::kThreshold}));
@@ -268,6 +277,13 @@ class Task {
   Buffer reached_;
 };
 
+/// A few trees look at only a small part of a wide row.
+bool pays_to_store_keys(const TreeTables& tables) {
+  constexpr int64_t kKeysForStep = 2;
+  const int64_t steps = std::accumulate(tables.steps.begin(), tables.steps.end(), int64_t{0});
+  return !tables.category_features.empty() || std::ssize(tables.ordered_features) <= kKeysForStep * steps;
+}
+
 /// More rows share the cost of fetching a tree, but their keys and totals must stay in cache themselves.
 int64_t choose_block_rows(const TreeTables& tables, const tir::Target& target) {
   constexpr int64_t kMostRows = 256;
@@ -297,6 +313,7 @@ Value walk_trees(Builder& builder, const Node& node, const tir::Target& target) 
                   .pair_words = tables.pair_words(),
                   .most_rounds = std::ranges::max(tables.rounds),
                   .vector_lanes = target.lanes(dtype),
+                  .stores_keys = forest.splits.empty() || pays_to_store_keys(tables),
                   .block_rows = choose_block_rows(tables, target)};
   std::vector<Value> inputs{node.inputs[0],
                             run_table(forest),

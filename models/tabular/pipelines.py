@@ -60,6 +60,7 @@ PIPELINES = {
     "gradient_boosting": Pipeline(
         lambda: ensemble.GradientBoostingClassifier(max_features="sqrt"), _classes(3), rows=2000
     ),
+    "histogram_boosting": Pipeline(ensemble.HistGradientBoostingRegressor, _with_holes),
     "lightgbm": Pipeline(lambda: LGBMClassifier(n_estimators=300, **_lightgbm), _classes(2, _with_holes)),
     "lightgbm_categories": Pipeline(
         lambda: LGBMRegressor(n_estimators=100, **_lightgbm),
@@ -73,6 +74,9 @@ PIPELINES = {
     "catboost": Pipeline(lambda: _catboost("CatBoostRegressor", iterations=300), numbers),
     "catboost_classes": Pipeline(
         lambda: _catboost("CatBoostClassifier", iterations=100), _classes(3, _with_holes), zipmap=True
+    ),
+    "catboost_binary": Pipeline(
+        lambda: _catboost("CatBoostClassifier", iterations=100), _classes(2), zipmap=True
     ),
     "decision_tree": Pipeline(DecisionTreeClassifier, _classes(3, dtype=np.int64)),
     "extra_trees_targets": Pipeline(
@@ -106,6 +110,11 @@ PIPELINES = {
         lambda: records().named_classes("low", "middle", "high"),
     ),
     "text_logistic": Pipeline(lambda: make_pipeline(TfidfVectorizer(), _logistic()), _classes(2, documents)),
+    "text_forest": Pipeline(
+        lambda: make_pipeline(TfidfVectorizer(), ensemble.RandomForestClassifier(30)),
+        _classes(2, documents),
+        rows=2000,
+    ),
     "text_bayes": Pipeline(
         lambda: make_pipeline(CountVectorizer(ngram_range=(1, 2), max_features=3000), MultinomialNB()),
         lambda: documents().named_classes("sad", "calm", "glad"),

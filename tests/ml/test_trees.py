@@ -164,6 +164,23 @@ def test_many_trees_give_the_same_bits_for_any_threads_and_batch():
     assert_same([expected], in_onnxruntime(model)(x), 1e-6)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_one_tree_over_wide_rows(dtype):
+    random = np.random.default_rng(0)
+    x = np.hstack([random_rows(random, 270, dtype) for _ in range(40)])
+
+    def tree(depth):
+        if depth == 0 or (depth < 9 and random.random() < 0.3):
+            return [(0, random.random())]
+        mode, feature, missing = (int(random.integers(count)) for count in (4, x.shape[1], 2))
+        return Split(MODES[mode], feature, [0.5], missing, [tree(depth - 1), tree(depth - 1)])
+
+    model = regressor([tree(14)], 1, x)
+    ours, theirs = compiled(model), in_onnxruntime(model)
+    for rows in (2, 270):
+        assert_same(ours(x[:rows]), theirs(x[:rows]))
+
+
 def test_wide_rows_and_many_nodes_take_wider_words():
     random = np.random.default_rng(0)
     count = 40_000
