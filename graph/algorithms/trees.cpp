@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "graph/algorithms/trees_tables.h"
 #include "graph/ir/program.h"
@@ -285,12 +286,13 @@ bool pays_to_store_keys(const TreeTables& tables) {
 }
 
 /// More rows share the cost of fetching a tree, but their keys and totals must stay in cache themselves.
+/// A forest that stays there anyway gets smaller blocks, which more threads can share.
 int64_t choose_block_rows(const TreeTables& tables, const tir::Target& target) {
-  constexpr int64_t kMostRows = 256;
+  const int64_t most_rows = std::cmp_less(tables.nodes.bytes(), target.level2_bytes / 2) ? 64 : 256;
   const int64_t words =
       std::ssize(tables.ordered_features) + std::ssize(tables.category_features) + tables.width;
   const int64_t bytes = words * static_cast<int64_t>(runtime::size_of(tables.nodes.dtype()));
-  return std::clamp(target.level2_bytes / 2 / bytes / kLanes * kLanes, kLanes, kMostRows);
+  return std::clamp(target.level2_bytes / 2 / bytes / kLanes * kLanes, kLanes, most_rows);
 }
 
 std::vector<Value> leaf_tables(const Forest& forest, const TreeTables& tables, DType dtype) {
