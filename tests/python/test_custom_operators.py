@@ -47,7 +47,7 @@ def test_a_converter_sees_the_node_and_fuses_with_its_neighbours():
     executable = ingot.compile(model)
     assert set(map(repr, seen)) == {repr(("mine", 3, 1, None, ["a", "b"]))}
     assert ingot.VirtualMachine(executable).run({"x": X})["y"].tolist() == [7, 0, 5]
-    assert executable.disassemble().count("launch") == 1
+    assert len({node["detail"] for node in executable.inspect()["onnx_nodes"]}) == 1
 
 
 def test_the_cache_never_serves_what_another_converter_made(tmp_path, model_file, compiles):

@@ -90,9 +90,9 @@ def test_zip_map(labels):
     compare_node(f"{ML}.ZipMap", RANDOM.random(3, np.float32), **options)
 
 
-@pytest.mark.parametrize(("key", "value"), [(str, float), (str, int), (int, float), (int, str)])
-def test_dict_vectorizer(key, value):
-    maps = [{key(k): value(k * 3 + 1) for k in some_of(np.arange(12), size)} for size in (5, 1, 12)]
+@pytest.mark.parametrize("key", [str, int])
+def test_dict_vectorizer(key):
+    maps = [{key(k): float(k * 3 + 1) for k in some_of(np.arange(12), size)} for size in (5, 1, 12)]
     vocabulary = {
         "string_vocabulary" if key is str else "int64_vocabulary": list(map(key, [7, 3, 0, 9, 3, 1]))
     }
@@ -106,12 +106,24 @@ def test_an_empty_map():
     assert session.run(None, {"x0": {}})[0].tolist() == [[0, 0]]
 
 
-@pytest.mark.parametrize("value", [float, str])
 @pytest.mark.parametrize("to", ["TO_FLOAT", "TO_INT64", "TO_STRING"])
 @pytest.mark.parametrize("form", ["DENSE", "SPARSE"])
-def test_cast_map(value, to, form):
-    maps = [{int(k): value(k * 1.25 - 4) for k in some_of(np.arange(12), size)} for size in (7, 1, 12)]
+def test_cast_map(to, form):
+    maps = [{int(k): float(k * 1.25 - 4) for k in some_of(np.arange(12), size)} for size in (7, 1, 12)]
     compare_node(f"{ML}.CastMap", *maps, cast_to=to, map_form=form, max_map=10)
+
+
+def test_maps_of_integers_and_of_strings():
+    """ONNX Runtime takes neither from Python."""
+    assert run(f"{ML}.DictVectorizer", {"b": 2**60 + 1}, string_vocabulary=["a", "b"])[0].tolist() == [
+        [0, 2**60 + 1]
+    ]
+    texts = {4: "1.5", 1: "-2"}
+    assert run(f"{ML}.DictVectorizer", texts, int64_vocabulary=[4, 0, 1])[0].tolist() == [["1.5", "", "-2"]]
+    assert run(f"{ML}.CastMap", texts)[0].tolist() == [[-2, 1.5]]
+    assert run(f"{ML}.CastMap", texts, cast_to="TO_INT64", map_form="SPARSE", max_map=3)[0].tolist() == [
+        [0, -2, 0]
+    ]
 
 
 def test_a_session_describes_maps_as_onnx_runtime_does():

@@ -12,7 +12,16 @@ import pytest
 from onnx import TensorProto, numpy_helper
 
 import ingot
-from tests.python.single_node import RANDOM, compare, compare_node, model_of, random_strings, run, strings
+from tests.python.single_node import (
+    RANDOM,
+    assert_identical,
+    compare,
+    compare_node,
+    model_of,
+    random_strings,
+    run,
+    strings,
+)
 from tests.python.support import resident_mib, text_model
 
 TOKENIZER = "com.microsoft.Tokenizer"
@@ -61,7 +70,29 @@ def feed_for_moves(rows):
 
 
 def test_strings_move_as_numbers_do():
-    compare(text_model(MOVES), *map(feed_for_moves, [3, 1, 500, 2]))
+    """ONNX Runtime is no oracle here: it loses strings in a Loop, and in a Gather of rows."""
+    model = text_model(MOVES)
+    session = ingot.InferenceSession(model)
+    for feed in map(feed_for_moves, [3, 1, 500, 2]):
+        x, turns = feed["x"], feed["turns"]
+        chosen, kept = np.where(feed["mask"], x, "other"), strings(["zero", "één", ""])[feed["picks"]]
+        history = np.stack([kept + "01234"[:turn] for turn in range(turns + 1)])
+        expected = [
+            np.stack([x.T.reshape(2, -1)] * 2),
+            chosen,
+            np.tile(x, (2, 1)),
+            *np.split(x, 2, axis=1),
+            np.hstack([x[:, 1:3], chosen]),
+            kept,
+            strings(["", "zero"]),
+            np.full(x.shape, "other", object),
+            x if feed["flag"] else x + "other",
+            history[-1],
+            history[:-1],
+            np.vstack([x, chosen]),
+            x == chosen,
+        ]
+        assert_identical(session.run(None, feed), expected)
 
 
 def test_an_artifact_keeps_its_strings_and_always_has_the_same_bytes():
@@ -95,7 +126,7 @@ def test_a_large_constant_is_folded():
     table = strings([f"word {number}" for number in range(30_000)]).reshape(100, 300)
     model = text_model("large (int64[N] i) => (y) { t = Transpose(table) y = Gather(t, i) }")
     model.graph.initializer.append(numpy_helper.from_array(table, "table"))
-    compare(model, {"i": np.array([299, 0, 7])})
+    assert_identical(ingot.InferenceSession(model).run(None, {"i": [299, 0, 7]}), [table.T[[299, 0, 7]]])
 
 
 def test_outputs_outlive_their_inputs_and_their_machine():
@@ -213,8 +244,9 @@ def test_string_normalizer(locale, action, stopwords, sensitive):
     options = {"case_change_action": action, "stopwords": stopwords, "is_case_sensitive": sensitive}
     words = random_strings((200,), "aAéÉß", 2)
     compare_node("StringNormalizer", words, strings(["a"]), locale=locale, **options)
-    if action == "LOWER":
-        compare_node("StringNormalizer", words[None], strings([["a", "a"]]), locale=locale, **options)
+    row = model_of("StringNormalizer", words[None], locale=locale, **options)
+    row.graph.input[0].type.tensor_type.shape.dim[0].dim_value = 1
+    compare(row, {"x0": words[None]}, {"x0": strings([["a", "a"]])})
 
 
 @pytest.mark.parametrize("action", ["LOWER", "UPPER"])

@@ -83,11 +83,7 @@ def test_the_reports_know_host_calls(ingot, words):
     assert "; ingot.match, for match" in ingot("inspect", artifact, "--bytecode").stdout
     assert "median" in ingot("bench", artifact, "--runs", 3).stdout
     profile = ingot("profile", artifact, "--runs", 3, "--dim", "N=5", "--no-roofline", "--json").stdout
-    (match,) = [
-        each
-        for each in json.loads(profile)["kernels"]
-        if each["name"] == "ingot.match"
-    ]
+    (match,) = [each for each in json.loads(profile)["kernels"] if each["name"] == "ingot.match"]
     assert (match["scheduled_by"], match["shapes"], match["calls"]) == (
         "host",
         "string[5, 2] -> bool[5, 2]",
