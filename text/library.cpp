@@ -4,6 +4,7 @@
 #include <re2/re2.h>
 #include <utf8proc.h>
 
+#include <algorithm>
 #include <array>
 
 #include "runtime/host/text_library.h"
@@ -20,13 +21,13 @@ RE2::Options regex_options() {
   return options;
 }
 
-class Regex final : public runtime::Regex {
+class Regex : public runtime::Regex {
  public:
   explicit Regex(std::string_view pattern) : regex_({pattern.data(), pattern.size()}, regex_options()) {}
 
   std::string fault() const override { return regex_.error(); }
 
-  bool matches_all_of(std::string_view text) const override {
+  bool matches_all_of(std::string_view text) const final {
     return RE2::FullMatch({text.data(), text.size()}, regex_);
   }
 
@@ -41,6 +42,30 @@ class Regex final : public runtime::Regex {
   RE2 regex_;
 };
 
+/// A pattern such as "[a-z0-9_]+", which is what scikit-learn's tokenizers become. RE2 searches forwards and
+/// then backwards for each match, which takes several times as long as a table of bytes.
+class RunOfAscii final : public Regex {
+ public:
+  static bool is_form_of(std::string_view pattern) {
+    return Regex(R"(\[[^][\\^[:^ascii:]]+\]\+)").matches_all_of(pattern);
+  }
+
+  explicit RunOfAscii(std::string_view pattern) : Regex(pattern) {
+    for (int byte = 0; byte < 0x80; ++byte)
+      is_member_[byte] = matches_all_of(std::string(1, static_cast<char>(byte)));
+  }
+
+  std::optional<std::string_view> find(std::string_view text, size_t start) const override {
+    const auto is_member = [this](char byte) { return is_member_[static_cast<uint8_t>(byte)]; };
+    const auto* const first = std::find_if(text.begin() + start, text.end(), is_member);
+    if (first == text.end()) return std::nullopt;
+    return std::string_view(first, std::find_if_not(first, text.end(), is_member));
+  }
+
+ private:
+  std::array<bool, 256> is_member_{};
+};
+
 utf8proc_int32_t in_case(utf8proc_int32_t character, LetterCase wanted) {
   if (wanted == LetterCase::Lower) return utf8proc_tolower(character);
   // utf8proc gives the sharp s a capital, which Unicode's mapping does not.
@@ -50,6 +75,7 @@ utf8proc_int32_t in_case(utf8proc_int32_t character, LetterCase wanted) {
 class Library final : public runtime::TextLibrary {
  public:
   std::unique_ptr<runtime::Regex> compile(std::string_view pattern) const override {
+    if (RunOfAscii::is_form_of(pattern)) return std::make_unique<RunOfAscii>(pattern);
     return std::make_unique<Regex>(pattern);
   }
 

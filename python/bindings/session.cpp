@@ -109,12 +109,34 @@ void bind_held_model(nb::module_& module) {
       });
 }
 
+/// A dict for each row of values. A loop in Python would take twice as long as ONNX Runtime's whole run.
+nb::list zip_maps(const nb::list& keys, nb::handle rows) {
+  const Tensor values = to_tensor(rows);
+  if (values.shape().size() != 2 || values.shape()[1] != keys.size())
+    throw Error("{} keys do not suit values of type {}", keys.size(), values.type_name());
+  // A copy of a dict is quicker to fill than one that has to grow.
+  nb::dict blank;
+  for (const nb::handle key : keys) blank[key] = nb::none();
+  auto next = values.values<const float>().begin();
+  nb::list maps;
+  for (int64_t row = 0; row < values.shape()[0]; ++row) {
+    const nb::object map = nb::steal(PyDict_Copy(blank.ptr()));
+    if (!map.is_valid()) nb::raise_python_error();
+    for (const nb::handle key : keys) {
+      if (PyDict_SetItem(map.ptr(), key.ptr(), nb::float_(*next++).ptr()) != 0) nb::raise_python_error();
+    }
+    maps.append(map);
+  }
+  return maps;
+}
+
 }  // namespace
 
 void bind_session(nb::module_& module) {
   bind_declaration(module);
   bind_input_variants(module);
   bind_held_model(module);
+  module.def("zip_maps", zip_maps);
 }
 
 }  // namespace ingot::python

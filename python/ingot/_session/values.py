@@ -138,7 +138,7 @@ def _zip_maps(keys: Array, values: Array) -> dict[Any, Any] | list[dict[Any, Any
     names = keys.tolist()
     if values.ndim == 1:
         return dict(zip(names, values.tolist(), strict=True))
-    return [dict(zip(names, row, strict=True)) for row in values.tolist()]
+    return _core.zip_maps(names, values)
 
 
 def type_text(dtype: str, is_sequence: bool = False, is_optional: bool = False, key_dtype: str = "") -> str:
