@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "graph/ir/host_call.h"
+#include "graph/ops/host_call.h"
 #include "runtime/host/function.h"
 
 namespace ingot::frontend {

@@ -13,5 +13,7 @@ target_include_directories(ingot_runtime_static SYSTEM PUBLIC ${INGOT_DLPACK_INC
 target_link_libraries(ingot_runtime_static PRIVATE fmt::fmt-header-only)
 set_source_files_properties(host/text_library.cpp PROPERTIES
   COMPILE_DEFINITIONS INGOT_TEXT_LIBRARY="libingot_text${INGOT_TEXT_SUFFIX}")
+# Templates of public classes are compiled by their users, and need no exporting.
+set_target_properties(ingot_runtime_static PROPERTIES VISIBILITY_INLINES_HIDDEN ON)
 # Unlike the compiler's code, this runs during every inference.
 target_compile_options(ingot_runtime_static PRIVATE $<$<CONFIG:Release>:-O2>)

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "graph/ir/builder.h"
 #include "graph/ir/instructions.h"
 #include "runtime/host/attributes.h"
 
@@ -18,12 +17,5 @@ struct CallHost final : Instruction {
   /// The extents of the outputs that the function chooses.
   std::vector<tir::Var> sizes;
 };
-
-/// An extent of a host function's output that depends on data.
-inline Expr any_extent() { return {}; }
-
-/// Adds a call that gives tensors of these types. A run fails if the function gives any other.
-std::vector<Value> call_host(Builder& builder, std::string function, HostAttributes attributes,
-                             std::vector<Value> inputs, std::vector<TensorType> outputs);
 
 }  // namespace ingot::graph

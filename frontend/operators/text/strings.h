@@ -1,7 +1,7 @@
 #pragma once
 
 #include "frontend/operators/common.h"
-#include "graph/ir/host_call.h"
+#include "graph/ops/host_call.h"
 
 namespace ingot::frontend {
 

@@ -1,5 +1,6 @@
-#include "graph/ir/host_call.h"
+#include "graph/ops/host_call.h"
 
+#include "graph/ir/host_call.h"
 #include "runtime/core/shape.h"
 #include "tir/arith/estimate.h"
 
