@@ -15,13 +15,12 @@ Value take_first(std::span<const Value>& tensors) {
 
 Border::Border(const Builder& outside, const Datum& datum) : outside_(&outside), kind_(datum) {
   if (!datum) throw Refusal("an omitted operand is used as a value");
-  if (datum.keys) throw Refusal("a map cannot pass through a branch or a loop");
   outline_.add(outline_of(datum), outside);
 }
 
 bool Border::admit(const Datum& datum) {
   if (kind_.sequence.has_value() != datum.sequence.has_value() || !kind_.is_present != !datum.is_present ||
-      kind_.dtype() != datum.dtype()) {
+      !kind_.keys != !datum.keys || kind_.dtype() != datum.dtype()) {
     throw Refusal("a value is {} on one path and {} on another", to_string(kind_), to_string(datum));
   }
   const Outline before = outline_;
@@ -42,6 +41,7 @@ void Border::send(Builder& builder, const Datum& datum, std::vector<Value>& tens
     tensors.push_back(elements_of(builder, datum));
     tensors.push_back(builder.from_elements(DType::I64, {std::ssize(sizes)}, sizes));
   }
+  if (datum.keys) tensors.push_back(datum.keys);
   if (datum.is_present) tensors.push_back(datum.is_present);
 }
 
@@ -54,6 +54,7 @@ Datum Border::receive(Builder& builder, std::span<const Value>& tensors) const {
     const Shape sizes = builder.elements(take_first(tensors), /*are_sizes=*/true);
     datum.cases = cases_within(outline_, sizes[0], part(sizes, 1));
   }
+  if (kind_.keys) datum.keys = take_first(tensors);
   if (kind_.is_present) datum.is_present = take_first(tensors);
   return datum;
 }

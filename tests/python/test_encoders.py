@@ -10,7 +10,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 import ingot
 import ingot.backend
-from tests.python.single_node import ML, RANDOM, compare_node, model_of, random_strings, run, strings
+from tests.python.single_node import ML, RANDOM, compare, compare_node, model_of, random_strings, run, strings
 
 UNIVERSES = {
     "strings": np.unique(random_strings((60,))),
@@ -142,6 +142,15 @@ def test_a_session_describes_maps_as_onnx_runtime_does():
         [(x.name, x.type, x.shape) for x in each.get_inputs() + each.get_outputs()] for each in (ours, theirs)
     )
     assert ours == theirs
+
+
+def test_maps_of_rows_whose_rank_depends_on_the_run():
+    model = onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["" : 21, "{ML}" : 1]>
+        main (float[N, 2] x) => (y) {{
+            rows = Squeeze(x)
+            y = {ML}.ZipMap <classlabels_strings = ["a", "b"]> (rows)
+        }}""")
+    compare(model, *({"x": RANDOM.random((rows, 2), np.float32)} for rows in (1, 3)))
 
 
 def test_a_machine_takes_and_gives_a_map_as_two_tensors():

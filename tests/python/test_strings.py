@@ -12,11 +12,13 @@ import pytest
 from onnx import TensorProto, numpy_helper
 
 import ingot
+from tests.frontend.text_models import run_onnxruntime
 from tests.python.single_node import (
     RANDOM,
     assert_identical,
     compare,
     compare_node,
+    feed_of,
     model_of,
     random_strings,
     run,
@@ -93,6 +95,37 @@ def test_strings_move_as_numbers_do():
             x == chosen,
         ]
         assert_identical(session.run(None, feed), expected)
+
+
+GRID = random_strings((3, 3))
+
+
+@pytest.mark.parametrize(
+    ("op_type", "operands", "options"),
+    [
+        ("Compress", [GRID, np.array([True, False, True])], {"axis": 1}),
+        ("DepthToSpace", [random_strings((1, 4, 2, 3))], {"blocksize": 2}),
+        ("GatherElements", [GRID, np.array([[2, 0, 1]])], {}),
+        ("GatherND", [GRID, np.array([[2, 0], [1, 1]])], {}),
+        ("OneHot", [np.array([2, 0]), np.array(3), WORDS], {}),
+        ("Pad", [GRID, np.array([1, 0, 0, 2])], {}),
+        ("Pad", [GRID, np.array([1, 0, 0, 2])], {"mode": "edge"}),
+        ("ReverseSequence", [GRID, np.array([3, 1, 2])], {}),
+        ("ScatterElements", [GRID, np.array([[2, 0, 1]]), strings([["x", "y", "z"]])], {}),
+        ("ScatterND", [GRID, np.array([[2, 0], [1, 1]]), WORDS], {}),
+        ("Trilu", [GRID], {}),
+    ],
+)
+def test_an_operator_moves_strings_as_it_moves_their_numbers(op_type, operands, options):
+    table = np.unique(np.concatenate([[""], *(each.ravel() for each in operands if each.dtype == object)]))
+    numbers = [
+        np.searchsorted(table, each).astype("f") if each.dtype == object else each for each in operands
+    ]
+    model = model_of(op_type, *operands, **options)
+    shapes = {f"x{index}": each.shape for index, each in enumerate(operands)}
+    moved = ingot.VirtualMachine(ingot.compile(model, shapes=shapes)).run(feed_of(*operands))["y0"]
+    (expected,) = run_onnxruntime(model_of(op_type, *numbers, **options), feed_of(*numbers))
+    assert_identical(moved, table[expected.astype(int)])
 
 
 def test_an_artifact_keeps_its_strings_and_always_has_the_same_bytes():
