@@ -97,13 +97,14 @@ class ModelMutator {
   void fill(onnx::TensorProto& proto, int type, const std::vector<int64_t>& shape) {
     double count = 1;
     for (const int64_t extent : shape) count *= extent < 0 ? 1e9 : std::max(static_cast<double>(extent), 1.0);
-    if (count > 256 || type < 1 || type > 26 || type == 8 || type == 14 || type == 15) return;
+    if (count > 256 || type < 1 || type > 26 || type == 14 || type == 15) return;
     const Tensor tensor = Tensor::empty(frontend::dtype_from_onnx(type), shape);
     for (int64_t i = 0; i < tensor.size(); ++i) set_element(tensor, i);
     replace(proto, tensor);
   }
 
   void set_element(const Tensor& tensor, int64_t position) {
+    if (tensor.dtype() == DType::String) return;  // Its elements are addresses.
     void* element = static_cast<std::byte*>(tensor.data()) + position * size_of(tensor.dtype());
     if (is_float(tensor.dtype())) return store_number(tensor.dtype(), element, number());
     store_integer(tensor.dtype(), element, integer());

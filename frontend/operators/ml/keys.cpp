@@ -1,5 +1,7 @@
 #include "frontend/operators/ml/keys.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>

@@ -1,7 +1,8 @@
 // DequantizePacked: GGUF's blocks of quantized weights. Each format is a formula for one element of a block.
 
+#include <fmt/format.h>
+
 #include <algorithm>
-#include <cmath>
 
 #include "frontend/operators/math/conversion.h"
 
