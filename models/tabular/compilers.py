@@ -34,7 +34,7 @@ def _tl2cgen(estimator: Any, folder: Path) -> Predictor:
             options = {"parallel_comp": 8, "quantize": 1}
             tl2cgen.export_lib(model, "gcc", path, options, nthread=1, options=["-march=native"])
     predictor = tl2cgen.Predictor(library, nthread=1)
-    return lambda batch: partial(predictor.predict, tl2cgen.DMatrix(batch, dtype=predictor.threshold_type))
+    return lambda batch: partial(predictor.predict, tl2cgen.DMatrix(batch.astype(predictor.threshold_type)))
 
 
 def _lleaves(estimator: Any, folder: Path) -> Predictor:

@@ -16,6 +16,7 @@ import skl2onnx
 from onnxmltools.convert.common.data_types import FloatTensorType
 from skl2onnx.common.data_types import guess_data_type
 from sklearn.base import is_classifier
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.svm import LinearSVC
 
 from models.tabular.data import TEST_ROWS, Array, Data
@@ -42,7 +43,9 @@ def convert(estimator: Any, pipeline: Pipeline, data: Data, path: Path) -> None:
             tensor_type.shape = [None, *tensor_type.shape[1:]]
         last = estimator[-1] if hasattr(estimator, "steps") else estimator
         has_zipmap = is_classifier(last) and not isinstance(last, LinearSVC)
-        options = {id(last): {"zipmap": pipeline.zipmap} if has_zipmap else {}}
+        options: dict[Any, Any] = {id(last): {"zipmap": pipeline.zipmap} if has_zipmap else {}}
+        # ONNX Runtime's default is a locale that many machines lack.
+        options |= {kind: {"locale": "C.UTF-8"} for kind in (CountVectorizer, TfidfVectorizer)}
         model = skl2onnx.convert_sklearn(estimator, initial_types=types, options=options)
     onnx.save(model, path)
 

@@ -108,6 +108,14 @@ def test_svms_without_vectors_are_linear(random, classes, sign):
     check(model_of("SVMRegressor", x, coefficients=coefficients[:FEATURES], **common), x)
 
 
+def test_classes_may_be_strings(random):
+    x, names = rows(random), {"classlabels_strings": ["né", ""]}
+    for columns in (1, 2):
+        check(model_of("LinearClassifier", x, **names, **linear(random, columns)), x)
+    attributes = kernel(random, "RBF", 0, 4) | {"coefficients": weights(random, 4), "rho": [0.0]}
+    check(model_of("SVMClassifier", x, vectors_per_class=[2, 2], **names, **attributes), x)
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_preprocessing(random, dtype):
     x = rows(random, dtype)

@@ -130,6 +130,14 @@ def test_binary_classifiers_whose_first_class_may_get_no_vote(votes, transform):
     )
 
 
+@pytest.mark.parametrize(("classes", "leaves"), [(2, "first"), (2, "all"), (3, "all")])
+def test_classes_may_be_strings(classes, leaves):
+    random = np.random.default_rng(0)
+    x = random_rows(random, 50)
+    trees = by_ids(random_forest(random, classes, leaves), "class")
+    check(model_of("TreeEnsembleClassifier", x, classlabels_strings=["né", "", "c"][:classes], **trees), x)
+
+
 def test_a_vector_is_one_row_and_a_tree_may_be_one_leaf():
     random = np.random.default_rng(0)
     x = random_rows(random, 1)

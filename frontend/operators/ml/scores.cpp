@@ -1,10 +1,10 @@
 #include "frontend/operators/ml/scores.h"
 
 #include <algorithm>
-#include <array>
 #include <numbers>
 
 #include "frontend/operators/neural/activations.h"
+#include "frontend/operators/text/strings.h"
 
 namespace ingot::frontend {
 namespace {
@@ -101,7 +101,7 @@ Value read_classes(const Call& call, std::string_view integers_name) {
   const std::vector<std::string> strings = call.texts("classlabels_strings");
   if (integers.empty() == strings.empty())
     throw Error(R"(it must have either "{}" or "classlabels_strings")", integers_name);
-  if (!strings.empty()) throw Refusal("STRINGS");
+  if (!strings.empty()) return string_constant(strings);
   return graph::constant(Tensor::from({std::ssize(integers)}, integers));
 }
 
