@@ -42,6 +42,7 @@ struct Plan {
   int64_t pair_words;
   int64_t most_rounds;
   int64_t vector_lanes;
+  int64_t group_columns;
   /// Otherwise each step works out the key that it needs.
   bool stores_keys;
   /// The rows of one task, which all meet a tree while it is in cache.
@@ -115,22 +116,28 @@ class Task {
   }
 
   /// Rows walk in whole groups. The last is filled with copies of the last row.
-  Expr feature(const Expr& row, size_t input, const Expr& column) const {
-    return inputs_[kFeatures]({first_row_ + minimum(row, rows_ - 1), table(input, column)});
+  Expr feature(const Expr& row, const Expr& position) const {
+    return inputs_[kFeatures]({first_row_ + minimum(row, rows_ - 1), position});
   }
 
-  Expr encode_ordered(const Expr& row, const Expr& column) const {
-    const Expr value = feature(row, kOrderedFeatures, column);
+  Expr encode_ordered(const Expr& value, const Expr& column) const {
     const Expr missing = tir::cast(keys_->dtype, -inputs_[kMissingIsAbove]({column}));
     return select(not_equal(value, value), missing, tir::cast(keys_->dtype, ordered_key(value)));
   }
 
   Stmt encode_row(const Expr& row) const {
-    const Stmt ordered = vectors(ordered_columns_, [&](const Expr& column) {
-      return store(keys_, {row, column}, encode_ordered(row, column));
+    const int64_t lanes = plan_.group_columns;
+    const Stmt ordered = loop("group", ordered_columns_ / lanes - 1, [&](const Expr& group) {
+      const Expr first = (group + 1) * lanes;
+      return let("feature", table(kOrderedFeatures, first), [&](const Expr& position) {
+        return loop_as(LoopKind::Vectorized, "lane", lanes, [&](const Expr& lane) {
+          return store(keys_, {row, first + lane},
+                       encode_ordered(feature(row, position + lane), first + lane));
+        });
+      });
     });
     const Stmt categories = loop("column", category_columns_, [&](const Expr& column) {
-      return let("value", feature(row, kCategoryFeatures, column), [&](const Expr& value) {
+      return let("value", feature(row, table(kCategoryFeatures, column)), [&](const Expr& value) {
         const auto bit = [](const Expr& is_set, const Expr& position) {
           const Expr one = tir::integer_constant(DType::U32, 1);
           return select(is_set, tir::apply(Op::ShiftLeft, {one, tir::cast(DType::U32, position)}), 0);
@@ -146,18 +153,21 @@ class Task {
             });
       });
     });
-    // Trees that are all leaves may be given rows with no features.
-    return sequence({when(inputs_[kFeatures]->shape[1] > 0, ordered), store(keys_, {row, 0}, 0), categories});
+    return sequence({store(keys_, {row, 0}, 0), ordered, categories});
   }
 
   Expr column_of(const Expr& at) const {
     return as_index(nodes_({at + TreeTables::kLink}) & ((int64_t{1} << plan_.column_bits) - 1));
   }
 
+  Expr key_at(const Expr& row, const Expr& column) const {
+    if (plan_.stores_keys) return keys_({row, column});
+    const Expr key = encode_ordered(feature(row, table(kOrderedFeatures, column)), column);
+    return key & -tir::cast(keys_->dtype, column > 0);
+  }
+
   Expr step(const Expr& at, const Expr& row) const {
-    const Expr column = column_of(at);
-    Expr key = plan_.stores_keys ? keys_({row, column})
-                                 : encode_ordered(row, column) & -tir::cast(keys_->dtype, column > 0);
+    Expr key = key_at(row, column_of(at));
     if (plan_.pair_words > TreeTables::kMask) key = key & nodes_({at + TreeTables::kMask});
     const Expr children = tir::apply(Op::ShiftRight, {nodes_({at + TreeTables::kLink}), plan_.column_bits});
     return as_index(children) + as_index(key > nodes_({at + TreeTables::kThreshold}));
@@ -280,8 +290,10 @@ class Task {
 
 /// A few trees look at only a small part of a wide row.
 bool pays_to_store_keys(const TreeTables& tables) {
-  constexpr int64_t kKeysForStep = 2;
-  const int64_t steps = std::accumulate(tables.steps.begin(), tables.steps.end(), int64_t{0});
+  constexpr int64_t kKeysForStep = 8;
+  // A walk is taken to need half of the steps in its rounds.
+  const int64_t steps = std::accumulate(tables.steps.begin(), tables.steps.end(), int64_t{0}) +
+                        std::accumulate(tables.rounds.begin(), tables.rounds.end(), int64_t{0});
   return !tables.category_features.empty() || std::ssize(tables.ordered_features) <= kKeysForStep * steps;
 }
 
@@ -315,6 +327,7 @@ Value walk_trees(Builder& builder, const Node& node, const tir::Target& target) 
                   .pair_words = tables.pair_words(),
                   .most_rounds = std::ranges::max(tables.rounds),
                   .vector_lanes = target.lanes(dtype),
+                  .group_columns = tables.group_columns,
                   .stores_keys = forest.splits.empty() || pays_to_store_keys(tables),
                   .block_rows = choose_block_rows(tables, target)};
   std::vector<Value> inputs{node.inputs[0],

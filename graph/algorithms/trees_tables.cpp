@@ -1,6 +1,7 @@
 #include "graph/algorithms/trees_tables.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <map>
@@ -43,9 +44,9 @@ struct Test {
 /// Turns splits into tests, and gives the tables the columns that those read.
 class TestMaker {
  public:
-  TestMaker(const Forest& forest, DType dtype, TreeTables& tables)
+  TestMaker(const Forest& forest, DType dtype, int64_t lanes, TreeTables& tables)
       : forest_(forest), dtype_(dtype), tables_(tables), is_absorbed_(forest.splits.size()) {
-    tables_.ordered_features = tables_.missing_is_above = {0};
+    add_ordered_columns(lanes);
     if (!forest.members.empty()) find_chains();
     for (size_t i = 0; i < forest.splits.size(); ++i) {
       const Forest::Split& split = forest.splits[i];
@@ -87,15 +88,33 @@ class TestMaker {
     }
   }
 
-  void add_threshold(const Forest::Split& split) {
-    const auto [found, is_new] = ordered_columns_[split.missing_is_yes].try_emplace(
-        split.feature, static_cast<int32_t>(tables_.ordered_features.size()));
-    if (is_new) {
-      tables_.ordered_features.push_back(split.feature);
-      tables_.missing_is_above.push_back(!split.missing_is_yes);
+  /// No group reaches past the last feature that the forest reads, since a row may end there.
+  void add_ordered_columns(int64_t lanes) {
+    int64_t width = 1;
+    for (const Forest::Split& split : forest_.splits) {
+      width = std::max(width, int64_t{split.feature} + 1);
+      if (!is_set(split)) ordered_columns_[split.missing_is_yes][split.feature] = 0;
     }
+    const auto group = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::min(lanes, width))));
+    tables_.group_columns = group;
+    std::vector<int32_t>& features = tables_.ordered_features;
+    features = tables_.missing_is_above = std::vector<int32_t>(group);
+    for (const bool missing_is_yes : {false, true}) {
+      int64_t end = 0;
+      for (auto& [feature, column] : ordered_columns_[missing_is_yes]) {
+        if (feature >= end) {
+          end = std::min(feature + group, width);
+          for (int64_t next = end - group; next < end; ++next) features.push_back(static_cast<int32_t>(next));
+          tables_.missing_is_above.resize(features.size(), missing_is_yes ? 0 : 1);
+        }
+        column = static_cast<int32_t>(std::ssize(features) - (end - feature));
+      }
+    }
+  }
+
+  void add_threshold(const Forest::Split& split) {
     tests.push_back({.threshold = key_of(split.threshold, dtype_),
-                     .column = found->second,
+                     .column = ordered_columns_[split.missing_is_yes].at(split.feature),
                      .low = entry_of(split.yes),
                      .high = entry_of(split.no)});
   }
@@ -142,7 +161,7 @@ class TestMaker {
   /// The test at which each split begins.
   std::vector<Link> entries_;
   /// By what NaN says, and then by feature.
-  std::array<std::unordered_map<int32_t, int32_t>, 2> ordered_columns_;
+  std::array<std::map<int32_t, int32_t>, 2> ordered_columns_;
   std::unordered_map<int32_t, Vocabulary> vocabularies_;
 };
 
@@ -259,17 +278,14 @@ Tensor write_nodes(const Forest& forest, DType dtype, const TestMaker& made, con
 
 TreeTables make_tree_tables(const Forest& forest, DType dtype, int64_t lanes) {
   TreeTables tables;
-  const TestMaker made(forest, dtype, tables);
-  const int64_t ordered = round_up(std::ssize(tables.ordered_features), lanes);
-  tables.ordered_features.resize(ordered);
-  tables.missing_is_above.resize(ordered);
+  const TestMaker made(forest, dtype, lanes, tables);
   plan_steps(made, tables);
   choose_leaves(forest, lanes, tables);
 
   // A byte is the cheapest part of a word to take out.
   constexpr int kLeastColumnBits = 8;
-  tables.column_bits =
-      std::max<int>(std::bit_width(ordered + tables.category_features.size() - 1), kLeastColumnBits);
+  tables.column_bits = std::max<int>(
+      std::bit_width(tables.ordered_features.size() + tables.category_features.size() - 1), kLeastColumnBits);
   const size_t most_words =
       (made.roots.size() + TreeTables::kLanes + made.tests.size()) * tables.pair_words();
   const bool is_narrow = dtype == DType::F32 && std::bit_width(most_words) + tables.column_bits <= 32;

@@ -43,7 +43,10 @@ struct TreeTables {
   Tensor nodes;
   int column_bits = 0;
 
-  /// For each ordered column, column 0 included, and padded to whole vectors.
+  /// Ordered columns come in groups of this many neighbouring features, which are encoded as one vector. The
+  /// first group is only there for column 0.
+  int64_t group_columns = 1;
+  /// For each ordered column.
   std::vector<int32_t> ordered_features;
   std::vector<int32_t> missing_is_above;
   /// For each category column. They follow the ordered ones.

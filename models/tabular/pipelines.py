@@ -10,7 +10,7 @@ from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import ensemble, linear_model, preprocessing, svm
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
-from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
 from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
 from sklearn.naive_bayes import MultinomialNB
@@ -116,7 +116,9 @@ PIPELINES = {
         rows=2000,
     ),
     "text_bayes": Pipeline(
-        lambda: make_pipeline(CountVectorizer(ngram_range=(1, 2), max_features=3000), MultinomialNB()),
+        lambda: make_pipeline(
+            CountVectorizer(ngram_range=(1, 2), max_features=3000), TfidfTransformer(), MultinomialNB()
+        ),
         lambda: documents().named_classes("sad", "calm", "glad"),
         zipmap=True,
     ),

@@ -175,7 +175,7 @@ def test_many_trees_give_the_same_bits_for_any_threads_and_batch():
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_one_tree_over_wide_rows(dtype):
     random = np.random.default_rng(0)
-    x = np.hstack([random_rows(random, 270, dtype) for _ in range(40)])
+    x = np.hstack([random_rows(random, 270, dtype) for _ in range(200)])
 
     def tree(depth):
         if depth == 0 or (depth < 9 and random.random() < 0.3):
