@@ -199,29 +199,33 @@ class Task {
   /// walk is written to the list's end, which moves on only if it is unfinished: no branch is mispredicted.
   Stmt finish(const Walks& walks) const {
     const Buffer pending("pending", DType::U16, {kMostWalks}, "local");
-    const auto rounds = [&](const Cell& length) {
-      const auto note = [&](const Expr& walk, const Expr& at) {
-        return sequence({store(pending, {length.get()}, walk),
-                         length.set(length.get() + as_index(not_equal(column_of(at), 0)))});
-      };
-      const auto advance = [&](const Expr& walk) {
+    const Buffer is_open("is_open", DType::Bool, {kMostWalks}, "local");
+    const auto advance = [&](const Expr& entry) {
+      return let("walk", as_index(pending({entry})), [&](const Expr& walk) {
         return with_cell("at", as_index(reached_({walk})), [&](const Cell& at) {
           std::vector<Stmt> body(TreeTables::kStepsInRound, at.set(step(at.get(), walks.row(walk))));
-          body.insert(body.end(), {store(reached_, {walk}, at.get()), note(walk, at.get())});
+          body.push_back(store(reached_, {walk}, at.get()));
+          body.push_back(store(is_open, {entry}, column_of(at.get()) > 0));
           return sequence(body);
         });
-      };
-      const auto round = [&](const Expr& count) {
-        return sequence({length.set(0), loop("entry", count, [&](const Expr& entry) {
-                           return let("walk", as_index(pending({entry})), advance);
-                         })});
-      };
-      return sequence(
-          {loop("walk", walks.count,
-                [&](const Expr& walk) { return note(walk, as_index(reached_({walk}))); }),
-           loop("round", walks.rounds, [&](const Expr&) { return let("count", length.get(), round); })});
+      });
     };
-    return tir::Allocate{pending, with_cell("length", 0, rounds)};
+    const Stmt rounds = with_cell("length", 0, [&](const Cell& length) {
+      const auto append_if = [&](const Expr& condition, const Expr& walk) {
+        return sequence(
+            {store(pending, {length.get()}, walk), length.set(length.get() + as_index(condition))});
+      };
+      const Stmt start = loop("walk", walks.count, [&](const Expr& walk) {
+        return append_if(column_of(as_index(reached_({walk}))) > 0, walk);
+      });
+      // In one loop, each walk's loads would wait to learn where the one before it stores.
+      const Stmt round = let("count", length.get(), [&](const Expr& count) {
+        const auto keep = [&](const Expr& entry) { return append_if(is_open({entry}), pending({entry})); };
+        return sequence({loop("entry", count, advance), length.set(0), loop("entry", count, keep)});
+      });
+      return sequence({start, loop("round", walks.rounds, [&](const Expr&) { return round; })});
+    });
+    return tir::Allocate{pending, tir::Allocate{is_open, rounds}};
   }
 
   /// Adds the votes of the leaf that a walk has reached to its row.
