@@ -18,8 +18,9 @@ struct CompiledKernel {
   /// Filled in only on request.
   std::string llvm_text;
   std::string assembly;
-  /// For profiles. The driver sets it.
+  /// For reports. The driver sets these.
   vm::Scheduler scheduler = vm::Scheduler::None;
+  std::vector<std::string> schedule;
 };
 
 /// Compiles a lowered program. The symbols start with its name. May be called from several threads at once.

@@ -19,10 +19,12 @@
 #include "graph/ir/control_flow.h"
 #include "graph/passes/passes.h"
 #include "plan/algorithms/offload_products.h"
+#include "plan/algorithms/trees.h"
 #include "plan/algorithms/winograd.h"
 #include "plan/layout/words.h"
 #include "plan/legalize.h"
 #include "plan/regions/regions.h"
+#include "plan/scalar_work.h"
 #include "plan/schedule.h"
 #include "runtime/io/mapped_file.h"
 #include "tir/lower/lower.h"
@@ -43,7 +45,8 @@ tir::Target target_of(const CompileOptions& options) {
   return target.gpu->allow_tf32 ? target : codegen::find_target(options.target + "+tf32");
 }
 
-/// Whether what depends on constants alone is computed at compile time. It is not while that itself is being done.
+/// Whether what depends on constants alone is computed at compile time. It is not while that itself is being
+/// done.
 enum class Weights : uint8_t { Folded, Computed };
 
 class Compiler {
@@ -74,7 +77,8 @@ class Compiler {
     const auto with = [](auto pass, auto argument) -> Pass {
       return [=](const graph::Function& input) { return pass(input, argument); };
     };
-    std::vector<std::pair<std::string_view, Pass>> passes{{"eliminate_dead_code", graph::eliminate_dead_code}};
+    std::vector<std::pair<std::string_view, Pass>> passes{
+        {"eliminate_dead_code", graph::eliminate_dead_code}};
     if (options_.optimize) {
       passes.insert(
           passes.end(),
@@ -83,20 +87,25 @@ class Compiler {
               {"propagate_layouts", graph::propagate_layouts},
               {"recognize_normalizations", graph::recognize_normalizations},
               {"absorb_padding", graph::absorb_padding},
-              {"recognize_quantized_products", with(graph::recognize_quantized_products, plan::left_bytes_of(target_))},
+              {"recognize_quantized_products",
+               with(graph::recognize_quantized_products, plan::left_bytes_of(target_))},
               {"keep_weights_narrow", is_gpu ? std::identity() : Pass(graph::keep_weights_narrow)},
               {"fold_scales", graph::fold_scales},
               {"recognize_attention", graph::recognize_attention},
               {"merge_parallel_products", graph::merge_parallel_products},
               {"offload_products", options_.cublas ? with(plan::offload_products, target_) : std::identity()},
-              {"fold_filters", is_gpu ? std::identity() : Pass([&](const auto& input) { return fold_filters(input, is_body); })},
+              {"fold_filters", is_gpu ? std::identity() : Pass([&](const auto& input) {
+                 return fold_filters(input, is_body);
+               })},
+              {"lay_out_trees", is_gpu ? std::identity() : with(plan::lay_out_trees, target_)},
               {"encode_bytes", with(plan::encode_bytes, target_)},
               {"eliminate_common_subexpressions", graph::eliminate_common_subexpressions},
           });
     }
     // A GPU rounds 16-bit floats where they leave a kernel.
     passes.emplace_back("skip_rounding", [&](const graph::Function& input) {
-      return is_gpu ? graph::skip_rounding(input, [&] { return plan::find_stored_values(input); }) : graph::skip_rounding(input);
+      return is_gpu ? graph::skip_rounding(input, [&] { return plan::find_stored_values(input); })
+                    : graph::skip_rounding(input);
     });
     reporter_.begin("optimizing", passes.size());
     dump_graph(function, "input");
@@ -143,6 +152,10 @@ class Compiler {
     for (const graph::Function& function : functions) emitter.add_function(function);
     vm::Program program = emitter.finish();
     model_memory_.copy_out(program.constants);
+    for (size_t i = 0; i < compiled.size(); ++i) {
+      if (!compiled[i].schedule.empty())
+        program.schedules.push_back({kernels.kernels()[i].program.name, compiled[i].schedule});
+    }
     program.absent_nodes = ledger_.absent_from(program.call_sites);
     reporter_.lap("emit bytecode", stopwatch_);
     reporter_.dump("bytecode.txt", [&] { return vm::disassemble(program); });
@@ -152,9 +165,12 @@ class Compiler {
  private:
   graph::Function fold_filters(const graph::Function& function, bool is_body) {
     const auto gives_one_of = [](const graph::ValueSet& values) {
-      return [&](const graph::Node& node) { return std::ranges::any_of(node.outputs, [&](const auto& output) { return values.contains(output); }); };
+      return [&](const graph::Node& node) {
+        return std::ranges::any_of(node.outputs, [&](const auto& output) { return values.contains(output); });
+      };
     };
-    const graph::ValueSet filters = graph::find_constants(function, allowance_, gives_one_of(plan::find_winograd_filters(function)));
+    const graph::ValueSet filters =
+        graph::find_constants(function, allowance_, gives_one_of(plan::find_winograd_filters(function)));
     try {
       return graph::fold_constants({function}, gives_one_of(filters), evaluate_on_host).front();
     } catch (const Error&) {
@@ -174,12 +190,15 @@ class Compiler {
       }
     });
     if (!options_.optimize) return plan::legalize_plainly(function);
-    return recorded_.follow(plan::legalize(function, target_, weights == Weights::Folded ? &constants_ : nullptr));
+    return recorded_.follow(
+        plan::legalize(function, target_, weights == Weights::Folded ? &constants_ : nullptr));
   }
 
   /// After legalization, the operators that are left are those that compute weights.
   static std::vector<graph::Function> fold_constants(std::vector<graph::Function> functions) {
-    return graph::fold_constants(std::move(functions), [](const graph::Node& node) { return !node.op->is_instruction(); }, evaluate_on_host);
+    return graph::fold_constants(
+        std::move(functions), [](const graph::Node& node) { return !node.op->is_instruction(); },
+        evaluate_on_host);
   }
 
   codegen::CompiledKernel compile_one(const KernelSet::Kernel& kernel) const {
@@ -195,9 +214,11 @@ class Compiler {
     if (options_.optimize && !kernel.call->is_scheduled) {
       const tir::Schedule* recorded = recorded_.schedule_of(program);
       tir::Knobs usual;
-      const auto [schedule, made] = recorded != nullptr ? plan::Scheduled{*recorded} : plan::schedule_kernel(*kernel.call, target_, usual);
+      const auto [schedule, made] = recorded != nullptr ? plan::Scheduled{*recorded}
+                                                        : plan::schedule_kernel(*kernel.call, target_, usual);
       for (const plan::Decision& decision : made) decisions.push_back(to_string(decision));
-      reporter_.dump(program.name + ".schedule", [&, &schedule = schedule] { return tir::to_string(schedule.trace()); });
+      reporter_.dump(program.name + ".schedule",
+                     [&, &schedule = schedule] { return tir::to_string(schedule.trace()); });
       program = schedule.function();
       program.name = kernel.program.name;
       scheduler = recorded != nullptr ? vm::Scheduler::Record : vm::Scheduler::Rule;
@@ -210,7 +231,10 @@ class Compiler {
     codegen::CompiledKernel result = codegen::compile_kernel(program, target_, reporter_.dumps());
     reporter_.lap("generate machine code", stopwatch);
     result.scheduler = scheduler;
-    if (std::getenv("DBG")) fmt::print(stderr, "{}: {}\n", program.name, fmt::join(decisions, "; "));
+    for (const std::string& buffer :
+         decisions.empty() || target_.gpu ? std::vector<std::string>() : plan::find_scalar_work(program))
+      decisions.push_back("scalar: " + buffer);
+    result.schedule = std::move(decisions);
     reporter_.dump(program.name + ".ll", [&] { return result.llvm_text; });
     reporter_.dump(program.name + (target_.gpu ? ".ptx" : ".s"), [&] { return result.assembly; });
     return result;

@@ -62,7 +62,8 @@ graph::Function RecordedChoices::follow(const graph::Function& function) {
   graph::Function result{function.name, function.parameters, {}, function.results};
   for (size_t i = 0; i < hashes.size(); ++i) {
     const auto winner = winners_.find(hashes[i]);
-    plan::BuiltKernel built = winner == winners_.end() ? plan::BuiltKernel{{}, function.nodes[i]} : with_knobs(function.nodes[i], winner->second);
+    plan::BuiltKernel built = winner == winners_.end() ? plan::BuiltKernel{{}, function.nodes[i]}
+                                                       : with_knobs(function.nodes[i], winner->second);
     result.nodes.insert(result.nodes.end(), built.constants.begin(), built.constants.end());
     result.nodes.push_back(std::move(built.node));
   }
@@ -112,7 +113,7 @@ RecordUse count_record_use(const vm::Program& program) {
   std::set<uint32_t> all;
   std::set<uint32_t> recorded;
   for (const vm::CallSite& site : program.call_sites) {
-    if (site.phase != 0) continue;
+    if (site.phase != 0 || site.calls_host()) continue;
     all.insert(site.kernel);
     if (site.scheduler == vm::Scheduler::Record) recorded.insert(site.kernel);
   }

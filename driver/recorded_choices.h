@@ -14,7 +14,8 @@ class RecordedChoices {
   /// Reads the database, if the options name one.
   RecordedChoices(const CompileOptions& options, const tir::Target& target);
 
-  /// Takes a legalized function. Builds each kernel that has a record again with its knobs, and replays its trace.
+  /// Takes a legalized function. Builds each kernel that has a record again with its knobs, and replays its
+  /// trace.
   graph::Function follow(const graph::Function& function);
   /// The schedule that a record gave a kernel of a function that went through that pass, or null.
   const tir::Schedule* schedule_of(const tir::Function& kernel) const;

@@ -74,7 +74,8 @@ StageRef Draft::reduce(const std::string& name, const Shape& shape, Reducer redu
   return latest();
 }
 
-StageRef Draft::finish(const Shape& domain, const std::function<Substitution(const Indices&)>& point, const Element& sum) {
+StageRef Draft::finish(const Shape& domain, const std::function<Substitution(const Indices&)>& point,
+                       const Element& sum) {
   const Stage& own_sum = plain.stages().front();
   const Stage& last = plain.stages().back();
   definition.output(definition.scatter(last.output->name, last.output->shape, domain, [&](const Indices& at) {
@@ -84,7 +85,8 @@ StageRef Draft::finish(const Shape& domain, const std::function<Substitution(con
     const Expr value = rewrite(substitute(last.value, values), [&](const Expr& expr) {
       return expr.is(Op::Load) && expr.buffer() == own_sum.output ? sum(at) : expr;
     });
-    return Placed{substitute(last.indices, values), value, last.condition ? substitute(last.condition, values) : Expr()};
+    return Placed{substitute(last.indices, values), value,
+                  last.condition ? substitute(last.condition, values) : Expr()};
   }));
   return latest();
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-// An operator says what is computed. An algorithm is another definition of the same result, which suits a target,
-// together with the schedule for its stages.
+// An operator says what is computed. An algorithm is another definition of the same result, which suits a
+// target, together with the schedule for its stages.
 
 #include <functional>
 #include <unordered_set>
@@ -17,10 +17,12 @@ class Tiling;
 struct Tileable {
   /// The reduction that the result takes one for one.
   StageRef sum;
-  /// The axis of the result along which it can be cut into strips, and what their length should be a multiple of.
+  /// The axis of the result along which it can be cut into strips, and what their length should be a multiple
+  /// of.
   Var strip_axis;
   int64_t strip_step = 1;
-  /// For a product: what a tile's columns must be a multiple of, and the bytes of weights that each column reads.
+  /// For a product: what a tile's columns must be a multiple of, and the bytes of weights that each column
+  /// reads.
   int64_t panel = 0;
   int64_t column_bytes = 0;
 };
@@ -45,8 +47,8 @@ class KernelContext {
   virtual const Target& target() const = 0;
   /// Their names start with "algorithm.", which tells the tuner that they change the program.
   virtual Knobs& knobs() = 0;
-  /// Whether a condition on sizes holds. If only a run can tell, the kernel is built for both answers, and the VM
-  /// launches the version that applies.
+  /// Whether a condition on sizes holds. If only a run can tell, the kernel is built for both answers, and
+  /// the VM launches the version that applies.
   virtual bool specialize(const Expr& condition) = 0;
   virtual bool has_versions() const = 0;
   virtual bool is_constant(const Value& value) const = 0;
@@ -85,7 +87,8 @@ class Draft {
   StageRef latest() const { return StageRef(to_block(definition.latest())); }
   /// Ends with the operator's own last stage, run over `domain`. `point` gives the values of the axes of the
   /// operator's sum there, and `sum` that element.
-  StageRef finish(const Shape& domain, const std::function<Substitution(const Indices&)>& point, const Element& sum);
+  StageRef finish(const Shape& domain, const std::function<Substitution(const Indices&)>& point,
+                  const Element& sum);
   /// The same over the shape of the contraction.
   StageRef finish(const Element& sum);
 

@@ -66,7 +66,8 @@ bool reads_at_own_axes(const Block& reader, const Buffer& buffer, size_t count) 
 std::vector<Access> loads_along(const Block& block, const Var& axis) {
   std::vector<Access> loads = accesses_of(block.body);
   std::erase_if(loads, [&, output = output_of(block)](const Access& access) {
-    return access.buffer == output || std::ranges::none_of(access.indices, [&](const Expr& index) { return uses(index, axis); });
+    return access.buffer == output ||
+           std::ranges::none_of(access.indices, [&](const Expr& index) { return uses(index, axis); });
   });
   return loads;
 }

@@ -13,7 +13,8 @@ Shape extents_of(const std::vector<Axis>& axes) {
   return shape;
 }
 
-/// Finds the factors of a term, and returns it with variables in their place. A dot product may take two steps.
+/// Finds the factors of a term, and returns it with variables in their place. A dot product may take two
+/// steps.
 Expr take_factors(const Expr& term, Contraction& found) {
   if (!term.is(Op::Mul) && !is_dot_product(term.op())) return {};
   if (is_dot_product(term.op()) && !term.operand(1)->touches_data) {
@@ -31,7 +32,9 @@ Expr take_factors(const Expr& term, Contraction& found) {
 
 }  // namespace
 
-Shape Contraction::shape() const { return joined(extents_of(batch), {simplify(product(extents_of(m))), n.extent}); }
+Shape Contraction::shape() const {
+  return joined(extents_of(batch), {simplify(product(extents_of(m))), n.extent});
+}
 
 Shape Contraction::depth() const { return extents_of(k); }
 
@@ -47,7 +50,8 @@ Substitution Contraction::point(const Indices& at, const Indices& within_depth) 
 }
 
 Expr Contraction::multiply(const Expr& left_factor, const Expr& right_factor) const {
-  return substitute(term, {{left_in_term, cast(term.dtype(), left_factor)}, {right_in_term, cast(term.dtype(), right_factor)}});
+  return substitute(term, {{left_in_term, cast(term.dtype(), left_factor)},
+                           {right_in_term, cast(term.dtype(), right_factor)}});
 }
 
 std::optional<Contraction> as_contraction(const Block& block) {
@@ -68,7 +72,8 @@ std::optional<Contraction> as_contraction(const Block& block) {
   }
   const Stmt body = substitute(block.body, units);
   const std::optional<Update> update = as_guarded_update(body);
-  if (!update || update->op != Op::Add || !(found.term = take_factors(update->term, found))) return std::nullopt;
+  if (!update || update->op != Op::Add || !(found.term = take_factors(update->term, found)))
+    return std::nullopt;
 
   if (const Expr condition = as_assignment(body)->condition) {
     if (std::ranges::any_of(found.k, [&](const Axis& axis) { return uses(condition, axis.var); })) {

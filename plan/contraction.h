@@ -6,9 +6,9 @@
 
 namespace ingot::plan {
 
-/// A sum of products, seen as `sum[batch..., row, column] += left[batch..., row, k...] * right[batch..., k...,
-/// column]`. Matrix products, convolutions, einsums and the two halves of attention all are one. The part that an
-/// axis plays is read off which factors use it.
+/// A sum of products, seen as `sum[batch..., row, column] += left[batch..., row, k...] * right[batch...,
+/// k..., column]`. Matrix products, convolutions, einsums and the two halves of attention all are one. The
+/// part that an axis plays is read off which factors use it.
 struct Contraction {
   /// [batch..., rows, columns], where the rows are all points of the axes `m`.
   Shape shape() const;
@@ -18,7 +18,9 @@ struct Contraction {
 
   /// The values of the block's axes at indices within `shape()` and `depth()`.
   Substitution point(const Indices& at, const Indices& within_depth = {}) const;
-  Expr left_at(const Indices& at, const Indices& within_depth) const { return substitute(left, point(at, within_depth)); }
+  Expr left_at(const Indices& at, const Indices& within_depth) const {
+    return substitute(left, point(at, within_depth));
+  }
   Expr right_at(const Indices& head, const Indices& within_depth, const Expr& column) const {
     return substitute(right, point(joined(head, {0, column}), within_depth));
   }
@@ -32,7 +34,8 @@ struct Contraction {
   Axis n;
   /// None has an extent of one, unless it is the only one.
   std::vector<Axis> k;
-  /// The factors, before they are widened. Where a guard left out some of a sum's terms, the left one is zero.
+  /// The factors, before they are widened. Where a guard left out some of a sum's terms, the left one is
+  /// zero.
   Expr left;
   Expr right;
   /// Null, or a condition without which a whole sum is skipped.

@@ -31,7 +31,8 @@ class Footprints {
   }
 
   std::optional<SharedTiles> choose() {
-    if (!std::ranges::all_of(algorithms_, [](const Algorithm& each) { return each.tileable.has_value(); })) return std::nullopt;
+    if (!std::ranges::all_of(algorithms_, [](const Algorithm& each) { return each.tileable.has_value(); }))
+      return std::nullopt;
     SharedTiles shared{.column_bytes = algorithms_.back().tileable->column_bytes};
     for (size_t i = 0; i + 1 < algorithms_.size(); ++i) {
       const std::optional<Link> link = find_link(algorithms_[i]);
@@ -43,7 +44,8 @@ class Footprints {
 
     std::multimap<double, Tile> by_cost;
     for (const Tile& tile : candidates()) {
-      if (const std::optional<double> cycles = cost_of(tile); cycles && *cycles < 0) by_cost.emplace(*cycles, tile);
+      if (const std::optional<double> cycles = cost_of(tile); cycles && *cycles < 0)
+        by_cost.emplace(*cycles, tile);
     }
     for (const auto& [cycles, tile] : by_cost) shared.choices.push_back(tile);
     return by_cost.empty() ? std::nullopt : std::optional(shared);
@@ -61,7 +63,8 @@ class Footprints {
     const Buffer result = output_of(made);
     // It must be a product that is stored at its own axes, so that a part of it is a box of those.
     if (producer.tileable->panel == 0 || result.rank() != made.axes.size() ||
-        accesses_of(made.body).back().indices != Indices(producer.result.spatial.begin(), producer.result.spatial.end()))
+        accesses_of(made.body).back().indices !=
+            Indices(producer.result.spatial.begin(), producer.result.spatial.end()))
       return std::nullopt;
     std::optional<Link> link;
     for (const Block& block : blocks_) {
@@ -71,8 +74,9 @@ class Footprints {
           return &block == &block_of(each.result) || &block == &block_of(each.tileable->sum);
         });
         if (reader == algorithms_.end() || (link && link->indices != access.indices)) return std::nullopt;
-        const bool is_one_for_one = reader->name == producer.name && reader->tileable->panel == producer.tileable->panel &&
-                                    !block.init && block.axes.size() == result.rank() &&
+        const bool is_one_for_one = reader->name == producer.name &&
+                                    reader->tileable->panel == producer.tileable->panel && !block.init &&
+                                    block.axes.size() == result.rank() &&
                                     reads_at_own_axes(block, result, result.rank());
         if (!block.init && !is_one_for_one) return std::nullopt;
         link = {static_cast<size_t>(reader - algorithms_.begin()), block, access.indices, is_one_for_one};
@@ -116,7 +120,8 @@ class Footprints {
       parts[i] = part_read(links_[i], parts[links_[i].reader], result->shape);
       const Expr elements = simplify(product(parts[i]));
       if (!elements.is_integer()) return std::nullopt;
-      bytes += elements.integer() * bytes_of(result->dtype) + algorithms_[i].tileable->column_bytes * parts[i].back().integer();
+      bytes += elements.integer() * bytes_of(result->dtype) +
+               algorithms_[i].tileable->column_bytes * parts[i].back().integer();
 
       const auto whole = static_cast<double>(estimate(simplify(product(result->shape))));
       const double repeated = std::max(tiles * static_cast<double>(elements.integer()) - whole, 0.0);
@@ -151,8 +156,8 @@ class Footprints {
 
 }  // namespace
 
-std::optional<SharedTiles> share_tiles(const std::vector<Algorithm>& algorithms, const std::vector<Stage>& stages,
-                                       const Target& target) {
+std::optional<SharedTiles> share_tiles(const std::vector<Algorithm>& algorithms,
+                                       const std::vector<Stage>& stages, const Target& target) {
   return algorithms.size() < 2 || target.gpu ? std::nullopt : Footprints(algorithms, stages, target).choose();
 }
 

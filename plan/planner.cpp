@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <bit>
 
-
 namespace ingot::plan {
 
 StageRef::StageRef(const Block& block) : buffer(output_of(block)) {
-  for (const Axis& axis : block.axes) (axis.kind == AxisKind::Spatial ? spatial : reduced).push_back(axis.var);
+  for (const Axis& axis : block.axes)
+    (axis.kind == AxisKind::Spatial ? spatial : reduced).push_back(axis.var);
 }
 
 Planner::Planner(const Function& function, const Target& target, Knobs& knobs)

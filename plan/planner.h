@@ -56,7 +56,8 @@ class Planner : public Schedule {
   int64_t lanes(const BlockRef& block) const;
   int64_t lanes(const StageRef& stage) const { return lanes(block(stage)); }
 
-  /// Moves a producer under a loop, where no rule will take it for a root. With a scope, its result lies there.
+  /// Moves a producer under a loop, where no rule will take it for a root. With a scope, its result lies
+  /// there.
   void attach(const BlockRef& block, const LoopRef& loop, const std::string& scope = "");
   void attach(const StageRef& stage, const LoopRef& loop, const std::string& scope = "") {
     attach(block(stage), loop, scope);

@@ -18,9 +18,13 @@ struct Rule {
 };
 
 /// The most specific first, and the one that takes anything last.
-constexpr Rule kCpuRules[] = {{"window", window_rule}, {"row", row_rule}, {"map", map_rule}, {"loops", fallback_rule}};
-constexpr Rule kGpuRules[] = {{"window", gpu::window_rule}, {"row", gpu::row_rule}, {"transpose", gpu::transpose_rule},
-                              {"map", gpu::map_rule},       {"loops", gpu::fallback_rule}};
+constexpr Rule kCpuRules[] = {
+    {"window", window_rule}, {"row", row_rule}, {"map", map_rule}, {"loops", fallback_rule}};
+constexpr Rule kGpuRules[] = {{"window", gpu::window_rule},
+                              {"row", gpu::row_rule},
+                              {"transpose", gpu::transpose_rule},
+                              {"map", gpu::map_rule},
+                              {"loops", gpu::fallback_rule}};
 
 /// Whether the block sits in a nest of its own, with one whole serial loop for each axis.
 bool is_plain_nest(Stmt statement) {
@@ -70,7 +74,9 @@ class KernelScheduler {
   void apply_rules() {
     const bool is_gpu = planner_.target().gpu.has_value();
     std::span<const Rule> rules = is_gpu ? std::span<const Rule>(kGpuRules) : kCpuRules;
-    const auto has_no_points = [&](const BlockRef& block) { return !planner_.is_done(block) && is_empty(planner_.get(block)); };
+    const auto has_no_points = [&](const BlockRef& block) {
+      return !planner_.is_done(block) && is_empty(planner_.get(block));
+    };
     if (std::ranges::any_of(blocks_, has_no_points)) rules = rules.last(is_gpu ? 1 : 0);
     for (const BlockRef& root : blocks_) {
       for (auto rule = rules.begin(); rule != rules.end() && !planner_.is_done(root); ++rule)
@@ -82,7 +88,8 @@ class KernelScheduler {
   Scheduled finish() && { return {std::move(planner_), std::move(decisions_)}; }
 
  private:
-  /// Keeps the steps only if they all succeed. A rule sees only the outline of a program, and a primitive may find more.
+  /// Keeps the steps only if they all succeed. A rule sees only the outline of a program, and a primitive may
+  /// find more.
   bool attempt(const std::string& name, const BlockRef& root, const std::function<bool(Planner&)>& steps) {
     Planner trial = planner_;
     const Knobs before = planner_.knobs();
@@ -114,8 +121,9 @@ class KernelScheduler {
 
 std::string to_string(const Decision& decision) {
   const std::string blocks = fmt::format("{}", fmt::join(decision.blocks, ", "));
-  return decision.refusal.empty() ? fmt::format("{}: {}", decision.schedule, blocks)
-                                  : fmt::format("refused: {} of {}: {}", decision.schedule, blocks, decision.refusal);
+  return decision.refusal.empty()
+             ? fmt::format("{}: {}", decision.schedule, blocks)
+             : fmt::format("refused: {} of {}: {}", decision.schedule, blocks, decision.refusal);
 }
 
 Scheduled schedule_kernel(const graph::CallKernel& call, const Target& target, Knobs& knobs) {

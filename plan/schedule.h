@@ -22,9 +22,9 @@ struct Scheduled {
   std::vector<Decision> decisions;
 };
 
-/// Schedules a kernel with no measuring: by its algorithms if it has any, and the rest by rules that go by the
-/// structure of a block. Every kernel gets a schedule. Throws ScheduleError if a primitive refuses what a turned knob
-/// asked for.
+/// Schedules a kernel with no measuring: by its algorithms if it has any, and the rest by rules that go by
+/// the structure of a block. Every kernel gets a schedule. Throws ScheduleError if a primitive refuses what a
+/// turned knob asked for.
 Scheduled schedule_kernel(const graph::CallKernel& call, const Target& target, Knobs& knobs);
 /// The same for a program that comes with no algorithm.
 Schedule schedule_by_rule(const Function& function, const Target& target);

@@ -24,11 +24,15 @@ Loops Tiling::cut(const Tile& wanted) {
     return tiles_;
   }
   const int64_t choices = shared_ != nullptr ? std::ssize(shared_->choices) : 0;
-  const Tile& tile = choices == 0 ? wanted : shared_->choices[planner_.knobs().choose("region.tile", 1, up_to(choices)) - 1];
+  const Tile& tile =
+      choices == 0 ? wanted : shared_->choices[planner_.knobs().choose("region.tile", 1, up_to(choices)) - 1];
   for (const auto& [axis, extent] : tile) {
-    const bool is_of_matrix = std::ranges::count(result_.spatial.end() - std::min<ptrdiff_t>(2, std::ssize(result_.spatial)), result_.spatial.end(), axis) != 0;
+    const bool is_of_matrix =
+        std::ranges::count(result_.spatial.end() - std::min<ptrdiff_t>(2, std::ssize(result_.spatial)),
+                           result_.spatial.end(), axis) != 0;
     // Every schedule tiles the last two axes further, so those keep a loop within the tile.
-    tiles_.push_back(extent.is_integer(1) && !is_of_matrix ? planner_.loop(axis) : planner_.cut(axis, extent));
+    tiles_.push_back(extent.is_integer(1) && !is_of_matrix ? planner_.loop(axis)
+                                                           : planner_.cut(axis, extent));
   }
   Loops order = tiles_;
   for (const LoopRef& loop : planner_.loops_of(result_.spatial)) {

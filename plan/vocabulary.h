@@ -1,7 +1,7 @@
 #pragma once
 
-// Planning joins the graph's stages to the schedules of tensor programs, and speaks of both unqualified. A plain
-// `Function` is a tensor program.
+// Planning joins the graph's stages to the schedules of tensor programs, and speaks of both unqualified. A
+// plain `Function` is a tensor program.
 
 #include "graph/ir/program.h"
 #include "graph/ops/matmul.h"
@@ -33,6 +33,8 @@ using graph::widen;
 
 inline int64_t bytes_of(DType dtype) { return static_cast<int64_t>(runtime::size_of(dtype)); }
 /// How many tiles cover an extent.
-inline int64_t tiles_in(int64_t extent, int64_t tile) { return (std::max<int64_t>(extent, 1) + tile - 1) / tile; }
+inline int64_t tiles_in(int64_t extent, int64_t tile) {
+  return (std::max<int64_t>(extent, 1) + tile - 1) / tile;
+}
 
 }  // namespace ingot::plan

@@ -1,6 +1,6 @@
 #include "vm/profile_report.h"
 
-#include <array>
+#include <initializer_list>
 
 #include "runtime/core/text.h"
 #include "runtime/io/table.h"
@@ -60,6 +60,13 @@ std::string summarise_nodes(const std::vector<OnnxNode>& nodes) {
   return nodes.size() == 1 ? nodes[0].name : fmt::format("{} +{}", nodes[0].name, nodes.size() - 1);
 }
 
+/// The name of its main schedule, if that was a default one, or "refused".
+std::string scheduled_by(const KernelProfile& kernel) {
+  if (std::ranges::any_of(kernel.schedule, KernelSchedule::is_refusal)) return "refused";
+  return kernel.schedule.empty() ? std::string(name_of(kernel.scheduler))
+                                 : KernelSchedule::word_of(kernel.schedule.front());
+}
+
 std::string kernel_table(const Profile& profile, size_t width) {
   std::vector<Field> fields = cost_fields(profile);
   fields.insert(fields.end(), {{{"spread", Column::Number}, 100},
@@ -70,11 +77,17 @@ std::string kernel_table(const Profile& profile, size_t width) {
   std::vector<Row> rows;
   for (const KernelProfile& kernel : profile.kernels) {
     Row& row = rows.emplace_back(cost_cells(kernel, profile));
-    row.insert(row.end(), {percent(kernel.p90_ms - kernel.p10_ms, kernel.total_ms, 0),
-                           std::string(name_of(kernel.scheduler)), kernel.name, summarise_nodes(kernel.nodes),
-                           kernel.shapes});
+    row.insert(row.end(), {percent(kernel.p90_ms - kernel.p10_ms, kernel.total_ms, 0), scheduled_by(kernel),
+                           kernel.name, summarise_nodes(kernel.nodes), kernel.shapes});
   }
-  return format_fields(fields, rows, width);
+  std::set<std::string> refusals;
+  for (const KernelProfile& kernel : profile.kernels) {
+    for (const std::string& line : kernel.schedule) {
+      if (KernelSchedule::is_refusal(line))
+        refusals.insert(runtime::printable(kernel.name + ": " + line) + "\n");
+    }
+  }
+  return format_fields(fields, rows, width) + runtime::join(refusals, "");
 }
 
 std::string group_table(const Profile& profile, size_t width, const Grouping& grouping) {
@@ -139,14 +152,14 @@ std::string csv_costs(const Cost& cost, const Profile& profile) {
 
 /// An artifact may hold any number.
 template <typename Enum>
-std::string_view name_among(const std::array<std::string_view, 4>& names, Enum value) {
-  return static_cast<size_t>(value) < names.size() ? names[static_cast<size_t>(value)] : "unknown";
+std::string_view name_among(std::initializer_list<std::string_view> names, Enum value) {
+  return static_cast<size_t>(value) < names.size() ? names.begin()[static_cast<size_t>(value)] : "unknown";
 }
 
 }  // namespace
 
 std::string_view name_of(Scheduler scheduler) {
-  return name_among({"none", "rule", "record", "hand"}, scheduler);
+  return name_among({"none", "rule", "record", "hand", "host"}, scheduler);
 }
 std::string_view name_of(Fate fate) { return name_among({"folded", "removed", "bytecode", "lost"}, fate); }
 

@@ -21,7 +21,8 @@ llvm::Value* emit_dot_instruction(llvm::IRBuilder<>& builder, const tir::MatrixI
   llvm::Type* words = left->getType();
   llvm::SmallVector<llvm::Type*, 2> overloads;
   if (Intrinsic::isOverloaded(intrinsic))
-    overloads = {words, llvm::FixedVectorType::get(builder.getInt8Ty(), instruction.depth * instruction.columns)};
+    overloads = {words,
+                 llvm::FixedVectorType::get(builder.getInt8Ty(), instruction.depth * instruction.columns)};
   llvm::Function* function =
       Intrinsic::getDeclaration(builder.GetInsertBlock()->getModule(), intrinsic, overloads);
 

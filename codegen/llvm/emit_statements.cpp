@@ -1,11 +1,9 @@
 // Control flow.
 
+#include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
 #include <algorithm>
-
-#include <llvm/IR/MDBuilder.h>
-
 #include <unordered_set>
 
 #include "codegen/llvm/emitter.h"
@@ -80,8 +78,8 @@ void Emitter::emit_loop(const tir::For& loop, llvm::Value* begin, llvm::Value* e
 }
 
 bool Emitter::divides_by_size(const tir::Expr& expr) {
-  return (expr.is(tir::Op::FloorDiv) || expr.is(tir::Op::FloorMod)) && expr.type() == DType::I64 && !expr->touches_data &&
-         !expr.operand(1).is_integer();
+  return (expr.is(tir::Op::FloorDiv) || expr.is(tir::Op::FloorMod)) && expr.type() == DType::I64 &&
+         !expr->touches_data && !expr.operand(1).is_integer();
 }
 
 std::vector<tir::Expr> Emitter::divide_ahead(const tir::Stmt& statement) {
@@ -106,9 +104,11 @@ void Emitter::emit_branch(const tir::If& branch) {
   llvm::BasicBlock* otherwise = new_block("otherwise");
   llvm::BasicBlock* after = new_block("after");
   // A guard on indices nearly always lets its loops run. Told so, LLVM spills elsewhere than in them.
-  const bool is_likely = !target_.gpu && !branch.condition->touches_data && tir::contains<tir::For>(branch.then);
-  builder_.CreateCondBr(condition, then, otherwise,
-                        is_likely ? llvm::MDBuilder(module_.getContext()).createBranchWeights(15, 1) : nullptr);
+  const bool is_likely =
+      !target_.gpu && !branch.condition->touches_data && tir::contains<tir::For>(branch.then);
+  builder_.CreateCondBr(
+      condition, then, otherwise,
+      is_likely ? llvm::MDBuilder(module_.getContext()).createBranchWeights(15, 1) : nullptr);
   for (const auto& [block, statement] :
        {std::pair(then, branch.then), std::pair(otherwise, branch.otherwise)}) {
     builder_.SetInsertPoint(block);

@@ -34,8 +34,9 @@ class Emitter {
   void emit(const tir::Stmt& statement);
   /// Runs the part [begin, end) of the loop's range, and counts in their type.
   void emit_loop(const tir::For& loop, llvm::Value* begin, llvm::Value* end);
-  /// Makes the divisions by a size that a statement needs, as far as their variables are bound by now. LLVM moves none
-  /// out of a loop or a branch, since for all it knows they may trap. Returns them, to be forgotten after the statement.
+  /// Makes the divisions by a size that a statement needs, as far as their variables are bound by now. LLVM
+  /// moves none out of a loop or a branch, since for all it knows they may trap. Returns them, to be
+  /// forgotten after the statement.
   std::vector<tir::Expr> divide_ahead(const tir::Stmt& statement);
   void emit_branch(const tir::If& branch);
   static void check_symbol(const std::string& name);

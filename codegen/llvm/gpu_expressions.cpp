@@ -5,9 +5,9 @@
 #include <llvm/IR/Module.h>
 
 #include "codegen/llvm/gpu_emitter.h"
-#include "tir/target/instructions.h"
 #include "codegen/llvm/math_functions.h"
 #include "codegen/narrow_indices.h"
+#include "tir/target/instructions.h"
 
 namespace ingot::codegen {
 namespace {
@@ -27,7 +27,8 @@ bool is_dot_of_bytes(const Expr& expr) {
          std::ranges::all_of(expr.operand(0).operands(), is_widened_bytes);
 }
 
-tir::MatrixInstruction find_instruction(const tir::Target& target, Op op, DType left, DType right, int64_t depth) {
+tir::MatrixInstruction find_instruction(const tir::Target& target, Op op, DType left, DType right,
+                                        int64_t depth) {
   for (const tir::MatrixInstruction& row : tir::instructions_of(target)) {
     if (row.op == op && row.left == left && row.right == right && row.depth == depth) return row;
   }
@@ -90,8 +91,10 @@ llvm::Value* GpuEmitter::emit_shuffle(const Expr& expr) {
 /// The instruction takes its fragments as so many 32-bit registers.
 llvm::Value* GpuEmitter::emit_mma(const Expr& expr) {
   const tir::Type left = expr.operand(0).type();
-  const tir::MatrixInstruction instruction = find_instruction(target_, Op::Mma, left.dtype, left.dtype, int64_t{2} * left.lanes);
-  llvm::Function* mma = Intrinsic::getDeclaration(&module_, llvm::Function::lookupIntrinsicID(instruction.intrinsic));
+  const tir::MatrixInstruction instruction =
+      find_instruction(target_, Op::Mma, left.dtype, left.dtype, int64_t{2} * left.lanes);
+  llvm::Function* mma =
+      Intrinsic::getDeclaration(&module_, llvm::Function::lookupIntrinsicID(instruction.intrinsic));
   Values registers;
   for (size_t position = 0; position < expr.operands().size(); ++position) {
     const Expr& fragment = expr.operand(position);
@@ -118,8 +121,10 @@ llvm::Value* GpuEmitter::emit_mma(const Expr& expr) {
 llvm::Value* GpuEmitter::emit_dot_product(const Expr& sum, const Expr& addend) {
   llvm::Type* word = builder_.getInt32Ty();
   const Expr& products = sum.operand(0);
-  const std::string instruction(find_instruction(target_, Op::ReduceAdd, products.operand(0).operand(0).dtype(),
-                                                 products.operand(1).operand(0).dtype(), products.lanes()).intrinsic);
+  const std::string instruction(find_instruction(target_, Op::ReduceAdd,
+                                                 products.operand(0).operand(0).dtype(),
+                                                 products.operand(1).operand(0).dtype(), products.lanes())
+                                    .intrinsic);
   Values operands;
   for (const Expr& factor : products.operands()) {
     operands.push_back(builder_.CreateBitCast(emit(factor.operand(0)), word));

@@ -42,6 +42,21 @@ std::string count_nodes(const vm::Program& program) {
   return accounts.empty() ? "none" : fmt::format("{} ({})", accounts.size(), list_counts(counts));
 }
 
+/// How many kernels each schedule has a part in, and each refusal.
+std::string describe_schedules(const vm::Program& program) {
+  std::map<std::string, size_t> counts;
+  std::string refusals;
+  for (const vm::KernelSchedule& kernel : program.schedules) {
+    std::set<std::string> words;
+    for (const std::string& line : kernel.lines) {
+      words.insert(vm::KernelSchedule::word_of(line));
+      if (vm::KernelSchedule::is_refusal(line)) refusals += field("", kernel.name + ": " + line);
+    }
+    for (const std::string& word : words) ++counts[word];
+  }
+  return counts.empty() ? "" : field("schedules", list_counts(counts)) + refusals;
+}
+
 OnnxReport report_on(const std::string& path) {
   OnnxReport report{frontend::summarize_onnx(path), frontend::query_support(frontend::load_model(path))};
   std::vector<frontend::MissingOperator>& missing = report.summary.missing;
@@ -96,6 +111,8 @@ std::string describe(const vm::Executable& executable) {
   text += field("CPU features", program.cpu_features.empty() ? "none" : join(program.cpu_features, " "));
   text += field("kernels", fmt::format("{} (call sites: {}, machine code: {})", program.kernels.size(),
                                        program.call_sites.size(), format_bytes(program.machine_code.size())));
+  text += describe_schedules(program);
+  if (!program.host_functions.empty()) text += field("host calls", join(host_function_names(program), ", "));
   text += field("constants",
                 fmt::format("{} ({})", program.constants.size(), format_bytes(weight_bytes(program))));
   text += field("ONNX nodes", count_nodes(program));
@@ -124,6 +141,12 @@ std::string describe(const OnnxReport& report) {
   return text + field("imports", support.is_complete() ? "yes" : "no");
 }
 
+std::set<std::string> host_function_names(const vm::Program& program) {
+  std::set<std::string> names;
+  for (const vm::HostFunctionUse& use : program.host_functions) names.insert(use.name);
+  return names;
+}
+
 std::vector<NodeAccount> account_for_nodes(const vm::Program& program) {
   std::vector<NodeAccount> accounts;
   std::map<std::pair<std::string, std::string>, size_t> positions;
@@ -131,7 +154,7 @@ std::vector<NodeAccount> account_for_nodes(const vm::Program& program) {
     if (site.phase > 0) continue;
     for (const vm::OnnxNode& node : site.nodes) {
       const auto [position, is_new] = positions.try_emplace({node.name, node.op_type}, accounts.size());
-      if (is_new) accounts.push_back({node, "kernel"});
+      if (is_new) accounts.push_back({node, site.calls_host() ? "host" : "kernel"});
       accounts[position->second].detail += is_new ? site.name : ", " + site.name;
     }
   }

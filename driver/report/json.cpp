@@ -93,6 +93,7 @@ Json describe_finding(const Finding& finding) {
   object["expected_type"] = difference.expected_type;
   object["actual"] = difference.actual;
   object["expected"] = difference.expected;
+  if (difference.strings) std::tie(object["actual"], object["expected"]) = *difference.strings;
   object["error"] = difference.error;
   return object;
 }
@@ -102,6 +103,8 @@ Json describe_finding(const Finding& finding) {
 std::string to_json(const vm::Executable& executable) {
   const vm::Program& program = executable.program();
   const vm::Signature& first = program.functions.front().signature;
+  Json schedules = Json::object();
+  for (const vm::KernelSchedule& kernel : program.schedules) schedules[kernel.name] = kernel.lines;
   return dump(
       {{"format", "ingot"},
        {"format_version", program.format_version.value_or(vm::kFormatVersion)},
@@ -112,6 +115,8 @@ std::string to_json(const vm::Executable& executable) {
        {"outputs", array_of(first.outputs, describe_parameter)},
        {"kernels", program.kernels.size()},
        {"call_sites", program.call_sites.size()},
+       {"schedules", schedules},
+       {"host_functions", host_function_names(program)},
        {"code_bytes", program.machine_code.size()},
        {"constants", program.constants.size()},
        {"weight_bytes", weight_bytes(program)},

@@ -44,6 +44,7 @@ Json describe_kernels(const vm::Profile& profile) {
                              {"shapes", kernel.shapes},
                              {"scheduled_by", name_of(kernel.scheduler)}},
                             kernel, profile);
+    object["schedule"] = kernel.schedule;
     object["p10_ms"] = kernel.p10_ms;
     object["p90_ms"] = kernel.p90_ms;
     return object;
@@ -150,7 +151,8 @@ vm::KernelProfile read_kernel(const Parsed& object) {
   for (const Parsed& name : list_at(object, "onnx_nodes"))
     kernel.nodes.push_back({name, object.at("onnx_op_types").at(kernel.nodes.size())});
   kernel.shapes = object.at("shapes");
-  kernel.scheduler = parse_name(object.at("scheduled_by"), vm::Scheduler::Hand);
+  kernel.scheduler = parse_name(object.at("scheduled_by"), vm::Scheduler::Host);
+  kernel.schedule = object.value("schedule", kernel.schedule);
   kernel.p10_ms = object.at("p10_ms");
   kernel.p90_ms = object.at("p90_ms");
   return kernel;

@@ -71,8 +71,8 @@ tir::Block to_block(const Stage& stage) {
     combine_together(stage, block);
   } else if (stage.reducer) {
     block.init = tir::Store{stage.output, stage.indices, identity_of(*stage.reducer, stage.value.dtype())};
-    block.body =
-        tir::Store{stage.output, stage.indices, combine(*stage.reducer, stage.output(stage.indices), stage.value)};
+    block.body = tir::Store{stage.output, stage.indices,
+                            combine(*stage.reducer, stage.output(stage.indices), stage.value)};
   } else if (!stage.procedure) {
     block.body = tir::Store{stage.output, stage.indices, stage.value};
   }

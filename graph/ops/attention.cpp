@@ -9,23 +9,24 @@ namespace ingot::graph {
 
 void Attention::define(Definition& definition) const {
   const Elements of(*this, definition);
-  const Buffer products = definition.reduce(
-      "products", joined(of.heads, {of.queries, of.tokens}), Reducer::Sum, {of.depth},
-      [&](const Indices& at, const Indices& k) {
-        return widen(of.query(batch_of(at), rows_of(at), k[0])) * widen(of.key(batch_of(at), at.back(), k[0]));
-      });
+  const Buffer products =
+      definition.reduce("products", joined(of.heads, {of.queries, of.tokens}), Reducer::Sum, {of.depth},
+                        [&](const Indices& at, const Indices& k) {
+                          return widen(of.query(batch_of(at), rows_of(at), k[0])) *
+                                 widen(of.key(batch_of(at), at.back(), k[0]));
+                        });
   const Buffer scores = definition.compute("scores", products->shape, [&](const Indices& at) {
     return of.score(products(at), batch_of(at), rows_of(at), at.back());
   });
   const Buffer shares = Softmax(false).stages(definition, scores);
-  const Buffer sum = definition.reduce(
-      "sum", joined(of.heads, {of.queries, of.width}), Reducer::Sum, {of.tokens},
-      [&](const Indices& at, const Indices& token) {
-        return of.weight(shares(joined(batch_of(at, 1), token)), batch_of(at), rows_of(at)) *
-               widen(of.value(batch_of(at), token[0], at.back()));
-      });
-  definition.output(
-      definition.compute("attention", sum->shape, [&](const Indices& at) { return tir::cast(of.dtype, sum(at)); }));
+  const Buffer sum = definition.reduce("sum", joined(of.heads, {of.queries, of.width}), Reducer::Sum,
+                                       {of.tokens}, [&](const Indices& at, const Indices& token) {
+                                         return of.weight(shares(joined(batch_of(at, 1), token)),
+                                                          batch_of(at), rows_of(at)) *
+                                                widen(of.value(batch_of(at), token[0], at.back()));
+                                       });
+  definition.output(definition.compute("attention", sum->shape,
+                                       [&](const Indices& at) { return tir::cast(of.dtype, sum(at)); }));
 }
 
 Attention::Elements::Elements(const Attention& op, const Definition& definition)
@@ -48,7 +49,8 @@ Expr Attention::Elements::query(const Indices& head, const Expr& query, const Ex
 }
 
 Expr Attention::Elements::key(const Indices& head, const Expr& token, const Expr& element) const {
-  return cached_tokens_ ? cached(kPastKeys, kKeys, head, token, element) : inputs_[kKeys](joined(head, {element, token}));
+  return cached_tokens_ ? cached(kPastKeys, kKeys, head, token, element)
+                        : inputs_[kKeys](joined(head, {element, token}));
 }
 
 Expr Attention::Elements::value(const Indices& head, const Expr& token, const Expr& element) const {
@@ -56,13 +58,15 @@ Expr Attention::Elements::value(const Indices& head, const Expr& token, const Ex
                         : inputs_[kValues](joined(head, {token, element}));
 }
 
-Expr Attention::Elements::score(const Expr& product, const Indices& head, const Expr& query, const Expr& token) const {
+Expr Attention::Elements::score(const Expr& product, const Indices& head, const Expr& query,
+                                const Expr& token) const {
   const Expr scaled = op_.key_scale == 1 ? product : product * tir::like(product, op_.key_scale);
   return evaluate(op_.score, first_operand_, scaled, joined(head, {query, token}));
 }
 
 Expr Attention::Elements::weight(const Expr& share, const Indices& head, const Expr& query) const {
-  return evaluate(op_.weight, first_operand_ + op_.score.arguments.size() - 1, share, joined(head, {query, 0}));
+  return evaluate(op_.weight, first_operand_ + op_.score.arguments.size() - 1, share,
+                  joined(head, {query, 0}));
 }
 
 Expr Attention::Elements::cached(Input past, Input fresh, const Indices& head, const Expr& token,

@@ -7,8 +7,8 @@ namespace ingot::graph {
 /// `weight(softmax(score(query × keys))) × values`. The first inputs are [batch..., queries, depth],
 /// [batch..., depth, keys] and [batch..., keys, width].
 ///
-/// With a cache, the keys and values are its first tokens and then the new ones, each as [batch, heads, tokens,
-/// head size]. Neighbouring heads of queries may share a head of those.
+/// With a cache, the keys and values are its first tokens and then the new ones, each as [batch, heads,
+/// tokens, head size]. Neighbouring heads of queries may share a head of those.
 struct Attention final : Operator {
   /// The last two are there only with a cache. The operands of `score` follow, and then those of `weight`.
   enum Input : uint8_t { kQuery, kKeys, kValues, kPastKeys, kPastValues };
@@ -22,8 +22,8 @@ struct Attention final : Operator {
   double key_scale = 1;
   /// Scaling and masking. Its first argument is the product of a query and a key.
   Elementwise score;
-  /// Its first argument is a result of the softmax. It only scales or clears whole rows of those, so it may as
-  /// well be applied to a row's common factor.
+  /// Its first argument is a result of the softmax. It only scales or clears whole rows of those, so it may
+  /// as well be applied to a row's common factor.
   Elementwise weight;
 };
 

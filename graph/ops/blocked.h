@@ -48,8 +48,8 @@ struct BlockedMatrix {
 /// no change of parameters along it: its rows along that axis, packed.
 std::optional<BlockedMatrix> as_blocked(Builder& builder, const Value& matrix, size_t axis);
 
-/// `left[..., depth]` times a constant matrix that stays as narrow as the model has it. The other inputs are the
-/// parts of a BlockedMatrix whose rows are the product's columns; or with no format, [depth, columns] of
+/// `left[..., depth]` times a constant matrix that stays as narrow as the model has it. The other inputs are
+/// the parts of a BlockedMatrix whose rows are the product's columns; or with no format, [depth, columns] of
 /// 16-bit floats.
 struct NarrowMatMul final : Operator {
   std::string name() const override { return "matmul"; }

@@ -29,10 +29,10 @@ void MatMul::define(Definition& definition) const {
   const Buffer sum =
       definition.reduce("sum", shape, Reducer::Sum, {depth}, [&](const Indices& at, const Indices& k) {
         return multiply(batched(left, batch_of(at), {rows_of(at), k[0]}),
-               batched(right, batch_of(at), {k[0], at.back()}));
+                        batched(right, batch_of(at), {k[0], at.back()}));
       });
-  definition.output(definition.compute("matmul", shape,
-                                       [&](const Indices& at) { return unwiden(left->dtype, sum(at)); }));
+  definition.output(
+      definition.compute("matmul", shape, [&](const Indices& at) { return unwiden(left->dtype, sum(at)); }));
 }
 
 Value matmul(Builder& builder, const Value& left, const Value& right) {

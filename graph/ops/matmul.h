@@ -31,5 +31,4 @@ struct MatMul final : Product {
 /// NumPy's matmul, vectors and broadcasting included.
 Value matmul(Builder& builder, const Value& left, const Value& right);
 
-
 }  // namespace ingot::graph

@@ -131,14 +131,16 @@ void Conv::define(Definition& definition) const {
   const auto group_of = [&](const Indices& at) { return at[pixels.size()]; };
   const auto output_of = [&](const Indices& at) { return group_of(at) * group_outputs + at.back(); };
   const auto term = [&](const Indices& at, const Indices& k) {
-    Guarded element = under_window(input, window, at, k, groups == 1 ? k.back() : group_of(at) * depth + k.back());
+    Guarded element =
+        under_window(input, window, at, k, groups == 1 ? k.back() : group_of(at) * depth + k.back());
     if (is_padded && definition.inputs().size() > 2)
       element = tir::if_else(element.condition, element.value, definition.input(2)({}));
     const Expr factor = weight(joined({groups == 1 ? at.back() : output_of(at), k.back()}, batch_of(k, 1)));
     return Guarded(multiply(element.value, factor), is_padded ? element.condition : Expr());
   };
   const Shape domain = joined(pixels, groups == 1 ? Shape{outputs} : Shape{groups, group_outputs});
-  const Buffer sum = definition.reduce("sum", domain, Reducer::Sum, joined(kernel_shape(window), {depth}), term);
+  const Buffer sum =
+      definition.reduce("sum", domain, Reducer::Sum, joined(kernel_shape(window), {depth}), term);
   definition.output(definition.scatter("conv", joined(pixels, {outputs}), domain, [&](const Indices& at) {
     return Placed{groups == 1 ? at : joined(batch_of(at), {output_of(at)}), unwiden(input->dtype, sum(at))};
   }));

@@ -1,7 +1,8 @@
+#include "graph/passes/attend_to_cache.h"
+
 #include "graph/ir/program.h"
 #include "graph/ops/cache.h"
 #include "graph/ops/movement.h"
-#include "graph/passes/attend_to_cache.h"
 #include "graph/passes/rewriter.h"
 
 namespace ingot::graph {

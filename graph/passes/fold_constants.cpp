@@ -61,16 +61,19 @@ class Selector {
 
 }  // namespace
 
-ValueSet find_constants(const Function& function, Cost& allowance, const std::function<bool(const Node&)>& is_wanted) {
+ValueSet find_constants(const Function& function, Cost& allowance,
+                        const std::function<bool(const Node&)>& is_wanted) {
   Selector selector(allowance);
   ValueSet constants;
   for (const Node& node : function.nodes) {
-    if ((!is_wanted || is_wanted(node)) && selector.take(node)) constants.insert(node.outputs.begin(), node.outputs.end());
+    if ((!is_wanted || is_wanted(node)) && selector.take(node))
+      constants.insert(node.outputs.begin(), node.outputs.end());
   }
   return constants;
 }
 
-std::vector<Function> fold_constants(std::vector<Function> functions, const std::function<bool(const Node&)>& is_constant,
+std::vector<Function> fold_constants(std::vector<Function> functions,
+                                     const std::function<bool(const Node&)>& is_constant,
                                      const Evaluator& evaluate) {
   Function constants;
   ValueSet computed;

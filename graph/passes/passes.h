@@ -18,8 +18,8 @@ Function eliminate_dead_code(Function function);
 Function eliminate_common_subexpressions(const Function& function);
 
 /// Leaves in f32 each 16-bit float that a node computes, up to a result or a cast that the model asks for.
-/// What is only moved, as weights are, stays narrow. So do the values that `find_narrow` gives, which is asked
-/// only if there is anything to do.
+/// What is only moved, as weights are, stays narrow. So do the values that `find_narrow` gives, which is
+/// asked only if there is anything to do.
 Function skip_rounding(const Function& function, const std::function<ValueSet()>& find_narrow = nullptr);
 /// Makes 16-bit floats cross the borders of the function's branches and loops as f32, so that `skip_rounding`
 /// can treat each body by itself.
@@ -35,10 +35,12 @@ inline constexpr Cost kFoldingAllowance{.bytes = 1 << 28, .steps = 1 << 30};
 /// The values that depend on constants alone, and are worth computing ahead. The builder has done the small
 /// cases; these are the weights. A node that costs far more than the data behind it explains is paid for from
 /// `allowance`, or else left for each run to compute. Only nodes that `is_wanted` takes are considered.
-ValueSet find_constants(const Function& function, Cost& allowance, const std::function<bool(const Node&)>& is_wanted = nullptr);
+ValueSet find_constants(const Function& function, Cost& allowance,
+                        const std::function<bool(const Node&)>& is_wanted = nullptr);
 /// Replaces the nodes that `is_constant` takes with their values. They are gathered in one function for
 /// `evaluate` to compile and run, so what several nodes or functions have in common is held once.
-std::vector<Function> fold_constants(std::vector<Function> functions, const std::function<bool(const Node&)>& is_constant,
+std::vector<Function> fold_constants(std::vector<Function> functions,
+                                     const std::function<bool(const Node&)>& is_constant,
                                      const Evaluator& evaluate);
 
 /// Moves transposes down through the operators that do not care about the order of dimensions, until they

@@ -5,9 +5,9 @@
 #include "graph/ops/movement.h"
 #include "graph/ops/reduction.h"
 #include "graph/passes/attend_to_cache.h"
-#include "tir/ir/traverse.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
+#include "tir/ir/traverse.h"
 
 namespace ingot::graph {
 namespace {
@@ -80,8 +80,8 @@ struct Chain {
   std::vector<Value> operands;
 };
 
-/// Whether the expression is `share` times something else, or zero. It may ask whether `share` is NaN, which in
-/// a softmax holds for a whole row or not at all.
+/// Whether the expression is `share` times something else, or zero. It may ask whether `share` is NaN, which
+/// in a softmax holds for a whole row or not at all.
 bool is_proportional(const Expr& expr, const Expr& share) {
   const auto is_free = [&](const Expr& part) { return !tir::uses(part, share); };
   const auto holds = [&](size_t operand) { return is_proportional(expr.operand(operand), share); };
@@ -92,7 +92,8 @@ bool is_proportional(const Expr& expr, const Expr& share) {
     case Op::Float: return expr->number == 0;
     case Op::Cast: return runtime::is_float(expr.dtype()) && holds(0);
     case Op::Mul: return (holds(0) && is_free(expr.operand(1))) || (is_free(expr.operand(0)) && holds(1));
-    case Op::Select: return is_free(tir::rewrite(expr.operand(0), without_tests_for_nan)) && holds(1) && holds(2);
+    case Op::Select:
+      return is_free(tir::rewrite(expr.operand(0), without_tests_for_nan)) && holds(1) && holds(2);
     default: return expr == share;
   }
 }
@@ -101,7 +102,8 @@ bool scales_whole_rows(const Chain& chain) {
   const auto is_same_along_row = [](const Value& operand) {
     return operand.rank() == 0 || operand.shape().back().is_integer(1);
   };
-  return std::ranges::all_of(chain.operands, is_same_along_row) && is_proportional(chain.map.body, chain.map.arguments[0]);
+  return std::ranges::all_of(chain.operands, is_same_along_row) &&
+         is_proportional(chain.map.body, chain.map.arguments[0]);
 }
 
 Value replace(Rewriter& rewriter, const Node& node) {
@@ -114,8 +116,8 @@ Value replace(Rewriter& rewriter, const Node& node) {
   const DType sums = accumulator_of(node.outputs[0].dtype());
   const Chain score(*before);
   const Chain weight(*after);
-  if (accumulator_of(score.map.arguments[0].dtype()) != sums || accumulator_of(score.map.body.dtype()) != sums ||
-      !scales_whole_rows(weight))
+  if (accumulator_of(score.map.arguments[0].dtype()) != sums ||
+      accumulator_of(score.map.body.dtype()) != sums || !scales_whole_rows(weight))
     return {};
 
   for (const std::vector<Node>* chain : {&*after, &*before}) {
@@ -123,8 +125,8 @@ Value replace(Rewriter& rewriter, const Node& node) {
   }
   std::vector<Value> inputs;
   for (const Value& operand : {before->front().inputs[0], before->front().inputs[1], node.inputs[1]}) {
-    inputs.push_back(
-        broadcast_to(rewriter.builder, operand, joined(batch, {rows_of(operand.shape()), operand.shape().back()})));
+    inputs.push_back(broadcast_to(rewriter.builder, operand,
+                                  joined(batch, {rows_of(operand.shape()), operand.shape().back()})));
   }
   Attention op;
   op.score = score.map;

@@ -2,9 +2,9 @@
 
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
+#include "graph/ops/quantized.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
-#include "graph/ops/quantized.h"
 #include "tir/arith/analyzer.h"
 
 namespace ingot::graph {
@@ -78,8 +78,7 @@ Value requantize(Builder& builder, const Node& node, std::optional<DType> stored
     input = apply(builder, Op::Mul, {input, apply(builder, Op::Div, {one, scale})});
     scale = one;
   }
-  if (!stored_bytes || zero_point.dtype() == stored_bytes)
-    return quantize(builder, input, scale, zero_point);
+  if (!stored_bytes || zero_point.dtype() == stored_bytes) return quantize(builder, input, scale, zero_point);
   // What is stored is the type that the dot product takes. Its readers cancel the change back.
   return flip_sign(builder, quantize(builder, input, scale, flip_sign(builder, zero_point)));
 }

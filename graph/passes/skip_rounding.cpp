@@ -37,7 +37,8 @@ Value cast_from_f32(const Value& value, std::vector<Node>& nodes) {
 class RoundingSkipper {
  public:
   RoundingSkipper(const Function& function, ValueSet stored_narrow)
-      : result_{function.name, function.parameters, {}, function.results}, stored_narrow_(std::move(stored_narrow)) {
+      : result_{function.name, function.parameters, {}, function.results},
+        stored_narrow_(std::move(stored_narrow)) {
     for (const Result& result : function.results) results_.insert(result.value);
     for (const Node& node : function.nodes) add(node);
     for (const Result& result : function.results) round(result.value);

@@ -1,9 +1,9 @@
 #include <utility>
 
 #include "graph/ir/instructions.h"
+#include "graph/ops/attention.h"
 #include "graph/ops/cache.h"
 #include "graph/ops/movement.h"
-#include "graph/ops/attention.h"
 #include "graph/passes/passes.h"
 #include "runtime/core/shape.h"
 

@@ -1,9 +1,11 @@
 // Prints how many float32 GFLOP/s one core reaches when it does nothing but multiply and add in registers.
-// The benchmark builds it for the machine that it runs on, with contraction into FMA instructions allowed.
+// It is the profiler's probe, which a benchmark builds for the instruction set that it compares with.
 
 #include <algorithm>
-#include <chrono>
 #include <cstdio>
+
+#include "runtime/platform/stopwatch.h"
+#include "vm/profile/probes.h"
 
 namespace {
 
@@ -23,36 +25,22 @@ constexpr int kChains = 12;
 #endif
 
 // Many short trials, so that some are never interrupted.
-constexpr int kSteps = 100'000;
 constexpr int kTrials = 1'000;
 
 using Vector = float __attribute__((vector_size(kLanes * sizeof(float))));
-
-// The compiler can neither fold what it reads from here nor drop what it writes.
-volatile float opaque = 0.5F;
-
-void multiply_and_add() {
-  const Vector factor = Vector{} + opaque;
-  Vector sums[kChains];
-  for (Vector& sum : sums) sum = Vector{} + opaque;
-  for (int step = 0; step < kSteps; ++step) {
-#pragma GCC unroll 24
-    for (int chain = 0; chain < kChains; ++chain) sums[chain] = sums[chain] * factor + factor;
-  }
-  for (const Vector& sum : sums) {
-    for (int lane = 0; lane < kLanes; ++lane) opaque = sum[lane];
-  }
-}
+using Probe = ingot::vm::Loops<Vector, kChains>;
 
 }  // namespace
 
 int main() {
+  // The compiler can neither foresee the seed nor drop the result.
+  volatile float seed = 0.5F;
+  [[maybe_unused]] volatile float result = 0;
   double best = 0;
   for (int trial = 0; trial < kTrials; ++trial) {
-    const auto start = std::chrono::steady_clock::now();
-    multiply_and_add();
-    const std::chrono::duration<double, std::nano> elapsed = std::chrono::steady_clock::now() - start;
-    best = std::max(best, 2.0 * kLanes * kChains * kSteps / elapsed.count());
+    const ingot::runtime::Stopwatch stopwatch;
+    result = Probe::multiply_and_add(seed);
+    best = std::max(best, Probe::kOperations / stopwatch.seconds() / 1e9);
   }
   std::printf("%.1f\n", best);
 }

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
-from models.common import ZooError, run_program
+from models.common import ROOT, ZooError, run_program
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ def describe_machine(peers: Iterable[str]) -> Machine:
 def build_program(source: str, folder: Path, processor: str, options: Sequence[str] = ()) -> Path:
     """Compiles one of this package's C++ files into `folder`."""
     program = folder / Path(source).stem
-    flags = ["-std=c++20", "-O2", f"-march={processor}", "-ffp-contract=fast", *options]
+    flags = ["-std=c++20", "-O2", f"-march={processor}", "-ffp-contract=fast", f"-I{ROOT}", *options]
     run_program(["c++", *flags, Path(__file__).with_name(source), "-o", program])
     return program
 

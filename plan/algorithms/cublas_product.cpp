@@ -55,8 +55,10 @@ Value call_cublas(Builder& builder, const CublasProduct& product) {
   call.sizes = product.sizes;
   call.is_scheduled = true;
   Value result(graph::ValueInfo{.type = {product.kind.dtype, product.result_shape}});
-  builder.append(
-      {std::make_shared<const graph::CallKernel>(std::move(call)), product.inputs, {result}, builder.origins()});
+  builder.append({std::make_shared<const graph::CallKernel>(std::move(call)),
+                  product.inputs,
+                  {result},
+                  builder.origins()});
   return result;
 }
 

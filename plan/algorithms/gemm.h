@@ -4,8 +4,8 @@
 
 namespace ingot::plan {
 
-/// The width of the panels that suits the draft's contraction. All versions of a kernel get the same, so that they
-/// share their weights.
+/// The width of the panels that suits the draft's contraction. All versions of a kernel get the same, so that
+/// they share their weights.
 int64_t choose_panel(Draft& draft);
 
 /// Panels that are widened from narrower weights are best made one at a time, where they are used.

@@ -4,8 +4,9 @@
 
 namespace ingot::plan {
 
-/// A product of a row or two, split along its depth: that is cut into blocks, and each block's sum is taken several
-/// ways at once, so that no sum waits for the one before it. A task streams one panel through those sums.
+/// A product of a row or two, split along its depth: that is cut into blocks, and each block's sum is taken
+/// several ways at once, so that no sum waits for the one before it. A task streams one panel through those
+/// sums.
 struct SplitK {
   /// Where a term lies. `steps` are within those below.
   struct Point {

@@ -1,5 +1,5 @@
-// Products with weights that are quantized in blocks. Those stay as narrow in memory as the model has them. A few
-// rows widen them in registers; for many, each panel is widened once, into the cache.
+// Products with weights that are quantized in blocks. Those stay as narrow in memory as the model has them. A
+// few rows widen them in registers; for many, each panel is widened once, into the cache.
 
 #include "graph/ops/blocked.h"
 #include "plan/algorithms/algorithms.h"
@@ -19,7 +19,8 @@ Expr power_of_two(const Expr& exponent) {
 
 class NarrowWeights {
  public:
-  NarrowWeights(Draft& draft, const graph::BlockFormat& format) : draft_(draft), contraction_(*draft.contraction), format_(format) {
+  NarrowWeights(Draft& draft, const graph::BlockFormat& format)
+      : draft_(draft), contraction_(*draft.contraction), format_(format) {
     // A few rows need wide panels too, whose sums do not wait for each other.
     constexpr int64_t kManyRows = 120;
     panel_ = choose_tile(draft.target, DType::F32, kManyRows, depth(), contraction_.columns()).columns;
@@ -33,30 +34,34 @@ class NarrowWeights {
   }
 
   Algorithm for_many_rows() {
-    const Panels wide = pack(draft_, "wide", {}, {depth()}, ceil_div(contraction_.columns(), panel_) * panel_, panel_,
-                             [&](const Indices&, const Indices& k, const Expr& column) {
-      const Expr block = floor_div(k[0], format_.block);
-      return format_.element(k[0], words_({}, {floor_div(k[0], format_.codes_in_word())}, column), scales_({}, {block}, column),
-                             zero_point(block, column));
-    });
+    const Panels wide =
+        pack(draft_, "wide", {}, {depth()}, ceil_div(contraction_.columns(), panel_) * panel_, panel_,
+             [&](const Indices&, const Indices& k, const Expr& column) {
+               const Expr block = floor_div(k[0], format_.block);
+               return format_.element(k[0], words_({}, {floor_div(k[0], format_.codes_in_word())}, column),
+                                      scales_({}, {block}, column), zero_point(block, column));
+             });
     draft_.keep_for_run_time(wide.stage);
     return gemm_on_panels(draft_, with_left_packed(draft_, contraction_), wide, Packing::ByPanel);
   }
 
-  /// A weight takes three instructions: a mask, a subtraction and a multiply-add. The code is left where it lies in its
-  /// half of a word, which multiplies it by a power of two, and the left operand is divided by that once. Scales are
-  /// applied to whole blocks.
+  /// A weight takes three instructions: a mask, a subtraction and a multiply-add. The code is left where it
+  /// lies in its half of a word, which multiplies it by a power of two, and the left operand is divided by
+  /// that once. Scales are applied to whole blocks.
   Algorithm for_few_rows() {
     // Enough sums to hide the latency of a multiply-add.
     constexpr int64_t kChains = 8;
     // Words take so many instructions that the processor would not reach the next loads in time.
     constexpr int64_t kAheadBytes = 4096;
     const int64_t blocks = tiles_in(depth().integer(), format_.block);
-    const int64_t ways = std::min(format_.codes_in_word(),
-                                  ways_within(std::min<int64_t>(kChains, draft_.target.vector_registers / 4), panel_, draft_.target));
-    const StageRef divided = draft_.copy("divided", {contraction_.rows(), blocks * format_.block}, [&](const Indices& at) {
-      return if_else(at[1] < depth(), widen(contraction_.left_at({at[0], 0}, {at[1]})), 0) * power_of_two(-shift_of(at[1]));
-    });
+    const int64_t ways = std::min(
+        format_.codes_in_word(),
+        ways_within(std::min<int64_t>(kChains, draft_.target.vector_registers / 4), panel_, draft_.target));
+    const StageRef divided =
+        draft_.copy("divided", {contraction_.rows(), blocks * format_.block}, [&](const Indices& at) {
+          return if_else(at[1] < depth(), widen(contraction_.left_at({at[0], 0}, {at[1]})), 0) *
+                 power_of_two(-shift_of(at[1]));
+        });
     const auto term = [&](const SplitK::Point& at) {
       const Expr word = at.block * format_.words_in_block() + at.steps[0];
       const Expr field = at.steps[1] * ways + at.way;
@@ -66,7 +71,13 @@ class NarrowWeights {
     const auto scaled = [&](const Expr& total, const Expr& block, const Expr& column) {
       return total * cast(DType::F32, scales_({}, {block}, column));
     };
-    return split_k(draft_, {panel_, blocks, ways, {format_.words_in_block(), format_.codes_in_word() / ways}, term, scaled, kAheadBytes});
+    return split_k(draft_, {panel_,
+                            blocks,
+                            ways,
+                            {format_.words_in_block(), format_.codes_in_word() / ways},
+                            term,
+                            scaled,
+                            kAheadBytes});
   }
 
  private:
@@ -77,10 +88,13 @@ class NarrowWeights {
   }
 
   /// Where a code starts in its half of a word.
-  Expr shift_of(const Expr& field) const { return floor_mod(field, format_.codes_in_word() / 2) * format_.bits; }
+  Expr shift_of(const Expr& field) const {
+    return floor_mod(field, format_.codes_in_word() / 2) * format_.bits;
+  }
 
-  /// `code - zero point`, exactly, times the power of two of the code's place. Under the exponent of 2^23, a float's
-  /// last bit stands for one, so a code needs no conversion: its bits are simply added to that number.
+  /// `code - zero point`, exactly, times the power of two of the code's place. Under the exponent of 2^23, a
+  /// float's last bit stands for one, so a code needs no conversion: its bits are simply added to that
+  /// number.
   Expr centred_in_place(const Expr& word, const Expr& field, const Expr& zero_point) const {
     const Expr exponent = reinterpret(DType::U32, power_of_two(kFractionBits));
     const auto in_place = [&](const Expr& code) {

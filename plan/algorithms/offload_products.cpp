@@ -41,7 +41,8 @@ class Offloader {
   explicit Offloader(const tir::Gpu& gpu) : gpu_(gpu) {}
 
   Value operator()(graph::Rewriter& rewriter, const Node& node) {
-    std::optional<CublasProduct> product = node.as<graph::MatMul>() ? start(rewriter, node) : extend(rewriter, node);
+    std::optional<CublasProduct> product =
+        node.as<graph::MatMul>() ? start(rewriter, node) : extend(rewriter, node);
     if (!product) return {};
     Value result = call_cublas(rewriter.builder, *product);
     offloaded_[result] = std::move(*product);

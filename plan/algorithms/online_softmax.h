@@ -22,7 +22,8 @@ struct OnlineSoftmax {
     int64_t queries_that_skip = 0;
     /// Whether `weights` and `part` are stages, or else are computed where they are read.
     bool stores_parts = true;
-    /// Defines a product, first that of queries and keys and then that of weights and values, and returns its sums.
+    /// Defines a product, first that of queries and keys and then that of weights and values, and returns its
+    /// sums.
     std::function<StageRef(const Contraction&)> multiply;
   };
 

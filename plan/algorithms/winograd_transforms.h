@@ -45,13 +45,12 @@ inline Line transform_output(const Line& p, int64_t m) {
 /// Element `index` of the transform of `element(0)`, ..., `element(length - 1)`. The choice vanishes once the
 /// loop over `index` is unrolled.
 inline Expr transformed(Transform transform, int64_t m, const Expr& index, int64_t length,
-                 const std::function<Expr(int64_t)>& element) {
+                        const std::function<Expr(int64_t)>& element) {
   Line line;
   for (int64_t i = 0; i < length; ++i) line.push_back(element(i));
   const Line results = transform(line, m);
   Expr chosen = results.back();
-  for (int64_t i = std::ssize(results) - 1; i-- > 0;)
-    chosen = select(equal(index, i), results[i], chosen);
+  for (int64_t i = std::ssize(results) - 1; i-- > 0;) chosen = select(equal(index, i), results[i], chosen);
   return chosen;
 }
 

@@ -19,7 +19,8 @@ void arrange_depth(Planner& planner, const Block& sum, ProductLoops& loops) {
   }
   const Expr steps = planner.extent(depth.back());
   std::vector<int64_t> factors{2, 3, 4};
-  std::erase_if(factors, [&](int64_t factor) { return !steps.is_integer() || steps.integer() % factor != 0; });
+  std::erase_if(factors,
+                [&](int64_t factor) { return !steps.is_integer() || steps.integer() % factor != 0; });
   loops.unroll = planner.knobs().choose("product.unroll", 1, factors);
   if (loops.unroll == 1) return;
   const auto [groups, step] = planner.split(depth.back(), loops.unroll);
@@ -31,9 +32,11 @@ void arrange_depth(Planner& planner, const Block& sum, ProductLoops& loops) {
 Substitution first_point(const Planner& planner, const BlockRef& block, const LoopRef& loop) {
   const Loops around = planner.loops(block);
   Substitution first;
-  for (auto inner = std::ranges::find(around, loop) + 1; inner != around.end(); ++inner) first[planner.get(*inner).var] = 0;
+  for (auto inner = std::ranges::find(around, loop) + 1; inner != around.end(); ++inner)
+    first[planner.get(*inner).var] = 0;
   Substitution point;
-  for (const Axis& axis : planner.get(block).axes) point[axis.var] = simplify(substitute(axis.binding, first));
+  for (const Axis& axis : planner.get(block).axes)
+    point[axis.var] = simplify(substitute(axis.binding, first));
   return point;
 }
 
@@ -48,32 +51,37 @@ PanelProduct sum_panels(Draft& draft, const Shape& shape, const Shape& depth, in
 }
 
 PanelProduct sum_panels(Draft& draft, const Contraction& contraction, const Panels& right) {
-  return sum_panels(draft, contraction.shape(), contraction.depth(), right.width, [&](const Indices& at, const Indices& k) {
-    return Guarded(contraction.multiply(contraction.left_at(at, k), right(batch_of(at), k, at.back())),
-                   contraction.guard ? substitute(contraction.guard, contraction.point(at)) : Expr());
-  });
+  return sum_panels(
+      draft, contraction.shape(), contraction.depth(), right.width, [&](const Indices& at, const Indices& k) {
+        return Guarded(contraction.multiply(contraction.left_at(at, k), right(batch_of(at), k, at.back())),
+                       contraction.guard ? substitute(contraction.guard, contraction.point(at)) : Expr());
+      });
 }
 
 int64_t choose_tile_rows(Planner& planner, const PanelProduct& product) {
   constexpr int64_t kMostRows = 16;
   const Expr rows = planner.extent(product.sum.m());
   const DType dtype = product.sum.buffer->dtype;
-  const int64_t most = std::min({kMostRows, ample_estimate(rows), most_tile_rows(planner.target(), dtype, product.panel)});
+  const int64_t most =
+      std::min({kMostRows, ample_estimate(rows), most_tile_rows(planner.target(), dtype, product.panel)});
   std::vector<int64_t> heights = up_to(most);
   std::erase_if(heights, [&](int64_t height) { return 2 * height < most; });
-  return planner.knobs().choose("product.rows", choose_tile_for_panel(planner.target(), dtype, rows, product.panel).rows, heights);
+  return planner.knobs().choose(
+      "product.rows", choose_tile_for_panel(planner.target(), dtype, rows, product.panel).rows, heights);
 }
 
-ProductLoops tile_product(Planner& planner, const PanelProduct& product, const StageRef& consumer, int64_t tile_rows,
-                          TileOrder order) {
+ProductLoops tile_product(Planner& planner, const PanelProduct& product, const StageRef& consumer,
+                          int64_t tile_rows, TileOrder order) {
   const StageRef& sum = product.sum;
   const Block definition = planner.get(planner.block(sum));
   const int64_t lanes = planner.lanes(sum);
   // The last panel is padded, so it is computed in full and only its stores are guarded.
   planner.pad(sum.n(), product.panel);
 
-  ProductLoops loops{product, tile_rows, planner.cut(consumer.m(), tile_rows), planner.cut(consumer.n(), product.panel)};
-  const Loops tiles = order == TileOrder::PanelsOutside ? Loops{loops.panels, loops.row_tiles} : Loops{loops.row_tiles, loops.panels};
+  ProductLoops loops{product, tile_rows, planner.cut(consumer.m(), tile_rows),
+                     planner.cut(consumer.n(), product.panel)};
+  const Loops tiles = order == TileOrder::PanelsOutside ? Loops{loops.panels, loops.row_tiles}
+                                                        : Loops{loops.row_tiles, loops.panels};
   loops.tile = tiles.back();
   planner.reorder(tiles + planner.loops_of({consumer.m(), consumer.n()}));
   planner.attach(sum, loops.tile, "local");
@@ -122,7 +130,8 @@ void prefetch_epilogue(Planner& planner, const ProductLoops& loops, const StageR
   accesses.push_back(accesses_of(epilogue.body).back());
   std::vector<Buffer> done = planner.function().temporaries;
   for (const Access& access : accesses) {
-    if (std::ranges::count(done, access.buffer) != 0 || std::ranges::any_of(access.indices, [](const Expr& index) { return index->touches_data; }))
+    if (std::ranges::count(done, access.buffer) != 0 ||
+        std::ranges::any_of(access.indices, [](const Expr& index) { return index->touches_data; }))
       continue;
     done.push_back(access.buffer);
     for (int64_t row = 0; row < loops.rows; ++row) {

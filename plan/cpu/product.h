@@ -37,15 +37,16 @@ enum class TileOrder : uint8_t { RowsOutside, PanelsOutside };
 /// Asks a knob for the height of a register tile.
 int64_t choose_tile_rows(Planner& planner, const PanelProduct& product);
 /// Tiles the last two axes of `consumer`, and computes the product in registers for each tile.
-ProductLoops tile_product(Planner& planner, const PanelProduct& product, const StageRef& consumer, int64_t tile_rows,
-                          TileOrder order);
+ProductLoops tile_product(Planner& planner, const PanelProduct& product, const StageRef& consumer,
+                          int64_t tile_rows, TileOrder order);
 
 /// The load of the right operand, at the first iteration of the loops within `loop`.
 Access first_of_panel(const Planner& planner, const StageRef& sum, const LoopRef& loop);
-/// Makes the tiles that share a panel bring into cache, a part each, what lies `distance` elements further on.
+/// Makes the tiles that share a panel bring into cache, a part each, what lies `distance` elements further
+/// on.
 void prefetch_next_panel(Planner& planner, const ProductLoops& loops, const Expr& distance);
-/// Makes each tile start by asking for what its consumer will load and store. The rows lie too far apart for the
-/// hardware to foresee them.
+/// Makes each tile start by asking for what its consumer will load and store. The rows lie too far apart for
+/// the hardware to foresee them.
 void prefetch_epilogue(Planner& planner, const ProductLoops& loops, const StageRef& consumer);
 
 }  // namespace ingot::plan

@@ -82,7 +82,8 @@ bool row_rule(Planner& planner, const BlockRef& root) {
 
   Loops rows = planner.own_loops(root);
   rows.resize(*rank);
-  const std::vector<BlockRef> steps = rows.empty() ? std::vector<BlockRef>() : row_producers(planner, root, *rank);
+  const std::vector<BlockRef> steps =
+      rows.empty() ? std::vector<BlockRef>() : row_producers(planner, root, *rank);
   for (const BlockRef& step : steps) planner.attach(step, rows.back());
   double work = 0;
   for (const BlockRef& step : steps) work += vectorize_row(planner, step, *rank);

@@ -38,7 +38,8 @@ void cut_channels(Planner& planner, const StageRef& result, int64_t tile_channel
   std::vector<int64_t> counts = up_to(kTilesInTask);
   std::erase_if(counts, [&](int64_t count) { return channels.integer() / tile_channels % count != 0; });
   const int64_t tiles = planner.knobs().choose("window.block_tiles", counts.back(), counts);
-  tile.emplace(tile.end() - (planner.knobs().toggle("window.blocks_outside", false) ? 1 : 0), result.n(), tiles * tile_channels);
+  tile.emplace(tile.end() - (planner.knobs().toggle("window.blocks_outside", false) ? 1 : 0), result.n(),
+               tiles * tile_channels);
 }
 
 struct WindowTile {
@@ -71,7 +72,8 @@ WindowTile choose_window_tile(Planner& planner, const Block& reduction, int64_t 
 /// Unrolls the window's last loop if it is short, and perhaps the one before it.
 void unroll_cells(Planner& planner, Loops cells) {
   const auto ends_within = [&](int64_t most) {
-    return !cells.empty() && planner.extent(cells.back()).is_integer() && planner.extent(cells.back()).integer() <= most;
+    return !cells.empty() && planner.extent(cells.back()).is_integer() &&
+           planner.extent(cells.back()).integer() <= most;
   };
   if (!ends_within(7)) return;
   planner.unroll(cells.back());
@@ -110,9 +112,12 @@ void schedule_window(Planner& planner, Tiling& tiling, const StageRef& result, c
   unroll_cells(planner, cells);
 
   auto work = static_cast<double>(registers.positions * tiles_in(registers.channels, lanes));
-  for (const LoopRef& loop : is_image ? cells + inner : cells) work *= static_cast<double>(ample_estimate(planner.extent(loop)));
+  for (const LoopRef& loop : is_image ? cells + inner : cells)
+    work *= static_cast<double>(ample_estimate(planner.extent(loop)));
   // The peeled loops stay whole inside a task, and so do the rows of a strip.
-  const auto is_within_tile = [&](const Var& axis) { return std::ranges::count(tiles, planner.loop(axis)) == 0; };
+  const auto is_within_tile = [&](const Var& axis) {
+    return std::ranges::count(tiles, planner.loop(axis)) == 0;
+  };
   for (const Var& axis : has_positions ? result.batch() : std::vector<Var>()) {
     if (is_within_tile(axis)) work *= static_cast<double>(ample_estimate(planner.extent(planner.loop(axis))));
   }
@@ -125,7 +130,8 @@ bool window_rule(Planner& planner, const BlockRef& root) {
   const Block definition = planner.get(*reduction);
   const size_t rank = spatial_rank(definition);
   const auto is_long_row = [&](size_t axis) {
-    return ample_estimate(definition.axes[axis].extent) >= planner.lanes(*reduction) && is_contiguous_along(definition, axis);
+    return ample_estimate(definition.axes[axis].extent) >= planner.lanes(*reduction) &&
+           is_contiguous_along(definition, axis);
   };
   if (rank == 0 || (!is_long_row(rank - 1) && is_long_row(definition.axes.size() - 1))) return false;
   const StageRef result(planner.get(root));

@@ -5,9 +5,10 @@
 // On tensor cores the schedule has the same shape, with the threads of a warp laid out as `mma` wants them.
 // It holds for any order of rows, columns and depth, so a thread's box can stay dense and its loads wide.
 
+#include "plan/gpu/product.h"
+
 #include <algorithm>
 
-#include "plan/gpu/product.h"
 #include "plan/gpu/gpu_rules.h"
 #include "tir/ir/hints.h"
 
@@ -24,10 +25,12 @@ int64_t vector_length(const Product& product) { return kVectorBytes / bytes_of(p
 
 /// Each thread reads its part of a tile into registers once, for all the products that need it.
 void read_into_registers(Planner& planner, const Product& product, size_t side, const LoopRef& loop) {
-  const BlockRef copy = planner.cache_read(planner.block(product.sum), product.operands[side].buffer->name, "local");
+  const BlockRef copy =
+      planner.cache_read(planner.block(product.sum), product.operands[side].buffer->name, "local");
   planner.attach(copy, loop);
   const StageRef tile(planner.get(copy));
-  planner.unroll(planner.vectorize_by(planner.fuse(planner.loops_of({tile.m(), tile.n()})), vector_length(product)));
+  planner.unroll(
+      planner.vectorize_by(planner.fuse(planner.loops_of({tile.m(), tile.n()})), vector_length(product)));
 }
 
 /// Computes the sums of one thread, which have been attached to it.
@@ -37,10 +40,12 @@ void sum_tiles(Planner& planner, const Product& product, const ProductTile& tile
   const LoopRef column = planner.loop(product.sum.n());
   const LoopRef steps = planner.cut(depth, tile.depth);
   // Two `mma` share one load of 16 bytes.
-  const int64_t run = tile.mma_depth > 0 ? std::min(tile.depth, 64 / bytes_of(product.dtype)) : dot_length(product);
+  const int64_t run =
+      tile.mma_depth > 0 ? std::min(tile.depth, 64 / bytes_of(product.dtype)) : dot_length(product);
   const LoopRef runs = planner.cut(depth, run);
   const LoopRef k = planner.loop(depth);
-  planner.reorder(run > 1 && tile.mma_depth == 0 ? Loops{steps, runs, row, column, k} : Loops{steps, runs, k, row, column});
+  planner.reorder(run > 1 && tile.mma_depth == 0 ? Loops{steps, runs, row, column, k}
+                                                 : Loops{steps, runs, k, row, column});
   if (tile.mma_depth == 0) {
     for (size_t side = 0; side < 2; ++side) read_into_registers(planner, product, side, runs);
   }
@@ -68,26 +73,33 @@ Product sum_operands(Draft& draft, const Contraction& contraction) {
   const Expr padded = draft.definition.size(ceil_div(length, step) * step);
 
   const auto operand = [&](const std::string& name, const Expr& extent, const auto& element) {
-    const StageRef stage = draft.copy(name, joined(batch_of(shape), {extent, padded}), [&](const Indices& at) {
-      const Expr value = element(batch_of(at), unflatten_index(at.back(), contraction.depth()), rows_of(at));
-      return padded == length ? value : if_else(at.back() < length, value, like(value, 0));
-    });
+    const StageRef stage =
+        draft.copy(name, joined(batch_of(shape), {extent, padded}), [&](const Indices& at) {
+          const Expr value =
+              element(batch_of(at), unflatten_index(at.back(), contraction.depth()), rows_of(at));
+          return padded == length ? value : if_else(at.back() < length, value, like(value, 0));
+        });
     draft.definition.latest().keeps_dtype = true;
     return stage;
   };
-  const StageRef left = operand("left", rows_of(shape), [&](const Indices& batch, const Indices& k, const Expr& row) {
-    return contraction.left_at(joined(batch, {row, 0}), k);
-  });
-  // Windows overlap, so what leads up to an image is better done once than in every fetch. That is not so for the few
-  // channels of a photograph, which make no vector either way.
+  const StageRef left =
+      operand("left", rows_of(shape), [&](const Indices& batch, const Indices& k, const Expr& row) {
+        return contraction.left_at(joined(batch, {row, 0}), k);
+      });
+  // Windows overlap, so what leads up to an image is better done once than in every fetch. That is not so for
+  // the few channels of a photograph, which make no vector either way.
   constexpr int64_t kFewestChannels = 16;
-  if (contraction.k.size() > 1 && ample_estimate(contraction.depth().back()) >= kFewestChannels) draft.definition.latest().reads_per_element = 0;
-  const StageRef right = operand("right", shape.back(), std::bind_front(&Contraction::right_at, &contraction));
+  if (contraction.k.size() > 1 && ample_estimate(contraction.depth().back()) >= kFewestChannels)
+    draft.definition.latest().reads_per_element = 0;
+  const StageRef right =
+      operand("right", shape.back(), std::bind_front(&Contraction::right_at, &contraction));
   for (const StageRef& stage : {left, right}) draft.keep_for_run_time(stage);
 
-  const StageRef sum = draft.reduce("sum", shape, Reducer::Sum, {padded}, [&](const Indices& at, const Indices& k) {
-    return contraction.multiply(left(joined(batch_of(at), {rows_of(at), k[0]})), right(joined(batch_of(at), {at.back(), k[0]})));
-  });
+  const StageRef sum =
+      draft.reduce("sum", shape, Reducer::Sum, {padded}, [&](const Indices& at, const Indices& k) {
+        return contraction.multiply(left(joined(batch_of(at), {rows_of(at), k[0]})),
+                                    right(joined(batch_of(at), {at.back(), k[0]})));
+      });
   return {{left, right}, sum, dtype};
 }
 
@@ -98,8 +110,8 @@ void pad_product(Planner& planner, const Product& product, const ProductTile& ti
   }
 }
 
-Loops tile_product(Planner& planner, const Product& product, const StageRef& consumer, const ProductTile& tile,
-                   const std::function<LoopRef(const LoopRef&)>& place) {
+Loops tile_product(Planner& planner, const Product& product, const StageRef& consumer,
+                   const ProductTile& tile, const std::function<LoopRef(const LoopRef&)>& place) {
   const Block result = planner.get(planner.block(consumer));
   Loops tiles = planner.loops_of(consumer.batch());
   Loops threads;
@@ -156,8 +168,8 @@ void arrange_operand(Planner& planner, const Product& product, size_t side, cons
   // The pieces that the threads of a warp read at one time lie side by side.
   const int64_t box = tile.thread[side];
   const int64_t dot = dot_length(product);
-  const int64_t piece = tile.mma_depth > 0 ? static_cast<int64_t>(side) + 1
-                                           : std::min(box, vector_length(product) / dot);
+  const int64_t piece =
+      tile.mma_depth > 0 ? static_cast<int64_t>(side) + 1 : std::min(box, vector_length(product) / dot);
   if (tile.mma_depth == 0) positions.push_back(dot > 1 ? floor_div(k, dot) : Expr(k));
   if (piece < box)
     positions.insert(positions.end(), {floor_div(floor_mod(x, box), piece), floor_div(x, box)});

@@ -6,9 +6,9 @@
 
 namespace ingot::plan::gpu {
 
-/// The stages of `sum[batch..., row, column] += left[batch..., row, k] * right[batch..., column, k]`. Each operand is a
-/// stage of its own, which is computed a tile at a time into shared memory. So whatever leads up to it (a transpose,
-/// a window, a mask) happens as it is fetched.
+/// The stages of `sum[batch..., row, column] += left[batch..., row, k] * right[batch..., column, k]`. Each
+/// operand is a stage of its own, which is computed a tile at a time into shared memory. So whatever leads up
+/// to it (a transpose, a window, a mask) happens as it is fetched.
 struct Product {
   /// Side 0 goes with rows and 1 with columns, here and below.
   static const Var& axis(const StageRef& stage, size_t side) { return side == 0 ? stage.m() : stage.n(); }
@@ -50,10 +50,11 @@ ProductTile usual_product_tile(const Planner& planner, const Product& product, s
 /// Rounds the operands and the sums up to whole tiles. Only the consumer then needs a guard.
 void pad_product(Planner& planner, const Product& product, const ProductTile& tile);
 
-/// Shares out the consumer's last two axes, and computes the sums in registers from tiles in shared memory. `place` is
-/// given the innermost loop over threads, and returns the loop in which to compute the sums. The result is the
-/// consumer's loops over the batch and the tiles.
-Loops tile_product(Planner& planner, const Product& product, const StageRef& consumer, const ProductTile& tile,
+/// Shares out the consumer's last two axes, and computes the sums in registers from tiles in shared memory.
+/// `place` is given the innermost loop over threads, and returns the loop in which to compute the sums. The
+/// result is the consumer's loops over the batch and the tiles.
+Loops tile_product(Planner& planner, const Product& product, const StageRef& consumer,
+                   const ProductTile& tile,
                    const std::function<LoopRef(const LoopRef&)>& place = std::identity());
 /// Makes the threads of the block fill an operand's tile together.
 void fetch_together(Planner& planner, const Product& product, size_t side, const ProductTile& tile);

@@ -1,11 +1,10 @@
 // The choice of a product's tile.
 
-#include "plan/gpu/product.h"
-#include "plan/gpu/gpu_rules.h"
-
 #include <algorithm>
 #include <cmath>
 
+#include "plan/gpu/gpu_rules.h"
+#include "plan/gpu/product.h"
 #include "tir/arith/estimate.h"
 
 namespace ingot::plan::gpu {
@@ -118,8 +117,8 @@ ProductTile choose_product_tile(const Planner& planner, const Product& product, 
   tile.thread[1] = choose_thread("gpu_product.thread_columns", 1, kWarpSize / across, 512 / across);
 
   if (tile.mma_depth == 0) {
-    const bool is_by_rows =
-        first_step(planner.get(planner.block(consumer)), planner.position(consumer.m()), Access::Kind::Write) == 1;
+    const bool is_by_rows = first_step(planner.get(planner.block(consumer)), planner.position(consumer.m()),
+                                       Access::Kind::Write) == 1;
     tile.rows_first = knobs.toggle("gpu_product.rows_first", is_by_rows);
   }
   tile.is_double_buffered = knobs.toggle("gpu_product.double_buffer", true);

@@ -14,7 +14,8 @@ std::optional<std::set<size_t>> dimensions_tested(const Expr& condition, const E
   const std::vector<Expr> tests = conjuncts(condition);
   size_t found = 0;
   for (size_t i = 0; i < load.operands().size(); ++i) {
-    const auto count = std::ranges::count(tests, load.operand(i) >= 0) + std::ranges::count(tests, load.operand(i) < load.buffer()->shape[i]);
+    const auto count = std::ranges::count(tests, load.operand(i) >= 0) +
+                       std::ranges::count(tests, load.operand(i) < load.buffer()->shape[i]);
     if (count > 0) dimensions.insert(i);
     found += count;
   }
@@ -25,8 +26,8 @@ std::optional<std::set<size_t>> dimensions_tested(const Expr& condition, const E
 bool move_channels_out(Contraction& contraction, const Expr& load) {
   constexpr int64_t kFewChannels = 4;
   std::vector<Axis>& k = contraction.k;
-  const bool are_few = k.size() > 1 && k.back().extent.is_integer() && k.back().extent.integer() <= kFewChannels &&
-                       load.operands().back() == k.back().var;
+  const bool are_few = k.size() > 1 && k.back().extent.is_integer() &&
+                       k.back().extent.integer() <= kFewChannels && load.operands().back() == k.back().var;
   if (are_few) std::rotate(k.begin(), k.end() - 1, k.end());
   return are_few;
 }
@@ -37,8 +38,8 @@ Expr Panels::operator()(const Indices& batch, const Indices& k, const Expr& colu
   return stage(joined(joined(batch, {floor_div(column, width)}), joined(k, {floor_mod(column, width)})));
 }
 
-Panels pack(Draft& draft, const std::string& name, const Shape& batch, const Shape& depth, const Expr& columns,
-            int64_t width, const Panels::Element& element) {
+Panels pack(Draft& draft, const std::string& name, const Shape& batch, const Shape& depth,
+            const Expr& columns, int64_t width, const Panels::Element& element) {
   const Shape shape = joined(joined(batch, {ceil_div(columns, width)}), joined(depth, {width}));
   const StageRef stage = draft.copy(name, shape, [&](const Indices& at) {
     const auto panel = at.begin() + std::ssize(batch);
@@ -50,8 +51,8 @@ Panels pack(Draft& draft, const std::string& name, const Shape& batch, const Sha
 }
 
 Panels pack_right(Draft& draft, const Contraction& contraction, int64_t width) {
-  return pack(draft, "packed", batch_of(contraction.shape()), contraction.depth(), contraction.columns(), width,
-              std::bind_front(&Contraction::right_at, &contraction));
+  return pack(draft, "packed", batch_of(contraction.shape()), contraction.depth(), contraction.columns(),
+              width, std::bind_front(&Contraction::right_at, &contraction));
 }
 
 void schedule_packing(Planner& planner, const Panels& panels, const std::optional<LoopRef>& tile) {
@@ -68,7 +69,8 @@ void schedule_packing(Planner& planner, const Panels& panels, const std::optiona
   if (tile) return;
   const auto depth = axes.begin() + static_cast<ptrdiff_t>(panels.batch_rank) + 1;
   auto work = static_cast<double>(panels.width) / 2;
-  for (auto axis = depth; axis + 1 != axes.end(); ++axis) work *= static_cast<double>(ample_estimate(planner.extent(*axis)));
+  for (auto axis = depth; axis + 1 != axes.end(); ++axis)
+    work *= static_cast<double>(ample_estimate(planner.extent(*axis)));
   parallelize(planner, planner.loops_of({axes.begin(), depth}), work);
 }
 
@@ -82,7 +84,8 @@ Contraction with_left_packed(Draft& draft, Contraction contraction) {
   if (move_channels_out(contraction, load)) layout = graph::inverse(graph::channels_last(source.rank()));
   if (!has_border && !draft.loads_short_floats(load)) return contraction;
 
-  const std::optional<std::set<size_t>> padded = has_border ? dimensions_tested(left.operand(0), load) : std::set<size_t>();
+  const std::optional<std::set<size_t>> padded =
+      has_border ? dimensions_tested(left.operand(0), load) : std::set<size_t>();
   if (!padded || (has_border && !variables_of(left.operand(2)).empty())) return contraction;
   std::vector<Sweep> sweeps;
   for (const std::vector<Axis>* axes : {&contraction.batch, &contraction.m, &contraction.k}) {

@@ -33,8 +33,8 @@ Value pack_words(Builder& builder, const Value& input, size_t axis) {
         Indices from = at;
         from[axis] = at[axis] * count + part;
         const Expr element = cast(DType::I32, source(from)) & ((int64_t{1} << bits) - 1);
-        const Expr placed = if_else(from[axis] < source->shape[axis],
-                                         apply(Op::ShiftLeft, {element, part * bits}), 0);
+        const Expr placed =
+            if_else(from[axis] < source->shape[axis], apply(Op::ShiftLeft, {element, part * bits}), 0);
         word = word ? word | placed : placed;
       }
       return word;
@@ -77,13 +77,16 @@ class ByteProduct {
     if (const std::optional<MatrixInstruction> instruction = choose_instruction(left, right, target)) {
       const Quantized rows = with_bytes(builder_, left, instruction->left);
       const Quantized weights = with_bytes(builder_, right, instruction->right);
-      if (are_separable(rows.zero_point, weights.zero_point)) return with_zero_points_after(*instruction, rows, weights);
+      if (are_separable(rows.zero_point, weights.zero_point))
+        return with_zero_points_after(*instruction, rows, weights);
     }
     if (target.gpu) return {};
     // Any CPU can multiply two 16-bit integers by two exactly, and those have room for the zero points.
     const auto shorts = [&](const Quantized& numbers) {
       const Value wide = cast(builder_, numbers.data, DType::I16);
-      return numbers.zero_point ? apply(builder_, Op::Sub, {wide, cast(builder_, numbers.zero_point, DType::I16)}) : wide;
+      return numbers.zero_point
+                 ? apply(builder_, Op::Sub, {wide, cast(builder_, numbers.zero_point, DType::I16)})
+                 : wide;
     };
     const Value left_words = as_words(builder_, shorts(left));
     return multiply(Op::DotShorts, left_words, pack_words(builder_, shorts(right), depth_.front()), {});
@@ -91,11 +94,13 @@ class ByteProduct {
 
  private:
   /// The best one that is exact for these operands. Among equals, one that takes them as they are.
-  std::optional<MatrixInstruction> choose_instruction(const Quantized& left, const Quantized& right, const Target& target) const {
+  std::optional<MatrixInstruction> choose_instruction(const Quantized& left, const Quantized& right,
+                                                      const Target& target) const {
     std::optional<MatrixInstruction> best;
     for (const MatrixInstruction& row : instructions_of(target)) {
-      const bool is_exact = row.largest_right == 0 || (right.data.dtype() == row.right &&
-                                                       lies_within(builder_, right.data, -row.largest_right, row.largest_right));
+      const bool is_exact = row.largest_right == 0 ||
+                            (right.data.dtype() == row.right &&
+                             lies_within(builder_, right.data, -row.largest_right, row.largest_right));
       if (!graph::is_byte(row.left) || !is_exact) continue;
       const bool takes_them = row.left == left.data.dtype() && row.right == right.data.dtype();
       if (!best || (takes_them && row.op == best->op)) best = row;
@@ -109,40 +114,49 @@ class ByteProduct {
     return is_single(left) && (conv_->groups == 1 ? varies_only_along(right, depth_.size() + 1) : !right);
   }
 
-  /// Σ (a - y)(b - z) = (Σ a b - y Σ b) - z Σ (a - y), where a convolution's padding counts as y. The last sum is
-  /// the product with a column of ones, and Σ b folds if b is constant.
+  /// Σ (a - y)(b - z) = (Σ a b - y Σ b) - z Σ (a - y), where a convolution's padding counts as y. The last
+  /// sum is the product with a column of ones, and Σ b folds if b is constant.
   Value with_zero_points_after(const MatrixInstruction& instruction, Quantized left, const Quantized& right) {
-    if (left.zero_point && is_single(left.zero_point)) left.zero_point = reshape(builder_, left.zero_point, {});
+    if (left.zero_point && is_single(left.zero_point))
+      left.zero_point = reshape(builder_, left.zero_point, {});
     const bool in_words = instruction.takes_words();
     const Value rows = in_words ? as_words(builder_, left.data) : left.data;
     Value padding = conv_ != nullptr ? left.zero_point : Value();
     if (padding && in_words) {
       constexpr int64_t kFourOnes = 0x0101'0101;
-      padding = map(builder_, "padding", {padding}, [](const std::vector<Expr>& x) { return (cast(DType::I32, x[0]) & 0xff) * kFourOnes; });
+      padding = map(builder_, "padding", {padding},
+                    [](const std::vector<Expr>& x) { return (cast(DType::I32, x[0]) & 0xff) * kFourOnes; });
     }
     const auto centred_times = [&](const Value& bytes) {
-      const Value total = multiply(instruction.op, rows, in_words ? pack_words(builder_, bytes, depth_.front()) : bytes, padding);
+      const Value total = multiply(instruction.op, rows,
+                                   in_words ? pack_words(builder_, bytes, depth_.front()) : bytes, padding);
       if (!left.zero_point) return total;
-      const Value sums = reduce(builder_, cast(builder_, bytes, DType::I32), graph::Reduce::Kind::Sum, depth_, true);
+      const Value sums =
+          reduce(builder_, cast(builder_, bytes, DType::I32), graph::Reduce::Kind::Sum, depth_, true);
       return less_zero_point(builder_, total, left.zero_point, by_column(sums));
     };
     if (!right.zero_point) return centred_times(right.data);
     Shape column = right.data.shape();
     column[columns_] = 1;
-    const Value row_sums = centred_times(generate(builder_, "ones", column, [dtype = instruction.right](const Indices&) { return constant(dtype, 1); }));
+    const Value row_sums =
+        centred_times(generate(builder_, "ones", column,
+                               [dtype = instruction.right](const Indices&) { return constant(dtype, 1); }));
     return less_zero_point(builder_, centred_times(right.data), by_column(right.zero_point), row_sums);
   }
 
   Value multiply(Op op, const Value& left, const Value& right, const Value& padding) {
     const auto emit = [&](auto product) {
       product.multiply = std::bind_front(multiply_by, op);
-      return builder_.emit(std::move(product), padding ? std::vector{left, right, padding} : std::vector{left, right});
+      return builder_.emit(std::move(product),
+                           padding ? std::vector{left, right, padding} : std::vector{left, right});
     };
     return conv_ != nullptr ? emit(*conv_) : emit(graph::MatMul());
   }
 
   /// Gives a value that varies along the right operand's columns alone the shape to broadcast to the result.
-  Value by_column(const Value& value) { return conv_ != nullptr ? reshape(builder_, value, {product(value.shape())}) : value; }
+  Value by_column(const Value& value) {
+    return conv_ != nullptr ? reshape(builder_, value, {product(value.shape())}) : value;
+  }
 
   Builder& builder_;
   const Conv* conv_;
@@ -164,7 +178,9 @@ bool is_worth_encoding(const Node& node) {
 
 graph::Function encode_bytes(const graph::Function& function, const Target& target) {
   return graph::Rewriter::run(function, [&](graph::Rewriter& rewriter, const Node& node) {
-    const auto bytes = node.as<graph::Product>() && is_worth_encoding(node) ? byte_operands(rewriter.builder, node) : std::nullopt;
+    const auto bytes = node.as<graph::Product>() && is_worth_encoding(node)
+                           ? byte_operands(rewriter.builder, node)
+                           : std::nullopt;
     return bytes ? ByteProduct(rewriter.builder, node).encode(bytes->first, bytes->second, target) : Value();
   });
 }

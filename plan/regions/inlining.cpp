@@ -76,7 +76,8 @@ bool is_free(const Stage& map, const Stage& reader, const Indices& indices) {
 /// Whether the reader would outgrow the limits. A map may mention each of its indices many times.
 bool is_too_large(const Stage& map, const Stage& reader, const std::vector<Indices>& reads) {
   const auto is_tangled = [&](const Expr& index) {
-    return graph::size_of(index) > kLargestIndex && graph::size_of(analyzer_for(reader).simplify(index)) > kLargestIndex;
+    return graph::size_of(index) > kLargestIndex &&
+           graph::size_of(analyzer_for(reader).simplify(index)) > kLargestIndex;
   };
   size_t size = graph::size_of(reader.value);
   for (const Indices& read : reads) {
@@ -101,7 +102,8 @@ bool should_inline(const Stage& map, std::span<const Stage> later) {
       // Mentions of one element share its evaluation.
       if (std::find(reads.begin(), read, *read) != read) continue;
       all_free = all_free && is_free(map, reader, *read);
-      evaluations += reader.reads_per_element > 0 ? reader.reads_per_element * points_of(map) : points_of(reader);
+      evaluations +=
+          reader.reads_per_element > 0 ? reader.reads_per_element * points_of(map) : points_of(reader);
     }
   }
   return all_free || evaluations < 1.5 * points_of(map);
@@ -115,7 +117,8 @@ std::vector<Stage> inline_maps(std::vector<Stage> stages) {
   for (const bool only_literals : {true, false}) {
     for (size_t i = stages.size() - 1; i-- > 0;) {
       const std::span later = std::span(stages).subspan(i + 1);
-      if (!is_map(stages[i]) || (only_literals && !stages[i].value.operands().empty()) || !should_inline(stages[i], later))
+      if (!is_map(stages[i]) || (only_literals && !stages[i].value.operands().empty()) ||
+          !should_inline(stages[i], later))
         continue;
       for (Stage& reader : later) reader = with_inlined(reader, stages[i]);
       stages.erase(stages.begin() + static_cast<ptrdiff_t>(i));

@@ -23,8 +23,7 @@ bool can_overwrite(const Buffer& input, const std::vector<Stage>& stages) {
   for (const Stage& stage : stages) {
     for (const Access& read : accesses_of(stage.value)) {
       if (read.buffer != input) continue;
-      if (&stage != &last ||
-          !analyzer.can_prove_equal(flatten_index(read.indices, input->shape), written))
+      if (&stage != &last || !analyzer.can_prove_equal(flatten_index(read.indices, input->shape), written))
         return false;
     }
   }
@@ -36,7 +35,8 @@ bool can_overwrite(const Buffer& input, const std::vector<Stage>& stages) {
 
 /// An operator that is defined by a function.
 struct DefinedBy final : graph::Operator {
-  DefinedBy(std::string label, std::function<void(Definition&)> body) : label(std::move(label)), body(std::move(body)) {}
+  DefinedBy(std::string label, std::function<void(Definition&)> body)
+      : label(std::move(label)), body(std::move(body)) {}
   std::string name() const override { return label; }
   void define(Definition& definition) const override { body(definition); }
 
@@ -50,7 +50,8 @@ DefinedBy operator_for(const Stage& map, const std::vector<Buffer>& sources) {
             definition.output(definition.compute("packed", map.output->shape, [&](const Indices& at) {
               return rewrite(value_at(map, at), [&](const Expr& expr) {
                 if (!expr.is(Op::Load)) return expr;
-                return definition.input(std::ranges::find(sources, expr.buffer()) - sources.begin())(expr.operands());
+                return definition.input(std::ranges::find(sources, expr.buffer()) -
+                                        sources.begin())(expr.operands());
               });
             }));
           }};
@@ -58,7 +59,8 @@ DefinedBy operator_for(const Stage& map, const std::vector<Buffer>& sources) {
 
 class KernelBuilder final : KernelContext {
  public:
-  KernelBuilder(std::shared_ptr<const Region> region, Version version, Knobs knobs) : region_(*region), knobs_(std::move(knobs)) {
+  KernelBuilder(std::shared_ptr<const Region> region, Version version, Knobs knobs)
+      : region_(*region), knobs_(std::move(knobs)) {
     call_.region = std::move(region);
     call_.version = std::move(version);
   }
@@ -71,7 +73,8 @@ class KernelBuilder final : KernelContext {
     for (const Node& map : region_.prologue) stages_.push_back(stages_of(map, *map.op).front());
     for (const Chain& chain : region_.chains) add_chain(chain);
     if (is_fusable_) stages_ = inline_maps(std::move(stages_));
-    if (call_.algorithms.size() == region_.chains.size()) call_.shared_tiles = share_tiles(call_.algorithms, stages_, target());
+    if (call_.algorithms.size() == region_.chains.size())
+      call_.shared_tiles = share_tiles(call_.algorithms, stages_, target());
 
     std::vector<Buffer> parameters = take_inputs();
     for (size_t i = 0; is_fusable_ && i < parameters.size(); ++i) {
@@ -124,7 +127,8 @@ class KernelBuilder final : KernelContext {
     define(node, op, definition);
     for (size_t i = 0; i < node.outputs.size(); ++i) buffers_[node.outputs[i]] = definition.outputs()[i];
     merge(result_.node.origins, node.origins);
-    const bool is_named = &node == &region_.chains.back().anchor || node.as<graph::Reshape>() || std::ranges::count(words_, op.name()) != 0;
+    const bool is_named = &node == &region_.chains.back().anchor || node.as<graph::Reshape>() ||
+                          std::ranges::count(words_, op.name()) != 0;
     if (!is_named && words_.size() < kMostWords) words_.push_back(op.name());
     return fit_to_kernel(definition, node);
   }
@@ -144,12 +148,14 @@ class KernelBuilder final : KernelContext {
     Stage last = std::move(stages.back());
     stages.pop_back();
     for (Stage& stage : stages) {
-      if (call_.algorithms.size() == algorithms || !compute_ahead(stage, chain.anchor)) stages_.push_back(std::move(stage));
+      if (call_.algorithms.size() == algorithms || !compute_ahead(stage, chain.anchor))
+        stages_.push_back(std::move(stage));
     }
 
     std::unordered_map<Buffer, Element> at_hand;
     if (!chain.epilogue.empty()) at_hand[last.output] = {last.indices, last.value};
-    for (const auto& [node, placement] : chain.epilogue) extend(last, stages_of(node, *node.op).front(), placement, at_hand);
+    for (const auto& [node, placement] : chain.epilogue)
+      extend(last, stages_of(node, *node.op).front(), placement, at_hand);
     if (!is_last) keep_in_own_order(last);
     stages_.push_back(std::move(last));
   }
@@ -158,7 +164,8 @@ class KernelBuilder final : KernelContext {
     Buffer& buffer = buffers_[value];
     if (buffer) return buffer;
     Definition scratch = new_definition({});
-    if (is_fusable_ && value->data && value->data->size() == 1 && !runtime::is_narrow(value.dtype())) {
+    const bool has_literals = !runtime::is_narrow(value.dtype()) && value.dtype() != DType::String;
+    if (is_fusable_ && value->data && value->data->size() == 1 && has_literals) {
       const Expr element = simplify(cast(value.dtype(), known_elements(value)->front()));
       buffer = scratch.compute("literal", value.shape(), [&](const Indices&) { return element; });
       stages_.push_back(scratch.stages()[0]);
@@ -169,11 +176,17 @@ class KernelBuilder final : KernelContext {
     return buffer;
   }
 
-  /// If a stored map reads only constants, makes it a node of its own, which folds, and an input of the kernel.
+  /// If a stored map reads only constants, makes it a node of its own, which folds, and an input of the
+  /// kernel.
   bool compute_ahead(const Stage& stage, const Node& anchor) {
-    if (!is_map(stage) || !stage.annotations.contains(hint::kStored) || run_time_stages.contains(stage.axes.front().var)) return false;
-    const auto is_size = [&](const Var& variable) { return std::ranges::count(stage.indices, variable) == 0; };
-    if (!graph::static_shape(stage.output->shape) || std::ranges::any_of(variables_of(stage.value), is_size)) return false;
+    if (!is_map(stage) || !stage.annotations.contains(hint::kStored) ||
+        run_time_stages.contains(stage.axes.front().var))
+      return false;
+    const auto is_size = [&](const Var& variable) {
+      return std::ranges::count(stage.indices, variable) == 0;
+    };
+    if (!graph::static_shape(stage.output->shape) || std::ranges::any_of(variables_of(stage.value), is_size))
+      return false;
     Node node{.origins = anchor.origins};
     std::vector<Buffer> sources;
     for (const Access& load : accesses_of(stage.value)) {
@@ -205,8 +218,8 @@ class KernelBuilder final : KernelContext {
     return buffers;
   }
 
-  /// Gives each index check a code that is its own within the kernel, and a message that names its node. Loads
-  /// from an earlier chain go to where that has left its result.
+  /// Gives each index check a code that is its own within the kernel, and a message that names its node.
+  /// Loads from an earlier chain go to where that has left its result.
   std::vector<Stage> fit_to_kernel(const Definition& definition, const Node& node) {
     std::vector<Stage> stages = definition.stages();
     const auto fit = [&, earlier = call_.failures.size()](const Expr& expr) {
@@ -228,9 +241,12 @@ class KernelBuilder final : KernelContext {
   }
 
   /// The anchor's last stage keeps its loops, and comes to write what `map` would have made of its result.
-  static void extend(Stage& last, const Stage& map, const Placement& placement, std::unordered_map<Buffer, Element>& at_hand) {
+  static void extend(Stage& last, const Stage& map, const Placement& placement,
+                     std::unordered_map<Buffer, Element>& at_hand) {
     const std::vector<Access> reads = accesses_of(map.value);
-    const Buffer& source = std::ranges::find_if(reads, [&](const Access& read) { return at_hand.contains(read.buffer); })->buffer;
+    const Buffer& source = std::ranges::find_if(reads, [&](const Access& read) {
+                             return at_hand.contains(read.buffer);
+                           })->buffer;
     last.output = map.output;
     last.indices = placement.apply(at_hand.at(source).indices, source->shape, map.output->shape);
     last.value = rewrite(value_at(map, last.indices), [&](const Expr& expr) {
@@ -239,8 +255,8 @@ class KernelBuilder final : KernelContext {
     at_hand[map.output] = {last.indices, last.value};
   }
 
-  /// Stores a result that stays in the kernel at the stage's own axes, if that moves no element. A strip of an image
-  /// is then a range of a product's rows.
+  /// Stores a result that stays in the kernel at the stage's own axes, if that moves no element. A strip of
+  /// an image is then a range of a product's rows.
   void keep_in_own_order(Stage& stage) {
     stage.annotations[hint::kStored] = "true";
     Analyzer analyzer;
@@ -251,7 +267,8 @@ class KernelBuilder final : KernelContext {
       shape.push_back(axis.extent);
       axes.push_back(axis.var);
     }
-    if (stage.condition || !analyzer.can_prove_equal(flatten_index(stage.indices, stage.output->shape), flatten_index(axes, shape)))
+    if (stage.condition || !analyzer.can_prove_equal(flatten_index(stage.indices, stage.output->shape),
+                                                     flatten_index(axes, shape)))
       return;
     const Buffer stored(unique("part"), stage.output->dtype, shape);
     reordered_[std::exchange(stage.output, stored)] = stored;
@@ -292,9 +309,11 @@ BuiltKernel rebuild_kernel(const Node& node, Knobs knobs) {
   call.condition = old.condition;
   call.versions = old.versions;
   std::erase_if(call.reusable_inputs, [&](size_t index) {
-    return std::ranges::none_of(old.reusable_inputs, [&](size_t was) { return node.inputs[was] == built.node.inputs[index]; });
+    return std::ranges::none_of(old.reusable_inputs,
+                                [&](size_t was) { return node.inputs[was] == built.node.inputs[index]; });
   });
-  built.node = {std::make_shared<const RegionCall>(std::move(call)), built.node.inputs, node.outputs, node.origins, node.tensors};
+  built.node = {std::make_shared<const RegionCall>(std::move(call)), built.node.inputs, node.outputs,
+                node.origins, node.tensors};
   return built;
 }
 

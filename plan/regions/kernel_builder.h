@@ -6,7 +6,8 @@
 
 namespace ingot::plan {
 
-/// The conditions on sizes that a kernel's algorithms asked about, each with the answer that it was built for.
+/// The conditions on sizes that a kernel's algorithms asked about, each with the answer that it was built
+/// for.
 using Version = std::vector<std::pair<Expr, bool>>;
 
 /// The call of a region's kernel, with what it takes to schedule that and to build it again.
@@ -27,7 +28,8 @@ struct BuiltKernel {
   Node node;
 };
 
-/// Builds one version of a region's kernel. Any condition that `version` does not answer is taken not to hold.
+/// Builds one version of a region's kernel. Any condition that `version` does not answer is taken not to
+/// hold.
 BuiltKernel build_kernel(std::shared_ptr<const Region> region, Version version = {}, Knobs knobs = {});
 /// Builds a node's kernel again with other knobs. The new node can take its place.
 BuiltKernel rebuild_kernel(const Node& node, Knobs knobs);

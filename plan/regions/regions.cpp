@@ -29,8 +29,12 @@ struct Group {
 
 class RegionFinder {
  public:
-  RegionFinder(const graph::Function& function, std::shared_ptr<const Target> target, const graph::ValueSet& constants)
-      : nodes_(function.nodes), target_(std::move(target)), constants_(constants), group_of_(nodes_.size(), kNone) {
+  RegionFinder(const graph::Function& function, std::shared_ptr<const Target> target,
+               const graph::ValueSet& constants)
+      : nodes_(function.nodes),
+        target_(std::move(target)),
+        constants_(constants),
+        group_of_(nodes_.size(), kNone) {
     for (size_t i = 0; i < nodes_.size(); ++i) {
       const Node& node = nodes_[i];
       const bool has_no_kernel = node.op->is_instruction() || constants.contains(node.outputs[0]);
@@ -54,7 +58,8 @@ class RegionFinder {
     }
     for (size_t i = 0; i < nodes_.size(); ++i) {
       // A reshape of what is in memory anyway costs nothing as a view.
-      const bool is_view = nodes_[i].as<graph::Reshape>() && leader_of(i) != i && group_producing(nodes_[i].inputs[0]) != group_of_[i];
+      const bool is_view = nodes_[i].as<graph::Reshape>() && leader_of(i) != i &&
+                           group_producing(nodes_[i].inputs[0]) != group_of_[i];
       if (!is_view) continue;
       std::erase(groups_[group_of_[i]].nodes, i);
       start_group(i);
@@ -130,8 +135,8 @@ class RegionFinder {
     return result;
   }
 
-  /// Joins the group that gives a value to the one that alone reads it. The largest values have the most to gain, and
-  /// so the first choice.
+  /// Joins the group that gives a value to the one that alone reads it. The largest values have the most to
+  /// gain, and so the first choice.
   void join_anchors() {
     std::multimap<int64_t, Value, std::greater<>> by_size;
     for (const Group& group : groups_) {
@@ -143,12 +148,18 @@ class RegionFinder {
     for (const auto& [elements, value] : by_size) {
       const std::set<size_t>& users = users_[value];
       const size_t target = users.empty() || users.contains(kNone) ? kNone : group_of_[*users.begin()];
-      if (target == kNone || !std::ranges::all_of(users, [&](size_t user) { return group_of_[user] == target; })) continue;
+      if (target == kNone ||
+          !std::ranges::all_of(users, [&](size_t user) { return group_of_[user] == target; }))
+        continue;
       Group& producer = groups_[group_producing(value)];
       Group& reader = groups_[target];
       // This spares most pairs the building of a kernel.
-      const bool may_pay = classes_[*users.begin()] == FusionClass::Map ? is_product(reader) : elements > target_->level2_bytes / bytes_of(value.dtype());
-      if (!may_pay || classes_[reader.anchors.back()] != FusionClass::Anchor || producer.anchors.size() + reader.anchors.size() > kMostAnchors) continue;
+      const bool may_pay = classes_[*users.begin()] == FusionClass::Map
+                               ? is_product(reader)
+                               : elements > target_->level2_bytes / bytes_of(value.dtype());
+      if (!may_pay || classes_[reader.anchors.back()] != FusionClass::Anchor ||
+          producer.anchors.size() + reader.anchors.size() > kMostAnchors)
+        continue;
 
       Group both = producer;
       both.nodes.insert(both.nodes.end(), reader.nodes.begin(), reader.nodes.end());
@@ -199,8 +210,9 @@ class RegionFinder {
       return start_group(node);
     }
     Group& group = groups_[target];
-    if (classes_[group.anchors.back()] == FusionClass::Opaque || nodes_[group.anchors.back()].as<graph::Reshape>() ||
-        group.nodes.size() >= kMostNodes || count_operands(group) >= kMostOperands) {
+    if (classes_[group.anchors.back()] == FusionClass::Opaque ||
+        nodes_[group.anchors.back()].as<graph::Reshape>() || group.nodes.size() >= kMostNodes ||
+        count_operands(group) >= kMostOperands) {
       return start_group(node);
     }
     group_of_[node] = target;
@@ -230,7 +242,8 @@ std::vector<Region> find_regions(const graph::Function& function, const std::sha
 
 graph::ValueSet find_stored_values(const graph::Function& function) {
   graph::ValueSet stored;
-  for (const Region& region : find_regions(function, nullptr, {})) stored.insert(region.outputs().begin(), region.outputs().end());
+  for (const Region& region : find_regions(function, nullptr, {}))
+    stored.insert(region.outputs().begin(), region.outputs().end());
   return stored;
 }
 

@@ -7,8 +7,8 @@
 
 namespace ingot::plan {
 
-/// A node that gives loops to a kernel, and the maps that are computed on each of its results while that is still
-/// in a register, with where each puts the element.
+/// A node that gives loops to a kernel, and the maps that are computed on each of its results while that is
+/// still in a register, with where each puts the element.
 struct Chain {
   const Node& last() const { return epilogue.empty() ? anchor : epilogue.back().first; }
 
@@ -29,8 +29,8 @@ struct Region {
 
   /// The maps that feed the chains, in order.
   std::vector<Node> prologue;
-  /// Each feeds a later one, and only the last one's result is used outside. Where there is no anchor, the last map
-  /// stands for one.
+  /// Each feeds a later one, and only the last one's result is used outside. Where there is no anchor, the
+  /// last map stands for one.
   std::vector<Chain> chains;
   /// Null for the operators' own definitions, with no algorithms.
   std::shared_ptr<const Target> target;
@@ -39,12 +39,13 @@ struct Region {
   std::optional<Destination> destination;
 };
 
-/// Divides a function's nodes into regions, in an order in which they can run. `constants` are the values that will
-/// be folded. Each of their nodes is a region of its own, as is an instruction, and a reshape that can be a view.
+/// Divides a function's nodes into regions, in an order in which they can run. `constants` are the values
+/// that will be folded. Each of their nodes is a region of its own, as is an instruction, and a reshape that
+/// can be a view.
 ///
-/// Each anchor first takes the longest chain of one-to-one maps that follows it, as its epilogue. It then takes in
-/// the anchors that feed it alone, where `share_tiles` sees a gain. Each map that is left joins the region that
-/// holds all its users.
+/// Each anchor first takes the longest chain of one-to-one maps that follows it, as its epilogue. It then
+/// takes in the anchors that feed it alone, where `share_tiles` sees a gain. Each map that is left joins the
+/// region that holds all its users.
 std::vector<Region> find_regions(const graph::Function& function, const std::shared_ptr<const Target>& target,
                                  const graph::ValueSet& constants);
 

@@ -8,6 +8,8 @@
 #include <nanobind/stl/vector.h>
 
 #include "driver/session/held_model.h"
+#include "frontend/onnx/element_types.h"
+#include "frontend/operators/custom.h"
 #include "python/bindings/arrays.h"
 #include "python/bindings/gil.h"
 #include "python/bindings/inputs.h"
@@ -41,6 +43,11 @@ void bind_declaration(nb::module_& module) {
       .def_prop_ro("is_optional", [](const OnnxParameter& self) { return self.type.is_optional; })
       .def_prop_ro("is_sequence", [](const OnnxParameter& self) { return self.type.is_sequence; })
       .def_prop_ro("shape", [](const OnnxParameter& self) { return self.type.shape; })
+      .def_prop_ro(
+          "key_dtype",
+          [](const OnnxParameter& self) {
+            return self.type.key_type == 0 ? "" : numpy_name(frontend::dtype_from_onnx(self.type.key_type));
+          })
       .def_prop_ro("dtype", [](const OnnxParameter& self) {
         return self.type.element_type == 0 ? "" : numpy_name(self.type.dtype());
       });
@@ -87,6 +94,10 @@ void bind_held_model(nb::module_& module) {
   module.def("initializer_names", [](const Source& source) {
     return without_gil([&] { return driver::initializer_names(load(source)); });
   });
+  module.def("uses_custom_operators", [](const Source& source) {
+    return frontend::has_custom_operators() &&
+           without_gil([&] { return frontend::uses_custom_operators(load(source)); });
+  });
   const auto make = [](HeldModel* self, const Source& source, const std::string& folder) {
     new (self) HeldModel(without_gil([&] { return HeldModel(load(source), folder); }));
   };
@@ -98,12 +109,34 @@ void bind_held_model(nb::module_& module) {
       });
 }
 
+/// A dict for each row of values. A loop in Python would take twice as long as ONNX Runtime's whole run.
+nb::list zip_maps(const nb::list& keys, nb::handle rows) {
+  const Tensor values = to_tensor(rows);
+  if (values.shape().size() != 2 || values.shape()[1] != keys.size())
+    throw Error("{} keys do not suit values of type {}", keys.size(), values.type_name());
+  // A copy of a dict is quicker to fill than one that has to grow.
+  nb::dict blank;
+  for (const nb::handle key : keys) blank[key] = nb::none();
+  auto next = values.values<const float>().begin();
+  nb::list maps;
+  for (int64_t row = 0; row < values.shape()[0]; ++row) {
+    const nb::object map = nb::steal(PyDict_Copy(blank.ptr()));
+    if (!map.is_valid()) nb::raise_python_error();
+    for (const nb::handle key : keys) {
+      if (PyDict_SetItem(map.ptr(), key.ptr(), nb::float_(*next++).ptr()) != 0) nb::raise_python_error();
+    }
+    maps.append(map);
+  }
+  return maps;
+}
+
 }  // namespace
 
 void bind_session(nb::module_& module) {
   bind_declaration(module);
   bind_input_variants(module);
   bind_held_model(module);
+  module.def("zip_maps", zip_maps);
 }
 
 }  // namespace ingot::python

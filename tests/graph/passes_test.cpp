@@ -82,8 +82,10 @@ TEST(Passes, FoldConstants) {
   const Pass pass = [](const Function& function) {
     Cost allowance{.bytes = 50'000, .steps = 50'000};
     const ValueSet found = find_constants(function, allowance);
-    return fold_constants({function}, [&](const Node& node) { return found.contains(node.outputs[0]); },
-                          [](const Function& constants) { return interpret(constants); }).front();
+    return fold_constants(
+               {function}, [&](const Node& node) { return found.contains(node.outputs[0]); },
+               [](const Function& constants) { return interpret(constants); })
+        .front();
   };
   expect(
       pass,

@@ -66,7 +66,8 @@ std::vector<Tensor> inputs_for(const Function& function) {
   return inputs;
 }
 
-std::vector<Tensor> interpret(const Function& function, const std::function<tir::Function(const CallKernel&)>& prepare) {
+std::vector<Tensor> interpret(const Function& function,
+                              const std::function<tir::Function(const CallKernel&)>& prepare) {
   std::unordered_map<Value, Tensor> tensors;
   for (const Tensor& input : inputs_for(function))
     tensors.emplace(function.parameters[tensors.size()], input);

@@ -36,9 +36,10 @@ std::string outline(const Function& function);
 /// What `interpret` gives a function's parameters.
 std::vector<Tensor> inputs_for(const Function& function);
 
-/// Runs a legalized function in the interpreter, with any operators that are left one at a time. A size called n70 is
-/// 70, and any other is 3. `prepare` may give another program for each call.
-std::vector<Tensor> interpret(const Function& function, const std::function<tir::Function(const CallKernel&)>& prepare = nullptr);
+/// Runs a legalized function in the interpreter, with any operators that are left one at a time. A size
+/// called n70 is 70, and any other is 3. `prepare` may give another program for each call.
+std::vector<Tensor> interpret(const Function& function,
+                              const std::function<tir::Function(const CallKernel&)>& prepare = nullptr);
 
 /// Whether `actual` gives the results of `expected`, on random inputs.
 testing::AssertionResult computes_same(const Function& actual, const Function& expected);

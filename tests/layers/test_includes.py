@@ -13,6 +13,7 @@ COMPILER = {"runtime", "vm", "tir", "graph", "plan", "frontend", "codegen"}
 MAY_USE = {
     "runtime": set(),
     "vm": {"runtime"},
+    "text": {"runtime"},
     "tir": {"runtime"},
     "graph": {"tir", "runtime"},
     "plan": {"graph", "tir", "runtime"},
@@ -32,6 +33,8 @@ LIBRARY_HOME = {
     "llvm": "codegen",
     "llvm-c": "codegen",
     "lld": "codegen",
+    "re2": "text",
+    "utf8proc.h": "text",
 }
 
 INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)

@@ -49,10 +49,11 @@ class GpuRules : public testing::TestWithParam<GpuCase> {
     const Function encoded = plan::encode_bytes(recognize_attention(original), target);
     const ValueSet constants = find_constants(encoded, allowance);
     const Function chosen = fold_constants(
-        {plan::legalize(encoded, target, &constants)},
-        [](const Node& node) { return !node.op->is_instruction(); }, [](const Function& weights) { return interpret(weights); }).front();
-    EXPECT_TRUE(
-        test::is_close(interpret(chosen, lowered)[0], interpret(original)[0], GetParam().tolerance));
+                                {plan::legalize(encoded, target, &constants)},
+                                [](const Node& node) { return !node.op->is_instruction(); },
+                                [](const Function& weights) { return interpret(weights); })
+                                .front();
+    EXPECT_TRUE(test::is_close(interpret(chosen, lowered)[0], interpret(original)[0], GetParam().tolerance));
     return text;
   }
 };

@@ -19,21 +19,27 @@ using tir::Op;
 using Values = std::vector<Value>;
 
 /// Its caches are so small that graphs which are quick to interpret outgrow them.
-const tir::Target kTarget{.vector_bytes = 32, .has_fma = true, .level1_bytes = 2 << 10, .level2_bytes = 16 << 10};
+const tir::Target kTarget{
+    .vector_bytes = 32, .has_fma = true, .level1_bytes = 2 << 10, .level2_bytes = 16 << 10};
 
 Function planned(const Function& function) {
   const ValueSet none;
-  return fold_constants({plan::legalize(function, kTarget, &none)}, [](const Node& node) { return !node.op->is_instruction(); },
-                        [](const Function& constants) { return interpret(constants); }).front();
+  return fold_constants(
+             {plan::legalize(function, kTarget, &none)},
+             [](const Node& node) { return !node.op->is_instruction(); },
+             [](const Function& constants) { return interpret(constants); })
+      .front();
 }
 
 Value project(Sketch& s, const Value& input, int64_t columns) {
   return matmul(s.next(), input, s.weight({input.shape().back().integer(), columns}));
 }
 
-Value convolve(Sketch& s, const Value& image, const std::vector<int64_t>& weight, int64_t groups = 1, int64_t stride = 1) {
+Value convolve(Sketch& s, const Value& image, const std::vector<int64_t>& weight, int64_t groups = 1,
+               int64_t stride = 1) {
   const int64_t side = weight.back();
-  return s.next().emit(Conv(Window(2, {side, stride, 1, side / 2, side / 2}), groups), {image, s.weight(weight)});
+  return s.next().emit(Conv(Window(2, {side, stride, 1, side / 2, side / 2}), groups),
+                       {image, s.weight(weight)});
 }
 
 /// Checks the kernels that a graph becomes, and their values.
@@ -111,13 +117,16 @@ Value causal_attention(Sketch& s, const Expr& queries, const Expr& keys) {
   const Value mask = generate(s.next(), "mask", {queries, keys}, [](const Indices& at) {
     return tir::select(at[1] <= at[0] * 30, tir::constant(DType::F32, 0), tir::lowest(DType::F32));
   });
-  const Value scores = s.op(Op::Add, {matmul(s.next(), s.input({2, queries, 3}), s.input({2, 3, keys})), mask});
+  const Value scores =
+      s.op(Op::Add, {matmul(s.next(), s.input({2, queries, 3}), s.input({2, 3, keys})), mask});
   return matmul(s.next(), softmax(s.next(), scores, 2), s.input({2, keys, 5}));
 }
 
 Value cached_attention(Sketch& s, const Expr& queries) {
   const Expr past = s.size("n300");
-  const auto cache = [&] { return concat(s.next(), {s.input({1, 2, past, 8}), s.input({1, 2, queries, 8})}, 2); };
+  const auto cache = [&] {
+    return concat(s.next(), {s.input({1, 2, past, 8}), s.input({1, 2, queries, 8})}, 2);
+  };
   const Value scores = matmul(s.next(), s.input({1, 2, queries, 8}), transpose(s, cache(), {0, 1, 3, 2}));
   return matmul(s.next(), softmax(s.next(), scores, 3), cache());
 }
@@ -125,25 +134,43 @@ Value cached_attention(Sketch& s, const Expr& queries) {
 const Case kCases[] = {
     {"gemm", [](Sketch& s) { return project(s, s.input({2, 7, 5}), 19); }, {"gemm"}},
     {"gemv", [](Sketch& s) { return project(s, s.input({1, 12}), 19); }, {"gemv"}},
-    {"one_row_or_many", [](Sketch& s) { return project(s, s.input({s.size("n1"), 12}), 19); }, {"gemm", "gemv"}},
+    {"one_row_or_many",
+     [](Sketch& s) { return project(s, s.input({s.size("n1"), 12}), 19); },
+     {"gemm", "gemv"}},
     {"deep_gemm", [](Sketch& s) { return project(s, s.input({33, 320}), 16); }, {"gemm"}},
-    {"right_packed_at_run_time", [](Sketch& s) { return matmul(s.next(), s.input({2, 4, 3}), s.input({2, 3, 9})); }, {"gemm"}},
-    {"one_row_is_not_worth_packing", [](Sketch& s) { return matmul(s.next(), s.input({1, 3}), s.input({3, 9})); }, {"window"}},
+    {"right_packed_at_run_time",
+     [](Sketch& s) { return matmul(s.next(), s.input({2, 4, 3}), s.input({2, 3, 9})); },
+     {"gemm"}},
+    {"one_row_is_not_worth_packing",
+     [](Sketch& s) { return matmul(s.next(), s.input({1, 3}), s.input({3, 9})); },
+     {"window"}},
     {"grouped_conv", [](Sketch& s) { return convolve(s, s.input({1, 3, 3, 4}), {6, 2, 3, 3}, 2); }, {"gemm"}},
     {"depthwise", [](Sketch& s) { return convolve(s, s.input({1, 3, 3, 4}), {4, 1, 3, 3}, 4); }, {"window"}},
-    {"winograd", [](Sketch& s) { return convolve(s, s.input({1, 12, 11, 16}), {16, 16, 3, 3}); }, {"winograd"}},
+    {"winograd",
+     [](Sketch& s) { return convolve(s, s.input({1, 12, 11, 16}), {16, 16, 3, 3}); },
+     {"winograd"}},
     {"gated_mlp", [](Sketch& s) { return gated(s, s.size("n9")); }, {"gemm in gemm", "gemv in gemv"}},
     {"gated_mlp_step", [](Sketch& s) { return gated(s, 1); }, {"gemv in gemv"}},
     {"expansion_in_depthwise",
-     [](Sketch& s) { return convolve(s, s.relu(convolve(s, s.input({2, 15, 8, 5}), {32, 5, 1, 1})), {32, 1, 3, 3}, 32, 2); },
+     [](Sketch& s) {
+       return convolve(s, s.relu(convolve(s, s.input({2, 15, 8, 5}), {32, 5, 1, 1})), {32, 1, 3, 3}, 32, 2);
+     },
      {"gemm in window"}},
     {"small_expansion",
-     [](Sketch& s) { return convolve(s, s.relu(convolve(s, s.input({1, 4, 4, 5}), {32, 5, 1, 1})), {32, 1, 3, 3}, 32); },
+     [](Sketch& s) {
+       return convolve(s, s.relu(convolve(s, s.input({1, 4, 4, 5}), {32, 5, 1, 1})), {32, 1, 3, 3}, 32);
+     },
      {"gemm", "window"}},
-    {"narrow_mlp", [](Sketch& s) { return project(s, s.relu(project(s, s.input({150, 4}), 32)), 4); }, {"gemm in gemm"}},
+    {"narrow_mlp",
+     [](Sketch& s) { return project(s, s.relu(project(s, s.input({150, 4}), 32)), 4); },
+     {"gemm in gemm"}},
     {"causal_attention", [](Sketch& s) { return causal_attention(s, 13, 300); }, {"attention"}},
-    {"symbolic_causal_attention", [](Sketch& s) { return causal_attention(s, s.size("n13"), s.size("n301")); }, {"attention"}},
-    {"attention_step", [](Sketch& s) { return cached_attention(s, s.size("n2")); }, {"attention", "attention step"}},
+    {"symbolic_causal_attention",
+     [](Sketch& s) { return causal_attention(s, s.size("n13"), s.size("n301")); },
+     {"attention"}},
+    {"attention_step",
+     [](Sketch& s) { return cached_attention(s, s.size("n2")); },
+     {"attention", "attention step"}},
     {"attention_prompt", [](Sketch& s) { return cached_attention(s, 9); }, {"attention"}},
 };
 
@@ -172,7 +199,8 @@ TEST_P(Algorithms, AreChosenAndScheduledWithNoRefusal) {
   for (const Node& node : planned_.nodes) {
     if (!node.as<CallKernel>()) continue;
     tir::Knobs usual;
-    const std::vector<plan::Decision> decisions = plan::schedule_kernel(*node.as<CallKernel>(), kTarget, usual).decisions;
+    const std::vector<plan::Decision> decisions =
+        plan::schedule_kernel(*node.as<CallKernel>(), kTarget, usual).decisions;
     for (const plan::Decision& decision : decisions) EXPECT_EQ(decision.refusal, "");
     schedules.push_back(decisions.at(0).schedule);
   }
@@ -191,7 +219,9 @@ TEST(Schedules, RecordARefusalAndGoOnWithAPlainerRule) {
   const Function function = planned(s.returning({project(s, s.input({7, 5}), 19)}));
   plan::RegionCall call = *function.nodes.back().as<plan::RegionCall>();
   plan::Algorithm& gemm = call.algorithms.front();
-  gemm.schedule = [&](plan::Planner& planner, plan::Tiling&) { planner.parallel(planner.loop(gemm.tileable->sum.reduced.front())); };
+  gemm.schedule = [&](plan::Planner& planner, plan::Tiling&) {
+    planner.parallel(planner.loop(gemm.tileable->sum.reduced.front()));
+  };
   tir::Knobs usual;
   const std::vector<plan::Decision> decisions = plan::schedule_kernel(call, kTarget, usual).decisions;
   EXPECT_THAT(to_string(decisions.at(0)), testing::StartsWith("refused: gemm of matmul: "));

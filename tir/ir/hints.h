@@ -23,5 +23,4 @@ inline constexpr const char* kTensorCores = "tensor_cores";
 /// one.
 inline constexpr const char* kDoubleBuffer = "double_buffer";
 
-
 }  // namespace ingot::tir::hint

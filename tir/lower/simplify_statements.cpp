@@ -22,12 +22,17 @@ Stmt guard(const Expr& condition, const Stmt& body) {
 /// An If with no other branch, on data that neither the loop's variable nor its body can change.
 const If* as_steady_test(const Stmt& statement, const For& loop) {
   const auto* branch = statement.as<If>();
-  if (!branch || branch->otherwise || !branch->condition->touches_data || uses(branch->condition, loop.var)) return nullptr;
+  if (!branch || branch->otherwise || !branch->condition->touches_data || uses(branch->condition, loop.var))
+    return nullptr;
   const std::vector<Access> tested = accesses_of(branch->condition);
   const auto changes_it = [&](const Access& access) {
-    return access.kind != Access::Kind::Read && std::ranges::count(tested, access.buffer, &Access::buffer) != 0;
+    return access.kind != Access::Kind::Read &&
+           std::ranges::count(tested, access.buffer, &Access::buffer) != 0;
   };
-  return !tested.empty() && !contains<Barrier>(branch->then) && std::ranges::none_of(accesses_of(branch->then), changes_it) ? branch : nullptr;
+  return !tested.empty() && !contains<Barrier>(branch->then) &&
+                 std::ranges::none_of(accesses_of(branch->then), changes_it)
+             ? branch
+             : nullptr;
 }
 
 class StatementSimplifier {
@@ -65,7 +70,8 @@ class StatementSimplifier {
     const Stmt work = inner ? inner->then : loop.body;
     const Expr within = all_of(inside);
 
-    // A test of data is made once, but only if the loop would have made it: then it does so in its first iteration.
+    // A test of data is made once, but only if the loop would have made it: then it does so in its first
+    // iteration.
     const If* test = loop.extent->touches_data ? nullptr : as_steady_test(work, loop);
     const Expr at_first = substitute(within, {{loop.var, 0}});
     if (test == nullptr || !implies(within, at_first)) {
@@ -124,10 +130,12 @@ class StatementSimplifier {
 
   bool implies(const Expr& condition, const Expr& consequence) {
     if (condition == consequence) return true;
-    // Assuming the one may change how the other is spelt, so the guards of a tile's rows are compared as they stand.
+    // Assuming the one may change how the other is spelt, so the guards of a tile's rows are compared as they
+    // stand.
     if (condition.is(Op::Less) && consequence.is(Op::Less) && condition.operand(0).type() == DType::I64 &&
         consequence.operand(0).type() == DType::I64 &&
-        analyzer_.can_prove(consequence.operand(0) - consequence.operand(1) <= condition.operand(0) - condition.operand(1)))
+        analyzer_.can_prove(consequence.operand(0) - consequence.operand(1) <=
+                            condition.operand(0) - condition.operand(1)))
       return true;
     const Analyzer::Scope scope(analyzer_);
     analyzer_.assume(condition);

@@ -92,8 +92,7 @@ Search::Genome Search::mutate(Genome genome) {
   std::vector<tir::Knob*> knobs;
   for (tir::Knob& knob : genome) {
     // An algorithm changes more than any knob of a rule, so it gets more chances.
-    if (knob.options.size() > 1)
-      knobs.insert(knobs.end(), plan::is_algorithm_knob(knob.name) ? 2 : 1, &knob);
+    if (knob.options.size() > 1) knobs.insert(knobs.end(), plan::is_algorithm_knob(knob.name) ? 2 : 1, &knob);
   }
   if (knobs.empty()) return genome;
   tir::Knob& knob = *knobs[pick(knobs.size())];

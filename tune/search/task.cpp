@@ -8,12 +8,18 @@
 
 #include "codegen/bytecode/work.h"
 #include "runtime/platform/stopwatch.h"
-#include "vm/key_value_cache.h"
 #include "tir/arith/analyzer.h"
 #include "tir/arith/estimate.h"
+#include "vm/key_value_cache.h"
 
 namespace ingot::tune {
 namespace {
+
+/// Trials make up numbers, and compare them.
+bool moves_strings(const graph::CallKernel& call) {
+  return std::ranges::any_of(call.kernel.parameters,
+                             [](const tir::Buffer& buffer) { return buffer->dtype == DType::String; });
+}
 
 std::vector<int64_t> sizes_at(const graph::CallKernel& call, const SizePoint& point) {
   std::vector<int64_t> sizes;
@@ -85,7 +91,8 @@ void describe(Task& task, const std::vector<SizePoint>& points) {
     task.features.push_back(static_cast<float>(std::log2(1 + amount)));
 }
 
-std::vector<Task> tasks_of(const std::vector<graph::Function>& functions, const std::vector<SizePoint>& points) {
+std::vector<Task> tasks_of(const std::vector<graph::Function>& functions,
+                           const std::vector<SizePoint>& points) {
   struct Calls {
     Task task;
     double total_bytes = 0;
@@ -95,7 +102,9 @@ std::vector<Task> tasks_of(const std::vector<graph::Function>& functions, const 
   for (const graph::Function& function : functions) {
     for (const graph::Node& node : function.nodes) {
       const auto* call = node.as<graph::CallKernel>();
-      if (call == nullptr || call->is_scheduled || points_that_make(*call, points).empty()) continue;
+      if (call == nullptr || call->is_scheduled || points_that_make(*call, points).empty() ||
+          moves_strings(*call))
+        continue;
       const Kernel kernel(node);
       Calls& calls = by_hash[kernel.hash];
       const double bytes = kernel.call().sizes.empty() ? 1

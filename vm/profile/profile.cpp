@@ -138,6 +138,8 @@ class Profiler {
       result_.kernels.push_back({cost, site.name, site.nodes,
                                  totals.shapes.empty() ? site.shapes : totals.shapes, site.scheduler,
                                  quantile(samples_[index], 0.1), quantile(samples_[index], 0.9)});
+      const auto schedule = std::ranges::find(program_.schedules, site.name, &KernelSchedule::name);
+      if (schedule != program_.schedules.end()) result_.kernels.back().schedule = schedule->lines;
     }
     return positions;
   }

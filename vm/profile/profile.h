@@ -42,6 +42,8 @@ struct KernelProfile : Cost {
   /// A tenth of the runs took less than the one, and a tenth more than the other.
   double p10_ms = 0;
   double p90_ms = 0;
+  /// The lines of its `KernelSchedule`.
+  std::vector<std::string> schedule;
 };
 
 /// A stretch of time, from the run's first launch, in which one thread worked on a launch.

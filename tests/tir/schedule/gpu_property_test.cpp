@@ -1,9 +1,9 @@
 // Whatever `bind` and lowering both accept must compute what the unscheduled program does, with no race.
 // INGOT_SCHEDULES sets the number of schedules, and INGOT_FIRST_SEED the seed of the first.
 
+#include "tests/support/tensors.h"
 #include "tests/tir/schedule/random_program.h"
 #include "tests/tir/schedule/random_schedule.h"
-#include "tests/support/tensors.h"
 #include "tir/ir/specialize.h"
 #include "tir/lower/lower.h"
 #include "tir/text/parser.h"

@@ -5,10 +5,10 @@
 
 #include "driver/kernel.h"
 #include "graph/ops/call.h"
+#include "tests/support/tensors.h"
 #include "tests/tir/schedule/checks.h"
 #include "tests/tir/schedule/random_program.h"
 #include "tests/tir/schedule/random_schedule.h"
-#include "tests/support/tensors.h"
 #include "tir/lower/lower.h"
 #include "tir/schedule/script.h"
 #include "tir/text/parser.h"

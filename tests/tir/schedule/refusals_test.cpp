@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "tests/tir/schedule/checks.h"
 #include "tests/support/tensors.h"
+#include "tests/tir/schedule/checks.h"
 #include "tir/lower/lower.h"
 #include "tir/text/printer.h"
 
