@@ -1,6 +1,8 @@
 #include "vm/profile_report.h"
 
+#include <algorithm>
 #include <initializer_list>
+#include <set>
 
 #include "runtime/core/text.h"
 #include "runtime/io/table.h"

@@ -11,53 +11,11 @@ import pytest
 from onnx import TensorProto, helper
 
 import ingot
-from models.generated import ModelBuilder
 from tests.frontend import test_group_query_attention as grouped
+from tests.models.networks import HEADS, PAST, SHARED, SIZE, VOCABULARY, small_decoder
 from tests.python.support import text_model
 
-VOCABULARY, HEADS, SHARED, SIZE = 50, 6, 2, 24
-WIDTH = HEADS * SIZE
-PAST = ["past.key", "past.value"]
 
-
-def small_decoder():
-    """One layer as torch exports it, with repeated heads, a scale on the keys and a gated MLP."""
-    builder = ModelBuilder()
-    node = builder.node
-
-    def integers(*values):
-        return builder.constant(values, np.int64)
-
-    def linear(x, inputs, outputs):
-        return node("MatMul", x, builder.weight(inputs, outputs, deviation=inputs**-0.5))
-
-    def heads_of(x, count):
-        split = node("Reshape", linear(x, WIDTH, count * SIZE), integers(0, 0, count, SIZE))
-        return node("Transpose", split, perm=[0, 2, 1, 3])
-
-    def repeated(cache):
-        spread = node("Expand", node("Unsqueeze", cache, integers(2)), integers(1, 1, HEADS // SHARED, 1, 1))
-        return node("Reshape", spread, integers(0, HEADS, -1, SIZE))
-
-    def positions(start, end):
-        return node("Range", start, end, builder.constant(1, np.int64))
-
-    tokens = builder.input("input_ids", TensorProto.INT64, ["batch", "sequence"])
-    x = node("Gather", builder.weight(VOCABULARY, WIDTH, deviation=1), tokens)
-    pasts = [builder.input(name, TensorProto.FLOAT, ["batch", SHARED, "past", SIZE]) for name in PAST]
-    keys, values = (node("Concat", past, heads_of(x, SHARED), axis=2) for past in pasts)
-    before, total = (node("Squeeze", node("Shape", each, start=2, end=3)) for each in (pasts[0], keys))
-    queries = node("Unsqueeze", positions(before, total), integers(1))
-    visible = node("LessOrEqual", positions(builder.constant(0, np.int64), total), queries)
-    scaled = node("Mul", node("Transpose", repeated(keys), perm=[0, 1, 3, 2]), builder.constant(SIZE**-0.5))
-    scores = node("Where", visible, node("MatMul", heads_of(x, HEADS), scaled), builder.constant(-np.inf))
-    mixed = node("Transpose", node("MatMul", node("Softmax", scores), repeated(values)), perm=[0, 2, 1, 3])
-    x = node("Add", x, linear(node("Reshape", mixed, integers(0, 0, WIDTH)), WIDTH, WIDTH))
-    gated = node("Mul", node("Sigmoid", linear(x, WIDTH, 101)), linear(x, WIDTH, 101))
-    model = builder.finish(linear(gated, 101, VOCABULARY), ["batch", "sequence", VOCABULARY])
-    model.graph.node[-1].output[0] = model.graph.output[0].name = "logits"
-    model.graph.output.extend(helper.make_empty_tensor_value_info(name) for name in (keys, values))
-    return model
 
 
 @pytest.fixture(scope="module")
@@ -103,8 +61,8 @@ def test_a_step_has_its_own_kernels_and_copies_no_cache(decoder):
     ordinary, cached = decoder.disassemble().split("function cached")
     assert "concat" in ordinary.split("function main")[1]
     assert "concat" not in cached
-    assert "cached_attention_step" in cached
-    assert "matmul_step" in cached
+    assert "attention_step" in cached
+    assert "gemv" in cached
 
 
 def test_a_cache_whose_batch_has_a_name_of_its_own_still_serves(peer):
