@@ -37,16 +37,19 @@ class Result:
 
 
 def time_in_turn(runtimes: Mapping[str, Calls], rounds: int, seconds: float) -> dict[str, float]:
-    """The median time of a call in microseconds. A pass makes each of a runtime's calls once."""
+    """The median CPU time of a call in microseconds. A pass makes each of a runtime's calls once.
+
+    On a shared machine, the clock would count more interruptions against the slower runtime.
+    """
     passes: dict[str, list[float]] = {name: [] for name in runtimes}
     for _ in range(rounds):
         for name, calls in runtimes.items():
             calls[0]()
-            end = time.perf_counter() + seconds
-            while (start := time.perf_counter()) < end:
+            end = time.process_time() + seconds
+            while (start := time.process_time()) < end:
                 for call in calls:
                     call()
-                passes[name].append((time.perf_counter() - start) / len(calls))
+                passes[name].append((time.process_time() - start) / len(calls))
     return {name: 1e6 * statistics.median(times) for name, times in passes.items()}
 
 
