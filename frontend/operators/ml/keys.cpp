@@ -65,7 +65,7 @@ Value search(Builder& builder, const Value& input, const Tensor& sorted, const I
         }
         const Expr is_there = equal(keys({first.get()}), elements(at));
         steps.push_back(store(found, at, select(is_there, definition.input(2)({first.get()}), -1)));
-        return sequence(std::move(steps));
+        return sequence(steps);
       });
     });
     definition.output(found);
