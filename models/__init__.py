@@ -1,4 +1,4 @@
-"""The model zoo, the benchmarks against other runtimes, and the demo. See docs/models.md."""
+"""The model zoo, the benchmarks against other runtimes, and the demo. See docs/internals/models.md."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""Tensor programs and their schedules. See docs/tir.md and docs/schedule-primitives.md.
+"""Tensor programs and their schedules. See docs/internals/tir.md and docs/internals/schedule-primitives.md.
 
 Loops, blocks and buffers go by the names in the printed program. An expression is an integer, or text such as
 "n // 8 * 8".

@@ -3,7 +3,7 @@
 #include "runtime/host/frame.h"
 
 // The runtime's own host functions. Their names, attributes and meanings are part of the artifact's format,
-// which docs/artifact.md states.
+// which docs/internals/artifact.md states.
 
 namespace ingot::runtime {
 

@@ -1,4 +1,4 @@
-"""A second reader of artifacts. It follows the tables of docs/artifact.md, which it thus checks."""
+"""A second reader of artifacts. It follows the tables of docs/internals/artifact.md, which it thus checks."""
 
 import ctypes
 import io
@@ -7,7 +7,7 @@ import struct
 
 from tests.compatibility.formats import ROOT
 
-PAGE = (ROOT / "docs/artifact.md").read_text()
+PAGE = (ROOT / "docs/internals/artifact.md").read_text()
 LAYOUTS = dict(re.findall(r"^\| (?:\d+ \| )?`(\w+)` \| `([^`]+)` \|", PAGE, re.M))
 OPCODES = {int(number): name for number, name in re.findall(r"^\| (\d+) \| `([a-z_]+)` \|", PAGE, re.M)}
 NUMBERS = {"u8": "<B", "i32": "<i", "u32": "<I", "i64": "<q", "u64": "<Q", "f64": "<d"}

@@ -8,7 +8,7 @@ from tests.compatibility.formats import FOLDER, SOURCES, folders
 
 @pytest.mark.parametrize("name", SOURCES)
 def test_every_version_has_its_fixtures(name):
-    assert set((FOLDER / name).iterdir()) == set(folders(name)), "see docs/compatibility.md"
+    assert set((FOLDER / name).iterdir()) == set(folders(name)), "see docs/internals/versions.md"
 
 
 def test_fixtures_are_of_their_folders_version():

@@ -1,4 +1,4 @@
-// Writes the table at the end of docs/operators.md, from the importer's own tables and ONNX's schemas.
+// Writes the lists at the end of docs/operators.md, from the importer's own tables and ONNX's schemas.
 
 #include <fmt/format.h>
 
@@ -14,27 +14,40 @@ using namespace ingot::frontend;
 constexpr std::string_view kMarker =
     "<!-- `build/bin/operator_table --write docs/operators.md` generates the rest. -->\n";
 
+/// A line for each domain, with the operators that the default domain's schemas do not have.
+std::string list_others(const std::map<std::string, std::vector<int>>& standard) {
+  std::map<std::string, std::vector<std::string>> domains;
+  for (const auto& [name, converter] : converters()) {
+    if (standard.contains(name)) continue;
+    const std::string qualified = name.find('.') == std::string::npos ? "ai.onnx." + name : name;
+    const size_t dot = qualified.rfind('.');
+    domains[qualified.substr(0, dot)].push_back(qualified.substr(dot + 1));
+  }
+  std::string lines;
+  for (const auto& [domain, names] : domains)
+    lines += fmt::format("- `{}`: {}\n", domain, fmt::join(names, ", "));
+  return lines;
+}
+
 std::string table() {
   const std::map<std::string, std::vector<int>> standard = standard_operators();
+  std::vector<std::string> direct;
+  std::vector<std::string> expanded;
   std::vector<std::string> missing;
-  std::string rows;
   for (const auto& [name, versions] : standard) {
-    const bool is_direct = find_converter(name) != nullptr;
-    if (is_direct || has_standard_function({.domain = kDefaultDomain, .op_type = name}, kNewestOpset)) {
-      rows += fmt::format("| {} | {} | {} |\n", name, fmt::join(versions, ", "),
-                          is_direct ? "directly" : "from its function body");
+    if (find_converter(name) != nullptr) {
+      direct.push_back(name);
+    } else if (has_standard_function({.domain = kDefaultDomain, .op_type = name}, kNewestOpset)) {
+      expanded.push_back(name);
     } else {
       missing.push_back(name);
     }
   }
-  std::string others;
-  for (const auto& [name, converter] : converters()) {
-    if (!standard.contains(name)) others += fmt::format("- {}\n", name);
-  }
   return fmt::format(
-      "\n## The default domain\n\nIngot imports {} of its {} operators. It lacks:\n\n- {}\n\n"
-      "| operator | opsets that changed it | imported |\n|---|---|---|\n{}\n## Other operators\n\n{}",
-      standard.size() - missing.size(), standard.size(), fmt::join(missing, "\n- "), rows, others);
+      "\n## The default domain\n\nIngot imports {} of its {} operators. It lacks {}.\n\n"
+      "- Directly: {}\n- From their function bodies: {}\n\n## Other operators\n\n{}",
+      standard.size() - missing.size(), standard.size(), fmt::join(missing, ", "), fmt::join(direct, ", "),
+      fmt::join(expanded, ", "), list_others(standard));
 }
 
 }  // namespace

@@ -356,7 +356,7 @@ def test_a_full_cache_fails_the_run(compiled):
 
 def test_the_manual_lists_all_that_is_lacking():
     page = (Path(__file__).parents[2] / "docs/operators.md").read_text()
-    imported = set(re.findall(r"^- com\.microsoft\.(\w+)$", page, re.MULTILINE))
+    imported = set(page.split("- `com.microsoft`: ")[1].splitlines()[0].split(", "))
     lacking = set(re.findall(r"`(\w+)`", page.split("| lacking |")[1].split("\n\n")[0]))
     kernels = _pybind_state.get_all_opkernel_def()
     runnable = {

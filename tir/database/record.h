@@ -33,7 +33,7 @@ struct Timing {
   double default_ms = 0;
 };
 
-/// One measurement of one candidate: a line of a tuning database. See docs/tuning.md.
+/// One measurement of one candidate: a line of a tuning database. See docs/internals/tuner.md.
 struct Record {
   enum class Stage : uint8_t {
     Trial,   ///< Short, and good only for guiding the search.

@@ -24,7 +24,8 @@ using ExternalFunctions = std::map<std::string, std::function<void(std::span<con
 ///
 /// Throws Error on an access out of bounds, a race, or a use of a temporary's element that was never written.
 /// Such an element may be computed with and stored in temporaries, as the spare lanes of a vector are; it is
-/// used when it reaches a parameter, an index, a branch or a call. docs/tir.md says what counts as a race.
+/// used when it reaches a parameter, an index, a branch or a call. docs/internals/tir.md says what counts as
+/// a race.
 ///
 /// Returns zero, or stops at a CheckedIndex that fails and returns its code.
 int interpret(const Function& function, std::span<const Tensor> arguments,

@@ -5,8 +5,8 @@
 
 #include "tir/schedule/schedule.h"
 
-// Schedules as text, which docs/schedule-primitives.md describes. An Error gives the file, line and column.
-// If a step fails, the schedule is left as it was before the first.
+// Schedules as text, which docs/internals/schedule-primitives.md describes. An Error gives the file, line and
+// column. If a step fails, the schedule is left as it was before the first.
 
 namespace ingot::tir {
 

@@ -9,8 +9,8 @@
 
 namespace ingot::tir {
 
-// These read the text form that docs/tir.md describes, and verify what they read. An Error gives the file,
-// the line and the column, and shows the line.
+// These read the text form that docs/internals/tir.md describes, and verify what they read. An Error gives
+// the file, the line and the column, and shows the line.
 
 /// Reads a text that holds exactly one function.
 Function parse_function(std::string_view text, const std::string& file_name = "<text>");

@@ -7,7 +7,7 @@
 
 #include "tir/ir/stmt.h"
 
-// What the printer and the parser must agree on. docs/tir.md describes the language.
+// What the printer and the parser must agree on. docs/internals/tir.md describes the language.
 
 namespace ingot::tir {
 

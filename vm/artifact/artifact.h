@@ -7,7 +7,7 @@
 #include "vm/artifact/container.h"
 #include "vm/bytecode/program.h"
 
-// Which part of a program goes in which section of an artifact. See docs/artifact.md.
+// Which part of a program goes in which section of an artifact. See docs/internals/artifact.md.
 
 namespace ingot::vm {
 

@@ -11,13 +11,13 @@
 
 #include "vm/artifact/checksum.h"
 
-// The outside of an artifact: a header, and named sections with checksums. See docs/artifact.md.
+// The outside of an artifact: a header, and named sections with checksums. See docs/internals/artifact.md.
 
 namespace ingot::vm {
 
 using Bytes = std::span<const std::byte>;
 
-/// See docs/compatibility.md before changing it, or anything that an artifact stores.
+/// See docs/internals/versions.md before changing it, or anything that an artifact stores.
 inline constexpr uint32_t kFormatVersion = 2;
 
 /// Whether a file that starts with these bytes claims to be an artifact.

@@ -11,7 +11,7 @@
 // launches. It has two files of registers, which may be assigned any number of times.
 //
 // Artifacts store an instruction as its position in `Instruction`, then its fields in order. So new
-// instructions go at the end, and any change needs a new format version: see docs/compatibility.md.
+// instructions go at the end, and any change needs a new format version: see docs/internals/versions.md.
 
 namespace ingot::vm {
 

@@ -158,7 +158,7 @@ Operand = TypeVar("Operand", bound=Arithmetic)
 
 
 def apply(operation: str, *operands: Operand | npt.ArrayLike) -> Operand:
-    """Any scalar operation of docs/tir.md, such as "exp" or "tanh", on Values or on Exprs."""
+    """Any scalar operation of docs/internals/tir.md, such as "exp" or "tanh", on Values or on Exprs."""
     symbolic: list[Any] = [each for each in operands if isinstance(each, Arithmetic)]
     if not symbolic:
         raise TypeError(f"{operation} needs a Value or an Expr among its operands")

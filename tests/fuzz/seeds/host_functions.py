@@ -1,4 +1,4 @@
-"""Each of the runtime's host functions with attributes that suit it, encoded as docs/artifact.md says."""
+"""The runtime's host functions with attributes that suit them, encoded as docs/internals/artifact.md says."""
 
 import struct
 

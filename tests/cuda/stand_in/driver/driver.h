@@ -17,7 +17,7 @@
 
 namespace ingot::stand_in {
 
-/// The machine to stand in for, from the environment. docs/cuda.md lists the variables.
+/// The machine to stand in for, from the environment. docs/internals/cuda-testing.md lists the variables.
 struct Settings {
   int devices;
   /// 80 for compute capability 8.0.
