@@ -12,12 +12,16 @@ from models import zoo
 from models.bench.machine import describe_machine
 from models.bench.measure import Bench, Plan
 from models.bench.peers import PEERS
-from models.bench.report import Report, to_markdown
+from models.bench.report import HEADLINE_PEERS, Report, to_markdown
 from models.common import ROOT, ZooError, build_folder, progress, run_main, written_whole
 from models.environments import python_of
 from models.manifest import Case, load_manifest, with_extra_checks
+from models.sweep import catalogue
+from models.sweep import report as sweep_report
+from models.sweep.run import run_sweep
 
 TABULAR = "tabular"
+SWEEP = "sweep"
 
 
 def _count(text: str) -> int:
@@ -46,20 +50,31 @@ def _peers(text: str) -> list[str]:
 def parse_arguments(words: Sequence[str] | None = None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     add = parser.add_argument
-    add("names", nargs="*", metavar="MODEL", help="default: all that the suites have")
+    add(
+        "names",
+        nargs="*",
+        metavar="MODEL",
+        help=f"default: all that the suites have. For the {SWEEP}, regular expressions",
+    )
     add("--suite", action="extend", type=lambda text: text.split(","), default=[], help="default: benchmark")
     add("--list", action="store_true", help="list the suites and their cases")
     add("--check", action="store_true", help="time nothing, and check some models at more sizes")
-    add("--threads", type=_counts, default="1,2", help="default: %(default)s")
+    add("--threads", type=_counts, help=f"default: 1,2; for the {SWEEP}, 1")
     add("--peers", type=_peers, default=",".join(PEERS), help='default: %(default)s; or "none"')
     add("--rounds", type=_count, default=3, help="turns that each runtime gets (default: %(default)s)")
-    add("--seconds", type=_seconds, default=1, help="least length of a turn (default: %(default)s)")
+    add("--seconds", type=_seconds, help=f"least length of a turn (default: 1; for the {SWEEP}, 0.05)")
     add("--json", type=Path, metavar="FILE", help="write every figure")
     add("--markdown", type=Path, metavar="FILE", help="write the tables")
     add("--chart", type=Path, metavar="FILE.svg", help="draw the speeds")
     arguments = parser.parse_intermixed_args(words)
-    if arguments.chart and (arguments.check or not arguments.peers):
-        parser.error("--chart needs the timings of a peer")
+    # The sweep has hundreds of cases, most of which take milliseconds.
+    threads, seconds = ([1], 0.05) if SWEEP in arguments.suite else ([1, 2], 1)
+    arguments.threads = arguments.threads or threads
+    arguments.seconds = arguments.seconds or seconds
+    if SWEEP in arguments.suite and (arguments.suite != [SWEEP] or arguments.chart):
+        parser.error(f"the {SWEEP} runs alone, and draws no chart")
+    if arguments.chart and (arguments.check or not set(arguments.peers) & set(HEADLINE_PEERS)):
+        parser.error(f"--chart needs the timings of a peer: {' or '.join(HEADLINE_PEERS)}")
     if arguments.chart and arguments.chart.suffix not in (".svg", ".png"):
         parser.error("--chart writes a .svg or .png file")
     return arguments
@@ -82,8 +97,7 @@ def run_cases(cases: Sequence[Case], plan: Plan, folder: Path) -> Report:
     return Report(plan, machine, results, failures)
 
 
-def write_report(report: Report, arguments: argparse.Namespace) -> None:
-    markdown = to_markdown(report)
+def _write_texts(markdown: str, report: Report | sweep_report.Report, arguments: argparse.Namespace) -> None:
     print(markdown, end="")
     for destination, text in [
         (arguments.markdown, markdown),
@@ -92,6 +106,10 @@ def write_report(report: Report, arguments: argparse.Namespace) -> None:
         if destination:
             with written_whole(destination) as path:
                 path.write_text(text, encoding="utf-8")
+
+
+def write_report(report: Report, arguments: argparse.Namespace) -> None:
+    _write_texts(to_markdown(report), report, arguments)
     if arguments.chart and report.results:
         from models.bench.chart import draw_chart  # Importing matplotlib takes a second.
 
@@ -111,8 +129,23 @@ def run_tabular_suite(arguments: argparse.Namespace) -> None:
     os.execv(python, [python, "-P", "-m", "models.tabular", *words])
 
 
+def run_sweep_suite(arguments: argparse.Namespace) -> None:
+    cases = catalogue.select(catalogue.all_cases(), arguments.names)
+    if arguments.list:
+        print(*(case.label for case in cases), sep="\n")
+        return
+    rounds = 0 if arguments.check else arguments.rounds
+    report = run_sweep(cases, Plan(arguments.threads, ["onnxruntime"], rounds, arguments.seconds))
+    _write_texts(sweep_report.to_markdown(report), report, arguments)
+    if failed := {failure.label for failure in report.failures}:
+        raise ZooError(f"{len(failed)} of {len(cases)} cases failed")
+
+
 def main() -> None:
     arguments = parse_arguments()
+    if SWEEP in arguments.suite:
+        run_sweep_suite(arguments)
+        return
     if TABULAR in arguments.suite and not arguments.list:
         run_tabular_suite(arguments)
         return
@@ -121,6 +154,7 @@ def main() -> None:
         for name, cases in manifest.suites.items():
             print(f"{name}:", *(case.label for case in cases), sep="\n  ")
         print(f"{TABULAR}:\n  the pipelines of models/tabular/pipelines.py")
+        print(f"{SWEEP}:\n  single operators, which `--suite {SWEEP} --list` names")
         return
     cases = manifest.select(arguments.names, arguments.suite)
     plan = Plan(arguments.threads, arguments.peers, arguments.rounds, arguments.seconds)

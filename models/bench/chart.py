@@ -1,5 +1,6 @@
 """Draws a report's speeds as bars."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import matplotlib
@@ -7,15 +8,16 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from models.bench.report import TITLES, Report, mean_speed_ratio, speed_ratio, thread_count
+from models.bench.report import HEADLINE_PEERS, TITLES, Report, mean_speed_ratio, speed_ratio, thread_count
 from models.bench.timing import INGOT
 
 COLOURS = {INGOT: "#d9822b", "onnxruntime": "#51606e", "openvino": "#aab7c4"}
 
 
 def draw_chart(report: Report, path: Path) -> None:
-    """One panel for each thread count, with the first peer's speed as 1."""
-    plan = report.plan
+    """One panel for each thread count, with the first peer's speed as 1. MNN, which has gaps, is left out."""
+    plan = replace(report.plan, peers=[peer for peer in report.plan.peers if peer in HEADLINE_PEERS])
+    report = replace(report, plan=plan)
     bars = (len(report.results) + 1) * (len(plan.peers) + 1)
     figure = Figure(figsize=(1.5 + 4 * len(plan.threads), 1.3 + 0.19 * bars), layout="constrained")
     panels = figure.subplots(1, len(plan.threads), sharex=True, sharey=True, squeeze=False)[0]

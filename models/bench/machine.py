@@ -23,8 +23,12 @@ def describe_machine(peers: Iterable[str]) -> Machine:
         versions = {peer: version(peer) for peer in peers}
     except PackageNotFoundError as error:
         raise ZooError(f"{error.name} is not installed: `./dev bench` installs it") from error
+    return Machine(processor_name(), _measure_fma_peak(), versions)
+
+
+def processor_name() -> str:
     named = re.search(r"^model name\s*: (.+)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    return Machine(named[1] if named else platform.machine(), _measure_fma_peak(), versions)
+    return named[1] if named else platform.machine()
 
 
 def build_program(source: str, folder: Path, processor: str, options: Sequence[str] = ()) -> Path:

@@ -1,15 +1,18 @@
 """Takes one case from its ONNX file to a result: compile, check, and then time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from models import zoo
 from models.accounting import check_accounts
 from models.artifact import Artifact, compile_model
-from models.bench.timing import INGOT, Timing, ingot_timer, peer_timer, time_in_turn
+from models.bench.mnn import MnnError, checked_timer
+from models.bench.peers import MNN
+from models.bench.timing import INGOT, Timer, Timing, ingot_timer, peer_timer, time_in_turn
 from models.cases import inputs_of
-from models.inputs import save_inputs
+from models.common import progress
+from models.inputs import Array, save_inputs
 from models.manifest import Case, Model
 from models.reference import check_outputs, run_reference
 
@@ -27,10 +30,11 @@ class Plan:
 @dataclass(frozen=True)
 class Result:
     label: str
+    model: str
     relative_error: float
     flops: int
     compile_seconds: float
-    # By thread count, then by runtime.
+    # By thread count, then by runtime. MNN is absent where it failed.
     timings: dict[int, dict[str, Timing]]
 
 
@@ -51,12 +55,28 @@ class Bench:
         reference = run_reference(model.path, inputs)
         error = check_outputs(artifact.run(inputs), reference.outputs, case.tolerance)
 
-        timings = {}
-        for threads in self.plan.threads:
-            timers = {peer: peer_timer(peer, model.path, files) for peer in self.plan.peers}
-            timers = {INGOT: ingot_timer(artifact, files), **timers}
-            timings[threads] = time_in_turn(timers, threads, self.plan.rounds, self.plan.seconds)
-        return Result(case.label, error, reference.flops, artifact.compile_seconds, timings)
+        timings = self._time(case, files, reference.outputs) if self.plan.threads else {}
+        return Result(case.label, model.name, error, reference.flops, artifact.compile_seconds, timings)
+
+    def _time(
+        self, case: Case, files: Mapping[str, Path], expected: Sequence[Array]
+    ) -> dict[int, dict[str, Timing]]:
+        plan, path = self.plan, case.model.path
+
+        def time_all(timers: Mapping[str, Timer]) -> dict[int, dict[str, Timing]]:
+            return {
+                threads: time_in_turn(timers, threads, plan.rounds, plan.seconds) for threads in plan.threads
+            }
+
+        timers = {INGOT: ingot_timer(self._artifact(case.model), files)}
+        timers |= {peer: peer_timer(peer, path, files) for peer in plan.peers if peer != MNN}
+        if MNN in plan.peers:
+            try:
+                mnn = checked_timer(path, self.folder / MNN, files, expected, case.tolerance)
+                return time_all({**timers, MNN: mnn})
+            except MnnError as error:
+                progress(f"  MNN is left out: {error}")
+        return time_all(timers)
 
     def _artifact(self, model: Model) -> Artifact:
         if model.name not in self._artifacts:

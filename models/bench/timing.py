@@ -13,7 +13,8 @@ from models.artifact import Artifact, input_options
 from models.common import ROOT, build_folder, run_program
 
 INGOT = "ingot"
-PEER_PROGRAM = ["env", f"PYTHONPATH={ROOT}", sys.executable, "-P", "-m", "models.bench.peers"]
+PYTHON_MODULE = ["env", f"PYTHONPATH={ROOT}", sys.executable, "-P", "-m"]
+PEER_PROGRAM = [*PYTHON_MODULE, "models.bench.peers"]
 
 
 @dataclass(frozen=True)

@@ -3,24 +3,29 @@
 import json
 import sys
 import xml.etree.ElementTree as ElementTree
+from dataclasses import replace
+from importlib.util import find_spec
 
 import pytest
 
 from models.bench.__main__ import parse_arguments, write_report
 from models.bench.machine import Machine, describe_machine
 from models.bench.measure import Plan, Result
+from models.bench.mnn import MnnError, checked_timer
 from models.bench.report import Report, to_markdown
 from models.bench.timing import Timing, peer_timer, run_with_peak_memory, time_in_turn
 from models.common import ZooError
 from models.inputs import make_inputs, save_inputs
+from models.reference import run_reference
 
 
-def result(label, ingot_ms, peer_ms):
+def result(label, ingot_ms, peer_ms, **other_peers_ms):
     timings = {
         "ingot": Timing(ingot_ms, 3, 40, [ingot_ms]),
         "onnxruntime": Timing(peer_ms, 50, 90, [peer_ms]),
+        **{peer: Timing(time, 7, 8, [time]) for peer, time in other_peers_ms.items()},
     }
-    return Result(label, relative_error=2e-7, flops=10**9, compile_seconds=4, timings={2: timings})
+    return Result(label, label, relative_error=2e-7, flops=10**9, compile_seconds=4, timings={2: timings})
 
 
 REPORT = Report(
@@ -39,6 +44,25 @@ def test_the_report_has_ratios_means_and_shares_of_peak():
     assert ["geometric mean", "", "", "", "2.00x"] in rows
     assert ["fast", "2.0e-07", "1.00", "4.0", "3.0", "50.0", "40", "90"] in rows
     assert "- broken: output 0 differs\n" in markdown
+
+
+def test_mnn_has_a_column_with_gaps_and_no_part_in_the_headline(tmp_path):
+    results = [result("a", 10, 80, openvino=40, mnn=5), result("b", 10, 10, openvino=30)]
+    plan = replace(REPORT.plan, peers=["onnxruntime", "openvino", "mnn"])
+    report = replace(REPORT, plan=plan, results=results)
+    write_report(report, parse_arguments([f"--chart={tmp_path}/a.svg"]))
+    markdown = to_markdown(report)
+    rows = [
+        [cell.strip() for cell in line.split("|")[1:-1]] for line in markdown.splitlines() if "x |" in line
+    ]
+    assert [row[-2:] for row in rows] == [["5.00", "0.50x"], ["", ""], ["1 of 2", "0.50x"]]
+    assert "the faster of ONNX Runtime and OpenVINO, geometric mean: 2.00x" in markdown
+
+
+def test_a_model_counts_once_in_the_compile_times():
+    times = [("a", 1), ("b", 2), ("c", 9), ("c", 9)]
+    results = [replace(result(model, 1, 1), compile_seconds=seconds) for model, seconds in times]
+    assert "median 2.00 s, worst 9.00 s (c)" in to_markdown(replace(REPORT, results=results))
 
 
 def test_the_report_is_written_in_three_forms(tmp_path, capsys):
@@ -98,6 +122,7 @@ def test_the_fma_loop_builds_and_runs():
         ("--seconds nan", '"nan" is not a time above 0'),
         ("--peers abacus", "choose from onnxruntime, openvino"),
         ("--peers none --chart a.svg", "--chart needs the timings of a peer"),
+        ("--suite sweep,benchmark", "the sweep runs alone"),
         ("--chart a.txt", "--chart writes a .svg or .png file"),
     ],
 )
@@ -105,3 +130,37 @@ def test_bad_usage(words, message, capsys):
     with pytest.raises(SystemExit, match="2"):
         parse_arguments(words.split())
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.skipif(not find_spec("MNN"), reason="`./dev bench` installs MNN")
+@pytest.mark.unsanitized
+def test_mnn_is_timed_only_where_it_converts_a_model_and_gets_it_right(encoder_file, tmp_path):
+    inputs = make_inputs(encoder_file, {"batch": 2, "sequence": 5})
+    files = save_inputs(inputs, tmp_path)
+    expected = run_reference(encoder_file, inputs).outputs
+    assert checked_timer(encoder_file, tmp_path, files, expected, 1e-3)(1, 0.01).median_ms > 0
+    with pytest.raises(MnnError, match="output 0 differs"):
+        checked_timer(encoder_file, tmp_path, files, [-output for output in expected], 1e-3)
+    (broken := tmp_path / "broken.onnx").write_text("not a model")
+    with pytest.raises(MnnError):
+        checked_timer(broken, tmp_path, files, expected, 1e-3)
+
+
+COUNT_MNN_WORKERS = """
+import os, sys
+from models.bench.peers import PEERS
+load = PEERS["mnn"]()
+before = len(os.listdir("/proc/self/task"))
+infer = load(sys.argv[1], int(sys.argv[2]))
+print("workers:", len(os.listdir("/proc/self/task")) - before)
+"""
+
+
+@pytest.mark.skipif(not find_spec("MNN"), reason="`./dev bench` installs MNN")
+@pytest.mark.unsanitized
+def test_mnn_keeps_to_the_thread_count(encoder_file, tmp_path, run_python):
+    converted = tmp_path / "encoder.mnn"
+    run_python("-m", "models.bench.mnn", encoder_file, converted)
+    for threads in (1, 2):
+        process = run_python("-c", COUNT_MNN_WORKERS, converted, str(threads))
+        assert f"workers: {threads - 1}\n" in process.stdout, process.stderr

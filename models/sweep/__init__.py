@@ -1,0 +1,1 @@
+"""The operator sweep: small graphs at realistic sizes, checked and timed beside ONNX Runtime."""
