@@ -70,12 +70,13 @@ graph::Function legalize_regions(const graph::Function& function, std::vector<Re
         build_versions(std::make_shared<const Region>(std::move(region)));
     for (const BuiltKernel& version : versions)
       result.nodes.insert(result.nodes.end(), version.constants.begin(), version.constants.end());
+    const size_t first = result.nodes.size();
     if (versions.size() > 1) {
       add_versions(versions, result.nodes);
-      continue;
+    } else {
+      result.nodes.push_back(versions.front().node);
     }
-    if (is_movable) concats.offer(versions.front().node, result.nodes.size());
-    result.nodes.push_back(versions.front().node);
+    if (is_movable) concats.offer(result.nodes, first);
   }
   return keep_tensors(function, std::move(result));
 }

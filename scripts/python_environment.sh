@@ -30,6 +30,7 @@ if [[ ! -x $folder/bin/python || ! -x $folder/bin/pip ]]; then
 fi
 if ! cmp --silent "$requirements" "$installed"; then
   echo "Installing $requirements into $folder" >&2
-  "$folder/bin/python" -m pip install --quiet --disable-pip-version-check --requirement "$requirements" >&2
+  # Isolated, so that a package on the caller's PYTHONPATH does not count as installed.
+  "$folder/bin/python" -I -m pip install --quiet --disable-pip-version-check --requirement "$requirements" >&2
   cp "$requirements" "$installed"
 fi

@@ -61,14 +61,18 @@ vm::Function FunctionEmitter::emit() {
   return result;
 }
 
-FunctionEmitter::Storage& FunctionEmitter::storage_of(const Value& value) {
+const Value& FunctionEmitter::owner_of(const Value& value) const {
   const auto found = scope_.viewed.find(value);
-  return scope_.storage[found == scope_.viewed.end() ? value : found->second];
+  return found == scope_.viewed.end() ? value : owner_of(found->second);
+}
+
+FunctionEmitter::Storage& FunctionEmitter::storage_of(const Value& value) {
+  return scope_.storage[owner_of(value)];
 }
 
 vm::BufferRegister FunctionEmitter::buffer_of(const Value& value) {
   if (const auto buffer = storage_of(value).buffer) return *buffer;
-  const Value& source = scope_.viewed.contains(value) ? scope_.viewed.at(value) : value;
+  const Value& source = owner_of(value);
   INGOT_ASSERT(source->data, "a value of type {} is used before it is computed", to_string(value.type()));
   return builder_.define(vm::op::Constant{program_.constant(*source->data)});
 }
@@ -85,14 +89,12 @@ vm::IntegerRegister FunctionEmitter::bytes_of(const Value& value) {
 
 void FunctionEmitter::count_readers() {
   for (const graph::Node& node : scope_.function->nodes) {
-    if (node.as<graph::View>()) {
-      const Value source =
-          scope_.viewed.contains(node.inputs[0]) ? scope_.viewed.at(node.inputs[0]) : node.inputs[0];
-      scope_.viewed[node.outputs[0]] = source;
-    }
+    if (node.as<graph::View>()) scope_.viewed.emplace(node.outputs[0], Value(owner_of(node.inputs[0])));
     if (node.as<graph::Assemble>()) {
       for (const Value& part : node.inputs) scope_.viewed[part] = node.outputs[0];
     }
+  }
+  for (const graph::Node& node : scope_.function->nodes) {
     for (const Value& input : node.inputs) ++storage_of(input).readers;
   }
   for (uint32_t i = 0; i < scope_.function->results.size(); ++i) {

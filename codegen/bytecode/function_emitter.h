@@ -43,7 +43,8 @@ class FunctionEmitter {
     std::unordered_map<graph::Value, Storage> storage;
   };
 
-  /// A view's storage is that of the value that it views.
+  /// A view lies in the memory of the value that it views, and a part in that of its whole.
+  const graph::Value& owner_of(const graph::Value& value) const;
   Storage& storage_of(const graph::Value& value);
   vm::BufferRegister buffer_of(const graph::Value& value);
   std::vector<vm::BufferRegister> buffers_of(const std::vector<graph::Value>& values);

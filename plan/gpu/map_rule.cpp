@@ -67,19 +67,18 @@ bool transpose_rule(Planner& planner, const BlockRef& root) {
   // The block computes a tile in the order of its reads, into shared memory. A copy writes that out.
   const BlockRef copy = planner.cache_write(root, "shared");
   Loops tiles = planner.own_loops(copy);
-  Loops order;
+  Loops square;
   for (const size_t axis : {*read, *written}) {
     const auto [outer, inner] = planner.split(tiles[axis], kWarpSize);
     tiles[axis] = outer;
-    order.push_back(inner);
+    square.push_back(inner);
   }
-  order.insert(order.begin(), tiles.begin(), tiles.end());
-  planner.reorder(order);
+  planner.reorder(tiles + square);
   planner.attach(root, tiles.back());
 
   const Loops within = planner.own_loops(root);
   bind_lines(planner, within[*written], within[*read], warps);
-  bind_lines(planner, order.end()[-2], order.back(), warps);
+  bind_lines(planner, square.front(), square.back(), warps);
   // An odd stride puts the elements of a column in different banks.
   planner.storage_align(root, std::min(*read, *written), 2, 1);
   bind_blocks(planner, tiles);

@@ -22,9 +22,22 @@ void write_into(graph::CallKernel& call, const Destination& destination) {
   call.reusable_inputs.clear();
 }
 
+namespace {
+
+std::shared_ptr<const RegionCall> redirected(RegionCall call, const Destination& destination) {
+  Region region = *call.region;
+  write_into(call, region.destination.emplace(destination));
+  call.region = std::make_shared<const Region>(std::move(region));
+  return std::make_shared<const RegionCall>(std::move(call));
+}
+
+}  // namespace
+
 InPlaceConcats::InPlaceConcats(const graph::Function& function) : uses_(count_uses(function)) {}
 
-void InPlaceConcats::offer(const Node& call, size_t position) { offered_[call.outputs[0]] = position; }
+void InPlaceConcats::offer(const std::vector<Node>& nodes, size_t first) {
+  offered_[nodes.back().outputs[0]] = {first, nodes.size()};
+}
 
 std::optional<Node> InPlaceConcats::replace(const Node& concat, std::vector<Node>& nodes) const {
   const size_t axis = concat.as<graph::Concat>()->axis;
@@ -41,15 +54,18 @@ std::optional<Node> InPlaceConcats::replace(const Node& concat, std::vector<Node
   Node assemble{std::make_shared<const graph::Assemble>(), {}, concat.outputs, concat.origins};
   int64_t start = 0;
   for (const Value& part : concat.inputs) {
-    Node& producer = nodes[offered_.at(part)];
-    RegionCall call = *producer.as<RegionCall>();
-    Region region = *call.region;
-    write_into(call, region.destination.emplace(Destination{whole, axis, start}));
-    call.region = std::make_shared<const Region>(std::move(region));
-    producer.op = std::make_shared<const RegionCall>(std::move(call));
-    producer.outputs = {Value({.type = whole})};
-    merge(producer.origins, concat.origins);
-    assemble.inputs.push_back(producer.outputs[0]);
+    const auto [first, end] = offered_.at(part);
+    std::vector<Value> versions;
+    for (Node& producer : std::span(nodes).subspan(first, end - first)) {
+      if (producer.as<graph::Assemble>()) {
+        producer.inputs = versions;
+      } else {
+        producer.op = redirected(*producer.as<RegionCall>(), {whole, axis, start});
+        merge(producer.origins, concat.origins);
+      }
+      producer.outputs = {versions.emplace_back(Value({.type = whole}))};
+    }
+    assemble.inputs.push_back(versions.back());
     start += part.shape()[axis].integer();
   }
   return assemble;

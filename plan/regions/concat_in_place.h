@@ -15,8 +15,9 @@ class InPlaceConcats {
  public:
   explicit InPlaceConcats(const graph::Function& function);
 
-  /// Notes that the node at this position calls a generated kernel whose stores may be moved.
-  void offer(const Node& call, size_t position);
+  /// Notes that the nodes from position `first` on give one value, whose stores may be moved. They are the
+  /// call of a generated kernel, or those of its versions and their Assemble.
+  void offer(const std::vector<Node>& nodes, size_t first);
 
   /// If the Concat's operands are all on offer and have no other use, rewrites their nodes and returns the
   /// Assemble that takes its place.
@@ -24,7 +25,8 @@ class InPlaceConcats {
 
  private:
   std::unordered_map<Value, int> uses_;
-  std::unordered_map<Value, size_t> offered_;
+  /// Ranges of positions.
+  std::unordered_map<Value, std::pair<size_t, size_t>> offered_;
 };
 
 }  // namespace ingot::plan

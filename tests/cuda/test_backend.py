@@ -245,7 +245,7 @@ def test_what_the_machine_lacks_is_named(for_gpu, tmp_path, monkeypatch):
 @pytest.mark.parametrize("options", [[], ["--no-cublas"]])
 def test_graphs_are_made_while_another_thread_waits_for_the_whole_gpu(options, for_gpu, ingot, monkeypatch):
     model = """(float[N,256] x, float[256,64] v, float[64,8] u) => (y) {
-        p = MatMul(x, v)  s = Softmax(p)  y = MatMul(s, u) }"""
+        p = MatMul(x, v)  s = LogSoftmax(p)  y = MatMul(s, u) }"""
     artifact = for_gpu(model, *options).artifact
     monkeypatch.setenv("INGOT_STAND_IN_BYSTANDER", "1")
     monkeypatch.setenv("INGOT_STAND_IN_TRACE", "1")

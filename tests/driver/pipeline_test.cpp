@@ -149,7 +149,8 @@ TEST(Pipeline, StoresStraightIntoAConcatenation) {
     twin.output(twin.reduce(joined, Kind::Sum, {0}));
     EXPECT_TRUE(twin.agrees({}));
     // One launch for each of the operators above, but none for the sum of two or for the concatenation.
-    EXPECT_EQ(compile({twin.function()}).program().call_sites.size(), axis == 1 ? 4 : 5);
+    // The product has two versions.
+    EXPECT_EQ(compile({twin.function()}).program().call_sites.size(), axis == 1 ? 5 : 6);
   }
 }
 

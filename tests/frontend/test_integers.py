@@ -6,6 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from onnx import TensorProto
 
 from tests.frontend.text_models import parse, run_onnxruntime
 
@@ -95,3 +96,14 @@ def test_a_large_image_in_an_int32_shape_stays_symbolic(compiled, ingot):
 def test_a_shape_that_would_wrap_fails_the_run(compiled):
     message = compiled(AS_TF2ONNX_WRITES).error(x=np.empty((70_000, 70_000, 0), np.float32))
     assert "comes to 4900000000, but the model computes it in 32 bits" in message
+
+
+@pytest.mark.parametrize(
+    ("narrow", "least", "greatest"), [("INT4", -8, 7), ("UINT4", 0, 15), ("INT2", -2, 1), ("UINT2", 0, 3)]
+)
+def test_a_float_is_rounded_to_a_narrow_integer_as_in_onnxruntime(compiled, narrow, least, greatest):
+    to = getattr(TensorProto, narrow)
+    text = f"(float[N] x) => (z) {{ y = Cast <to = {to}> (x)  z = Cast <to = 3> (y) }}"
+    feed = {"x": np.arange(least - 0.25, greatest + 0.5, 0.25, dtype=np.float32)}
+    (expected,) = run_onnxruntime(parse(text, opset=25), feed)
+    np.testing.assert_array_equal(compiled(text, opset=25)(**feed)[0], expected)

@@ -119,7 +119,7 @@ def test_only_the_version_that_runs_is_tuned(ingot, save, tmp_path, rows, has_st
     options = ["--db", tmp_path / "tuning.db", "--trials", 1, "--dim", "batch=1", "--size", f"rows={rows}"]
     report = ingot("tune", save(model), *options).stdout
     assert "fail" not in report
-    assert ("matmul_step" in report, "matmul_add" in report) == (has_step, not has_step)
+    assert ("gemv" in report, "matmul_add" in report) == (has_step, not has_step)
 
 
 @pytest.mark.parametrize("rows", [1, 7])

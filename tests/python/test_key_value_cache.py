@@ -8,14 +8,11 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import pytest
-from onnx import TensorProto, helper
 
 import ingot
 from tests.frontend import test_group_query_attention as grouped
-from tests.models.networks import HEADS, PAST, SHARED, SIZE, VOCABULARY, small_decoder
+from tests.models.networks import PAST, SHARED, SIZE, VOCABULARY, small_decoder
 from tests.python.support import text_model
-
-
 
 
 @pytest.fixture(scope="module")

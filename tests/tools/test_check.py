@@ -144,5 +144,5 @@ def test_compile_times_its_steps(ingot, model, tmp_path):
     table = ingot("compile", model, "-o", tmp_path / "timed.ingot", "--timings").stdout
     counts = {step: int(count) for count, step in re.findall(r"% +(\d+)  (.*)", table)}
     assert (
-        counts.items() >= {"import": 1, "propagate_layouts": 1, "generate machine code": 2, "link": 1}.items()
+        counts.items() >= {"import": 1, "propagate_layouts": 1, "generate machine code": 3, "link": 1}.items()
     )

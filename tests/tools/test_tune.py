@@ -35,7 +35,8 @@ def test_tune_then_compile_and_inspect(ingot, dense, tmp_path, input_options):
     # Which candidate wins is up to the machine, so one is declared the winner.
     timings = [{"sizes": "", "ms": 1, "default_ms": 2}]
     database.write_text(json.dumps({**trials[-1], "stage": "repeat", "timings": timings}, sort_keys=True))
-    assert "1 of 1 kernels used a record" in ingot("compile", model, "-o", artifact, *options).stderr
+    # The version for one row was not measured.
+    assert "1 of 2 kernels used a record" in ingot("compile", model, "-o", artifact, *options).stderr
     x = np.random.default_rng(1).standard_normal((37, 32), np.float32)
     ingot("run", artifact, *input_options({"x": x}), "--output-dir", tmp_path)
     np.testing.assert_allclose(np.load(tmp_path / "output_0.npy"), np.maximum(x @ weight, 0), atol=1e-4)
@@ -46,7 +47,7 @@ def test_tune_then_compile_and_inspect(ingot, dense, tmp_path, input_options):
     )
     message = ingot("compile", model, "-o", artifact, "--db", database, "--threads", 3).stderr
     assert "warning: " in message
-    assert "0 of 1 kernels used a record" in message
+    assert "0 of 2 kernels used a record" in message
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
@@ -70,7 +71,9 @@ def test_a_stopped_tuner_keeps_its_trials(ingot, dense, tmp_path, ending):
 
 
 def test_candidates_are_listed_for_another_machine(ingot, dense):
-    lines = ingot("tune", dense[0], "--list", 5, "--target", "aarch64").stdout.splitlines()
+    lines = ingot(
+        "tune", dense[0], "--list", 5, "--size", "rows=64", "--target", "aarch64"
+    ).stdout.splitlines()
     assert lines[0].endswith(" default")
     assert len(set(lines)) == 5
 

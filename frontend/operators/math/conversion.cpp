@@ -130,9 +130,16 @@ Expr convert(DType dtype, const Expr& element, const NarrowRounding& rounding) {
   if (const NarrowFloat* format = narrow_float(dtype)) {
     return reinterpret(dtype, cast(DType::U8, encode(*format, real(value), rounding)));
   }
-  // Integers wrap.
   const auto [least, greatest] = integer_range(dtype);
-  const Expr byte = cast(DType::I8, is_float(value.dtype()) ? cast(DType::I64, value) : value);
+  Expr whole = value;
+  if (is_float(value.dtype())) {
+    // The standard's text is silent on both points. ONNX Runtime rounds a half away from zero, and the
+    // standard's cases give zero for what is out of range.
+    whole = cast(DType::I64, real(value) + select(value < 0, real(-0.5), real(0.5)));
+    whole = select((whole >= least) & (whole <= greatest), whole, 0);
+  }
+  // Integers wrap.
+  const Expr byte = cast(DType::I8, whole);
   return reinterpret(dtype, ((byte - least) & (greatest - least)) + least);
 }
 
