@@ -1,7 +1,9 @@
 #include "codegen/expansions.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <limits>
 #include <numbers>
 
 #include "tir/ir/traverse.h"
@@ -67,6 +69,66 @@ Expr error_function(const Expr& x) {
 Expr hyperbolic_tangent(const Expr& x) {
   return saturating(x, 12, {1, 0.133810267, 0.00349558913, 2.06090972e-05, 1.33546791e-08},
                     {1, 0.467143416, 0.0258769859, 0.000328563619, 7.77656567e-07});
+}
+
+// The series from here on are Taylor's.
+
+/// With x = 2^e (1 + f) and s = f / (2 + f), log x = e ln 2 + 2 (s + s^3/3 + s^5/5 + ...). The sum is
+/// arranged around f, which is exact.
+Expr logarithm(const Expr& x) {
+  const Expr is_subnormal = x < f32(std::numeric_limits<float>::min());
+  const Expr code = tir::reinterpret(DType::I32, tir::select(is_subnormal, x * f32(0x1p23), x));
+  // This choice of e puts 1 + f between the square roots of 1/2 and 2.
+  const Expr exponent = shift_right(code - std::bit_cast<int32_t>(std::numbers::sqrt2_v<float> / 2), 23);
+  const Expr f = from_bits(code - shift_left(exponent, 23)) - 1;
+  const Expr e = tir::cast(DType::F32, exponent) - tir::select(is_subnormal, f32(23), f32(0));
+  const Expr s = f / (f + 2);
+  const Expr square = s * s;
+  const Expr half_square = f * f * f32(0.5);
+  constexpr double kHigh = 0x1.63p-1;
+  const Expr tail = s * (half_square + square * polynomial(square, {1. / 3, 1. / 5, 1. / 7, 1. / 9}, 2));
+  const Expr result = e * f32(kHigh) + (f - (half_square - (e * f32(std::numbers::ln2 - kHigh) + tail)));
+  const Expr below = tir::select(tir::equal(x, 0), tir::lowest(DType::F32), f32(std::nan("")));
+  return tir::select(x <= 0, below, tir::select(x < tir::highest(DType::F32), result, x));
+}
+
+/// The sine of the angle that lies `more` quarter turns further on. Whole quarter turns are taken out in f64.
+Expr sine(const Expr& whole, int more) {
+  const Expr& x = whole.operand(0);
+  const auto f64 = [](double value) { return tir::constant(DType::F64, value); };
+  const Expr rounder = f32(0x1.8p23);
+  const Expr biased = x * f32(2 / std::numbers::pi) + rounder;
+  const Expr quarters = tir::cast(DType::F64, biased - rounder);
+  // pi / 2 in two parts, the first short enough that the count times it is exact.
+  const Expr angle = tir::cast(DType::F32, tir::cast(DType::F64, x) - quarters * f64(0x1.921fb544p0) -
+                                               quarters * f64(0x1.0b4611a626331p-34));
+  const Expr square = angle * angle;
+  const Expr odd = angle * polynomial(square, {1, -1. / 6, 1. / 120, -1. / 5040, 1. / 362880});
+  const Expr even = polynomial(square, {1, -1. / 2, 1. / 24, -1. / 720, 1. / 40320, -1. / 3628800});
+  const Expr count = bits(biased) + more;
+  const Expr result = from_bits(tir::apply(
+      Op::Xor, {bits(tir::select(tir::equal(count & 1, 0), odd, even)), shift_left(count & 2, 30)}));
+  // The library takes the rare large angles.
+  const Expr is_large = f32(0x1p19) < tir::apply(Op::Abs, {x});
+  const Expr exact = tir::cast(DType::F32, tir::apply(whole.op(), {tir::cast(DType::F64, x)}));
+  return tir::if_else(tir::apply(Op::ReduceMax, {is_large}), tir::select(is_large, exact, result), result);
+}
+
+/// Uses atan x = pi/2 + atan(-1/x) = pi/4 + atan((x - 1) / (x + 1)), whichever leaves the least.
+Expr arc_tangent(const Expr& x) {
+  const Expr magnitude = tir::apply(Op::Abs, {x});
+  const auto by_range = [&](const Expr& low, const Expr& middle, const Expr& high) {
+    return tir::select(f32(std::numbers::sqrt2 + 1) < magnitude, high,
+                       tir::select(f32(std::numbers::sqrt2 - 1) < magnitude, middle, low));
+  };
+  const Expr slope = by_range(magnitude, magnitude - 1, f32(-1)) / by_range(f32(1), magnitude + 1, magnitude);
+  const Expr square = slope * slope;
+  const Expr rest =
+      slope * square *
+          polynomial(square, {-1. / 3, 1. / 5, -1. / 7, 1. / 9, -1. / 11, 1. / 13, -1. / 15, 1. / 17}) +
+      slope;
+  const Expr angle = by_range(f32(0), f32(std::numbers::pi / 4), f32(std::numbers::pi / 2)) + rest;
+  return from_bits(bits(angle) | (bits(x) & int64_t{0x80000000}));
 }
 
 Expr widen_short_float(const Expr& value) {
@@ -164,6 +226,7 @@ Expr expand_power(const Expr& base, Expr exponent) {
   if (exponent.is(Op::Broadcast)) exponent = exponent.operand(0);
   if (!exponent.is(Op::Float)) return {};
   if (exponent->number == 1) return base;
+  if (exponent->number == -1) return tir::like(base, 1) / base;
   if (exponent->number == 2) return base * base;
   return exponent->number == 3 ? base * base * base : Expr();
 }
@@ -184,6 +247,10 @@ Expr approximate(const Expr& expr) {
     case Op::Exp: return exponential(expr.operand(0));
     case Op::Erf: return error_function(without_division(expr.operand(0)));
     case Op::Tanh: return hyperbolic_tangent(expr.operand(0));
+    case Op::Log: return logarithm(expr.operand(0));
+    case Op::Sin: return sine(expr, 0);
+    case Op::Cos: return sine(expr, 1);
+    case Op::Atan: return arc_tangent(expr.operand(0));
     default: return {};
   }
 }

@@ -12,9 +12,9 @@ namespace ingot::codegen {
 /// f32 are left to the processor. Dot products of words become shifts, products and sums.
 tir::Expr expand(const tir::Expr& expr, bool converts_half);
 
-/// exp, erf and tanh of f32 become branch-free approximations that vectorise. They are within 4e-7 of the
-/// true value, relatively, with fused multiply-adds or without, and treat NaN and the infinities as the true
-/// functions do. exp gives zero for results below 2e-38.
+/// exp, log, erf, tanh, sin, cos and atan of f32 become approximations that vectorise. They are within 4e-7
+/// of the true value, relatively, with fused multiply-adds or without, and treat NaN and the infinities as
+/// the true functions do. exp gives zero for results below 2e-38.
 tir::Expr approximate(const tir::Expr& expr);
 
 }  // namespace ingot::codegen

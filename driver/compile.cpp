@@ -107,6 +107,7 @@ class Compiler {
       return is_gpu ? graph::skip_rounding(input, [&] { return plan::find_stored_values(input); })
                     : graph::skip_rounding(input);
     });
+    if (options_.optimize) passes.emplace_back("append_in_loops", graph::append_in_loops);
     reporter_.begin("optimizing", passes.size());
     dump_graph(function, "input");
     for (const auto& [name, pass] : passes) {

@@ -74,6 +74,7 @@ void NodeLedger::legalized(const graph::Function& function) {
       vm::AbsentNode* entry = find(origin);
       if (entry == nullptr || entry->fate == Fate::Bytecode) continue;
       if (flow) set(*entry, Fate::Bytecode, "control flow");
+      if (node.as<graph::Append>()) set(*entry, Fate::Bytecode, "appends in place");
       if (node.as<graph::View>()) set(*entry, Fate::Removed, "a view of the same memory");
       if (node.as<graph::CallKernel>()) set(*entry, Fate::Removed, "has no elements to compute");
     }

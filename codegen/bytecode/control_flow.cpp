@@ -44,50 +44,37 @@ std::vector<Value> results_of(const graph::Function& body) {
   return values;
 }
 
-/// Memory that a loop keeps appending to. It doubles when it is full.
-class Stack {
- public:
-  Stack(vm::FunctionBuilder& builder, const MemoryPlanner::Block& block)
-      : builder_(builder), block_(block), used_(builder.integer(0)), capacity_(builder.integer(0)) {
-    builder.emit(op::Reserve{*block.slot, capacity_, block.buffer});
-  }
-
-  /// Growing a slot loses its contents, so they wait in a spare one meanwhile.
-  void push(BufferRegister item, IntegerRegister bytes, uint32_t spare_slot) {
-    const auto compute = [&](vm::IntegerOp operation, IntegerRegister left, IntegerRegister right) {
-      return builder_.define(op::Compute{operation, left, right});
-    };
-    const IntegerRegister needed = compute(vm::IntegerOp::Add, used_, bytes);
-    const uint32_t fits = builder_.emit(op::JumpIf{compute(vm::IntegerOp::Lt, needed, capacity_)});
-    const BufferRegister spare = builder_.define(op::Reserve{spare_slot, used_});
-    builder_.emit(op::Copy{spare, block_.buffer, used_});
-    builder_.emit(op::Compute{vm::IntegerOp::Add, needed, needed, capacity_});
-    builder_.emit(op::Reserve{*block_.slot, capacity_, block_.buffer});
-    builder_.emit(op::Copy{block_.buffer, spare, used_});
-    builder_.land(fits);
-    builder_.emit(op::Copy{builder_.define(op::View{block_.buffer, used_, bytes}), item, bytes});
-    builder_.emit(op::Compute{vm::IntegerOp::Add, used_, bytes, used_});
-  }
-
- private:
-  vm::FunctionBuilder& builder_;
-  MemoryPlanner::Block block_;
-  IntegerRegister used_;
-  IntegerRegister capacity_;
-};
-
 }  // namespace
 
-void FunctionEmitter::emit_body(const graph::Function& body, const std::vector<BufferRegister>& arguments,
-                                ResultMaker make_result) {
-  Scope outer = std::exchange(scope_, {&body, std::move(make_result)});
-  emit_scope(arguments);
+std::vector<BufferRegister> FunctionEmitter::emit_body(Scope scope,
+                                                       const std::vector<BufferRegister>& arguments) {
+  Scope outer = std::exchange(scope_, std::move(scope));
+  std::vector<BufferRegister> results = emit_scope(arguments);
   // What a body still holds at its end has been copied to its results.
-  for (const graph::Result& result : body.results) {
+  for (const graph::Result& result : scope_.function->results) {
     --storage_of(result.value).readers;
     release_if_unread(result.value);
   }
   scope_ = std::move(outer);
+  return results;
+}
+
+void FunctionEmitter::emit_append(const graph::Node& node) {
+  Storage& first = storage_of(node.inputs[0]);
+  Storage& output = storage_of(node.outputs[0]);
+  const IntegerRegister used = bytes_of(node.inputs[0]);
+  const IntegerRegister more = bytes_of(node.inputs[1]);
+  if (first.carried && first.carried == output.result && &storage_of(node.inputs[1]) != &first) {
+    // Those that still read the first input find it unchanged.
+    scope_.carried[*std::exchange(first.carried, std::nullopt)].append(builder_, memory_, used,
+                                                                       buffer_of(node.inputs[1]), more);
+    output.buffer = first.buffer;
+    return;
+  }
+  place(node.outputs[0]);
+  builder_.emit(op::Copy{*output.buffer, buffer_of(node.inputs[0]), used});
+  builder_.emit(
+      op::Copy{builder_.define(op::View{*output.buffer, used, more}), buffer_of(node.inputs[1]), more});
 }
 
 MemoryPlanner::Block FunctionEmitter::place_in_slot(const Value& value) {
@@ -125,7 +112,7 @@ void FunctionEmitter::emit_branch(const graph::Node& node, const graph::Branch& 
   const SizeRegisters registers = make_registers(builder_, branch);
   const auto emit_side = [&](const graph::Function& body) {
     const size_t before = sizes_.mark();
-    emit_body(body, arguments, make_result);
+    emit_body({&body, make_result}, arguments);
     assign_sizes(builder_, sizes_, registers, node.outputs, results_of(body));
     sizes_.forget_since(before);
   };
@@ -173,11 +160,15 @@ void FunctionEmitter::emit_loop(const graph::Node& node, const graph::Loop& loop
   // A body writes beside the outputs, since it may read the last iteration's values until its very end.
   std::vector<MemoryPlanner::Block> outputs;
   std::vector<MemoryPlanner::Block> latest;
-  std::vector<Stack> stacks;
+  std::vector<GrowingBlock> growing;
+  std::vector<IntegerRegister> stacked_bytes(results.size());
   for (size_t i = 0; i < results.size(); ++i) {
     outputs.push_back(place_in_slot(node.outputs[i]));
     latest.push_back(memory_.hold_slot(byte_size(results[i].type())));
-    if (i >= loop.carried) stacks.emplace_back(builder_, outputs[i]);
+    growing.emplace_back(builder_, outputs[i]);
+    if (i < loop.carried) continue;
+    stacked_bytes[i] = builder_.integer(0);
+    builder_.emit(op::Reserve{*outputs[i].slot, stacked_bytes[i], outputs[i].buffer});
   }
   const auto carry = [&](size_t i, const Value& value, BufferRegister source) {
     builder_.emit(op::Copy{reserve(outputs[i], value), source, bytes_of(value)});
@@ -195,23 +186,26 @@ void FunctionEmitter::emit_loop(const graph::Node& node, const graph::Loop& loop
   const size_t before = sizes_.mark();
   const uint32_t top = builder_.here();
   const uint32_t exit = builder_.emit(op::JumpIf{sizes_.emit(loop.index >= loop.limit)});
-  emit_body(body, arguments, [&](uint32_t i, const Value& value) { return reserve(latest[i], value); });
+  const std::vector<BufferRegister> made =
+      emit_body({&body,
+                 [&](uint32_t i, const Value& value) { return reserve(latest[i], value); },
+                 {growing.begin(), growing.begin() + static_cast<ptrdiff_t>(loop.carried)}},
+                arguments);
   const IntegerRegister continues = builder_.define(op::MoveInteger{sizes_.emit(loop.continues)});
-  const MemoryPlanner::Block spare = memory_.hold_slot(0);
   for (size_t i = 0; i < results.size(); ++i) {
     if (i < loop.carried) {
-      carry(i, results[i], latest[i].buffer);
+      if (made[i] != outputs[i].buffer) carry(i, results[i], made[i]);
       continue;
     }
     require_same_extents(node, loop, i);
-    stacks[i - loop.carried].push(latest[i].buffer, bytes_of(results[i]), *spare.slot);
+    growing[i].append(builder_, memory_, stacked_bytes[i], made[i], bytes_of(results[i]));
+    builder_.emit(op::Compute{vm::IntegerOp::Add, stacked_bytes[i], bytes_of(results[i]), stacked_bytes[i]});
   }
   assign_sizes(builder_, sizes_, registers, node.outputs, results);
   builder_.emit(op::Compute{vm::IntegerOp::Add, index, sizes_.emit(1), index});
   builder_.emit(op::JumpIf{continues, top});
   builder_.land(exit);
   sizes_.forget_since(before);
-  memory_.release(spare);
   for (const MemoryPlanner::Block& block : latest) memory_.release(block);
 }
 

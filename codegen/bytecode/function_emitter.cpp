@@ -141,9 +141,11 @@ bool FunctionEmitter::reuse_input(const graph::Node& node, const graph::CallKern
   for (const size_t index : call.reusable_inputs) {
     Storage& input = storage_of(node.inputs[index]);
     Storage& output = storage_of(node.outputs[0]);
-    if (input.readers != call.versions || output.buffer || !input.block || output.result) continue;
+    const bool is_ours = output.result ? input.carried == output.result : input.block || input.carried;
+    if (input.readers != call.versions || output.buffer || !is_ours) continue;
     output.buffer = input.buffer;
     output.block = std::exchange(input.block, std::nullopt);
+    output.carried = std::exchange(input.carried, std::nullopt);
     return true;
   }
   return false;
@@ -154,15 +156,17 @@ void FunctionEmitter::release_if_unread(const Value& value) {
   if (storage.readers == 0 && storage.block) memory_.release(*std::exchange(storage.block, std::nullopt));
 }
 
-void FunctionEmitter::emit_scope(const std::vector<vm::BufferRegister>& arguments) {
+std::vector<vm::BufferRegister> FunctionEmitter::emit_scope(
+    const std::vector<vm::BufferRegister>& arguments) {
   count_readers();
   for (size_t i = 0; i < arguments.size(); ++i) {
     Storage& storage = storage_of(scope_.function->parameters[i]);
     storage.buffer = arguments[i];
     storage.result.reset();
+    if (i < scope_.carried.size()) storage.carried = i;
   }
   for (const graph::Node& node : scope_.function->nodes) emit_node(node);
-  emit_results();
+  return emit_results();
 }
 
 void FunctionEmitter::emit_node(const graph::Node& node) {
@@ -180,6 +184,8 @@ void FunctionEmitter::emit_node(const graph::Node& node) {
     emit_branch(node, *branch);
   } else if (const auto* loop = node.as<graph::Loop>()) {
     emit_loop(node, *loop);
+  } else if (node.as<graph::Append>()) {
+    emit_append(node);
   } else if (const auto* result = node.as<graph::OpenRankResult>()) {
     emit_open_rank_result(node, *result);
   } else if (const auto* draw = node.as<graph::Draw>()) {
@@ -231,6 +237,9 @@ void FunctionEmitter::emit_call(const graph::Node& node, const graph::CallKernel
     if (output != node.outputs[0] || !reuse_input(node, call)) place(output);
     buffers.push_back(buffer_of(output));
   }
+  if (const vm::BufferRegister output = buffers[node.inputs.size()];
+      call.updates_input && output != buffers.front())
+    builder_.emit(vm::op::Copy{output, buffers.front(), bytes_of(node.inputs[0])});
   const uint32_t skip = call.condition ? builder_.emit(vm::op::JumpIf{sizes_.emit(~call.condition)}) : 0;
   const size_t before = sizes_.mark();
   std::vector<MemoryPlanner::Block> workspace;
@@ -274,12 +283,15 @@ void FunctionEmitter::emit_steps(const std::vector<Step>& steps, const graph::No
   }
 }
 
-void FunctionEmitter::emit_results() {
+std::vector<vm::BufferRegister> FunctionEmitter::emit_results() {
+  std::vector<vm::BufferRegister> results;
   for (uint32_t i = 0; i < scope_.function->results.size(); ++i) {
     const Value& value = scope_.function->results[i].value;
-    if (storage_of(value).buffer && storage_of(value).result == i) continue;
-    builder_.emit(vm::op::Copy{scope_.make_result(i, value), buffer_of(value), bytes_of(value)});
+    const bool is_in_place = storage_of(value).buffer && storage_of(value).result == i;
+    results.push_back(is_in_place ? buffer_of(value) : scope_.make_result(i, value));
+    if (!is_in_place) builder_.emit(vm::op::Copy{results.back(), buffer_of(value), bytes_of(value)});
   }
+  return results;
 }
 
 }  // namespace ingot::codegen

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "codegen/bytecode/growing_block.h"
 #include "codegen/bytecode/memory_planner.h"
 #include "codegen/bytecode/program_emitter.h"
 #include "graph/ir/control_flow.h"
@@ -30,6 +31,8 @@ class FunctionEmitter {
     int readers = 0;
     /// The result that it is computed straight into.
     std::optional<uint32_t> result;
+    /// Set if it is that of a value which the loop around carries, and which the body may overwrite.
+    std::optional<uint32_t> carried;
   };
 
   /// Emits the code that finds memory for a result, given its position and a value of its type.
@@ -39,6 +42,8 @@ class FunctionEmitter {
   struct Scope {
     const graph::Function* function;
     ResultMaker make_result;
+    /// In a loop's body, the memory of the carried values.
+    std::vector<GrowingBlock> carried;
     std::unordered_map<graph::Value, graph::Value> viewed;
     std::unordered_map<graph::Value, Storage> storage;
   };
@@ -55,21 +60,22 @@ class FunctionEmitter {
   bool reuse_input(const graph::Node& node, const graph::CallKernel& call);
   void release_if_unread(const graph::Value& value);
 
-  void emit_scope(const std::vector<vm::BufferRegister>& arguments);
+  std::vector<vm::BufferRegister> emit_scope(const std::vector<vm::BufferRegister>& arguments);
   void emit_node(const graph::Node& node);
   void emit_require(const graph::Requirement& requirement, const graph::Origins& origins);
   void emit_bind_sizes(const graph::Node& node, const graph::BindSizes& bind);
   void emit_call(const graph::Node& node, const graph::CallKernel& call);
   void emit_steps(const std::vector<Step>& steps, const graph::Node& node, const tir::Substitution& sizes,
                   const std::vector<vm::BufferRegister>& buffers);
-  void emit_results();
+  std::vector<vm::BufferRegister> emit_results();
 
   // In host_calls.cpp.
   void emit_host_call(const graph::Node& node, const graph::CallHost& call);
 
   // In control_flow.cpp.
-  void emit_body(const graph::Function& body, const std::vector<vm::BufferRegister>& arguments,
-                 ResultMaker make_result);
+  /// Returns where the body has left its results.
+  std::vector<vm::BufferRegister> emit_body(Scope scope, const std::vector<vm::BufferRegister>& arguments);
+  void emit_append(const graph::Node& node);
   /// Gives a value a slot, which `reserve` can then size for any value.
   MemoryPlanner::Block place_in_slot(const graph::Value& value);
   vm::BufferRegister reserve(const MemoryPlanner::Block& block, const graph::Value& value);

@@ -6,6 +6,7 @@
 
 #include "codegen/expansions.h"
 #include "codegen/llvm/emitter.h"
+#include "codegen/llvm/math_functions.h"
 
 namespace ingot::codegen {
 namespace {
@@ -21,6 +22,13 @@ const Expr& scalar_part(const Expr& expr) { return expr.is(Op::Broadcast) ? expr
 
 bool is_number(const Expr& expr) {
   return scalar_part(expr).is(Op::Float) && !std::isnan(scalar_part(expr)->number);
+}
+
+/// Whether `emit_math_function` takes vectors for it, and is as precise as the library. A power of f64 must
+/// be exact where it can be, since integers take that way.
+bool suits_vectors(const Expr& call) {
+  if (call.dtype() == DType::F64) return call.is(Op::Exp) || call.is(Op::Log) || call.is(Op::Tanh);
+  return !call.is(Op::Rem) && !call.is(Op::Tan);
 }
 
 bool is_small_power_of_two(const Expr& expr) {
@@ -237,7 +245,19 @@ llvm::Value* Emitter::emit_float(const Expr& expr, const Values& operands) {
   }
 }
 
+llvm::Value* Emitter::emit_math_in_line(const Expr& expr, const Values& operands) {
+  const llvm::IRBuilderBase::FastMathFlagGuard restore_flags(builder_);
+  builder_.clearFastMathFlags();
+  std::vector<Real> reals;
+  for (llvm::Value* operand : operands) {
+    reals.emplace_back(
+        builder_, builder_.CreateFPCast(operand, operand->getType()->getWithNewType(builder_.getDoubleTy())));
+  }
+  return builder_.CreateFPCast(emit_math_function(expr.op(), reals).value(), operands[0]->getType());
+}
+
 llvm::Value* Emitter::call_math_library(const Expr& expr, const Values& operands) {
+  if (target_.has_fma && suits_vectors(expr)) return emit_math_in_line(expr, operands);
   if (expr.lanes() == 1) return call_math_function(expr, operands);
   llvm::Value* result = operands[0];
   for (int lane = 0; lane < expr.lanes(); ++lane) {

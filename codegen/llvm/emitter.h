@@ -61,6 +61,7 @@ class Emitter {
   llvm::Value* emit_division(const tir::Expr& expr, llvm::Value* dividend, llvm::Value* divisor);
   bool is_non_negative(const tir::Expr& index) const;
   llvm::Value* emit_check(const tir::Expr& expr, llvm::Value* index, llvm::Value* extent);
+  llvm::Value* emit_math_in_line(const tir::Expr& expr, const Values& operands);
   llvm::Value* call_math_library(const tir::Expr& expr, const Values& operands);
   llvm::Type* type_of(tir::Type type);
 

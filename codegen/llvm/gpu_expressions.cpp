@@ -5,7 +5,6 @@
 #include <llvm/IR/Module.h>
 
 #include "codegen/llvm/gpu_emitter.h"
-#include "codegen/llvm/math_functions.h"
 #include "codegen/narrow_indices.h"
 #include "tir/target/instructions.h"
 
@@ -138,10 +137,7 @@ llvm::Value* GpuEmitter::emit_dot_product(const Expr& sum, const Expr& addend) {
 }
 
 llvm::Value* GpuEmitter::call_math_function(const Expr& expr, const Values& operands) {
-  std::vector<Real> reals;
-  for (llvm::Value* operand : operands)
-    reals.emplace_back(builder_, builder_.CreateFPCast(operand, builder_.getDoubleTy()));
-  return builder_.CreateFPCast(emit_math_function(expr.op(), reals).value(), operands[0]->getType());
+  return emit_math_in_line(expr, operands);
 }
 
 }  // namespace ingot::codegen

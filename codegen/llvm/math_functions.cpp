@@ -80,7 +80,8 @@ Extended extended_log(const Real& x) {
   // This choice of e puts m between the square roots of 1/2 and 2.
   llvm::Value* exponent = builder.CreateAShr(builder.CreateSub(bits, x.with(std::sqrt(0.5)).bits()), 52);
   const Real m = x.with_bits(builder.CreateSub(bits, builder.CreateShl(exponent, 52)));
-  const Real scaled_e = x.with(builder.CreateSIToFP(exponent, builder.getDoubleTy()));
+  const Real scaled_e = x.with(builder.CreateSIToFP(
+      builder.CreateTrunc(exponent, exponent->getType()->getWithNewBitWidth(32)), x.value()->getType()));
   const Real e = scaled_e.unless(is_subnormal, scaled_e - 54);
 
   const Real f = m - 1;

@@ -8,7 +8,7 @@
 namespace ingot::codegen {
 
 /// Writes in line a function that a CPU takes from its C library: Rem, or one from Exp to Atanh but Sqrt. A
-/// GPU has no such library, and NVIDIA's comes only with the toolkit.
+/// GPU has no such library, and a CPU's takes no vectors. Neither do Rem, Sin, Cos and Tan here.
 ///
 /// The results are within 4e-15 of the true ones, relatively, and special values are treated as in C. The
 /// builder must not let products and sums fuse, since some steps find the rounding error of others.

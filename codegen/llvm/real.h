@@ -4,7 +4,8 @@
 
 namespace ingot::codegen {
 
-/// An f64 in generated code, whose operators emit instructions. It lets a numerical method read as a formula.
+/// An f64 or a vector of them in generated code, whose operators emit instructions. It lets a numerical
+/// method read as a formula.
 class Real {
  public:
   /// Another Real or a constant.
@@ -12,8 +13,8 @@ class Real {
    public:
     Operand(const Real& real) : value_(real.value_) {}
     Operand(double number) : number_(number) {}
-    llvm::Value* in(llvm::IRBuilder<>& builder) const {
-      return value_ != nullptr ? value_ : llvm::ConstantFP::get(builder.getDoubleTy(), number_);
+    llvm::Value* beside(const Real& other) const {
+      return value_ != nullptr ? value_ : llvm::ConstantFP::get(other.value_->getType(), number_);
     }
 
    private:
@@ -27,17 +28,17 @@ class Real {
   llvm::Value* value() const { return value_; }
   /// Another value in the same function.
   Real with(llvm::Value* value) const { return {builder(), value}; }
-  Real with(Operand operand) const { return with(operand.in(builder())); }
+  Real with(Operand operand) const { return with(operand.beside(*this)); }
 
-  Real operator+(Operand other) const { return with(builder_->CreateFAdd(value_, other.in(builder()))); }
-  Real operator-(Operand other) const { return with(builder_->CreateFSub(value_, other.in(builder()))); }
-  Real operator*(Operand other) const { return with(builder_->CreateFMul(value_, other.in(builder()))); }
-  Real operator/(Operand other) const { return with(builder_->CreateFDiv(value_, other.in(builder()))); }
+  Real operator+(Operand other) const { return with(builder_->CreateFAdd(value_, other.beside(*this))); }
+  Real operator-(Operand other) const { return with(builder_->CreateFSub(value_, other.beside(*this))); }
+  Real operator*(Operand other) const { return with(builder_->CreateFMul(value_, other.beside(*this))); }
+  Real operator/(Operand other) const { return with(builder_->CreateFDiv(value_, other.beside(*this))); }
   Real operator-() const { return with(builder_->CreateFNeg(value_)); }
   /// `*this * factor + addend`, rounded once.
   Real fma(Operand factor, Operand addend) const {
     return with(builder_->CreateIntrinsic(llvm::Intrinsic::fma, {value_->getType()},
-                                          {value_, factor.in(builder()), addend.in(builder())}));
+                                          {value_, factor.beside(*this), addend.beside(*this)}));
   }
   Real abs() const { return unary(llvm::Intrinsic::fabs); }
   Real sqrt() const { return unary(llvm::Intrinsic::sqrt); }
@@ -45,22 +46,24 @@ class Real {
   Real with_sign_of(const Real& other) const { return with(builder_->CreateCopySign(value_, other.value_)); }
 
   // Conditions, which are false for a NaN.
-  llvm::Value* operator<(Operand other) const { return builder_->CreateFCmpOLT(value_, other.in(builder())); }
-  llvm::Value* operator>(Operand other) const { return builder_->CreateFCmpOGT(value_, other.in(builder())); }
+  llvm::Value* operator<(Operand other) const { return builder_->CreateFCmpOLT(value_, other.beside(*this)); }
+  llvm::Value* operator>(Operand other) const { return builder_->CreateFCmpOGT(value_, other.beside(*this)); }
   llvm::Value* operator>=(Operand other) const {
-    return builder_->CreateFCmpOGE(value_, other.in(builder()));
+    return builder_->CreateFCmpOGE(value_, other.beside(*this));
   }
-  llvm::Value* equals(Operand other) const { return builder_->CreateFCmpOEQ(value_, other.in(builder())); }
+  llvm::Value* equals(Operand other) const { return builder_->CreateFCmpOEQ(value_, other.beside(*this)); }
 
   /// `replacement` where the condition holds, and else this.
   Real unless(llvm::Value* condition, Operand replacement) const {
-    return with(builder_->CreateSelect(condition, replacement.in(builder()), value_));
+    return with(builder_->CreateSelect(condition, replacement.beside(*this), value_));
   }
   /// A NaN stays one.
   Real at_most(double limit) const { return unless(*this > limit, limit); }
   Real at_least(double limit) const { return unless(*this < limit, limit); }
 
-  llvm::Value* bits() const { return builder_->CreateBitCast(value_, builder_->getInt64Ty()); }
+  llvm::Value* bits() const {
+    return builder_->CreateBitCast(value_, value_->getType()->getWithNewType(builder_->getInt64Ty()));
+  }
   Real with_bits(llvm::Value* bits) const { return with(builder_->CreateBitCast(bits, value_->getType())); }
 
  private:

@@ -10,7 +10,7 @@
 namespace ingot::frontend {
 namespace {
 
-/// Abandons a loop whose body gives something that its borders did not allow for.
+/// Abandons a loop whose body gives something that its borders did not allow for, or needs fewer of them.
 struct Widened : std::exception {};
 
 std::vector<Value> send_all(Builder& builder, const std::vector<Border>& borders,
@@ -55,8 +55,11 @@ Value empty_stack(const OnnxType& item) {
 class LoopBuilder {
  public:
   LoopBuilder(Builder& builder, const std::vector<Datum>& initial, const TripBuilder& body)
-      : builder_(builder), initial_(initial), body_(body) {
-    for (const Datum& datum : initial) carried_.emplace_back(builder, datum);
+      : builder_(builder), given_(initial), initial_(initial), body_(body) {
+    for (const Datum& datum : initial) {
+      positions_.push_back(carried_.size());
+      carried_.emplace_back(builder, datum);
+    }
   }
 
   /// Borders only widen, and there are only so many ranks, so this ends.
@@ -77,7 +80,12 @@ class LoopBuilder {
 
  private:
   graph::Iteration build_body(Builder& inner, const Expr& index, std::span<const Value> tensors) {
-    const Trip& trip = last_.emplace(body_(inner, index, receive_all(inner, carried_, tensors)));
+    const std::vector<Datum> received = receive_all(inner, carried_, tensors);
+    Trip& trip = last_.emplace(body_(inner, index, among_given(received)));
+    std::vector<Datum> changing;
+    for (const size_t position : positions_) changing.push_back(trip.carried[position]);
+    trip.carried = std::move(changing);
+    if (drop_unchanged(received, trip.carried)) throw Widened();
     bool has_widened = false;
     for (size_t i = 0; i < carried_.size(); ++i) has_widened |= carried_[i].admit(trip.carried[i]);
     if (has_widened) throw Widened();
@@ -86,11 +94,35 @@ class LoopBuilder {
     return {send_all(inner, carried_, trip.carried), send_all(inner, stacked_, trip.stacked), trip.continues};
   }
 
+  /// The data that the loop was given, with these in the places of those that it carries.
+  std::vector<Datum> among_given(const std::vector<Datum>& carried) const {
+    std::vector<Datum> all = given_;
+    for (size_t i = 0; i < carried.size(); ++i) all[positions_[i]] = carried[i];
+    return all;
+  }
+
+  /// A tensor that the body passes on as it came need not be carried. If it is a weight, it is then a
+  /// constant.
+  bool drop_unchanged(const std::vector<Datum>& received, const std::vector<Datum>& sent) {
+    const auto is_plain = [](const Datum& datum) {
+      return datum.tensor && datum.cases.empty() && !datum.is_present;
+    };
+    for (size_t i = received.size(); i-- > 0;) {
+      if (!is_plain(received[i]) || !is_plain(sent[i]) || received[i].tensor != sent[i].tensor) continue;
+      const auto drop = [i](auto& list) { list.erase(list.begin() + static_cast<ptrdiff_t>(i)); };
+      drop(positions_);
+      drop(initial_);
+      drop(carried_);
+    }
+    return positions_.size() < received.size();
+  }
+
   std::vector<Datum> results_from(std::span<const Value> tensors, const Expr& limit) {
     std::vector<Datum> results = receive_all(builder_, carried_, tensors);
     if (decide(builder_, limit > 0).is_integer(1)) {
       for (size_t i = 0; i < results.size(); ++i) keep_ranks_of(last_->carried[i], results[i]);
     }
+    results = among_given(results);
     for (const Border& border : stacked_) results.push_back(receive_stack(builder_, border, tensors));
     return results;
   }
@@ -105,7 +137,10 @@ class LoopBuilder {
   }
 
   Builder& builder_;
-  const std::vector<Datum>& initial_;
+  const std::vector<Datum>& given_;
+  /// Of those among them that are carried.
+  std::vector<size_t> positions_;
+  std::vector<Datum> initial_;
   const TripBuilder& body_;
   std::vector<Border> carried_;
   std::vector<Border> stacked_;

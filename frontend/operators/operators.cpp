@@ -30,6 +30,7 @@ const std::map<std::string, Converter>& converters() {
              resize_operators,
              sampling_operators,
              selection_operators,
+             suppression_operators,
              sequence_operators,
              shape_operators,
              signal_operators,

@@ -54,6 +54,7 @@ OperatorTable resize_operators();
 OperatorTable rotary_operators();
 OperatorTable sampling_operators();
 OperatorTable selection_operators();
+OperatorTable suppression_operators();
 OperatorTable sequence_operators();
 OperatorTable shape_operators();
 OperatorTable signal_operators();

@@ -56,6 +56,12 @@ struct Assemble final : Instruction {
   std::string name() const override { return "assemble"; }
 };
 
+/// The bytes of the first input and then of the second. If a loop carries the first on as the output, it
+/// grows where it lies.
+struct Append final : Instruction {
+  std::string name() const override { return "append"; }
+};
+
 /// A call of a tensor program, whose parameters are the node's inputs and then its outputs.
 struct CallKernel : Instruction {
   std::string name() const override { return "call"; }
@@ -71,6 +77,8 @@ struct CallKernel : Instruction {
   /// Inputs whose memory the first output may take over, if nothing reads them later: each of their
   /// elements is read only to compute the output's element at the same position.
   std::vector<size_t> reusable_inputs;
+  /// Whether the first output must hold a copy of the first input beforehand.
+  bool updates_input = false;
   /// If set, the call is made only where this holds of the sizes. Another call then writes the same memory.
   Expr condition;
   /// How many such calls there are, this one included.

@@ -41,6 +41,38 @@ inline Stmt loops(const Shape& shape, const std::function<Stmt(const Indices&)>&
   return nest;
 }
 
+/// As many elements as suit the vectors of any target.
+inline constexpr int64_t kLanes = 16;
+
+/// One vector's worth of iterations, which must be independent but for a sum, a minimum or a maximum.
+inline Stmt lanes(const std::function<Stmt(const Expr&)>& body) {
+  return loop_as(tir::LoopKind::Vectorized, "lane", kLanes, body);
+}
+
+/// Like `loops`, for iterations that `lanes` could take along the last axis.
+inline Stmt vector_loops(const Shape& shape, const std::function<Stmt(const Indices&)>& body) {
+  if (shape.empty() || (shape.back().is_integer() && shape.back().integer() < kLanes / 4))
+    return loops(shape, body);
+  return loops({shape.begin(), shape.end() - 1}, [&](Indices at) -> Stmt {
+    const tir::Var vector("vector");
+    const Stmt step = lanes([&](const Expr& lane) {
+      at.push_back(vector * kLanes + lane);
+      return when(at.back() < shape.back(), body(at));
+    });
+    return tir::For{.var = vector,
+                    .extent = tir::ceil_div(shape.back(), kLanes),
+                    .body = step,
+                    .annotations = {{tir::kPeelAnnotation, "true"}}};
+  });
+}
+
+/// Gives `body` an uninitialised buffer of its own.
+inline Stmt with_buffer(std::string name, DType dtype, const Shape& shape,
+                        const std::function<Stmt(const Buffer&)>& body) {
+  const Buffer buffer(std::move(name), dtype, tir::simplify(shape));
+  return tir::Allocate{buffer, body(buffer)};
+}
+
 /// A scalar that a procedure can change.
 struct Cell {
   Expr get() const { return buffer({}); }

@@ -69,6 +69,10 @@ Function recognize_attention(const Function& function);
 /// value projections do.
 Function merge_parallel_products(const Function& function);
 
+/// Where a loop's body only lengthens a carried value at its end, has it append the new part, and not copy
+/// the rest.
+Function append_in_loops(Function function);
+
 /// Where a product or a Gather takes a constant that is only the widening of a narrower one, quantized or of
 /// 16-bit floats, has it read the narrower one. Constant folding would otherwise store the wide one.
 Function keep_weights_narrow(const Function& function);

@@ -73,6 +73,11 @@ class KernelBuilder final : KernelContext {
     for (const Node& map : region_.prologue) stages_.push_back(stages_of(map, *map.op).front());
     for (const Chain& chain : region_.chains) add_chain(chain);
     if (is_fusable_) stages_ = inline_maps(std::move(stages_));
+    if (region_.target && !stages_.empty() && stages_.front().annotations.contains(hint::kCopiesInput)) {
+      stages_.erase(stages_.begin());
+      call_.updates_input = true;
+      call_.reusable_inputs = {0};
+    }
     if (call_.algorithms.size() == region_.chains.size())
       call_.shared_tiles = share_tiles(call_.algorithms, stages_, target());
 

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "tir/arith/memo.h"
+
 namespace ingot::tir {
 namespace {
 
@@ -72,13 +74,19 @@ Analyzer::Scope::Scope(Analyzer& analyzer)
       ranges_(analyzer.ranges_.size()),
       facts_(analyzer.facts_.size()),
       conditions_(analyzer.conditions_.size()),
-      memo_(std::exchange(analyzer.memo_, {})) {}
+      memos_(std::max<size_t>(analyzer.memos_.size(), 1)) {}
 
 Analyzer::Scope::~Scope() {
   analyzer_.ranges_.resize(ranges_);
   analyzer_.facts_.resize(facts_);
   analyzer_.conditions_.resize(conditions_);
-  analyzer_.memo_ = std::move(memo_);
+  if (analyzer_.memos_.size() > memos_) analyzer_.memos_.resize(memos_);
+}
+
+Analyzer::Memo& Analyzer::memo() const {
+  if (memos_.empty()) memos_.emplace_back();
+  if (!memos_.back()) memos_.back() = std::make_shared<Memo>();
+  return *memos_.back();
 }
 
 void Analyzer::bind(const Var& variable, const Expr& extent) {
@@ -95,13 +103,13 @@ void Analyzer::bind(const Var& variable, const Expr& extent) {
       if (atom_bounds(factor).min == 0) facts_.push_back(Polynomial(factor) - 1);
     }
   }
-  memo_ = {};
+  memos_.resize(std::max<size_t>(memos_.size(), 1) + 1);
 }
 
 void Analyzer::assume(const Expr& condition) {
   if (condition.lanes() != 1) return;
   const std::vector<Expr> parts = conjuncts(simplify(condition));
-  memo_ = {};
+  memos_.resize(std::max<size_t>(memos_.size(), 1) + 1);
   for (const Expr& part : parts) {
     if (part->touches_data || part.is_integer()) continue;
     conditions_.push_back(part);
@@ -128,9 +136,10 @@ const Analyzer::Range* Analyzer::range_of(const Expr& variable) const {
 }
 
 Bounds Analyzer::atom_bounds(const Expr& atom) const {
-  if (const auto known = memo_.bounds.find(atom); known != memo_.bounds.end()) return known->second;
+  auto& answers = memo().bounds;
+  if (const auto known = answers.find(atom); known != answers.end()) return known->second;
   const Bounds found = find_atom_bounds(atom);
-  return memo_.bounds[atom] = found;
+  return answers[atom] = found;
 }
 
 Bounds Analyzer::find_atom_bounds(const Expr& atom) const {

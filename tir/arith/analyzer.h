@@ -25,19 +25,16 @@ struct Bounds {
 /// floats are left alone apart from folding constants.
 class Analyzer {
   /// Answers that hold until the next declaration. Unrolled code asks about the same atoms again and again.
-  struct Memo {
-    Memo() = default;
-    /// A copy is made to be told more, so it starts afresh.
-    Memo(const Memo&) {}
-    Memo(Memo&&) = default;
-    Memo& operator=(Memo other) {
-      bounds = std::move(other.bounds);
-      expansions = std::move(other.expansions);
+  struct Memo;
+  /// A copy of an analyzer is made to be told more, so it starts with no answers.
+  struct Memos : std::vector<std::shared_ptr<Memo>> {
+    Memos() = default;
+    Memos(const Memos&) : vector() {}
+    Memos(Memos&&) = default;
+    Memos& operator=(Memos other) {
+      swap(other);
       return *this;
     }
-
-    std::unordered_map<Expr, Bounds> bounds;
-    std::unordered_map<Expr, Polynomial> expansions;
   };
 
  public:
@@ -59,7 +56,7 @@ class Analyzer {
     size_t ranges_;
     size_t facts_;
     size_t conditions_;
-    Memo memo_;
+    size_t memos_;
   };
 
   Expr simplify(const Expr& expr) const;
@@ -71,6 +68,7 @@ class Analyzer {
   Bounds bounds(const Expr& expr) const;
 
  private:
+  friend class Counterexamples;
   friend class Prover;
   friend class Simplifier;
 
@@ -80,6 +78,7 @@ class Analyzer {
     int64_t largest;
   };
 
+  Memo& memo() const;
   const Range* range_of(const Expr& variable) const;
   Bounds atom_bounds(const Expr& atom) const;
   Bounds find_atom_bounds(const Expr& atom) const;
@@ -90,7 +89,8 @@ class Analyzer {
   std::vector<Polynomial> facts_;
   /// Other conditions that are known to hold.
   std::vector<Expr> conditions_;
-  mutable Memo memo_;
+  /// One for each declaration that a scope may go back to, and the last for now. Null until it is needed.
+  mutable Memos memos_;
 };
 
 /// Simplifies knowing only that sizes are not negative.

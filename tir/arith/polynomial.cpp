@@ -21,9 +21,18 @@ int64_t narrowed(__int128 value) {
 bool precedes(const Expr& left, const Expr& right) { return compare(left, right) < 0; }
 
 /// Higher degrees first. Multiplying two terms by a third keeps this order, which long division relies on.
-bool term_precedes(const Polynomial::Term& left, const Polynomial::Term& right) {
-  if (left.atoms.size() != right.atoms.size()) return left.atoms.size() > right.atoms.size();
-  return std::ranges::lexicographical_compare(left.atoms, right.atoms, precedes);
+int compare_terms(const Polynomial::Term& left, const Polynomial::Term& right) {
+  const size_t degree = left.atoms.size();
+  int order = static_cast<int>(right.atoms.size()) - static_cast<int>(degree);
+  for (size_t i = 0; order == 0 && i < degree; ++i) order = compare(left.atoms[i], right.atoms[i]);
+  return order;
+}
+
+Atoms product_of(const Atoms& left, const Atoms& right) {
+  if (left.empty() || right.empty()) return left.empty() ? right : left;
+  std::vector<Expr> atoms(left.size() + right.size());
+  std::ranges::merge(left, right, atoms.begin(), precedes);
+  return Atoms(std::move(atoms));
 }
 
 std::optional<Polynomial::Term> divide_term(const Polynomial::Term& term, const Polynomial::Term& divisor) {
@@ -31,12 +40,14 @@ std::optional<Polynomial::Term> divide_term(const Polynomial::Term& term, const 
       !std::ranges::includes(term.atoms, divisor.atoms, precedes)) {
     return std::nullopt;
   }
-  Polynomial::Term quotient{{}, term.coefficient / divisor.coefficient};
-  std::ranges::set_difference(term.atoms, divisor.atoms, std::back_inserter(quotient.atoms), precedes);
-  return quotient;
+  const int64_t coefficient = term.coefficient / divisor.coefficient;
+  if (divisor.atoms.empty()) return Polynomial::Term{term.atoms, coefficient};
+  std::vector<Expr> atoms;
+  std::ranges::set_difference(term.atoms, divisor.atoms, std::back_inserter(atoms), precedes);
+  return Polynomial::Term{Atoms(std::move(atoms)), coefficient};
 }
 
-Expr term_to_expr(const std::vector<Expr>& atoms, int64_t coefficient) {
+Expr term_to_expr(const Atoms& atoms, int64_t coefficient) {
   if (atoms.empty()) return coefficient;
   return coefficient == 1 ? product(atoms) : product(atoms) * coefficient;
 }
@@ -62,8 +73,10 @@ Polynomial::Polynomial(const Expr& expr) {
 }
 
 Polynomial Polynomial::normalized(std::vector<Term> terms) {
-  std::ranges::sort(terms, term_precedes);
+  std::ranges::sort(terms,
+                    [](const Term& left, const Term& right) { return compare_terms(left, right) < 0; });
   Polynomial result;
+  result.terms_.reserve(terms.size());
   for (Term& term : terms) {
     if (result.terms_.empty() || result.terms_.back().atoms != term.atoms) {
       result.terms_.push_back(std::move(term));
@@ -88,6 +101,7 @@ Expr Polynomial::as_atom() const {
 Expr Polynomial::to_expr() const {
   // What is added comes before what is subtracted, and large strides first, as a person would write an index.
   std::vector<const Term*> order;
+  order.reserve(terms_.size());
   for (const Term& term : terms_) order.push_back(&term);
   std::ranges::sort(order, {}, [](const Term* term) {
     return std::tuple(term->coefficient < 0, -static_cast<int64_t>(term->atoms.size()),
@@ -105,34 +119,45 @@ Expr Polynomial::to_expr() const {
   return sum ? sum : Expr(0);
 }
 
-Polynomial operator+(const Polynomial& left, const Polynomial& right) {
-  if (right.is_zero()) return left;
-  if (left.is_zero()) return right;
-  std::vector<Polynomial::Term> terms = left.terms_;
-  terms.insert(terms.end(), right.terms_.begin(), right.terms_.end());
-  return Polynomial::normalized(std::move(terms));
+Polynomial Polynomial::plus(const Polynomial& other, int64_t scale) const {
+  Polynomial sum;
+  sum.terms_.reserve(terms_.size() + other.terms_.size());
+  auto own = terms_.begin();
+  for (const Term& term : other.terms_) {
+    int order = 1;
+    while (own != terms_.end() && (order = compare_terms(*own, term)) < 0) sum.terms_.push_back(*own++);
+    const int64_t before = order == 0 ? (own++)->coefficient : 0;
+    if (const int64_t coefficient = narrowed(static_cast<__int128>(term.coefficient) * scale + before))
+      sum.terms_.push_back({term.atoms, coefficient});
+  }
+  sum.terms_.insert(sum.terms_.end(), own, terms_.end());
+  return sum;
 }
 
-Polynomial operator-(const Polynomial& left, const Polynomial& right) {
-  std::vector<Polynomial::Term> terms = left.terms_;
-  for (const Polynomial::Term& term : right.terms_) terms.push_back({term.atoms, -term.coefficient});
-  return Polynomial::normalized(std::move(terms));
-}
+Polynomial operator+(const Polynomial& left, const Polynomial& right) { return left.plus(right, 1); }
+
+Polynomial operator-(const Polynomial& left, const Polynomial& right) { return left.plus(right, -1); }
 
 Polynomial operator*(const Polynomial& left, const Polynomial& right) {
   if (left.terms_.size() * right.terms_.size() > kMostTerms) throw Polynomial::TooLarge();
+  if (right.is_constant()) return Polynomial().plus(left, right.constant());
+  if (left.is_constant()) return Polynomial().plus(right, left.constant());
   std::vector<Polynomial::Term> terms;
+  terms.reserve(left.terms_.size() * right.terms_.size());
   int64_t nodes = 0;
   for (const Polynomial::Term& first : left.terms_) {
     for (const Polynomial::Term& second : right.terms_) {
-      Polynomial::Term term{{}, narrowed(static_cast<__int128>(first.coefficient) * second.coefficient)};
-      std::ranges::merge(first.atoms, second.atoms, std::back_inserter(term.atoms), precedes);
-      for (const Expr& atom : term.atoms) nodes += atom->nodes;
+      terms.push_back({product_of(first.atoms, second.atoms),
+                       narrowed(static_cast<__int128>(first.coefficient) * second.coefficient)});
+      for (const Expr& atom : terms.back().atoms) nodes += atom->nodes;
       if (nodes > kMostProductNodes) throw Polynomial::TooLarge();
-      terms.push_back(std::move(term));
     }
   }
-  return Polynomial::normalized(std::move(terms));
+  // Multiplying by one term keeps the order.
+  if (left.terms_.size() > 1 && right.terms_.size() > 1) return Polynomial::normalized(std::move(terms));
+  Polynomial product;
+  product.terms_ = std::move(terms);
+  return product;
 }
 
 Polynomial::Division Polynomial::divide(const Term& divisor) const {
@@ -161,9 +186,9 @@ std::optional<Polynomial> Polynomial::divide_exactly(const Polynomial& divisor) 
 }
 
 Polynomial::Term common_factor(const Polynomial::Term& left, const Polynomial::Term& right) {
-  Polynomial::Term common{{}, std::gcd(left.coefficient, right.coefficient)};
-  std::ranges::set_intersection(left.atoms, right.atoms, std::back_inserter(common.atoms), precedes);
-  return common;
+  std::vector<Expr> atoms;
+  std::ranges::set_intersection(left.atoms, right.atoms, std::back_inserter(atoms), precedes);
+  return {Atoms(std::move(atoms)), std::gcd(left.coefficient, right.coefficient)};
 }
 
 std::optional<Linear> as_linear(const Expr& expr, const Expr& variable) {

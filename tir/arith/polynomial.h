@@ -1,11 +1,35 @@
 #pragma once
 
+#include <algorithm>
+#include <memory>
 #include <optional>
 #include <vector>
 
 #include "tir/ir/expr.h"
 
 namespace ingot::tir {
+
+/// The factors of a term, sorted by `compare`. Most terms have one, which takes no allocation.
+class Atoms {
+ public:
+  Atoms() = default;
+  Atoms(Expr atom) : only_(std::move(atom)) {}
+  explicit Atoms(std::vector<Expr> atoms) {
+    if (atoms.size() == 1) only_ = std::move(atoms.front());
+    if (atoms.size() > 1) several_ = std::make_shared<const std::vector<Expr>>(std::move(atoms));
+  }
+
+  size_t size() const { return several_ ? several_->size() : only_ ? 1 : 0; }
+  bool empty() const { return !only_ && !several_; }
+  const Expr* begin() const { return several_ ? several_->data() : &only_; }
+  const Expr* end() const { return begin() + size(); }
+  const Expr& operator[](size_t index) const { return begin()[index]; }
+  bool operator==(const Atoms& other) const { return std::ranges::equal(*this, other); }
+
+ private:
+  Expr only_;
+  std::shared_ptr<const std::vector<Expr>> several_;
+};
 
 /// A sum of products of atoms with integer coefficients: the normal form of i64 arithmetic.
 /// An atom is any expression but a constant, sum, difference, product or negation.
@@ -14,8 +38,8 @@ class Polynomial {
   struct Term {
     bool operator==(const Term&) const = default;
 
-    /// Sorted by `compare`. Empty in the constant term.
-    std::vector<Expr> atoms;
+    /// Empty in the constant term.
+    Atoms atoms;
     int64_t coefficient = 1;
   };
 
@@ -43,6 +67,9 @@ class Polynomial {
   friend Polynomial operator+(const Polynomial& left, const Polynomial& right);
   friend Polynomial operator-(const Polynomial& left, const Polynomial& right);
   friend Polynomial operator*(const Polynomial& left, const Polynomial& right);
+
+  /// `*this + other * scale`
+  Polynomial plus(const Polynomial& other, int64_t scale) const;
 
   struct Division;
   /// Takes out the terms that `divisor` divides: *this = quotient * divisor + remainder.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tir/arith/memo.h"
 #include "tir/ir/traverse.h"
 
 namespace ingot::tir {
@@ -9,7 +10,8 @@ namespace ingot::tir {
 bool Prover::prove(const Polynomial& goal, int depth) {
   const Bounds bounds = analyzer_.bounds(goal);
   if (bounds.min >= 0) return true;
-  if (bounds.max < 0 || depth == 0 || --fuel_ < 0) return false;
+  if (bounds.max < 0 || depth == 0 || analyzer_.memo().counterexamples.refute(goal, analyzer_) || --fuel_ < 0)
+    return false;
   const auto [term, atom] = innermost(goal);
   if (term == nullptr) return false;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tir/arith/memo.h"
 #include "tir/arith/simplifier.h"
 #include "tir/ir/scalar.h"
 #include "tir/ir/traverse.h"
@@ -97,17 +98,19 @@ Polynomial side_of(const Polynomial& polynomial, int sign) {
 
 Expr Simplifier::simplify(const Expr& expr) {
   if (is_constant(expr) || !Effort::take_step()) return expr;
+  const bool is_index = expr.type() == Type(DType::I64);
+  const bool compares_indices =
+      is_comparison(expr) && expr.operand(0).type() == Type(DType::I64) && !expr->touches_data;
+  if (!is_index && !compares_indices) return simplify_node(expr);
+  auto& answers = analyzer_->memo().simplified;
+  if (const auto known = answers.find(expr); known != answers.end())
+    return known->second == expr ? expr : known->second;
   try {
-    if (expr.type() == Type(DType::I64)) {
-      const Expr result = index(expr).to_expr();
-      return result == expr ? expr : result;
-    }
-    if (is_comparison(expr) && expr.operand(0).type() == Type(DType::I64) && !expr->touches_data) {
-      return simplify_comparison(expr);
-    }
-  } catch (const Polynomial::TooLarge&) {  // The general rules below still apply.
+    const Expr result = is_index ? index(expr).to_expr() : simplify_comparison(expr);
+    return answers[expr] = result == expr ? expr : result;
+  } catch (const Polynomial::TooLarge&) {
+    return simplify_node(expr);
   }
-  return simplify_node(expr);
 }
 
 Expr Simplifier::simplify_node(const Expr& expr) {
@@ -201,7 +204,7 @@ std::vector<Expr> Analyzer::simplify(const std::vector<Expr>& exprs) const {
   return result;
 }
 
-Expr simplify(const Expr& expr) { return Analyzer().simplify(expr); }
+Expr simplify(const Expr& expr) { return expr.operands().empty() ? expr : Analyzer().simplify(expr); }
 std::vector<Expr> simplify(const std::vector<Expr>& exprs) { return Analyzer().simplify(exprs); }
 
 }  // namespace ingot::tir

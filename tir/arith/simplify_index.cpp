@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tir/arith/memo.h"
 #include "tir/arith/prover.h"
 #include "tir/arith/simplifier.h"
 
@@ -64,7 +65,7 @@ Polynomial Simplifier::expand(const Expr& expr) {
   const bool has_rules = expr.op() >= Op::Div && expr.op() <= Op::Max;
   if (!has_rules || expr->touches_data) return Polynomial(simplify_node(expr));
 
-  auto& memo = analyzer_->memo_.expansions;
+  auto& memo = analyzer_->memo().expansions;
   if (const auto known = memo.find(expr); known != memo.end()) return known->second;
   Polynomial expansion = expand_atom(expr);
   return memo[expr] = std::move(expansion);

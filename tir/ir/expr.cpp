@@ -1,6 +1,7 @@
 #include "tir/ir/expr.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <bit>
 #include <cmath>
@@ -25,9 +26,11 @@ Expr finish(ExprNode node) {
   if (node.buffer) hash = mix(hash, node.buffer->serial);
   node.touches_data = node.buffer || node.op == Op::CheckedIndex || is_warp_operation(node.op);
   node.nodes = 1;
+  node.variables = node.op == Op::Variable ? uint64_t{1} << (node.integer % 64) : 0;
   for (const Expr& operand : node.operands) {
     hash = mix(hash, operand->hash);
     node.touches_data |= operand->touches_data;
+    node.variables |= operand->variables;
     node.height = std::max(node.height, operand->height + 1);
     node.nodes = std::min(node.nodes + operand->nodes, kLargestSize);
   }
@@ -100,20 +103,24 @@ int three_way(const T& left, const T& right) {
 
 }  // namespace
 
-Expr::Expr(int64_t value) : Expr(finish({.op = Op::Integer, .type = DType::I64, .integer = value})) {}
-
-bool operator==(const Expr& left, const Expr& right) {
-  if (left.get() == right.get()) return true;
-  return left && right && left->hash == right->hash && compare(left, right) == 0;
+Expr::Expr(int64_t value) {
+  // Index arithmetic makes the same few constants over and over.
+  thread_local std::array<Expr, 251> recent;
+  Expr& known = recent[static_cast<uint64_t>(value) % recent.size()];
+  if (!known || known.integer() != value)
+    known = finish({.op = Op::Integer, .type = DType::I64, .integer = value});
+  node_ = known.node_;
 }
 
 int compare(const Expr& left, const Expr& right) {
   if (left.get() == right.get()) return 0;
-  const auto key = [](const Expr& expr) {
-    return std::tuple(expr.op(), expr.dtype(), expr.lanes(), expr->integer,
-                      std::bit_cast<int64_t>(expr->number), expr->buffer ? expr->buffer->serial : 0);
-  };
-  int order = three_way(key(left), key(right));
+  int order = three_way(left.op(), right.op());
+  if (order == 0) order = three_way(left.dtype(), right.dtype());
+  if (order == 0) order = three_way(left.lanes(), right.lanes());
+  if (order == 0) order = three_way(left->integer, right->integer);
+  if (order == 0)
+    order = three_way(std::bit_cast<int64_t>(left->number), std::bit_cast<int64_t>(right->number));
+  if (order == 0 && left->buffer) order = three_way(left->buffer->serial, right->buffer->serial);
   for (size_t i = 0; order == 0 && i < left.operands().size(); ++i) {
     order = compare(left.operand(i), right.operand(i));
   }

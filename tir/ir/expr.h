@@ -152,7 +152,7 @@ class Expr {
   std::shared_ptr<const ExprNode> node_;
 };
 
-bool operator==(const Expr& left, const Expr& right);
+inline bool operator==(const Expr& left, const Expr& right);
 /// A total order on structure. Variables and buffers go by age, so it is the same in every run.
 int compare(const Expr& left, const Expr& right);
 
@@ -226,6 +226,8 @@ struct ExprNode {
   std::string name;
   bool is_size = false;
   size_t hash = 0;
+  /// Each variable in the expression sets one bit, by its age. That rules out most others at a glance.
+  uint64_t variables = 0;
   /// Whether a load, a check or a warp operation lies anywhere in the expression.
   bool touches_data = false;
   /// The levels and the nodes of the expression as a tree, in which a part counts each time that it is used.
@@ -244,6 +246,10 @@ inline const std::vector<Expr>& Expr::operands() const { return node_->operands;
 inline bool Expr::is_integer(int64_t value) const { return is_integer() && node_->integer == value; }
 inline int64_t Expr::integer() const { return node_->integer; }
 inline const Buffer& Expr::buffer() const { return node_->buffer; }
+inline bool operator==(const Expr& left, const Expr& right) {
+  return left.get() == right.get() ||
+         (left && right && left->hash == right->hash && compare(left, right) == 0);
+}
 
 // Construction. These check types, throwing Error, and fold nothing: see tir/arith/analyzer.h for that.
 // Operands must have one dtype, except that an i64 constant takes the dtype of the operand beside it.

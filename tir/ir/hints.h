@@ -11,6 +11,10 @@ inline constexpr const char* kProcedure = "procedure";
 /// The block exists to be stored, as a packed or padded operand is. It is never inlined.
 inline constexpr const char* kStored = "stored";
 
+/// The block only copies the first input to the first output, which later blocks then change. A caller that
+/// sees to the copy can leave it out.
+inline constexpr const char* kCopiesInput = "copies_input";
+
 /// On a loop: lowering makes a version of it without the guards that do not depend on it, for when they all
 /// hold.
 inline constexpr const char* kUnswitch = "unswitch";

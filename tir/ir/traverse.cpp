@@ -88,6 +88,27 @@ void collect_accesses(const Stmt& statement, std::vector<Access>& accesses) {
   if (auto access = own_access(statement)) accesses.push_back(std::move(*access));
 }
 
+class Substituter {
+ public:
+  explicit Substituter(const Substitution& values) : values_(values) {
+    // A long table would set every bit anyway.
+    if (values.size() > 64) variables_ = ~uint64_t{0};
+    for (auto value = values.begin(); value != values.end() && ~variables_ != 0; ++value)
+      variables_ |= value->first->variables;
+  }
+
+  Expr operator()(const Expr& expr) const {
+    if ((expr->variables & variables_) == 0) return expr;
+    if (!expr.is(Op::Variable)) return map_operands(expr, std::cref(*this));
+    const auto found = values_.find(expr);
+    return found == values_.end() ? expr : found->second;
+  }
+
+ private:
+  const Substitution& values_;
+  uint64_t variables_ = 0;
+};
+
 /// Applies `rewriter` to the expressions of every statement, as wholes.
 Stmt map_exprs(const Stmt& statement, const ExprRewriter& rewriter) {
   return map_children(statement, [&](const Stmt& child) { return map_exprs(child, rewriter); }, rewriter);
@@ -97,13 +118,13 @@ Stmt map_exprs(const Stmt& statement, const ExprRewriter& rewriter) {
 
 Expr map_operands(const Expr& expr, const ExprRewriter& rewriter) {
   std::vector<Expr> operands;
-  operands.reserve(expr.operands().size());
-  bool changed = false;
-  for (const Expr& operand : expr.operands()) {
-    operands.push_back(rewriter(operand));
-    changed |= operands.back().get() != operand.get();
+  for (size_t i = 0; i < expr.operands().size(); ++i) {
+    Expr operand = rewriter(expr.operand(i));
+    if (operand.get() == expr.operand(i).get()) continue;
+    if (operands.empty()) operands = expr.operands();
+    operands[i] = std::move(operand);
   }
-  if (!changed) return expr;
+  if (operands.empty()) return expr;
   Expr result = with_operands(expr, std::move(operands));
   if (result->nodes > kMostNodes) throw Error("an expression grows to more than {} operations", kMostNodes);
   return result;
@@ -171,13 +192,7 @@ Stmt rewrite_exprs(const Stmt& statement, const ExprRewriter& rewriter) {
   return map_exprs(statement, [&](const Expr& expr) { return rewrite(expr, rewriter); });
 }
 
-Expr substitute(const Expr& expr, const Substitution& values) {
-  if (!expr.is(Op::Variable)) {
-    return map_operands(expr, [&](const Expr& operand) { return substitute(operand, values); });
-  }
-  const auto found = values.find(expr);
-  return found == values.end() ? expr : found->second;
-}
+Expr substitute(const Expr& expr, const Substitution& values) { return Substituter(values)(expr); }
 
 std::vector<Expr> substitute(const std::vector<Expr>& exprs, const Substitution& values) {
   std::vector<Expr> result;
@@ -187,10 +202,11 @@ std::vector<Expr> substitute(const std::vector<Expr>& exprs, const Substitution&
 }
 
 Stmt substitute(const Stmt& statement, const Substitution& values) {
-  return map_exprs(statement, [&](const Expr& expr) { return substitute(expr, values); });
+  return map_exprs(statement, Substituter(values));
 }
 
 bool uses(const Expr& expr, const Expr& variable) {
+  if ((expr->variables & variable->variables) == 0) return false;
   if (expr.is(Op::Variable)) return expr == variable;
   return std::ranges::any_of(expr.operands(), [&](const Expr& operand) { return uses(operand, variable); });
 }

@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "frontend/operators/common.h"
+#include "frontend/operators/statements.h"
 #include "graph/ir/control_flow.h"
 
 namespace ingot::frontend {
@@ -72,15 +73,48 @@ Results convert_bernoulli(const Call& call) {
 }
 
 /// The class whose logit is largest after adding Gumbel noise has the distribution of the logits' softmax.
+/// From weights and uniform numbers, picks for each number the class at which the running total passes that
+/// share.
+void define_draws(Definition& definition) {
+  const Buffer& weights = definition.input(0);
+  const Buffer& shares = definition.input(1);
+  const Expr& classes = weights->shape[1];
+  const Buffer drawn = definition.buffer("drawn", DType::I64, shares->shape);
+  definition.procedure("draw", {weights->shape[0]}, [&](const Indices& row) {
+    return with_buffer("before", DType::F64, {classes + 1}, [&](const Buffer& before) {
+      const Stmt add_up = loop("class", classes, [&](const Expr& i) {
+        return store(before, {i + 1}, before({i}) + weights({row[0], i}));
+      });
+      const Stmt draw = loop("sample", shares->shape[1], [&](const Expr& sample) {
+        const Expr mark = shares({row[0], sample}) * before({classes});
+        return with_cell("first", 0, [&](const Cell& first) {
+          return with_cell("span", classes, [&](const Cell& span) {
+            const Expr half = floor_div(span.get(), 2);
+            const Stmt halve = sequence(
+                {first.set(first.get() + (half & -cast(DType::I64, before({first.get() + half}) <= mark))),
+                 span.set(span.get() - half)});
+            return sequence({loop("level", cast(DType::I64, log(real(classes)) / log(real(2.0))) + 2,
+                                  [&](const Expr&) { return halve; }),
+                             store(drawn, {row[0], sample}, first.get())});
+          });
+        });
+      });
+      return sequence({store(before, {0}, 0), add_up, draw});
+    });
+  });
+  definition.output(drawn);
+}
+
 Results convert_multinomial(const Call& call) {
   Builder& builder = call.builder;
-  const Shape shape = inserted(call.input(0, 2, 2).shape(), 1, call.positive("sample_size", 1));
-  builder.require((shape[2] > 0) | equal(shape[0], 0), "there are no classes to draw from");
-  const Value noisy =
-      map(builder, "gumbel", {reshape(builder, call.input(0), replaced(shape, 1, 1)), uniform(call, shape)},
-          [](const auto& x) { return real(x[0]) - log(-log(x[1])); });
-  return cast(builder,
-              reshape(builder, extreme_position(builder, noisy, 2, Reduce::Kind::Max), part(shape, 0, 2)),
+  const Value logits = cast(builder, call.input(0, 2, 2), DType::F64);
+  builder.require((logits.shape()[1] > 0) | equal(logits.shape()[0], 0), "there are no classes to draw from");
+  // The difference of two infinite logits would be NaN.
+  const Value weights =
+      map(builder, "weight", {logits, reduce(builder, logits, Reduce::Kind::Max, {1}, true)},
+          [](const auto& x) { return select(equal(x[0], x[1]), real(1.0), exp(x[0] - x[1])); });
+  const Value shares = uniform(call, {logits.shape()[0], call.positive("sample_size", 1)});
+  return cast(builder, builder.define("multinomial", {weights, shares}, define_draws)[0],
               call.dtype("dtype", DType::I32));
 }
 

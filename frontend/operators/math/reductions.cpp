@@ -1,6 +1,7 @@
 // Operators that combine the elements along some axes.
 
 #include "frontend/operators/statements.h"
+#include "tir/arith/estimate.h"
 
 namespace ingot::frontend {
 namespace {
@@ -142,14 +143,22 @@ Results convert_cumulative(const Call& call) {
     // A running total of floats would round ever more of each term away.
     const DType wide = is_float(source->dtype) ? DType::F64 : source->dtype;
     const Expr identity = tir::constant(wide, op == Op::Mul ? 1 : 0);
-    definition.procedure("accumulate", {shape[0], shape[2]}, [&](const Indices& line) {
-      return with_cell("total", identity, [&](const Cell& total) {
-        return loop("step", shape[1], [&](const Expr& step) {
-          const Indices i{line[0], is_reversed ? shape[1] - 1 - step : step, line[1]};
-          const Stmt update = total.set(tir::apply(op, {total.get(), cast(wide, source(i))}));
-          const Stmt write = store(result, i, total.get());
-          return is_exclusive ? sequence({write, update}) : sequence({update, write});
+    // Neighbouring lines advance together.
+    const int64_t abreast = std::min(tir::estimate(shape[2]), 16 * kLanes);
+    definition.procedure("accumulate", {shape[0], ceil_div(shape[2], abreast)}, [&](const Indices& lines) {
+      const Expr first = lines[1] * abreast;
+      const Shape width{simplify(minimum(shape[2] - first, abreast))};
+      return with_buffer("totals", wide, {abreast}, [&](const Buffer& totals) {
+        const Stmt steps = loop("step", shape[1], [&](const Expr& step) {
+          return (abreast == 1 ? loops : vector_loops)(width, [&](const Indices& line) {
+            const Indices i{lines[0], is_reversed ? shape[1] - 1 - step : step, first + line[0]};
+            const Stmt update = store(totals, line, tir::apply(op, {totals(line), cast(wide, source(i))}));
+            const Stmt write = store(result, i, totals(line));
+            return is_exclusive ? sequence({write, update}) : sequence({update, write});
+          });
         });
+        return sequence(
+            {loops({abreast}, [&](const Indices& line) { return store(totals, line, identity); }), steps});
       });
     });
     definition.output(result);

@@ -4,6 +4,8 @@
 #include <numbers>
 
 #include "frontend/operators/common.h"
+#include "frontend/operators/statements.h"
+#include "graph/ir/control_flow.h"
 
 namespace ingot::frontend {
 namespace {
@@ -15,8 +17,8 @@ constexpr int64_t kLongestDirect = 512;
 /// of it adds to part `to`.
 Expr rotation(const Expr& turns, const Expr& length, const Expr& from, const Expr& to) {
   const Expr angle = real(floor_mod(turns, length)) * real(2 * std::numbers::pi) / real(length);
-  const Expr sine = tir::apply(Op::Sin, {angle});
-  return select(equal(from, to), tir::apply(Op::Cos, {angle}), select(from < to, sine, -sine));
+  return if_else(equal(from, to), tir::apply(Op::Cos, {angle}),
+                 tir::apply(Op::Sin, {angle}) * real(to - from));
 }
 
 /// A divisor near the square root, or 1 for a prime.
@@ -51,6 +53,118 @@ Value transform_in_two_steps(Builder& builder, const Value& signals, int64_t fir
   return rearrange(builder, outer, {rows, first, second, 2}, {0, 2, 1, 3}, {rows, length, 2});
 }
 
+/// Part `which` of the product of two complex numbers, each of which gives its parts.
+Expr complex_product(const std::function<Expr(const Expr&)>& a, const std::function<Expr(const Expr&)>& b,
+                     const Expr& which) {
+  return a(0) * b(which) + a(1) * b(1 - which) * real(which * 2 - 1);
+}
+
+/// Stockham's form of the fast transform, which needs no reordering. Its inputs are the signals and half a
+/// circle of turns.
+void define_butterflies(Definition& definition) {
+  const Buffer& signals = definition.input(0);
+  const Expr& length = signals->shape[1];
+  const Expr& half = definition.input(1)->shape[0];
+  const Buffer result = definition.buffer("spectra", DType::F64, signals->shape);
+  const auto pass = [&](const Buffer& sides, const Expr& from, const Expr& stride) {
+    return loops({floor_div(half, stride), stride}, [&](const Indices& i) {
+      const Expr position = i[0] * stride + i[1];
+      const auto difference = [&](const Expr& part) {
+        return sides({from, position, part}) - sides({from, position + half, part});
+      };
+      const auto turn = [&](const Expr& part) { return definition.input(1)({i[0] * stride, part}); };
+      std::vector<Stmt> stores;
+      for (const int part : {0, 1}) {
+        stores.push_back(store(sides, {1 - from, position + i[0] * stride, part},
+                               sides({from, position, part}) + sides({from, position + half, part})));
+        stores.push_back(store(sides, {1 - from, position + i[0] * stride + stride, part},
+                               complex_product(difference, turn, part)));
+      }
+      return sequence(stores);
+    });
+  };
+  definition.procedure("butterflies", {signals->shape[0]}, [&](const Indices& row) {
+    return with_buffer("sides", DType::F64, {2, length, 2}, [&](const Buffer& sides) {
+      return with_cell("side", 0, [&](const Cell& side) {
+        return sequence(
+            {loops({length, 2},
+                   [&](const Indices& i) { return store(sides, join({{0}, i}), signals(join({row, i}))); }),
+             for_each_doubling(length,
+                               [&](const Expr& stride) {
+                                 return let("from", side.get(), [&](const Expr& from) {
+                                   return sequence({pass(sides, from, stride), side.set(1 - from)});
+                                 });
+                               }),
+             loops({length, 2}, [&](const Indices& i) {
+               return store(result, join({row, i}), sides(join({{side.get()}, i})));
+             })});
+      });
+    });
+  });
+  definition.output(result);
+}
+
+Value half_circle(Builder& builder, const Expr& length, int sign) {
+  return generate(builder, "turns", {settle(builder, floor_div(length, 2)), 2},
+                  [=](const Indices& i) { return rotation(i[0] * sign, length, 0, i[1]); });
+}
+
+/// The parts of an element of [rows, length, 1 or 2].
+auto parts_at(const Buffer& signals, const Expr& row, const Expr& position) {
+  return
+      [=](const Expr& part) { return if_else(part < signals->shape[2], signals({row, position, part}), 0); };
+}
+
+Expr power_of_two_from(Builder& builder, const Expr& least) {
+  const Expr exponent = cast(DType::I64, floor(log(real(least) - real(0.25)) / log(real(2.0)))) + 1;
+  return settle(builder, tir::apply(Op::ShiftLeft, {1, exponent}));
+}
+
+/// Bluestein's method. Since jk = (j² + k² - (k - j)²) / 2, a transform of any length is a convolution with a
+/// chirp, which transforms whose length is a power of two can do.
+Value transform_by_chirp(Builder& builder, const Value& signals, const Expr& bins, int sign) {
+  const Expr& rows = signals.shape()[0];
+  const Expr& length = signals.shape()[1];
+  const Expr padded = power_of_two_from(builder, length * 2 - 1);
+  const Value turns = half_circle(builder, padded, -1);
+  const auto fast = [&](const Value& input) {
+    return builder.define("butterflies", {input, turns}, define_butterflies)[0];
+  };
+  const Value chirp = generate(builder, "chirp", {1, length, 2}, [=](const Indices& i) {
+    return rotation(i[1] * i[1] * sign, length * 2, 0, i[2]);
+  });
+  const Value filter =
+      compute(builder, "filter", {chirp}, {1, padded, 2}, [=](Definition& definition, const Indices& i) {
+        const Expr distance = minimum(i[1], padded - i[1]);
+        return if_else(distance < length,
+                       definition.input(0)({0, distance, i[2]}) * real(1 - i[2] * 2) / real(padded), 0);
+      });
+  // `position` says which element of the first factor meets each of the second.
+  const auto times = [&](const Value& first, const Value& second, const Expr& count,
+                         const std::function<Expr(const Expr&)>& position) {
+    return compute(builder, "complex_product", {first, second}, {rows, count, 2},
+                   [=](Definition& definition, const Indices& i) {
+                     const Expr product = complex_product(parts_at(definition.input(0), i[0], position(i[1])),
+                                                          parts_at(definition.input(1), 0, i[1]), i[2]);
+                     return if_else(i[1] < definition.input(1)->shape[1], product, 0);
+                   });
+  };
+  const Value spectra =
+      times(fast(times(signals, chirp, padded, std::identity())), fast(filter), padded, std::identity());
+  // A second transform gives the inverse one backwards.
+  return times(fast(spectra), chirp, bins,
+               [=](const Expr& bin) { return select(equal(bin, 0), 0, padded - bin); });
+}
+
+Value transform_power_of_two(Builder& builder, const Value& signals, const Expr& bins, int sign) {
+  const Value whole = compute(builder, "complex", {signals}, replaced(signals.shape(), 2, 2),
+                              [](Definition& definition, const Indices& i) {
+                                return parts_at(definition.input(0), i[0], i[1])(i[2]);
+                              });
+  const Value turns = half_circle(builder, signals.shape()[1], sign);
+  return slice(builder, builder.define("butterflies", {whole, turns}, define_butterflies)[0], 1, {0, bins});
+}
+
 /// The first bins, [rows, bins, 2], of the unscaled transform of [rows, length, parts].
 Value transform(Builder& builder, const Value& signals, const Expr& bins, int sign) {
   const Expr& rows = signals.shape()[0];
@@ -68,14 +182,12 @@ Value transform(Builder& builder, const Value& signals, const Expr& bins, int si
   if (const int64_t factor = length.is_integer() ? balanced_factor(length.integer()) : 1; factor > 1) {
     return slice(builder, transform_in_two_steps(builder, signals, factor, sign), 1, {0, bins});
   }
-  // The plain sum, whose table is as long as the signal rather than its square.
-  const Value turns = generate(builder, "rotations", {length, parts, 2},
-                               [=](const Indices& i) { return rotation(i[0] * sign, length, i[1], i[2]); });
-  return combine(builder, "fourier_sum", {signals, turns}, {rows, bins, 2}, Reducer::Sum, {length, parts},
-                 [=](Definition& definition, const Indices& i, const Indices& r) {
-                   return definition.input(0)({i[0], r[0], r[1]}) *
-                          definition.input(1)({floor_mod(i[1] * r[0], length), r[1], i[2]});
-                 });
+  if (length.is_integer()) return transform_by_chirp(builder, signals, bins, sign);
+  const auto side = [&](auto method) {
+    return [&, method](Builder& inner) { return std::vector{method(inner, signals, bins, sign)}; };
+  };
+  return branch(builder, equal(power_of_two_from(builder, length), length), side(transform_power_of_two),
+                side(transform_by_chirp))[0];
 }
 
 /// Cuts signals, or pads them with zeros, to a length. With `is_half_spectrum`, the second half mirrors the

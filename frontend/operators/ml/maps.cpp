@@ -39,9 +39,12 @@ Value sorted_order(Builder& builder, const Value& integers) {
     const Buffer& keys = definition.input(0);
     const Buffer order = definition.buffer("order", DType::I64, keys->shape);
     definition.procedure("sort", {}, [&](const Indices&) {
-      return sort_first(order, {}, keys->shape[0], [&](const Expr& left, const Expr& right) {
-        return is_before(keys({left}), keys({right}), left < right);
-      });
+      const Expr& count = keys->shape[0];
+      return rank_first({count, count, [&](const Expr& item) { return sort_key(keys({item})); }},
+                        [&](const Expr&, const auto& item) {
+                          return loops({count},
+                                       [&](const Indices& i) { return store(order, i, item(i[0])); });
+                        });
     });
     definition.output(order);
   })[0];

@@ -1,6 +1,7 @@
 // Operators that read or write at positions that come from data.
 
 #include "frontend/operators/statements.h"
+#include "tir/ir/hints.h"
 
 namespace ingot::frontend {
 namespace {
@@ -72,7 +73,12 @@ Results convert_gather_nd(const Call& call) {
                  });
 }
 
-using Position = std::function<Indices(Definition&, const Indices&)>;
+/// Where each update goes.
+struct Position {
+  std::function<Indices(Definition&, const Indices&)> of;
+  /// Whether the updates along the last axis go to neighbouring elements.
+  bool moves_rows = false;
+};
 
 /// Copies the data, then applies the updates in order, so that the last of two to one element wins.
 Value scatter(const Call& call, const std::vector<Value>& inputs, const Position& position,
@@ -93,14 +99,17 @@ Value scatter(const Call& call, const std::vector<Value>& inputs, const Position
     const Buffer& updates = definition.input(2);
     const Buffer result = definition.buffer("scattered", wide, data->shape);
     const auto update = [&](const Indices& i) {
-      const Indices target = position(definition, i);
+      const Indices target = position.of(definition, i);
       return store(
           result, target,
           reduction == "none" ? updates(i) : tir::apply(op, {result(target), cast(wide, updates(i))}));
     };
+    definition.procedure("copy", {}, [&](const Indices&) {
+      return vector_loops(data->shape, [&](const Indices& i) { return store(result, i, data(i)); });
+    });
+    if (wide == dtype) definition.latest().annotations[tir::hint::kCopiesInput] = "true";
     definition.procedure("scatter", {}, [&](const Indices&) {
-      return sequence({loops(data->shape, [&](const Indices& i) { return store(result, i, data(i)); }),
-                       loops(updates->shape, update)});
+      return (position.moves_rows ? vector_loops : loops)(updates->shape, update);
     });
     definition.output(result);
   })[0];
@@ -131,14 +140,16 @@ Value scatter_and_reduce(const Call& call, const Position& position) {
 Results convert_scatter_elements(const Call& call) {
   const size_t axis = element_axis(call);
   require_shape(call.builder, call.input(2), call.input(1).shape(), "the updates");
-  return scatter_and_reduce(
-      call, [=](Definition& definition, const Indices& i) { return element_position(definition, i, axis); });
+  return scatter_and_reduce(call, {[=](Definition& definition, const Indices& i) {
+                              return element_position(definition, i, axis);
+                            }});
 }
 
 Results convert_scatter_nd(const Call& call) {
   require_shape(call.builder, call.input(2), slices_shape(call, 0), "the updates");
   return scatter_and_reduce(
-      call, [](Definition& definition, const Indices& i) { return slice_position(definition, i, 0); });
+      call, {.of = [](Definition& definition, const Indices& i) { return slice_position(definition, i, 0); },
+             .moves_rows = call.input(2).rank() >= call.input(1).rank()});
 }
 
 Results convert_tensor_scatter(const Call& call) {
@@ -151,13 +162,14 @@ Results convert_tensor_scatter(const Call& call) {
   const Value starts = call.has_input(2) ? call.input(2) : filled(builder, {cache.shape()[0]}, 0);
   require_shape(builder, starts, {cache.shape()[0]}, "write_indices");
   const bool is_circular = call.choice("mode", {"linear", "circular"}) == "circular";
-  return scatter(call, {cache, starts, update}, [=](Definition& definition, const Indices& i) {
+  const auto place = [=](Definition& definition, const Indices& i) {
     const Expr& length = definition.input(0)->shape[axis];
     const Expr target = cast(DType::I64, definition.input(1)({i[0]})) + i[axis];
     return replaced(i, axis,
                     is_circular ? floor_mod(target, length)
                                 : definition.checked(target, length, "the update runs past the cache"));
-  });
+  };
+  return scatter(call, {cache, starts, update}, {.of = place, .moves_rows = axis + 1 < cache.rank()});
 }
 
 Results convert_reverse_sequence(const Call& call) {

@@ -68,9 +68,13 @@ Value top_positions(Builder& builder, const Value& input, const Expr& count, boo
     const Shape rows = removed(source->shape, source.rank() - 1);
     const Buffer order = definition.buffer("order", DType::I64, join({rows, {count}}));
     definition.procedure("top_k", rows, [&](const Indices& row) {
-      return sort_first(order, row, source->shape.back(), [&](const Expr& a, const Expr& b) {
-        return is_before(source(join({row, {takes_largest ? b : a}})),
-                         source(join({row, {takes_largest ? a : b}})), a < b);
+      const auto key = [&](const Expr& item) {
+        const Expr rising = sort_key(source(join({row, {item}})));
+        return takes_largest ? ~rising : rising;
+      };
+      return rank_first({source->shape.back(), count, key}, [&](const Expr&, const auto& item) {
+        return loop("rank", count,
+                    [&](const Expr& rank) { return store(order, join({row, {rank}}), item(rank)); });
       });
     });
     definition.output(order);
@@ -94,33 +98,38 @@ Results convert_top_k(const Call& call) {
   return {move_axis(builder, values, last, axis), move_axis(builder, positions, last, axis)};
 }
 
-/// Numbers the distinct rows of a matrix in ascending order, and gives each row's number. Each round splits
-/// the groups found so far by one more column.
+/// Numbers the distinct rows of a matrix in ascending order, and gives each row's number. The rows are sorted
+/// by one column after another, from the last to the first.
 void define_row_groups(Definition& definition) {
   const Buffer& rows = definition.input(0);
   const Expr& count = rows->shape[0];
   const Buffer group = definition.buffer("group", DType::I64, {count});
-  const Buffer before = definition.buffer("before", DType::I64, {count});
   const Buffer order = definition.buffer("order", DType::I64, {count});
-  const auto round = [&](const Expr& column) {
-    const auto precedes = [&](const Expr& a, const Expr& b, const Expr& tie) {
-      return is_before(before({a}), before({b}), is_before(rows({a, column}), rows({b, column}), tie));
-    };
-    const Stmt renumber = with_cell("number", 0, [&](const Cell& number) {
-      return loop("rank", count, [&](const Expr& rank) {
-        const Expr is_new = precedes(order({maximum(rank - 1, 0)}), order({rank}), tir::boolean(false));
-        return sequence({number.set(number.get() + cast(DType::I64, is_new)),
+  const auto key = [&](const Expr& rank, const Expr& column) {
+    return sort_key(rows({order({rank}), column}));
+  };
+  const Stmt sort = loop("round", rows->shape[1], [&](const Expr& round) {
+    const auto key_of = [&](const Expr& rank) { return key(rank, rows->shape[1] - 1 - round); };
+    return rank_first({count, count, key_of}, [&](const Expr&, const auto& item) {
+      // The groups are not yet needed, so the new order passes through them.
+      return sequence({loops({count}, [&](const Indices& i) { return store(group, i, order({item(i[0])})); }),
+                       loops({count}, [&](const Indices& i) { return store(order, i, group(i)); })});
+    });
+  });
+  const Stmt renumber = with_cell("number", 0, [&](const Cell& number) {
+    return loop("rank", count, [&](const Expr& rank) {
+      return with_cell("is_new", tir::boolean(false), [&](const Cell& is_new) {
+        const Stmt compare = loop("column", rows->shape[1], [&](const Expr& column) {
+          return is_new.set(is_new.get() | not_equal(key(rank, column), key(maximum(rank - 1, 0), column)));
+        });
+        return sequence({compare, number.set(number.get() + cast(DType::I64, is_new.get())),
                          store(group, {order({rank})}, number.get())});
       });
     });
-    return sequence(
-        {loops({count}, [&](const Indices& i) { return store(before, i, group(i)); }),
-         sort_first(order, {}, count, [&](const Expr& a, const Expr& b) { return precedes(a, b, a < b); }),
-         renumber});
-  };
+  });
   definition.procedure("group_rows", {}, [&](const Indices&) {
-    return sequence({loops({count}, [&](const Indices& i) { return store(group, i, 0); }),
-                     loop("column", rows->shape[1], round)});
+    return sequence(
+        {loops({count}, [&](const Indices& i) { return store(order, i, i[0]); }), sort, renumber});
   });
   definition.output(group);
 }
@@ -164,98 +173,13 @@ Results convert_unique(const Call& call) {
   return {gather(builder, input, first, axis), first, summary[1], first_counted(builder, summary[2], count)};
 }
 
-/// Gives each box as its two least coordinates, then its two greatest.
-Value box_corners(Builder& builder, const Value& boxes, bool is_centred) {
-  return compute(builder, "corners", {boxes}, boxes.shape(), [=](Definition& definition, const Indices& i) {
-    const Expr first = definition.input(0)({i[0], i[1], floor_mod(i[2], 2)});
-    const Expr second = definition.input(0)({i[0], i[1], floor_mod(i[2], 2) + 2});
-    if (is_centred) return select(i[2] < 2, first - second / 2, first + second / 2);
-    return select(i[2] < 2, minimum(first, second), maximum(first, second));
-  });
-}
-
-/// Intersection over union. It is NaN, which is above no threshold, for two empty boxes.
-Expr overlap(const Buffer& corners, const Expr& batch, const Expr& a, const Expr& b) {
-  const auto shared_area = [&](const Expr& one, const Expr& other) {
-    const auto side = [&](int d) {
-      return maximum(minimum(corners({batch, one, d + 2}), corners({batch, other, d + 2})) -
-                         maximum(corners({batch, one, d}), corners({batch, other, d})),
-                     0);
-    };
-    return side(0) * side(1);
-  };
-  return shared_area(a, b) / (shared_area(a, a) + shared_area(b, b) - shared_area(a, b));
-}
-
-struct Suppression {
-  Expr most_boxes;
-  Expr overlap_threshold;
-  /// Null if there is none.
-  Expr score_threshold;
-};
-
-/// From corners, scores and their order, gives [batch, class, most boxes]: the boxes kept, then -1.
-void define_suppression(Definition& definition, const Suppression& limits) {
-  const Buffer& scores = definition.input(1);
-  const Shape groups = part(scores->shape, 0, 2);
-  const Buffer kept = definition.buffer("kept", DType::I64, join({groups, {limits.most_boxes}}));
-  definition.procedure("suppress", groups, [&](const Indices& group) {
-    const auto at = [&](const Expr& index) { return join({group, {index}}); };
-    return with_cell("count", 0, [&](const Cell& count) {
-      const auto consider = [&](const Expr& box) {
-        return with_cell("is_clear", tir::boolean(true), [&](const Cell& is_clear) {
-          const Stmt compare = loop("slot", count.get(), [&](const Expr& slot) {
-            const Expr shared = overlap(definition.input(0), group[0], box, kept(at(slot)));
-            return is_clear.set(is_clear.get() & ~(real(shared) > limits.overlap_threshold));
-          });
-          return sequence({compare, when(is_clear.get(), sequence({store(kept, at(count.get()), box),
-                                                                   count.set(count.get() + 1)}))});
-        });
-      };
-      return sequence(
-          {loop("slot", limits.most_boxes, [&](const Expr& slot) { return store(kept, at(slot), -1); }),
-           loop("rank", scores->shape[2], [&](const Expr& rank) {
-             const Expr box = definition.input(2)(at(rank));
-             Expr is_wanted = count.get() < limits.most_boxes;
-             if (limits.score_threshold)
-               is_wanted = is_wanted & (real(scores(at(box))) > limits.score_threshold);
-             return let("is_wanted", is_wanted,
-                        [&](const Expr& wanted) { return when(wanted, let("box", box, consider)); });
-           })});
-    });
-  });
-  definition.output(kept);
-}
-
-Results convert_non_max_suppression(const Call& call) {
-  Builder& builder = call.builder;
-  const Value& scores = call.input(1, 3, 3);
-  const Expr& boxes = scores.shape()[2];
-  require_shape(builder, call.input(0), {scores.shape()[0], boxes, 4}, "boxes");
-  const Suppression limits{settle(builder, call.has_input(2) ? clamp(call.integer_input(2), 0, boxes) : 0),
-                           call.has_input(3) ? number_of(builder, call.input(3)) : real(0.0),
-                           call.has_input(4) ? number_of(builder, call.input(4)) : Expr()};
-  const Value kept =
-      builder.define("suppress",
-                     {box_corners(builder, call.input(0), call.flag("center_point_box")), scores,
-                      top_positions(builder, scores, boxes, true)},
-                     [=](Definition& definition) { define_suppression(definition, limits); })[0];
-  const Value slots =
-      true_positions(builder, map(builder, "is_kept", {kept}, [](const auto& x) { return x[0] >= 0; }));
-  return compute(builder, "selected", {kept, slots}, {slots.shape()[0], 3},
-                 [](Definition& definition, const Indices& i) {
-                   const Indices slot =
-                       tir::unflatten_index(definition.input(1)({i[0]}), definition.input(0)->shape);
-                   return pick(replaced(slot, 2, definition.input(0)(slot)), i[1]);
-                 });
-}
-
 }  // namespace
 
 OperatorTable selection_operators() {
   return {
-      {"Compress", convert_compress}, {"NonMaxSuppression", convert_non_max_suppression},
-      {"NonZero", convert_non_zero},  {"TopK", convert_top_k},
+      {"Compress", convert_compress},
+      {"NonZero", convert_non_zero},
+      {"TopK", convert_top_k},
       {"Unique", convert_unique},
   };
 }

@@ -139,14 +139,14 @@ Value copy_parts(Builder& builder, const Value& source, const Value& lengths, co
                                                   "a part's length is out of range");
           return let("length", checked, [&](const Expr& length) {
             const Shape shape = replaced(whole, 1, length);
-            return sequence({loops(shape,
-                                   [&](const Indices& i) {
-                                     const Indices packed{start.get() * whole[0] * whole[2] +
-                                                          tir::flatten_index(i, shape)};
-                                     const Indices placed = replaced(i, 1, start.get() + i[1]);
-                                     return is_joining ? store(to, placed, from(packed))
-                                                       : store(to, packed, from(placed));
-                                   }),
+            return sequence({vector_loops(shape,
+                                          [&](const Indices& i) {
+                                            const Indices packed{start.get() * whole[0] * whole[2] +
+                                                                 tir::flatten_index(i, shape)};
+                                            const Indices placed = replaced(i, 1, start.get() + i[1]);
+                                            return is_joining ? store(to, placed, from(packed))
+                                                              : store(to, packed, from(placed));
+                                          }),
                              start.set(start.get() + length)});
           });
         });

@@ -93,7 +93,9 @@ class Solver {
     if (const Expr atom = open.as_atom()) return add(fixed_atoms_, atom);
     if (const Expr atom = (Polynomial() - open).as_atom()) return add(fixed_atoms_, atom);
     for (Polynomial::Term stride : open.terms()) {
-      std::erase_if(stride.atoms, [&](const Expr& atom) { return !is_fixed(atom); });
+      std::vector<Expr> fixed(stride.atoms.begin(), stride.atoms.end());
+      std::erase_if(fixed, [&](const Expr& atom) { return !is_fixed(atom); });
+      stride.atoms = Atoms(std::move(fixed));
       stride.coefficient = std::abs(stride.coefficient);
       if (stride == Polynomial::Term{}) continue;
       const auto [high, low] = open.divide(stride);
