@@ -91,6 +91,7 @@ class Compiler {
                with(graph::recognize_quantized_products, plan::left_bytes_of(target_))},
               {"keep_weights_narrow", is_gpu ? std::identity() : Pass(graph::keep_weights_narrow)},
               {"fold_scales", graph::fold_scales},
+              {"skip_padding", is_gpu ? std::identity() : Pass(graph::skip_padding)},
               {"recognize_attention", graph::recognize_attention},
               {"merge_parallel_products", graph::merge_parallel_products},
               {"offload_products", options_.cublas ? with(plan::offload_products, target_) : std::identity()},

@@ -36,14 +36,17 @@ void Emitter::emit(const tir::Stmt& statement) {
     emit_branch(*branch);
   } else if (const auto* let = statement.as<tir::Let>()) {
     variables_[let->var] = value_of(let->value);
+    bound_.push_back(let->var);
     emit(let->body);
+    bound_.pop_back();
     variables_.erase(let->var);
   } else if (const auto* allocate = statement.as<tir::Allocate>()) {
     emit_allocate(*allocate);
   } else if (const auto* call = statement.as<tir::Call>()) {
     emit_call(*call);
   } else if (const auto* prefetch = statement.as<tir::Prefetch>()) {
-    llvm::Value* address = address_of(prefetch->buffer, value_of(prefetch->indices[0]));
+    emitted_.clear();
+    llvm::Value* address = Emitter::emit_address(prefetch->buffer, prefetch->indices[0]);
     // The numbers mean: read, second level, data.
     builder_.CreateIntrinsic(llvm::Intrinsic::prefetch, {builder_.getPtrTy()},
                              {address, builder_.getInt32(0), builder_.getInt32(2), builder_.getInt32(1)});
@@ -66,7 +69,9 @@ void Emitter::emit_loop(const tir::For& loop, llvm::Value* begin, llvm::Value* e
   counter->addIncoming(begin, before);
   variables_[variable] = builder_.CreateZExt(counter, builder_.getInt64Ty());
   const std::vector<tir::Expr> quotients = divide_ahead(loop.body);
+  bound_.push_back(variable);
   emit(loop.body);
+  bound_.pop_back();
   for (const tir::Expr& quotient : quotients) quotients_.erase(quotient);
   variables_.erase(variable);
   llvm::Value* next =

@@ -73,9 +73,10 @@ class Emitter {
   /// For a scalar index.
   virtual llvm::Value* emit_address(const tir::Buffer& buffer, const tir::Expr& index);
   virtual llvm::Align alignment_of(const tir::Buffer& buffer, const tir::Expr& index) const;
-  llvm::Value* emit_lane(const tir::Expr& index, int lane);
+  llvm::Value* emit_lane_address(const tir::Buffer& buffer, const tir::Expr& index, int lane);
   /// The address of a constant, to load in place of padding.
   llvm::Value* stand_in(llvm::Constant* value);
+  llvm::Value* emit_spaced_load(const tir::Buffer& buffer, const tir::Expr& index);
   /// The mask may be null. Where it is a scalar, `otherwise` is the constant to give if it is false.
   llvm::Value* emit_load(const tir::Expr& load, const tir::Expr& mask, llvm::Constant* otherwise = nullptr);
   void emit_store(const tir::Store& store);
@@ -96,6 +97,8 @@ class Emitter {
   /// Holds what the kernel will return.
   llvm::Value* status_ = nullptr;
   std::unordered_map<tir::Expr, llvm::Value*> variables_;
+  /// Those of the enclosing loops and lets, from the outside in.
+  std::vector<tir::Var> bound_;
   std::unordered_map<tir::Expr, llvm::Value*> quotients_;
   std::unordered_map<tir::Buffer, llvm::Value*> buffers_;
   /// Keyed by address, since comparing the structure of a graph could take exponential time. The Expr keeps

@@ -8,6 +8,8 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Pass.h>
+#include <llvm/PassInfo.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Target/TargetMachine.h>
 
@@ -56,10 +58,27 @@ void hide_wide_masks(llvm::Function& function) {
   }
 }
 
+/// Leaves out two passes that take half of the back end's time on x86, and gain nothing there: the emitter's
+/// addresses already suit its instructions, and its cores reorder those themselves.
+class BackEndPasses final : public llvm::legacy::PassManager {
+ public:
+  explicit BackEndPasses(const llvm::Triple& triple) : is_x86_(triple.isX86() && !getenv("LSR")) {}
+
+  void add(llvm::Pass* pass) override {
+    std::unique_ptr<llvm::Pass> owned(pass);
+    const llvm::PassInfo* info = llvm::Pass::lookupPassInfo(pass->getPassID());
+    const llvm::StringRef name = info != nullptr ? info->getPassArgument() : "";
+    if (!is_x86_ || (name != "loop-reduce" && name != "post-RA-sched")) PassManager::add(owned.release());
+  }
+
+ private:
+  bool is_x86_;
+};
+
 std::string emit(llvm::TargetMachine& machine, llvm::Module& module, llvm::CodeGenFileType kind) {
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
-  llvm::legacy::PassManager passes;
+  BackEndPasses passes(machine.getTargetTriple());
   INGOT_ASSERT(!machine.addPassesToEmitFile(passes, stream, nullptr, kind),
                "LLVM cannot emit this kind of file");
   passes.run(module);

@@ -160,9 +160,11 @@ Value combine(Builder& builder, const std::string& name, std::vector<Value> inpu
               Reducer reducer, const Shape& extents,
               std::function<Guarded(Definition&, const Indices&, const Indices&)> term) {
   return builder.define(name, std::move(inputs), [=, term = std::move(term)](Definition& definition) {
-    definition.output(
-        definition.reduce(name, shape, reducer, extents,
-                          [&](const Indices& i, const Indices& r) { return term(definition, i, r); }));
+    const Buffer total =
+        definition.reduce("total", shape, reducer, extents,
+                          [&](const Indices& i, const Indices& r) { return term(definition, i, r); });
+    // With a stage to take them, the totals can stay in registers, and what follows can fuse.
+    definition.output(definition.compute(name, shape, total));
   })[0];
 }
 

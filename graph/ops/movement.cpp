@@ -178,16 +178,24 @@ void Pad::define(Definition& definition) const {
   }
   definition.output(definition.compute("pad", shape, [&](Indices at) {
     std::vector<Expr> inside;
+    Expr in_row;
+    Expr is_in_row;
     for (size_t i = 0; i < at.size(); ++i) {
       if (before[i].is_integer(0) && after[i].is_integer(0)) continue;
       at[i] = at[i] - before[i];
+      if (i + 1 == at.size())
+        std::tie(in_row, is_in_row) = std::pair(at[i], (at[i] >= 0) & (at[i] < input->shape[i]));
       if (mode != PadMode::Constant) {
         const Slice::Range kept = uncropped(input->shape[i], before[i], after[i]);
         at[i] = kept.start + pad_source(mode, at[i] - kept.start, kept.extent);
       }
       inside.push_back((at[i] >= 0) & (at[i] < input->shape[i]));
     }
-    if (mode != PadMode::Constant) return input(at);
+    // A schedule can give the inside a loop of its own, which reads straight through.
+    if (mode != PadMode::Constant)
+      return is_in_row
+                 ? tir::if_else(is_in_row, input(joined({at.begin(), at.end() - 1}, {in_row})), input(at))
+                 : input(at);
     const Buffer& fill = definition.input(1);
     return tir::if_else(tir::all_of(inside), input(at), fill(Indices(fill.rank(), 0)));
   }));
@@ -210,6 +218,10 @@ void Gather::define(Definition& definition) const {
   definition.output(definition.compute("gather", shape, [&](Indices at) {
     const auto end = at_axis(at) + static_cast<ptrdiff_t>(chosen.rank());
     const Expr index = tir::cast(DType::I64, chosen({at_axis(at), end}));
+    if (source == Source::Compiler) {
+      at.insert(at.erase(at_axis(at), end), index);
+      return table(at);
+    }
     const std::string range =
         extent.is_integer() ? fmt::format(" for an axis of extent {}", extent.integer()) : "";
     at.insert(at.erase(at_axis(at), end), definition.checked(tir::select(index < 0, index + extent, index),

@@ -95,12 +95,16 @@ struct Pad final : Operator {
 /// Replaces dimension `axis` of the first input with the dimensions of the second, which holds indices.
 /// A negative index counts from the end, and one out of range fails the run.
 struct Gather final : Operator {
-  explicit Gather(size_t axis) : axis(axis) {}
+  /// Where the indices come from. The compiler's own need no check.
+  enum class Source : uint8_t { Model, Compiler };
+
+  explicit Gather(size_t axis, Source source = Source::Model) : axis(axis), source(source) {}
   std::string name() const override { return "gather"; }
   std::string attributes() const override;
   void define(Definition& definition) const override;
 
   size_t axis;
+  Source source;
 };
 
 /// The shape has no wildcards: see the frontend for ONNX's 0 and -1.

@@ -59,6 +59,10 @@ Function fold_scales(const Function& function);
 /// Pools are left alone: they treat padded cells differently from zeros.
 Function absorb_padding(const Function& function);
 
+/// Where much of a dilated convolution's window lies in the padding, cuts its result into parts that each
+/// need only some of the cells.
+Function skip_padding(const Function& function);
+
 /// Recognises layer and root-mean-square norms that an exporter has spelt out in arithmetic.
 Function recognize_normalizations(const Function& function);
 

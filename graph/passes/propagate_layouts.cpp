@@ -5,12 +5,16 @@
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/reduction.h"
+#include "graph/ops/window.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
 #include "tir/arith/analyzer.h"
+#include "tir/arith/estimate.h"
 
 namespace ingot::graph {
 namespace {
+
+constexpr int64_t kLongRow = 16;
 
 /// A value that is `transpose(source, permutation)`.
 struct Transposed {
@@ -120,6 +124,29 @@ Value normalize_along(Builder& builder, const Normalize& norm, const Value& inpu
   return of_centred(norm.name(), {input, centre, factor}, [](const auto& x) { return x[0] * x[2]; });
 }
 
+/// The same for a softmax.
+Value softmax_along(Builder& builder, const Value& input, size_t axis) {
+  const Value weights =
+      map(builder, "weight", {input, reduce(builder, input, Reduce::Kind::Max, {axis}, true)},
+          [](const auto& x) { return tir::apply(tir::Op::Exp, {x[0] - x[1]}); });
+  const Value factor = map(builder, "factor", {reduce(builder, weights, Reduce::Kind::Sum, {axis}, true)},
+                           [](const auto& x) { return 1 / x[0]; });
+  return map(builder, "softmax", {weights, factor}, [](const auto& x) { return x[0] * x[1]; });
+}
+
+/// An image that arrives with its channels first is pooled as it lies: each plane is an image of one channel.
+Value pool_planes(Rewriter& rewriter, const Node& node) {
+  const std::optional<Transposed> input = as_transposed(rewriter, node.inputs[0]);
+  const size_t rank = node.outputs[0].rank();
+  if (!input || input->permutation != channels_last(rank)) return {};
+  const Shape& from = input->source.shape();
+  const Shape to = permute(node.outputs[0].shape(), inverse(input->permutation));
+  if (tir::ample_estimate(to.back()) < 2 * kLongRow) return {};
+  const Shape planes = joined(joined({from[0] * from[1]}, {from.begin() + 2, from.end()}), {1});
+  const Value pooled = rewriter.builder.add(node.op, {reshape(rewriter.builder, input->source, planes)})[0];
+  return transpose(rewriter.builder, reshape(rewriter.builder, pooled, to), input->permutation);
+}
+
 Value sink_transpose(Rewriter& rewriter, const Node& node) {
   if (const auto* outer = node.as<Transpose>()) {
     return as_transposed(rewriter, node.inputs[0]) ? transposed(rewriter, node.inputs[0], outer->permutation)
@@ -131,6 +158,14 @@ Value sink_transpose(Rewriter& rewriter, const Node& node) {
     // A transpose that only moves dimensions of extent one is a reshape, and those cancel in the same way.
     return reshape(rewriter.builder, node.inputs[0], node.outputs[0].shape());
   }
+  if (const auto* lookup = node.as<Gather>(); lookup && node.inputs[1].rank() == 1) {
+    const std::optional<Transposed> table = as_transposed(rewriter, node.inputs[0]);
+    if (!table) return {};
+    const Gather moved(table->permutation[lookup->axis], lookup->source);
+    return transpose(rewriter.builder, rewriter.builder.emit(moved, {table->source, node.inputs[1]}),
+                     table->permutation);
+  }
+  if (node.as<Pool>()) return pool_planes(rewriter, node);
   // A cache is far larger than its new tokens, and keeps the layout that it comes in.
   if (extends_cache(node)) return {};
   const size_t rank = node.outputs[0].rank();
@@ -148,6 +183,13 @@ Value sink_transpose(Rewriter& rewriter, const Node& node) {
     const Value result = normalize_along(rewriter.builder, *node.as<Normalize>(), leading->source,
                                          leading->permutation.back());
     return transpose(rewriter.builder, result, leading->permutation);
+  }
+  if (!op && leading && node.as<Softmax>() && !node.as<Softmax>()->is_log &&
+      node.outputs[0].dtype() == DType::F32 &&
+      tir::ample_estimate(leading->source.shape().back()) >= kLongRow) {
+    return transpose(rewriter.builder,
+                     softmax_along(rewriter.builder, leading->source, leading->permutation.back()),
+                     leading->permutation);
   }
   if (!op) return {};
 

@@ -233,7 +233,9 @@ std::optional<Algorithm> attention(Draft& draft) {
   const Elements of(*op, draft.definition);
   if (simplify(product(joined(of.heads, {of.queries, of.tokens, of.depth, of.width}))).is_integer(0))
     return std::nullopt;
-  if (op->cached_tokens && draft.is_few(of.queries, kFewQueries)) return for_step(draft, of);
+  // An encoder's queries are its keys, and are never few beside those.
+  const bool may_step = op->cached_tokens || (!draft.target.gpu && of.queries != of.tokens);
+  if (may_step && draft.is_few(of.queries, kFewQueries)) return for_step(draft, of);
   return draft.target.gpu ? for_gpu(draft, of) : for_prompt(draft, of);
 }
 

@@ -121,6 +121,7 @@ class Gemm {
     const int64_t rows = planner.knobs().choose(
         "product.block_rows", usual,
         doublings(32, std::min<int64_t>(all_rows <= usual ? all_rows - 1 : 2 * all_rows, 4096)));
+    if (total_ && !tiles.is_integer()) return rows / tile_rows * tile_rows;
     const Expr blocks = ceil_div(tiles, rows / tile_rows);
     return simplify(maximum(ceil_div(tiles, maximum(blocks, 1)), 1) * tile_rows);
   }

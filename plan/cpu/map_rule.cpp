@@ -7,17 +7,61 @@
 namespace ingot::plan {
 namespace {
 
-/// Where a load jumps along the last axis, as a transposing one does, the axis along which it is contiguous.
-std::optional<size_t> transposed_axis(const Block& map) {
-  const size_t last = map.axes.size() - 1;
-  const auto is_one = [](const std::optional<Expr>& stride) { return stride && stride->is_integer(1); };
-  for (const Access& access : accesses_of(map.body)) {
-    const std::optional<Expr> jump = stride_of(access, map, last);
-    for (size_t axis = 0; jump && !jump->is_integer(0) && !is_one(jump) && axis < last; ++axis) {
-      if (is_one(stride_of(access, map, axis))) return axis;
-    }
+/// The elements of a cache line, for most types.
+constexpr int64_t kLineElements = 16;
+
+/// How many of the loads neither stay put nor move to the next element when the axis goes up by one.
+int64_t count_jumps(const Block& map, size_t axis) {
+  return std::ranges::count_if(loads_along(map, map.axes[axis].var), [&](const Access& load) {
+    const std::optional<Expr> stride = stride_of(load, map, axis);
+    return !stride || !(stride->is_integer(0) || stride->is_integer(1) || stride->is(Op::Cast));
+  });
+}
+
+/// An axis along which the loads are more nearly contiguous than along the last, as those of a transpose are.
+std::optional<size_t> axis_of_loads(const Block& map) {
+  std::optional<size_t> best;
+  if (map.axes.size() < 2) return best;
+  int64_t fewest = count_jumps(map, map.axes.size() - 1);
+  for (size_t axis = map.axes.size() - 1; fewest > 0 && axis-- > 0;) {
+    if (map.axes[axis].extent.is_integer(1) || loads_along(map, map.axes[axis].var).empty()) continue;
+    if (const int64_t jumps = count_jumps(map, axis); jumps < fewest)
+      std::tie(best, fewest) = std::pair(axis, jumps);
   }
-  return std::nullopt;
+  return best;
+}
+
+/// Computes a square tile in the order of its loads, and then writes it out in the order of the result. Each
+/// cache line is used up at once, so it does not matter that those of a tile may all compete for one set.
+void transpose_in_tiles(Planner& planner, const BlockRef& root, size_t across) {
+  const Block block = planner.get(root);
+  const BlockRef copy = planner.cache_write(root, "local");
+  Loops tiles = planner.own_loops(copy);
+  const size_t last = tiles.size() - 1;
+  const int64_t side = planner.knobs().choose("map.tile", kLineElements, doublings(8, 4 * kLineElements));
+  Loops square;
+  for (const size_t axis : {across, last}) {
+    const auto [outer, inner] = planner.split(tiles[axis], side);
+    tiles[axis] = outer;
+    square.push_back(inner);
+  }
+  // A few tiles in a row make runs of stores that are long enough for the hardware to foresee.
+  constexpr int64_t kTilesInRun = 32;
+  if (ample_estimate(block.axes[last].extent) >= kTilesInRun * side ||
+      !block.axes[last].extent.is_integer()) {
+    const auto [runs, within] = planner.split(tiles[last], kTilesInRun);
+    tiles[last] = within;
+    tiles.insert(tiles.begin() + static_cast<ptrdiff_t>(across), runs);
+  }
+  planner.reorder(tiles + square);
+  planner.attach(root, tiles.back());
+  const Loops within = planner.own_loops(root);
+  planner.reorder({within[last], within[across]});
+  planner.unroll_all({planner.vectorize_by(within[across], planner.lanes(root))});
+  planner.unroll_all({planner.vectorize_by(square.back(), planner.lanes(root))});
+  for (const LoopRef& rows : {within[last], square.front()}) planner.annotate(rows, hint::kUnswitch, "true");
+  planner.mark_done(copy);
+  parallelize(planner, tiles, (work_of(block) + 8) * static_cast<double>(side * side / planner.lanes(root)));
 }
 
 }  // namespace
@@ -51,23 +95,14 @@ Loops vectorize_map(Planner& planner, const BlockRef& block, size_t first_axis) 
 bool map_rule(Planner& planner, const BlockRef& root) {
   const Block block = planner.get(root);
   if (spatial_rank(block) != block.axes.size() || block.annotations.contains(hint::kProcedure)) return false;
-  Loops loops = vectorize_map(planner, root);
-  double work = work_of(block);
-  const std::optional<size_t> across = loops.size() > 1 ? transposed_axis(block) : std::nullopt;
-  if (across && *across + 1 < loops.size()) {
-    // Square tiles use up each cache line that they touch.
-    constexpr int64_t kLineElements = 16;
-    const int64_t length = ample_estimate(planner.extent(loops[*across]));
-    const int64_t side = planner.knobs().choose("map.tile", std::min(kLineElements, length),
-                                                doublings(4, std::min(4 * kLineElements, length)));
-    const auto [tiles, within] = planner.split(loops[*across], side);
-    loops[*across] = tiles;
-    Loops order = loops;
-    order.push_back(within);
-    planner.reorder(order);
-    work *= static_cast<double>(side * planner.lanes(root));
+  constexpr int64_t kShortest = 4;
+  const std::optional<size_t> across = axis_of_loads(block);
+  const auto length = [&](size_t axis) { return ample_estimate(block.axes[axis].extent); };
+  if (across && length(*across) >= kShortest && length(block.axes.size() - 1) >= kShortest) {
+    transpose_in_tiles(planner, root, *across);
+  } else {
+    parallelize(planner, vectorize_map(planner, root), work_of(block));
   }
-  parallelize(planner, loops, work);
   return true;
 }
 

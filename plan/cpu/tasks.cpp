@@ -46,9 +46,11 @@ void parallelize(Planner& planner, Loops loops, double work) {
     const bool is_outermost = std::all_of(loops.begin(), loops.end() - 1,
                                           [&](auto& loop) { return planner.extent(loop).is_integer(1); });
     if (is_outermost || whole > 4 * task_work) {
-      loops.back() =
-          planner.split(loops.back(), even_factor(length, std::lround(2 * task_work / work)), Tail::Guard)
-              .first;
+      const bool is_peeled = planner.get(loops.back()).annotations.contains(kPeelAnnotation);
+      const auto [tasks, within] =
+          planner.split(loops.back(), even_factor(length, std::lround(2 * task_work / work)));
+      if (is_peeled) planner.annotate(within, kPeelAnnotation, "true");
+      loops.back() = tasks;
       break;
     }
     work = whole;

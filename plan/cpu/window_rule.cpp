@@ -81,6 +81,51 @@ void unroll_cells(Planner& planner, Loops cells) {
   if (ends_within(5) && planner.knobs().toggle("window.unroll_rows", false)) planner.unroll(cells.back());
 }
 
+/// Whether the reduction goes down the columns of long rows, and reads no element twice.
+bool sums_long_rows(const Block& reduction) {
+  constexpr int64_t kLongRow = 128;
+  constexpr int64_t kManyRows = 64;
+  const size_t rank = spatial_rank(reduction);
+  int64_t rows = 1;
+  for (size_t i = rank; i < reduction.axes.size(); ++i)
+    rows *= std::min(ample_estimate(reduction.axes[i].extent), kManyRows);
+  return rows >= kManyRows && ample_estimate(reduction.axes[rank - 1].extent) >= kLongRow &&
+         reduction.body.as<Store>() && is_contiguous_along(reduction, rank - 1) &&
+         std::ranges::all_of(accesses_of(reduction.body), [](const Access& access) {
+           return std::ranges::all_of(access.indices,
+                                      [](const Expr& index) { return variables_of(index).size() <= 1; });
+         });
+}
+
+/// A register tile would take a few bytes from each page. So the results of a long strip stay in the
+/// first-level cache, while the rows stream past.
+void stream_rows(Planner& planner, Tiling& tiling, const StageRef& result, const StageRef& reduction) {
+  constexpr int64_t kStrip = 1024;
+  const int64_t lanes = planner.lanes(reduction);
+  const Expr columns = planner.extent(result.n());
+  const int64_t strip = planner.knobs().choose(
+      "window.strip", tiles_in(even_tile(columns, kStrip), lanes) * lanes, doublings(64, 4 * kStrip));
+  Tile tile = one_of_each({result.spatial.begin(), result.spatial.end() - 1});
+  tile.emplace_back(result.n(), strip);
+  planner.attach(reduction, tiling.cut(tile).back());
+  const Loops rows = planner.loops_of(reduction.reduced);
+  planner.reorder(rows + planner.loops_of(reduction.spatial));
+  auto work = static_cast<double>(tiles_in(strip, lanes));
+  for (const LoopRef& loop : rows) work *= static_cast<double>(ample_estimate(planner.extent(loop)));
+  const auto in_vectors = [&](const Var& axis) {
+    const LoopRef vectors = planner.vectorize_by(planner.loop(axis), 2 * lanes);
+    planner.annotate(vectors, kPeelAnnotation, "true");
+    return vectors;
+  };
+  in_vectors(result.n());
+  // A core fetches several streams faster than one.
+  constexpr int64_t kRowsAtOnce = 4;
+  const LoopRef few_rows = planner.split(rows.back(), kRowsAtOnce).second;
+  planner.reorder({in_vectors(reduction.n()), few_rows});
+  planner.unroll(few_rows);
+  tiling.share_out({}, work);
+}
+
 }  // namespace
 
 void schedule_window(Planner& planner, Tiling& tiling, const StageRef& result, const StageRef& reduction) {
@@ -136,7 +181,7 @@ bool window_rule(Planner& planner, const BlockRef& root) {
   if (rank == 0 || (!is_long_row(rank - 1) && is_long_row(definition.axes.size() - 1))) return false;
   const StageRef result(planner.get(root));
   Tiling tiling(planner, result);
-  schedule_window(planner, tiling, result, StageRef(definition));
+  (sums_long_rows(definition) ? stream_rows : schedule_window)(planner, tiling, result, StageRef(definition));
   return true;
 }
 

@@ -71,7 +71,19 @@ void schedule_packing(Planner& planner, const Panels& panels, const std::optiona
   auto work = static_cast<double>(panels.width) / 2;
   for (auto axis = depth; axis + 1 != axes.end(); ++axis)
     work *= static_cast<double>(ample_estimate(planner.extent(*axis)));
-  parallelize(planner, planner.loops_of({axes.begin(), depth}), work);
+  Loops tasks = planner.loops_of({axes.begin(), depth});
+  // Going down the whole of one panel would take a few bytes from each page of a large matrix.
+  constexpr int64_t kRowsAtOnce = 32;
+  const Expr rows = planner.extent(step);
+  if (depth + 2 == axes.end() && ample_estimate(rows) > 2 * kRowsAtOnce &&
+      ample_estimate(planner.extent(tasks.back())) > 4) {
+    const auto [blocks, within] = planner.split(step, kRowsAtOnce);
+    planner.annotate(within, hint::kUnswitch, "true");
+    planner.reorder({blocks, tasks.back()});
+    tasks.insert(tasks.end() - 1, blocks);
+    work = static_cast<double>(panels.width * kRowsAtOnce) / 2;
+  }
+  parallelize(planner, tasks, work);
 }
 
 Contraction with_left_packed(Draft& draft, Contraction contraction) {

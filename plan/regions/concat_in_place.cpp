@@ -31,7 +31,60 @@ std::shared_ptr<const RegionCall> redirected(RegionCall call, const Destination&
   return std::make_shared<const RegionCall>(std::move(call));
 }
 
+/// Writes its input into a larger tensor, from `start` on along the last axis.
+struct CopyColumns final : graph::Operator {
+  CopyColumns(Expr columns, Expr start) : columns(std::move(columns)), start(std::move(start)) {}
+  std::string name() const override { return "concat"; }
+
+  void define(Definition& definition) const override {
+    const Buffer& part = definition.input(0);
+    Shape whole = part->shape;
+    whole.back() = definition.size(columns);
+    definition.output(definition.scatter("concat", whole, part->shape, [&](const Indices& at) {
+      Indices place = at;
+      place.back() = place.back() + start;
+      return Placed{place, part(at), place.back() < whole.back()};
+    }));
+  }
+
+  Expr columns;
+  Expr start;
+};
+
 }  // namespace
+
+bool joins_many_columns(const Node& node) {
+  constexpr size_t kFewOperands = 4;
+  const auto* concat = node.as<graph::Concat>();
+  const auto fits = [&](const Value& part) {
+    const Shape& whole = node.outputs[0].shape();
+    return part.dtype() == node.outputs[0].dtype() &&
+           std::equal(whole.begin(), whole.end() - 1, part.shape().begin());
+  };
+  return concat != nullptr && concat->axis > 0 && concat->axis + 1 == node.outputs[0].rank() &&
+         node.inputs.size() > kFewOperands && std::ranges::all_of(node.inputs, fits);
+}
+
+Node copy_each_part(const Node& concat, const std::shared_ptr<const Target>& target,
+                    std::vector<Node>& nodes) {
+  const graph::TensorType& whole = concat.outputs[0].type();
+  Node assemble{std::make_shared<const graph::Assemble>(), {}, concat.outputs, concat.origins};
+  Expr start = 0;
+  for (const Value& part : concat.inputs) {
+    // With the start as a size, operands of one shape share a kernel.
+    const Var first = Var::size("start");
+    nodes.push_back({std::make_shared<const graph::NameSize>(first, start), {}, {}, concat.origins});
+    const Node copy{std::make_shared<const CopyColumns>(whole.shape.back(), first),
+                    {part},
+                    {Value({.type = whole})},
+                    concat.origins};
+    nodes.push_back(
+        build_kernel(std::make_shared<const Region>(Region{.chains = {{copy}}, .target = target})).node);
+    assemble.inputs.push_back(copy.outputs[0]);
+    start = simplify(start + part.shape().back());
+  }
+  return assemble;
+}
 
 InPlaceConcats::InPlaceConcats(const graph::Function& function) : uses_(count_uses(function)) {}
 

@@ -59,18 +59,43 @@ std::vector<Indices> reads_of(const Stage& reader, const Buffer& buffer) {
   return reads;
 }
 
-/// Whether the map only renames an element, and the reader's innermost loop still reads straight through
-/// memory.
+bool has_part(const Expr& expr, const std::function<bool(const Expr&)>& test) {
+  return test(expr) ||
+         std::ranges::any_of(expr.operands(), [&](const Expr& operand) { return has_part(operand, test); });
+}
+
+/// Whether the map only renames an element, and the reader's vectors still read straight through memory.
 bool is_free(const Stage& map, const Stage& reader, const Indices& indices) {
   // A mask or a range that is worked out from the indices alone takes less than loading it would.
-  if (!map.value->touches_data) return !runtime::is_float(map.value.dtype()) || map.value.operands().empty();
+  if (!map.value->touches_data) {
+    return map.value.operands().empty() ||
+           !has_part(map.value, [](const Expr& part) { return runtime::is_float(part.dtype()); });
+  }
   const Expr value = value_at(map, indices);
   if (!value.is(tir::Op::Load) || tir::accesses_of(value).size() != 1) return false;
+  const auto step_of = [analyzer = analyzer_for(reader)](const Expr& load, const tir::Axis& axis) {
+    const Expr position = analyzer.simplify(tir::flatten_index(load.operands(), load.buffer()->shape));
+    const std::optional<tir::Linear> step = tir::as_linear(position, axis.var);
+    return step && step->stride.is_integer() ? step->stride.integer() : -1;
+  };
   if (reader.axes.empty()) return true;
-  const Expr position =
-      analyzer_for(reader).simplify(tir::flatten_index(value.operands(), value.buffer()->shape));
-  const std::optional<tir::Linear> step = tir::as_linear(position, reader.axes.back().var);
-  return step && (step->stride.is_integer(0) || step->stride.is_integer(1));
+  // A reduction has its vectors along its terms, but one over a window has them across its results.
+  const auto spatial = std::ranges::count(reader.axes, tir::AxisKind::Spatial, &tir::Axis::kind);
+  const tir::Axis& last = reader.axes.back();
+  const bool is_window = std::ranges::any_of(
+      indices, [&](const Expr& index) { return index != last.var && uses(index, last.var); });
+  const int64_t step = step_of(value, is_window && spatial > 0 ? reader.axes[spatial - 1] : last);
+  return step == 0 || step == 1;
+}
+
+/// A lookup may fetch one element any number of times, and a guess at the sizes is no ground for repeating
+/// something dear.
+bool may_repeat_much(const Stage& map, const Stage& reader, const Indices& indices) {
+  const auto is_static = [](const tir::Axis& axis) { return axis.extent.is_integer(); };
+  return std::ranges::any_of(indices, [](const Expr& index) { return index->touches_data; }) &&
+         !(std::ranges::all_of(map.axes, is_static) && std::ranges::all_of(reader.axes, is_static)) &&
+         has_part(map.value,
+                  [](const Expr& part) { return part.op() >= tir::Op::Exp && part.op() <= tir::Op::Atanh; });
 }
 
 /// Whether the reader would outgrow the limits. A map may mention each of its indices many times.
@@ -101,6 +126,7 @@ bool should_inline(const Stage& map, std::span<const Stage> later) {
     for (auto read = reads.begin(); read != reads.end(); ++read) {
       // Mentions of one element share its evaluation.
       if (std::find(reads.begin(), read, *read) != read) continue;
+      if (may_repeat_much(map, reader, *read)) return false;
       all_free = all_free && is_free(map, reader, *read);
       evaluations +=
           reader.reads_per_element > 0 ? reader.reads_per_element * points_of(map) : points_of(reader);

@@ -102,7 +102,8 @@ class RegionFinder {
       const size_t next = waiting.extract(waiting.begin()).value();
       if (next == kNone || classes_[next] != FusionClass::Map || group_of_[next] != kNone) break;
       std::optional<Placement> placement = follow(next, at_hand);
-      if (!placement || (placement->is_reshape && ++reshapes > kMostReshapes)) break;
+      if (!placement || scatters(nodes_[next]) || (placement->is_reshape && ++reshapes > kMostReshapes))
+        break;
       taken[next] = std::move(*placement);
       // The chain may end only where the latest value is the one value that is still needed.
       if (waiting.empty()) epilogues_[anchor] = taken;
@@ -113,6 +114,19 @@ class RegionFinder {
       group_of_[node] = group_of_[anchor];
       groups_[group_of_[anchor]].nodes.push_back(node);
     }
+  }
+
+  /// Whether the node would send the lanes of a CPU's vectors to different cache lines, which costs far more
+  /// than a kernel of its own does.
+  bool scatters(const Node& node) const {
+    constexpr int64_t kFewLines = 4;
+    constexpr int64_t kFewElements = 4096;
+    const auto* transpose = node.as<graph::Transpose>();
+    if (transpose == nullptr || !target_ || target_->gpu) return false;
+    const Shape& from = node.inputs[0].shape();
+    return transpose->permutation.back() + 1 != from.size() && ample_estimate(from.back()) > kFewLines &&
+           ample_estimate(node.outputs[0].shape().back()) > kFewLines &&
+           estimate(simplify(product(from))) > kFewElements;
   }
 
   /// Adds a map's output to what is at hand, if it needs only one element of those values.

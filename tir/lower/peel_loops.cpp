@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "tir/arith/interval.h"
+#include "tir/arith/prover.h"
 #include "tir/ir/hints.h"
 #include "tir/ir/limits.h"
 #include "tir/ir/traverse.h"
@@ -88,8 +89,30 @@ class Peeler {
     return If{all_of(conditions), unguarded, loop};
   }
 
+  /// The extent, less the iterations at the end in which a guard around the whole body never holds.
+  Expr busy_iterations(const For& loop) const {
+    std::vector<Sweep> sweeps;
+    Stmt body = loop.body;
+    for (; body.as<For>() != nullptr; body = body.as<For>()->body)
+      sweeps.push_back({body.as<For>()->var, body.as<For>()->extent});
+    const auto* guard = body.as<If>();
+    Expr extent = loop.extent;
+    for (const Expr& part :
+         guard != nullptr && !guard->otherwise ? conjuncts(guard->condition) : std::vector<Expr>()) {
+      if (!part.is(Op::Less) || part.operand(0).type() != Type(DType::I64) || part->touches_data) continue;
+      const std::optional<Interval> margin =
+          interval_of(part.operand(1) - part.operand(0) - 1, sweeps, analyzer_);
+      const std::optional<Linear> line = margin ? as_linear(margin->max, loop.var) : std::nullopt;
+      if (line && line->stride.is_integer() && line->stride.integer() < 0 &&
+          !may_divide_by_zero(line->base, analyzer_))
+        extent = minimum(extent, floor_div(line->base, -line->stride.integer()) + 1);
+    }
+    return analyzer_.simplify(extent);
+  }
+
   Stmt pieces_of(For loop) const {
     loop.annotations.erase(kPeelAnnotation);
+    if (loop.kind == LoopKind::Serial) loop.extent = busy_iterations(loop);
     Expr first = 0;
     Expr last = loop.extent;
     const Stmt steady = GuardRemover(analyzer_, [&](const Expr& margin) {

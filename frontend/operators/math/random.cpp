@@ -60,8 +60,9 @@ Results convert_random_normal(const Call& call) {
   const graph::TensorType type = requested_type(call);
   return map(
       call.builder, "normal", {uniform(call, type.shape), uniform(call, type.shape)}, [&](const auto& x) {
-        const Expr standard =
-            sqrt(log(1 - x[0]) * -2) * tir::apply(Op::Cos, {x[1] * real(2 * std::numbers::pi)});
+        const DType dtype = type.dtype == DType::F64 ? DType::F64 : DType::F32;
+        const Expr angle = cast(dtype, x[1] * real(2 * std::numbers::pi));
+        const Expr standard = real(sqrt(log(cast(dtype, 1 - x[0])) * -2) * tir::apply(Op::Cos, {angle}));
         return cast(type.dtype, standard * real(call.number("scale", 1)) + real(call.number("mean", 0)));
       });
 }

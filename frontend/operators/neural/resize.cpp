@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "frontend/operators/neural/interpolation.h"
+#include "tir/arith/estimate.h"
 
 namespace ingot::frontend {
 namespace {
@@ -71,6 +72,10 @@ std::optional<int64_t> repetition(const Settings& settings, const Axis& axis) {
   return factor == 1 || repeats ? std::optional(factor) : std::nullopt;
 }
 
+Value look_up(Builder& builder, const Value& input, const Value& sources, size_t position) {
+  return builder.emit(graph::Gather(position, graph::Gather::Source::Compiler), {input, sources});
+}
+
 Value resize_nearest(Builder& builder, const Value& input, size_t position, const Settings& settings,
                      const Axis& axis) {
   const Value sources = generate(builder, "nearest", {axis.output}, [=](const Indices& i) {
@@ -83,7 +88,7 @@ Value resize_nearest(Builder& builder, const Value& input, size_t position, cons
                                                                     : ceil(x - half);
     return clamp(cast(DType::I64, rounded), 0, axis.input - 1);
   });
-  return gather(builder, input, sources, position);
+  return look_up(builder, input, sources, position);
 }
 
 Value resize_filtered(Builder& builder, const Value& input, size_t position, const Settings& settings,
@@ -108,6 +113,19 @@ Value resize_filtered(Builder& builder, const Value& input, size_t position, con
   if (settings.antialiases || settings.excludes_outside) {
     weights = divide(builder, weights, reduce(builder, weights, Reduce::Kind::Sum, {1}, true));
   }
+  // A few terms are written out, which makes maps that fuse and that suit any layout.
+  constexpr int64_t kFewTerms = 4;
+  if (table[1].is_integer() && table[1].integer() <= kFewTerms) {
+    Value sum;
+    for (int64_t term = 0; term < table[1].integer(); ++term) {
+      const Value weight = aligned(builder, cast(builder, take(builder, weights, 1, term), input.dtype()),
+                                   position, input.rank());
+      sum = biased(
+          builder,
+          multiply(builder, look_up(builder, input, take(builder, sources, 1, term), position), weight), sum);
+    }
+    return sum;
+  }
   return combine(builder, "interpolate", {input, sources, cast(builder, weights, input.dtype())},
                  replaced(input.shape(), position, axis.output), Reducer::Sum, {table[1]},
                  [=](Definition& definition, const Indices& i, const Indices& r) {
@@ -121,10 +139,8 @@ Value resize_axis(Builder& builder, const Value& input, size_t position, const S
                   const Axis& axis) {
   if (const auto factor = repetition(settings, axis)) {
     if (*factor == 1) return input;
-    return compute(builder, "repeat", {input}, replaced(input.shape(), position, axis.output),
-                   [=](Definition& definition, const Indices& i) {
-                     return definition.input(0)(replaced(i, position, floor_div(i[position], *factor)));
-                   });
+    const auto source = [=](const Indices& i) { return floor_div(i[0], *factor); };
+    return look_up(builder, input, generate(builder, "repeat", {axis.output}, source), position);
   }
   builder.require((axis.input > 0) | equal(axis.output, 0), "cannot resize an empty dimension");
   const Value result = (settings.mode == "nearest" ? resize_nearest : resize_filtered)(
@@ -146,16 +162,12 @@ Value resize(const Call& call, const Settings& settings, std::vector<Axis> axes)
   Value result = settings.mode == "nearest"
                      ? call.input(0)
                      : cast(builder, call.input(0), dtype == DType::F64 ? dtype : DType::F32);
-  // With the channels last, whole vectors of them share an entry of the tables.
-  constexpr int64_t kFewChannels = 4;
-  const bool moves_channels = axes.size() > 2 && repetition(settings, axes[1]) == 1 &&
-                              !simplify(axes[1].input <= kFewChannels).is_integer(1);
-  const graph::Permutation order =
-      moves_channels ? graph::channels_last(axes.size()) : graph::identity_permutation(axes.size());
-  result = transpose(builder, result, order);
-  for (size_t position = axes.size(); position-- > 0;)
-    result = resize_axis(builder, result, position, settings, axes[order[position]]);
-  result = transpose(builder, result, graph::inverse(order));
+  // Work along the last axis is the dearest, so it comes where the tensor is smallest.
+  const bool shrinks = !axes.empty() && tir::estimate(axes.back().output) < tir::estimate(axes.back().input);
+  for (size_t step = 0; step < axes.size(); ++step) {
+    const size_t position = shrinks ? step : axes.size() - 1 - step;
+    result = resize_axis(builder, result, position, settings, axes[position]);
+  }
   if (!rounds) return cast(builder, result, dtype);
   return map(builder, "round", {result}, [&](const auto& x) { return cast(dtype, round(x[0])); });
 }
