@@ -123,6 +123,11 @@ class Footprints {
       bytes += elements.integer() * bytes_of(result->dtype) +
                algorithms_[i].tileable->column_bytes * parts[i].back().integer();
 
+      // A strip that is one panel wide reads all of its left operand, and so does the next.
+      if (parts[i].back() != result->shape.back() &&
+          elements.integer() / parts[i].back().integer() * algorithms_[i].tileable->column_bytes >
+              target_.level2_bytes / 3)
+        return std::nullopt;
       const auto whole = static_cast<double>(estimate(simplify(product(result->shape))));
       const double repeated = std::max(tiles * static_cast<double>(elements.integer()) - whole, 0.0);
       const double depth = static_cast<double>(algorithms_[i].tileable->column_bytes) / sizeof(float);

@@ -61,7 +61,7 @@ graph::Function legalize_regions(const graph::Function& function, std::vector<Re
     if (!is_constant && node.as<graph::Reshape>()) node.op = std::make_shared<const graph::View>();
     if (!is_constant && node.as<graph::Concat>() && region.prologue.empty())
       node = concats.replace(node, result.nodes).value_or(node);
-    if (!is_constant && region.target && region.prologue.empty() && joins_many_columns(node))
+    if (!is_constant && region.target && !region.target->gpu && joins_many_parts(node))
       node = copy_each_part(node, region.target, result.nodes);
     if (is_constant || node.op->is_instruction()) {
       result.nodes.push_back(std::move(node));

@@ -30,7 +30,7 @@ void CpuEmitter::emit_phase(const std::string& symbol, const LaunchPlan& plan, c
   phase_ = &phase;
   buffers_.clear();
   variables_.clear();
-  quotients_.clear();
+  at_hand_.clear();
   for (const tir::Buffer& buffer : buffers) {
     argument->setName(buffer->name);
     argument->addAttr(llvm::Attribute::NoAlias);

@@ -53,7 +53,7 @@ llvm::Value* Emitter::value_of(const Expr& expr) {
 
 llvm::Value* Emitter::emit(const Expr& expr) {
   if (const auto found = emitted_.find(expr.get()); found != emitted_.end()) return found->second.second;
-  if (divides_by_size(expr) && quotients_.contains(expr)) return quotients_.at(expr);
+  if (!expr->touches_data && at_hand_.contains(expr)) return at_hand_.at(expr);
   llvm::Value* value = emit_specially(expr);
   if (value == nullptr) {
     if (const Expr approximation = approximate(expr)) {

@@ -11,6 +11,23 @@
 
 namespace ingot::codegen {
 
+namespace {
+
+/// In an innermost loop, a few multiples of its variable are worth a counter of their own.
+std::vector<tir::Expr> multiples_of_counter(const tir::For& loop) {
+  constexpr size_t kMostCounters = 2;
+  std::vector<tir::Expr> multiples;
+  if (tir::contains<tir::For>(loop.body)) return multiples;
+  tir::visit_exprs(loop.body, [&](const tir::Expr& expr) {
+    if (expr.is(tir::Op::Mul) && expr.operand(0) == loop.var && expr.operand(1).is_integer() &&
+        multiples.size() < kMostCounters && std::ranges::count(multiples, expr) == 0)
+      multiples.push_back(expr);
+  });
+  return multiples;
+}
+
+}  // namespace
+
 Emitter::Emitter(llvm::Module& module, const tir::Target& target)
     : module_(module),
       target_(target),
@@ -68,16 +85,33 @@ void Emitter::emit_loop(const tir::For& loop, llvm::Value* begin, llvm::Value* e
   llvm::PHINode* counter = builder_.CreatePHI(begin->getType(), 2, variable.name());
   counter->addIncoming(begin, before);
   variables_[variable] = builder_.CreateZExt(counter, builder_.getInt64Ty());
-  const std::vector<tir::Expr> quotients = divide_ahead(loop.body);
+  std::vector<std::pair<llvm::PHINode*, int64_t>> counters{{counter, 1}};
+  std::vector<tir::Expr> known = target_.gpu ? std::vector<tir::Expr>() : multiples_of_counter(loop);
+  for (const tir::Expr& multiple : known) {
+    const int64_t step = multiple.operand(1).integer();
+    llvm::PHINode* own = llvm::IRBuilder<>(top, top->begin()).CreatePHI(begin->getType(), 2);
+    own->addIncoming(llvm::IRBuilder<>(before->getTerminator()).CreateMul(begin, builder_.getInt64(step)),
+                     before);
+    at_hand_[multiple] = counters.emplace_back(own, step).first;
+  }
+  std::ranges::copy(divide_ahead(loop.body), std::back_inserter(known));
   bound_.push_back(variable);
   emit(loop.body);
   bound_.pop_back();
-  for (const tir::Expr& quotient : quotients) quotients_.erase(quotient);
+  for (const tir::Expr& expr : known) at_hand_.erase(expr);
   variables_.erase(variable);
-  llvm::Value* next =
-      builder_.CreateAdd(counter, llvm::ConstantInt::get(counter->getType(), 1), "", true, true);
-  counter->addIncoming(next, builder_.GetInsertBlock());
-  builder_.CreateCondBr(builder_.CreateICmpNE(next, end), top, after);
+  for (const auto& [phi, step] : counters) {
+    llvm::Value* next =
+        builder_.CreateAdd(phi, llvm::ConstantInt::get(phi->getType(), step), "", step == 1, step == 1);
+    phi->addIncoming(next, builder_.GetInsertBlock());
+  }
+  // LLVM would take every loop for one of 32 iterations, and might spill in a long one to spare a short one.
+  constexpr int64_t kManyIterations = 256;
+  const auto iterations =
+      static_cast<uint32_t>(std::clamp<int64_t>(analyzer_.bounds(loop.extent).max, 2, kManyIterations));
+  builder_.CreateCondBr(
+      builder_.CreateICmpNE(counter->getIncomingValue(1), end), top, after,
+      target_.gpu ? nullptr : llvm::MDBuilder(module_.getContext()).createBranchWeights(iterations - 1, 1));
   after->moveAfter(builder_.GetInsertBlock());
   builder_.SetInsertPoint(after);
 }
@@ -94,11 +128,11 @@ std::vector<tir::Expr> Emitter::divide_ahead(const tir::Stmt& statement) {
   std::unordered_set<tir::Expr> seen;
   const auto is_bound = [&](const tir::Var& variable) { return variables_.contains(variable); };
   tir::visit_exprs(statement, [&](const tir::Expr& expr) {
-    if (!divides_by_size(expr) || !seen.insert(expr).second || quotients_.contains(expr) ||
+    if (!divides_by_size(expr) || !seen.insert(expr).second || at_hand_.contains(expr) ||
         !std::ranges::all_of(tir::variables_of(expr), is_bound))
       return;
     llvm::Value* quotient = value_of(expr);
-    quotients_[made.emplace_back(expr)] = quotient;
+    at_hand_[made.emplace_back(expr)] = quotient;
   });
   return made;
 }

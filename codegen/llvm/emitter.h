@@ -99,7 +99,8 @@ class Emitter {
   std::unordered_map<tir::Expr, llvm::Value*> variables_;
   /// Those of the enclosing loops and lets, from the outside in.
   std::vector<tir::Var> bound_;
-  std::unordered_map<tir::Expr, llvm::Value*> quotients_;
+  /// Indices that an enclosing loop has worked out.
+  std::unordered_map<tir::Expr, llvm::Value*> at_hand_;
   std::unordered_map<tir::Buffer, llvm::Value*> buffers_;
   /// Keyed by address, since comparing the structure of a graph could take exponential time. The Expr keeps
   /// that address in use.

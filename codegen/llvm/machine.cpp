@@ -62,7 +62,7 @@ void hide_wide_masks(llvm::Function& function) {
 /// addresses already suit its instructions, and its cores reorder those themselves.
 class BackEndPasses final : public llvm::legacy::PassManager {
  public:
-  explicit BackEndPasses(const llvm::Triple& triple) : is_x86_(triple.isX86() && !getenv("LSR")) {}
+  explicit BackEndPasses(const llvm::Triple& triple) : is_x86_(triple.isX86()) {}
 
   void add(llvm::Pass* pass) override {
     std::unique_ptr<llvm::Pass> owned(pass);

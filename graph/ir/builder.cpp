@@ -222,8 +222,8 @@ Expr Builder::name_size(const Expr& formula) {
   for (const Builder* scope = this; scope != nullptr; scope = scope->outer_) {
     if (scope->size_names_.contains(formula)) return scope->size_names_.at(formula);
   }
-  const tir::Var size =
-      tir::size_with_guess(fmt::format("n{}", function_.nodes.size()), tir::estimate(formula));
+  // With one name for all, kernels that differ in nothing else are compiled once.
+  const tir::Var size = tir::size_with_guess("size", tir::estimate(formula));
   append({std::make_shared<const NameSize>(size, formula), {}, {}, origins_});
   return size;
 }

@@ -141,7 +141,7 @@ Value pool_planes(Rewriter& rewriter, const Node& node) {
   if (!input || input->permutation != channels_last(rank)) return {};
   const Shape& from = input->source.shape();
   const Shape to = permute(node.outputs[0].shape(), inverse(input->permutation));
-  if (tir::ample_estimate(to.back()) < 2 * kLongRow) return {};
+  if (tir::ample_estimate(to.back()) < 2 * kLongRow || node.as<Pool>()->window.back().stride > 2) return {};
   const Shape planes = joined(joined({from[0] * from[1]}, {from.begin() + 2, from.end()}), {1});
   const Value pooled = rewriter.builder.add(node.op, {reshape(rewriter.builder, input->source, planes)})[0];
   return transpose(rewriter.builder, reshape(rewriter.builder, pooled, to), input->permutation);

@@ -31,57 +31,64 @@ std::shared_ptr<const RegionCall> redirected(RegionCall call, const Destination&
   return std::make_shared<const RegionCall>(std::move(call));
 }
 
-/// Writes its input into a larger tensor, from `start` on along the last axis.
-struct CopyColumns final : graph::Operator {
-  CopyColumns(Expr columns, Expr start) : columns(std::move(columns)), start(std::move(start)) {}
+/// Writes its input into a larger tensor, from `start` on along an axis.
+struct CopyPart final : graph::Operator {
+  CopyPart(size_t axis, Expr extent, Expr start)
+      : axis(axis), extent(std::move(extent)), start(std::move(start)) {}
   std::string name() const override { return "concat"; }
 
   void define(Definition& definition) const override {
     const Buffer& part = definition.input(0);
     Shape whole = part->shape;
-    whole.back() = definition.size(columns);
+    whole[axis] = definition.size(extent);
     definition.output(definition.scatter("concat", whole, part->shape, [&](const Indices& at) {
       Indices place = at;
-      place.back() = place.back() + start;
-      return Placed{place, part(at), place.back() < whole.back()};
+      place[axis] = place[axis] + start;
+      return Placed{place, part(at), place[axis] < whole[axis]};
     }));
   }
 
-  Expr columns;
+  size_t axis;
+  Expr extent;
   Expr start;
 };
 
 }  // namespace
 
-bool joins_many_columns(const Node& node) {
-  constexpr size_t kFewOperands = 4;
+bool joins_many_parts(const Node& node) {
+  constexpr size_t kFewOperands = 8;
   const auto* concat = node.as<graph::Concat>();
-  const auto fits = [&](const Value& part) {
-    const Shape& whole = node.outputs[0].shape();
-    return part.dtype() == node.outputs[0].dtype() &&
-           std::equal(whole.begin(), whole.end() - 1, part.shape().begin());
-  };
-  return concat != nullptr && concat->axis > 0 && concat->axis + 1 == node.outputs[0].rank() &&
-         node.inputs.size() > kFewOperands && std::ranges::all_of(node.inputs, fits);
+  if (concat == nullptr || node.inputs.size() <= kFewOperands || node.outputs[0]->elements) return false;
+  return std::ranges::all_of(node.inputs, [&](const Value& part) {
+    graph::TensorType type = part.type();
+    type.shape[concat->axis] = node.outputs[0].shape()[concat->axis];
+    return type == node.outputs[0].type();
+  });
 }
 
 Node copy_each_part(const Node& concat, const std::shared_ptr<const Target>& target,
                     std::vector<Node>& nodes) {
   const graph::TensorType& whole = concat.outputs[0].type();
   Node assemble{std::make_shared<const graph::Assemble>(), {}, concat.outputs, concat.origins};
+  const size_t axis = concat.as<graph::Concat>()->axis;
+  // With sizes for its place, operands of one shape share a kernel.
+  const auto named = [&](const char* name, const Expr& formula) {
+    const Var size = size_with_guess(name, estimate(formula));
+    nodes.push_back({std::make_shared<const graph::NameSize>(size, formula), {}, {}, concat.origins});
+    return size;
+  };
+  const Expr extent = whole.shape[axis].is_integer() ? whole.shape[axis] : named("extent", whole.shape[axis]);
   Expr start = 0;
   for (const Value& part : concat.inputs) {
-    // With the start as a size, operands of one shape share a kernel.
-    const Var first = Var::size("start");
-    nodes.push_back({std::make_shared<const graph::NameSize>(first, start), {}, {}, concat.origins});
-    const Node copy{std::make_shared<const CopyColumns>(whole.shape.back(), first),
+    const Var first = named("start", start);
+    const Node copy{std::make_shared<const CopyPart>(axis, extent, first),
                     {part},
                     {Value({.type = whole})},
                     concat.origins};
     nodes.push_back(
         build_kernel(std::make_shared<const Region>(Region{.chains = {{copy}}, .target = target})).node);
     assemble.inputs.push_back(copy.outputs[0]);
-    start = simplify(start + part.shape().back());
+    start = first + part.shape()[axis];
   }
   return assemble;
 }

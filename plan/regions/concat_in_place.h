@@ -10,8 +10,9 @@ namespace ingot::plan {
 /// Has a call write its one output as a part of a larger tensor.
 void write_into(graph::CallKernel& call, const Destination& destination);
 
-/// Whether the node is a Concat for which each vector would have to ask many operands for its lanes.
-bool joins_many_columns(const Node& node);
+/// Whether the node is a Concat of so many operands that a copy of each is better than one kernel that
+/// chooses among them.
+bool joins_many_parts(const Node& node);
 /// Adds a call that copies each operand of a Concat to its place, and returns the Assemble of those.
 Node copy_each_part(const Node& concat, const std::shared_ptr<const Target>& target,
                     std::vector<Node>& nodes);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "graph/ir/instructions.h"
+#include "plan/regions/concat_in_place.h"
 #include "plan/regions/kernel_builder.h"
 
 namespace ingot::plan {
@@ -37,8 +38,9 @@ class RegionFinder {
         group_of_(nodes_.size(), kNone) {
     for (size_t i = 0; i < nodes_.size(); ++i) {
       const Node& node = nodes_[i];
-      const bool has_no_kernel = node.op->is_instruction() || constants.contains(node.outputs[0]);
-      definitions_.push_back(has_no_kernel ? Definition({}) : define(node));
+      const bool stands_alone = node.op->is_instruction() || constants.contains(node.outputs[0]) ||
+                                (target_ && !target_->gpu && joins_many_parts(node));
+      definitions_.push_back(stands_alone ? Definition({}) : define(node));
       classes_.push_back(classify(definitions_.back()));
       for (const Value& input : node.inputs) users_[input].insert(i);
       for (const Value& output : node.outputs) producers_[output] = i;

@@ -92,13 +92,17 @@ class Peeler {
   /// The extent, less the iterations at the end in which a guard around the whole body never holds.
   Expr busy_iterations(const For& loop) const {
     std::vector<Sweep> sweeps;
-    Stmt body = loop.body;
-    for (; body.as<For>() != nullptr; body = body.as<For>()->body)
-      sweeps.push_back({body.as<For>()->var, body.as<For>()->extent});
-    const auto* guard = body.as<If>();
+    std::vector<Expr> guards;
+    for (Stmt body = loop.body; body;) {
+      const auto* inner = body.as<For>();
+      const auto* guard = body.as<If>();
+      if (inner != nullptr) sweeps.push_back({inner->var, inner->extent});
+      const bool is_guard = guard != nullptr && !guard->otherwise;
+      if (is_guard) std::ranges::copy(conjuncts(guard->condition), std::back_inserter(guards));
+      body = inner != nullptr ? inner->body : is_guard ? guard->then : Stmt();
+    }
     Expr extent = loop.extent;
-    for (const Expr& part :
-         guard != nullptr && !guard->otherwise ? conjuncts(guard->condition) : std::vector<Expr>()) {
+    for (const Expr& part : guards) {
       if (!part.is(Op::Less) || part.operand(0).type() != Type(DType::I64) || part->touches_data) continue;
       const std::optional<Interval> margin =
           interval_of(part.operand(1) - part.operand(0) - 1, sweeps, analyzer_);
