@@ -89,9 +89,15 @@ std::string emit(llvm::TargetMachine& machine, llvm::Module& module, llvm::CodeG
 
 Machine::Machine(const tir::Target& target) {
   const auto [cpu, features] = subtarget_of(target);
-  machine_.reset(back_end(target.triple)
+  // Setting one up takes as long as a small kernel does, so each thread keeps its latest.
+  thread_local std::shared_ptr<llvm::TargetMachine> latest;
+  if (!latest || latest->getTargetTriple().str() != target.triple || latest->getTargetCPU() != cpu ||
+      latest->getTargetFeatureString() != features) {
+    latest.reset(back_end(target.triple)
                      .createTargetMachine(target.triple, cpu, features, {}, llvm::Reloc::PIC_, std::nullopt,
                                           llvm::CodeGenOptLevel::Default));
+  }
+  machine_ = latest;
 }
 
 Machine::~Machine() = default;

@@ -28,7 +28,7 @@ class Machine {
   std::string assembly_of(llvm::Module& module) const;
 
  private:
-  std::unique_ptr<llvm::TargetMachine> machine_;
+  std::shared_ptr<llvm::TargetMachine> machine_;
 };
 
 }  // namespace ingot::codegen

@@ -211,8 +211,7 @@ std::vector<Expr> Builder::elements(const Value& value, bool are_sizes) {
   }
   std::vector<tir::Var> variables;
   for (int64_t i = 0; i < count.integer(); ++i) {
-    const std::string name = fmt::format("n{}_{}", function_.nodes.size(), i);
-    result.push_back(variables.emplace_back(are_sizes ? tir::Var::size(name) : tir::Var(name)));
+    result.push_back(variables.emplace_back(are_sizes ? tir::Var::size("size") : tir::Var("number")));
   }
   append({std::make_shared<const BindSizes>(std::move(variables)), {value}, {}, origins_});
   return result;
