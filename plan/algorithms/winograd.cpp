@@ -21,15 +21,15 @@
 namespace ingot::plan {
 namespace {
 
-/// Whether the convolution is a dense 3×3 one with no stride or dilation, on f32.
+/// Whether the convolution is a dense 3×3 one with no stride or dilation, that sums in f32.
 bool has_winograd_form(const Node& node) {
   const auto* conv = node.as<graph::Conv>();
   const auto is_plain = [](const graph::WindowAxis& axis) {
     return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
   };
   return conv != nullptr && conv->groups == 1 && conv->window.size() == 2 &&
-         std::ranges::all_of(conv->window, is_plain) && node.inputs[1].dtype() == DType::F32 &&
-         node.inputs[1]->is_constant;
+         std::ranges::all_of(conv->window, is_plain) &&
+         graph::accumulator_of(node.inputs[1].dtype()) == DType::F32 && node.inputs[1]->is_constant;
 }
 
 /// Whether a filter was made by hand or for an exact result, as those that count, select or shift are. The
@@ -46,7 +46,12 @@ bool is_designed(std::span<const float> filter) {
 /// Whether the weights are at hand, and are such as training leaves.
 bool are_learned(const Value& weight) {
   if (!weight->data) return false;
-  const std::span weights = weight->data->values<float>();
+  const Tensor& data = *weight->data;
+  std::vector<float> widened(data.dtype() == DType::F32 ? 0 : data.size());
+  for (size_t i = 0; i < widened.size(); ++i)
+    widened[i] =
+        static_cast<float>(runtime::load_number(data.dtype(), static_cast<const uint16_t*>(data.data()) + i));
+  const std::span weights = widened.empty() ? data.values<float>() : std::span<const float>(widened);
   const size_t length = 9 * weight.shape()[1].integer();
   for (size_t start = 0; start < weights.size(); start += length) {
     if (is_designed(weights.subspan(start, length))) return false;
@@ -109,7 +114,7 @@ class Winograd {
     };
     const auto under = [&](const Expr& tile, const Indices& cell, const Expr& channel) {
       const Guarded element = under_window(input, window, corner_of(tile), cell, channel);
-      return if_else(element.condition, element.value, like(element.value, 0));
+      return if_else(element.condition, widen(element.value), constant(DType::F32, 0));
     };
     const auto pack_cells = [&](const std::string& name, int64_t rows, int64_t columns, const auto& element) {
       return pack(draft, name, {}, {rows, columns, inputs}, outputs, panel,
@@ -119,8 +124,9 @@ class Winograd {
     };
     using Index = const Expr&;
 
-    const Panels plain = pack_cells(
-        "filters", 3, 3, [&](Index y, Index x, Index in, Index out) { return filters({out, in, y, x}); });
+    const Panels plain = pack_cells("filters", 3, 3, [&](Index y, Index x, Index in, Index out) {
+      return widen(filters({out, in, y, x}));
+    });
     const Panels half = pack_cells("half_weights", side_, 3, [&](Index y, Index x, Index in, Index out) {
       return transformed(transform_weight, m, y, 3, [&](int64_t i) { return plain({}, {i, x, in}, out); });
     });
@@ -165,7 +171,7 @@ class Winograd {
           const Indices place{corner[0], corner[1] + at[1], corner[2] + at[2], at[3]};
           const Expr fast = transformed(transform_output, m, at[2], side_,
                                         [&](int64_t j) { return half_out_({at[0], at[1], j, at[3]}); });
-          return Placed{place, select(is_rough(at[0]), direct_(at), fast),
+          return Placed{place, cast(input->dtype, select(is_rough(at[0]), direct_(at), fast)),
                         (place[1] < area[0]) & (place[2] < area[1])};
         }));
     result_ = draft.latest();
@@ -185,12 +191,12 @@ class Winograd {
     constexpr double kLargest = 0x1p80;
     const Buffer& input = draft.definition.input(0);
     // As integers, magnitudes keep their order, and NaN comes after infinity.
-    const StageRef largest =
-        draft.reduce("largest", {grid[0], area[0] + 2, area[1] + 2}, Reducer::Max, {input->shape.back()},
-                     [&](const Indices& at, const Indices& channel) {
-                       const Guarded element = under_window(input, window, at, {0, 0}, channel[0]);
-                       return Guarded(reinterpret(DType::U32, element.value) & 0x7fffffff, element.condition);
-                     });
+    const StageRef largest = draft.reduce(
+        "largest", {grid[0], area[0] + 2, area[1] + 2}, Reducer::Max, {input->shape.back()},
+        [&](const Indices& at, const Indices& channel) {
+          const Guarded element = under_window(input, window, at, {0, 0}, channel[0]);
+          return Guarded(reinterpret(DType::U32, widen(element.value)) & 0x7fffffff, element.condition);
+        });
     const StageRef pixel_peak = draft.store("pixel_peak", largest.buffer->shape, largest);
     window_peak_ = draft.store("window_peak", joined({grid[0]}, area), [&](const Indices& at) {
       Expr peak = pixel_peak(at);

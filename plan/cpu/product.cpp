@@ -104,7 +104,10 @@ ProductLoops tile_product(Planner& planner, const PanelProduct& product, const S
 
 Access first_of_panel(const Planner& planner, const StageRef& sum, const LoopRef& loop) {
   const BlockRef block = planner.block(sum);
-  Access load = loads_along(planner.get(block), sum.n()).at(0);
+  // Quantized weights come with far smaller operands, such as their zero points.
+  Access load = std::ranges::max(loads_along(planner.get(block), sum.n()), {}, [](const Access& each) {
+    return estimate(simplify(product(each.buffer->shape)));
+  });
   load.indices = simplify(substitute(load.indices, first_point(planner, block, loop)));
   load.indices.back() = 0;
   return load;
