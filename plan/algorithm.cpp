@@ -10,7 +10,8 @@ namespace {
 using Chooser = std::optional<Algorithm> (*)(Draft&);
 
 /// The most specific first.
-constexpr Chooser kCpuAlgorithms[] = {attention, narrow_weights, depthwise, pool, winograd, gemv, gemm};
+constexpr Chooser kCpuAlgorithms[] = {attention, narrow_weights, depthwise, separable_pool,
+                                      pool,      winograd,       gemv,      gemm};
 constexpr Chooser kGpuAlgorithms[] = {attention, depthwise, gpu_gemm};
 
 }  // namespace

@@ -18,8 +18,10 @@ std::optional<Algorithm> gemv(Draft& draft);
 std::optional<Algorithm> gpu_gemm(Draft& draft);
 /// A product with weights that are quantized in blocks, and are widened only in registers or in cache.
 std::optional<Algorithm> narrow_weights(Draft& draft);
-/// A pool of many channels, which can take its input a strip at a time.
+/// Any pool. One of many channels can take its input a strip at a time.
 std::optional<Algorithm> pool(Draft& draft);
+/// A pool whose windows are large and overlap, one axis at a time.
+std::optional<Algorithm> separable_pool(Draft& draft);
 /// 3×3 convolutions with fewer multiplications.
 std::optional<Algorithm> winograd(Draft& draft);
 

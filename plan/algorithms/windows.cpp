@@ -1,7 +1,8 @@
 // Depthwise convolutions and pools. Their channels are independent, so vectors run across those, and no
 // operand needs panels.
 
-#include "graph/ops/movement.h"
+#include "plan/algorithms/windows.h"
+
 #include "graph/ops/window.h"
 #include "plan/algorithms/algorithms.h"
 #include "plan/cpu/cpu_rules.h"
@@ -23,15 +24,21 @@ Algorithm sliding_window(const Draft& draft, const StageRef& result, const Stage
   return algorithm;
 }
 
-/// The order of an image's axes, given with the channels last, in which vectors run along the last. A few
-/// channels could not fill one, so they go in front of the rows.
+}  // namespace
+
 graph::Permutation order_for_vectors(const Draft& draft, const Shape& shape) {
   const bool are_few = !draft.target.gpu && shape.size() > 2 && ample_estimate(shape.back()) <= kFewChannels;
   return are_few ? graph::inverse(graph::channels_last(shape.size()))
                  : graph::identity_permutation(shape.size());
 }
 
-}  // namespace
+Substitution point_of_pool(const Draft& draft, const graph::Permutation& order, const Indices& at,
+                           const Indices& cell) {
+  const Indices all = joined(graph::permute(at, graph::inverse(order)), cell);
+  Substitution values;
+  for (size_t i = 0; i < all.size(); ++i) values[draft.plain.stages().front().axes[i].var] = all[i];
+  return values;
+}
 
 std::optional<Algorithm> depthwise(Draft& draft) {
   if (!draft.contraction) return std::nullopt;
@@ -82,10 +89,7 @@ std::optional<Algorithm> pool(Draft& draft) {
   const Stage& own = draft.plain.stages().front();
   const graph::Permutation order = order_for_vectors(draft, shape);
   const auto point = [&](const Indices& at, const Indices& cell = {}) {
-    const Indices all = joined(graph::permute(at, graph::inverse(order)), cell);
-    Substitution values;
-    for (size_t i = 0; i < all.size(); ++i) values[own.axes[i].var] = all[i];
-    return values;
+    return point_of_pool(draft, order, at, cell);
   };
   const Shape domain = graph::permute(shape, order);
   const StageRef total = draft.reduce(

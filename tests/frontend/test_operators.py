@@ -316,6 +316,16 @@ MICROSOFT = [
         }""",
     ),
     Case(
+        "ScaledSiLU",
+        """(float[N,L,8] x, float scale, float16 w, float16[N,H] h) => (a, b, c, d, e) {
+            a = com.microsoft.ScaledSiLU(x)
+            b = com.microsoft.ScaledSiLU <alpha = -2.5> (x)
+            c = com.microsoft.ScaledSiLU <alpha = 3.0> (x, scale)
+            d = com.microsoft.ScaledSiLU(x, w)
+            e = com.microsoft.ScaledSiLU(h, scale)
+        }""",
+    ),
+    Case(
         "RotaryEmbedding",
         """(float[N,L,16] x, int64[N,L] positions, int64[1] start, float[16,4] wc, float[16,4] ws) => (a, b) {
             a = com.microsoft.RotaryEmbedding(x, positions, wc, ws)

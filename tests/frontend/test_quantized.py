@@ -122,6 +122,18 @@ def test_each_target_uses_its_dot_product(compiled, tmp_path, target, bits, inst
     assert ("vpmaddubsw" in assembly) == (bits == 7)
 
 
+@pytest.mark.parametrize(("target", "bits"), [("alderlake", 256), ("znver4", 512)])
+def test_vnni_multiplies_shorts_where_zero_points_cannot_leave_the_sum(compiled, tmp_path, target, bits):
+    text = """(uint8[1,16,6,6] x, int8[64,8,1,1] w, uint8 a, int8 b) => (y) {
+        y = ConvInteger <group = 2> (x, w, a, b)
+    }"""
+    model, _ = with_weights(text, np.random.default_rng(0))
+    compiled(model, "--target", target, "--dump-ir", stages := tmp_path / "stages")
+    assert "vpdpwssd" in "".join(path.read_text() for path in stages.glob("*.s"))
+    # LLVM can also make that of vpmaddwd and an addition, so only the intrinsic shows which row was taken.
+    assert f"vpdpwssd.{bits}" in "".join(path.read_text() for path in stages.glob("*.ll"))
+
+
 # Scales are powers of two, so that floats are exact too and no rounding can go another way.
 RESIDUAL_BLOCK = """(float[N,8,6,5] x, int8[8,8,3,3] w, int32[8] wb, {weight}[10,240] wg) => (y) <
         float sx = {{0.03125}}, {byte} zx = {{5}}, float sa = {{0.5}}, {byte} za = {{17}},

@@ -106,6 +106,11 @@ struct Case {
 
 void PrintTo(const Case& each, std::ostream* stream) { *stream << each.name; }
 
+Value pooled(Sketch& s, const Shape& shape, Pool::Kind kind, const Window& window) {
+  const Value image = s.input(shape);
+  return s.next().emit(Pool(kind, window, false), {image});
+}
+
 Value gated(Sketch& s, const Expr& rows) {
   const Value x = s.input({rows, 12});
   const Value gate = s.op(Op::Tanh, {project(s, x, 40)});
@@ -146,6 +151,23 @@ const Case kCases[] = {
      {"window"}},
     {"grouped_conv", [](Sketch& s) { return convolve(s, s.input({1, 3, 3, 4}), {6, 2, 3, 3}, 2); }, {"gemm"}},
     {"depthwise", [](Sketch& s) { return convolve(s, s.input({1, 3, 3, 4}), {4, 1, 3, 3}, 4); }, {"window"}},
+    {"separable_pool",
+     [](Sketch& s) { return pooled(s, {1, 6, 7, 9}, Pool::Kind::Max, Window(2, {5, 1, 1, 2, 2})); },
+     {"separable_pool"}},
+    {"separable_pool_of_few_channels",
+     [](Sketch& s) {
+       return pooled(s, {1, s.size("n6"), s.size("n11"), 2}, Pool::Kind::Average, Window(2, {5, 1, 1, 2, 1}));
+     },
+     {"separable_pool"}},
+    {"separable_pool_in_three_passes",
+     [](Sketch& s) { return pooled(s, {1, 3, 4, 3, 4}, Pool::Kind::Sum, Window(3, {4, 1, 1, 2, 1})); },
+     {"separable_pool"}},
+    {"small_window",
+     [](Sketch& s) { return pooled(s, {1, 4, 4, 4}, Pool::Kind::Max, Window(2, {3, 1, 1, 1, 1})); },
+     {"window"}},
+    {"windows_that_barely_overlap",
+     [](Sketch& s) { return pooled(s, {1, 9, 9, 4}, Pool::Kind::Max, Window(2, {5, 4})); },
+     {"window"}},
     {"winograd",
      [](Sketch& s) { return convolve(s, s.input({1, 12, 11, 16}), {16, 16, 3, 3}); },
      {"winograd"}},

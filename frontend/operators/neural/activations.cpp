@@ -1,5 +1,7 @@
 #include "frontend/operators/neural/activations.h"
 
+#include "graph/ir/rounding.h"
+
 namespace ingot::frontend {
 namespace {
 
@@ -59,6 +61,20 @@ Results convert_swish(const Call& call) {
 
 Results convert_quick_gelu(const Call& call) {
   return activate(call, "swish", [&](const Expr& x) { return swish(x, call.number("alpha", 1.702F)); });
+}
+
+/// Unlike QuickGelu, it scales both factors, and its definition rounds each to the input's type.
+Results convert_scaled_silu(const Call& call) {
+  Builder& builder = call.builder;
+  const DType dtype = call.input(0).dtype();
+  if (!is_float(dtype)) throw Error("ScaledSiLU does not take {}", name_of(dtype));
+  const Expr alpha = tir::constant(DType::F32, call.number("alpha", 1));
+  const Value scale = call.has_input(1) ? call.input(1, 0, 0) : filled(builder, {}, alpha);
+  const auto rounded = [&](const Expr& value) { return widen(graph::round_to(dtype, value)); };
+  return map(builder, "scaled_silu", {call.input(0), scale}, [&](const std::vector<Expr>& x) {
+    const Expr product = rounded(widen(x[0]) * cast(widen(x[0]).dtype(), x[1]));
+    return cast(dtype, product * rounded(sigmoid(product)));
+  });
 }
 
 Results convert_mish(const Call& call) {
@@ -138,6 +154,7 @@ OperatorTable activation_operators() {
       {"com.microsoft.FastGelu", convert_biased_gelu<gelu_tanh>},
       {"com.microsoft.Gelu", convert_gelu},
       {"com.microsoft.QuickGelu", convert_quick_gelu},
+      {"com.microsoft.ScaledSiLU", convert_scaled_silu},
   };
 }
 

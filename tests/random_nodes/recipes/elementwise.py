@@ -123,4 +123,5 @@ RECIPES: dict[str, Recipe] = {
     "Range": steps,
     "Trilu": lambda d: [Data(d.shape(2)), d.maybe(d.randint(-6, 6))],
     "Where": lambda d: broadcast(d, 3),
+    "com.microsoft.ScaledSiLU": lambda d: [Data(d.shape(), has_specials=True), d.maybe(Data([]))],
 }
