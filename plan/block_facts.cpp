@@ -72,10 +72,12 @@ std::vector<Access> loads_along(const Block& block, const Var& axis) {
   return loads;
 }
 
+bool is_dear(const Expr& operation) { return operation.op() >= Op::Exp && operation.op() <= Op::Atanh; }
+
 double work_of(const Block& block) {
   double work = 1;
   visit_exprs(block.body, [&](const Expr& expr) {
-    if (expr.dtype() != DType::I64 && !expr.operands().empty()) work += expr.op() >= Op::Exp ? 12 : 1;
+    if (expr.dtype() != DType::I64 && !expr.operands().empty()) work += is_dear(expr) ? 12 : 1;
   });
   return work;
 }

@@ -21,6 +21,8 @@ bool are_collapsible(const Block& block, size_t begin, size_t end);
 bool reads_at_own_axes(const Block& reader, const Buffer& buffer, size_t count);
 /// The loads whose indices use an axis, but for those of what the block writes.
 std::vector<Access> loads_along(const Block& block, const Var& axis);
+/// Whether it is a function such as exp, which takes a dozen instructions or more.
+bool is_dear(const Expr& operation);
 /// Roughly how many instructions an instance takes.
 double work_of(const Block& block);
 

@@ -16,7 +16,7 @@ void count_stores(const Stmt& statement, double times, std::map<std::string, Sto
   if (const auto* store = statement.as<Store>()) {
     Stores& stores = by_buffer[store->buffer->name];
     stores.count += times;
-    stores.has_vectors |= store->value.lanes() > 1;
+    visit(store->value, [&](const Expr& part) { stores.has_vectors |= part.lanes() > 1; });
   }
   if (const auto* loop = statement.as<For>()) times *= static_cast<double>(estimate(loop->extent));
   for_each_child(statement, [&](const Stmt& child) { count_stores(child, times, by_buffer); });

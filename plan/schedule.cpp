@@ -77,6 +77,7 @@ class KernelScheduler {
     const auto has_no_points = [&](const BlockRef& block) {
       return !planner_.is_done(block) && is_empty(planner_.get(block));
     };
+    // The primitives cannot work out what an empty block reads or writes, and its kernel has next to no work.
     if (std::ranges::any_of(blocks_, has_no_points)) rules = rules.last(is_gpu ? 1 : 0);
     for (const BlockRef& root : blocks_) {
       for (auto rule = rules.begin(); rule != rules.end() && !planner_.is_done(root); ++rule)
@@ -94,7 +95,10 @@ class KernelScheduler {
     Planner trial = planner_;
     const Knobs before = planner_.knobs();
     try {
-      if (!steps(trial)) return false;
+      if (!steps(trial)) {
+        planner_.knobs() = before;
+        return false;
+      }
     } catch (const ScheduleError& error) {
       if (planner_.knobs().turned() != before.turned()) throw;
       planner_.knobs() = before;

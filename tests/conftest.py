@@ -1,11 +1,13 @@
 import os
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 BUILD = Path(os.environ.get("INGOT_BUILD_DIR", Path(__file__).resolve().parents[1] / "build")).resolve()
+sys.path.insert(0, str(BUILD / "python"))
 IS_SANITIZED = "libclang_rt.asan" in os.environ.get("LD_PRELOAD", "")
 
 

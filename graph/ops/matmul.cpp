@@ -20,10 +20,11 @@ Expr unwiden(DType dtype, const Expr& sum) {
 void MatMul::define(Definition& definition) const {
   const Buffer& left = definition.input(0);
   const Buffer& right = definition.input(1);
-  const Expr depth = left->shape.back();
-  definition.require(tir::equal(depth, rows_of(right->shape)),
+  definition.require(tir::equal(left->shape.back(), rows_of(right->shape)),
                      "the left operand has {} columns, but the right one has {} rows",
-                     {depth, rows_of(right->shape)});
+                     {left->shape.back(), rows_of(right->shape)});
+  // Weights can be packed ahead only if their depth is known.
+  const Expr depth = rows_of(right->shape).is_integer() ? rows_of(right->shape) : left->shape.back();
   const Shape shape = joined(aligned_shape({batch_of(left->shape), batch_of(right->shape)}),
                              {rows_of(left->shape), right->shape.back()});
   const Buffer sum =

@@ -101,7 +101,7 @@ Algorithm split_k(Draft& draft, const SplitK& split) { return Gemv(draft, split)
 std::optional<Algorithm> gemv(Draft& draft) {
   if (!draft.contraction) return std::nullopt;
   const Contraction& contraction = *draft.contraction;
-  // An image is never one pixel, whatever its sizes could be.
+  // An image is so rarely one pixel that this is not worth a version.
   const bool is_image =
       std::ranges::count_if(contraction.m, [](const Axis& axis) { return !axis.extent.is_integer(); }) > 1 &&
       draft.node.as<graph::Conv>();

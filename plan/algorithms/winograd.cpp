@@ -102,7 +102,7 @@ class Winograd {
     const Buffer& input = draft.definition.input(0);
     const Buffer& filters = draft.definition.input(1);
     const Shape& output = draft.plain.outputs().front()->shape;
-    const Expr& inputs = input->shape.back();
+    const Expr& inputs = filters->shape[1];
     const Expr& outputs = output.back();
     const Shape area{output[1], output[2]};
     const Shape grid{output[0], draft.definition.size(ceil_div(area[0], m)),
@@ -192,7 +192,7 @@ class Winograd {
     const Buffer& input = draft.definition.input(0);
     // As integers, magnitudes keep their order, and NaN comes after infinity.
     const StageRef largest = draft.reduce(
-        "largest", {grid[0], area[0] + 2, area[1] + 2}, Reducer::Max, {input->shape.back()},
+        "largest", {grid[0], area[0] + 2, area[1] + 2}, Reducer::Max, {draft.definition.input(1)->shape[1]},
         [&](const Indices& at, const Indices& channel) {
           const Guarded element = under_window(input, window, at, {0, 0}, channel[0]);
           return Guarded(reinterpret(DType::U32, widen(element.value)) & 0x7fffffff, element.condition);
@@ -329,8 +329,13 @@ std::optional<Algorithm> winograd(Draft& draft) {
   const int64_t best = cost(4).cycles < cost(2).cycles ? 4 : 2;
   const RegisterTile direct =
       choose_tile(draft.target, DType::F32, contraction.rows(), 9 * inputs, output.back());
-  const bool pays =
-      cost(best).cycles < 0.9 * with_streaming(direct.cycles, 9 * inputs * output.back().integer());
+  // A model has 16-bit weights in order to be small, so only those that would still fit a cache are
+  // transformed.
+  const bool is_small = draft.node.inputs[1].dtype() == DType::F32 ||
+                        (best + 2) * (best + 2) * inputs * output.back().integer() * bytes_of(DType::F32) <=
+                            2 * draft.target.level2_bytes;
+  const bool pays = is_small && cost(best).cycles <
+                                    0.9 * with_streaming(direct.cycles, 9 * inputs * output.back().integer());
 
   Knobs& knobs = draft.kernel.knobs();
   const int64_t m = knobs.choose("algorithm.winograd", pays ? best : 0, {0, 2, 4});

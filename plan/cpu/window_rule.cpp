@@ -135,7 +135,15 @@ void schedule_window(Planner& planner, Tiling& tiling, const StageRef& result, c
   const bool has_positions = result.spatial.size() > 1;
   Tile tile = one_of_each(has_positions ? result.batch() : std::vector<Var>());
   const bool is_image = registers.positions > 1 && !tile.empty();
-  if (is_image) cut_channels(planner, result, std::max(registers.channels, lanes), tile);
+  // The planes of an image of a few channels are too few to share out, so they are cut into strips.
+  constexpr int64_t kFewPlanes = 3;
+  constexpr int64_t kTilesInStrip = 4;
+  if (is_image && ample_estimate(planner.extent(tile.back().first)) <= kFewPlanes &&
+      ample_estimate(planner.extent(result.m())) > 2 * kTilesInStrip * registers.positions) {
+    tile.emplace_back(result.m(), kTilesInStrip * registers.positions);
+  } else if (is_image) {
+    cut_channels(planner, result, std::max(registers.channels, lanes), tile);
+  }
   const Loops tiles = tiling.cut(tile);
 
   // Peeling leaves the tiles away from the borders with no test for padding.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/ir/program.h"
+#include "plan/block_facts.h"
 #include "tir/arith/analyzer.h"
 #include "tir/arith/estimate.h"
 #include "tir/ir/hints.h"
@@ -79,11 +80,14 @@ bool is_free(const Stage& map, const Stage& reader, const Indices& indices) {
     return step && step->stride.is_integer() ? step->stride.integer() : -1;
   };
   if (reader.axes.empty()) return true;
-  // A reduction has its vectors along its terms, but one over a window has them across its results.
+  // A reduction has its vectors along its terms, but one over a small window has them across its results.
   const auto spatial = std::ranges::count(reader.axes, tir::AxisKind::Spatial, &tir::Axis::kind);
   const tir::Axis& last = reader.axes.back();
-  const bool is_window = std::ranges::any_of(
-      indices, [&](const Expr& index) { return index != last.var && uses(index, last.var); });
+  constexpr int64_t kMostCells = 64;
+  const bool is_window =
+      tir::estimate(last.extent) <= kMostCells && std::ranges::any_of(indices, [&](const Expr& index) {
+        return index != last.var && uses(index, last.var);
+      });
   const int64_t step = step_of(value, is_window && spatial > 0 ? reader.axes[spatial - 1] : last);
   return step == 0 || step == 1;
 }
@@ -94,8 +98,7 @@ bool may_repeat_much(const Stage& map, const Stage& reader, const Indices& indic
   const auto is_static = [](const tir::Axis& axis) { return axis.extent.is_integer(); };
   return std::ranges::any_of(indices, [](const Expr& index) { return index->touches_data; }) &&
          !(std::ranges::all_of(map.axes, is_static) && std::ranges::all_of(reader.axes, is_static)) &&
-         has_part(map.value,
-                  [](const Expr& part) { return part.op() >= tir::Op::Exp && part.op() <= tir::Op::Atanh; });
+         has_part(map.value, is_dear);
 }
 
 /// Whether the reader would outgrow the limits. A map may mention each of its indices many times.

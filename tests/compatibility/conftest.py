@@ -1,16 +1,12 @@
 import subprocess
-import sys
 
 import numpy as np
 import pytest
 
 from models.artifact import input_options
 from models.inputs import save_inputs
-from tests.conftest import BUILD
 from tests.cuda.conftest import stand_in_folder, stand_in_gpu  # noqa: F401
 from tests.deploy.test_processors import HOST, foreign_ingot_run  # noqa: F401
-
-sys.path.insert(0, str(BUILD / "python"))
 
 
 @pytest.fixture

@@ -1,13 +1,8 @@
-import sys
-
 import numpy as np
 import pytest
 from onnx import numpy_helper
 
-from tests.conftest import BUILD
 from tests.frontend.text_models import parse
-
-sys.path.insert(0, str(BUILD / "python"))
 
 
 class Model:

@@ -189,7 +189,7 @@ const Case kCases[] = {
     {"causal_attention", [](Sketch& s) { return causal_attention(s, 13, 300); }, {"attention"}},
     {"symbolic_causal_attention",
      [](Sketch& s) { return causal_attention(s, s.size("n13"), s.size("n301")); },
-     {"attention"}},
+     {"attention", "attention step"}},
     {"attention_step",
      [](Sketch& s) { return cached_attention(s, s.size("n2")); },
      {"attention", "attention step"}},

@@ -89,7 +89,7 @@ const Case kCases[] = {
     {"depthwise_conv", [](Twin& twin, const Expr& n) { return convolve(twin, n, {96, 1, 3, 3}, 1, 96); }, 4},
     {"column_sums",
      [](Twin& twin, const Expr& n) {
-       return twin.reduce(twin.input({n, 8192}), graph::Reduce::Kind::Sum, {0});
+       return twin.reduce(twin.input({n, 40, 1024}), graph::Reduce::Kind::Sum, {1});
      },
      2},
     {"softmax", [](Twin& twin, const Expr& n) { return twin.softmax(twin.input({n, 1000}), 1); }, 2},
@@ -112,8 +112,9 @@ TEST_P(Rules, MakeOneParallelKernelWithItsSumsInVectors) {
     Twin twin;
     twin.output(GetParam().build(twin, is_symbolic ? twin.size({28, 28, 28, 28}) : Expr(28)));
     const std::vector<tir::Function> kernels = lowered_kernels(twin.function(), target);
-    // A product of a symbolic number of rows has a second version, for one.
-    ASSERT_EQ(kernels.size(), is_symbolic && std::string_view(GetParam().name).ends_with("matmul") ? 2 : 1);
+    // A product of a symbolic number of rows has a second version, for a few.
+    const std::string_view name = GetParam().name;
+    ASSERT_EQ(kernels.size(), is_symbolic && (name.ends_with("matmul") || name == "attention") ? 2 : 1);
     EXPECT_GE(most_sums_in_flight(kernels[0].body), GetParam().vectors * lanes);
     bool is_parallel = false;
     tir::visit(kernels[0].body, [&](const tir::Stmt& statement) {

@@ -11,8 +11,6 @@ from onnx import numpy_helper
 from tests.conftest import BUILD
 from tests.python.support import text_model
 
-sys.path.insert(0, str(BUILD / "python"))
-
 
 @pytest.fixture(scope="package", autouse=True)
 def _environment(tmp_path_factory):
