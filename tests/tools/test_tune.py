@@ -54,7 +54,7 @@ def test_tune_then_compile_and_inspect(ingot, dense, tmp_path, input_options):
 def test_a_stopped_tuner_keeps_its_trials(ingot, dense, tmp_path, ending):
     database = tmp_path / "tuning.jsonl"
     database.touch()
-    command = [ingot.path, "tune", dense[0], "--db", database, "--threads", "1"]
+    command = [ingot.path, "tune", dense[0], "--db", database, "--threads", "1", "--size", "rows=64"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as tuner:
         while tuner.poll() is None and len(trials_in(database)) < 2:
             time.sleep(0.02)
