@@ -191,6 +191,11 @@ void Emitter::emit_allocate(const tir::Allocate& allocate) {
     slot->setAlignment(llvm::Align(target_.vector_bytes));
     buffers_[buffer] = slot;
   }
+  // Else an element that is set under a guard seems to keep its last value, and holds a register all along.
+  if (auto* slot = llvm::dyn_cast<llvm::AllocaInst>(buffers_.at(buffer))) {
+    builder_.CreateMemSet(slot, llvm::UndefValue::get(builder_.getInt8Ty()),
+                          *slot->getAllocationSize(module_.getDataLayout()), slot->getAlign());
+  }
   emit(allocate.body);
 }
 

@@ -267,7 +267,9 @@ class Winograd {
     if (is_one_phase) planner.attach(cells_, tasks.front());
     // With some numbers of channels, all tiles' cells would compete for the same sets of the first-level
     // cache.
-    if (const int64_t lanes = planner.lanes(cells_); knobs.toggle("winograd.skew", false))
+    constexpr int64_t kHalfOfSets = 2048;
+    const bool do_tiles_compete = side_ * side_ * inputs * bytes_of(DType::F32) % kHalfOfSets == 0;
+    if (const int64_t lanes = planner.lanes(cells_); knobs.toggle("winograd.skew", do_tiles_compete))
       planner.storage_align(planner.block(cells_), planner.position(cells_.tile), 2 * lanes, lanes);
     unroll_transform(planner, cells_, half_in_);
     // A column of the patch is loaded just before it is used, which keeps down the registers in use.

@@ -55,6 +55,12 @@ void transpose_in_tiles(Planner& planner, const BlockRef& root, size_t across) {
   }
   planner.reorder(tiles + square);
   planner.attach(root, tiles.back());
+  // A vector is put together from scattered elements faster than it is taken apart into them.
+  std::vector<Var> indices;
+  for (size_t axis = 0; axis <= last; ++axis) indices.emplace_back("d" + std::to_string(axis));
+  Indices positions(indices.begin(), indices.end());
+  std::swap(positions[across], positions[last]);
+  planner.transform_layout(output_of(planner.get(root))->name, indices, positions);
   const Loops within = planner.own_loops(root);
   planner.reorder({within[last], within[across]});
   planner.unroll_all({planner.vectorize_by(within[across], planner.lanes(root))});

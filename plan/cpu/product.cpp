@@ -1,6 +1,7 @@
 #include "plan/cpu/product.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace ingot::plan {
 namespace {
@@ -8,8 +9,9 @@ namespace {
 /// The elements in a cache line.
 int64_t line_of(const Buffer& buffer) { return 64 / bytes_of(buffer->dtype); }
 
-/// Joins the innermost loops of the depth where memory allows. None is unrolled by default: LLVM would keep
-/// the elements that neighbouring windows share in registers, and spill the sums.
+/// Joins the innermost loops of the depth where memory allows. A long one is unrolled, which spares the
+/// counters and most prefetches. A short one is a window's row: LLVM would keep the elements that
+/// neighbouring windows share in registers, and spill the sums.
 void arrange_depth(Planner& planner, const Block& sum, ProductLoops& loops) {
   Loops& depth = loops.depth;
   while (depth.size() > 1 && are_collapsible(sum, spatial_rank(sum) + depth.size() - 2, sum.axes.size())) {
@@ -18,13 +20,19 @@ void arrange_depth(Planner& planner, const Block& sum, ProductLoops& loops) {
     depth.back() = planner.fuse({depth.back(), inner});
   }
   const Expr steps = planner.extent(depth.back());
-  std::vector<int64_t> factors{2, 3, 4};
+  constexpr int64_t kLongLoop = 16;
+  std::vector<int64_t> factors{1, 2, 3, 4, 8};
   std::erase_if(factors,
                 [&](int64_t factor) { return !steps.is_integer() || steps.integer() % factor != 0; });
-  loops.unroll = planner.knobs().choose("product.unroll", 1, factors);
+  // LLVM would regroup a sum of integers, and run out of registers.
+  const bool is_long =
+      steps.is_integer() && steps.integer() >= kLongLoop && runtime::is_float(output_of(sum)->dtype);
+  loops.unroll =
+      planner.knobs().choose("product.unroll", is_long ? std::gcd(steps.integer(), 4) : 1, factors);
   if (loops.unroll == 1) return;
   const auto [groups, step] = planner.split(depth.back(), loops.unroll);
   planner.unroll(step);
+  planner.annotate(step, hint::kOnlyUnguarded, "true");
   depth.back() = groups;
 }
 
@@ -118,9 +126,12 @@ void prefetch_next_panel(Planner& planner, const ProductLoops& loops, const Expr
   const Expr share = simplify(ceil_div(loops.product.panel * loops.unroll, planner.extent(loops.row_tiles)));
   Expr step = planner.get(loops.row_tiles).var;
   for (const LoopRef& loop : loops.depth) step = step * planner.extent(loop) + planner.get(loop).var;
-  for (int64_t part = 0; part < (share.is_integer() ? share.integer() : 1); part += line_of(start.buffer)) {
+  // If only a run can tell, there are prefetches enough for two tiles. One has the hardware's help.
+  const int64_t most = share.is_integer() ? share.integer() : loops.product.panel * loops.unroll / 2;
+  const int64_t lines = tiles_in(most, line_of(start.buffer));
+  for (int64_t line = 0; line < lines; ++line) {
     Indices indices = start.indices;
-    indices.back() = distance + step * share + part;
+    indices.back() = distance + step * share + floor_div(share * line, lines);
     planner.prefetch(loops.depth.back(), start.buffer->name, indices);
   }
 }

@@ -78,7 +78,8 @@ void unroll_cells(Planner& planner, Loops cells) {
   if (!ends_within(7)) return;
   planner.unroll(cells.back());
   cells.pop_back();
-  if (ends_within(5) && planner.knobs().toggle("window.unroll_rows", false)) planner.unroll(cells.back());
+  if (ends_within(5) && planner.knobs().toggle("window.unroll_rows", ends_within(3)))
+    planner.unroll(cells.back());
 }
 
 /// Whether the reduction goes down the columns of long rows, and reads no element twice.

@@ -19,6 +19,9 @@ inline constexpr const char* kCopiesInput = "copies_input";
 /// hold.
 inline constexpr const char* kUnswitch = "unswitch";
 
+/// On an unrolled loop within such a one: it stays a loop in the version with guards, which seldom runs.
+inline constexpr const char* kOnlyUnguarded = "only_unguarded";
+
 /// On a loop over the depth of a product, around loops over its rows and columns: lowering hands the nest to
 /// tensor cores. The value is the depth of one `mma`.
 inline constexpr const char* kTensorCores = "tensor_cores";

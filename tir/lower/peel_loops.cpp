@@ -86,7 +86,13 @@ class Peeler {
                        if (!uses(margin, loop.var)) conditions.push_back(margin >= 0);
                        return !uses(margin, loop.var);
                      }).remove_guards(loop.body);
-    return If{all_of(conditions), unguarded, loop};
+    const Stmt guarded = rewrite(Stmt(loop), [](const Stmt& part) -> Stmt {
+      if (!part.as<For>() || !part.as<For>()->annotations.contains(hint::kOnlyUnguarded)) return part;
+      For rolled = *part.as<For>();
+      rolled.kind = LoopKind::Serial;
+      return rolled;
+    });
+    return If{all_of(conditions), unguarded, guarded};
   }
 
   /// The extent, less the iterations at the end in which a guard around the whole body never holds.
