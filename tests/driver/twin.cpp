@@ -44,9 +44,7 @@ Expr curve_of(Curve kind, const Expr& x) {
     case Curve::Relu: return tir::maximum(x, 0);
     case Curve::Negate: return -x;
     case Curve::Tanh: return tir::apply(Op::Tanh, {x});
-    case Curve::Sigmoid: return 1 / (1 + tir::apply(Op::Exp, {-x}));
-    case Curve::Gelu: return x * (1 + tir::apply(Op::Erf, {x / tir::like(x, std::numbers::sqrt2)})) / 2;
-    default: return tir::minimum(tir::maximum(x, -1), tir::like(x, 0.5));
+    default: return x * (1 + tir::apply(Op::Erf, {x / tir::like(x, std::numbers::sqrt2)})) / 2;
   }
 }
 
@@ -66,9 +64,7 @@ double curve_of(Curve kind, double x) {
     case Curve::Relu: return std::max(x, 0.0);
     case Curve::Negate: return -x;
     case Curve::Tanh: return std::tanh(x);
-    case Curve::Sigmoid: return 1 / (1 + std::exp(-x));
-    case Curve::Gelu: return x * (1 + std::erf(x / std::numbers::sqrt2)) / 2;
-    default: return std::clamp(x, -1.0, 0.5);
+    default: return x * (1 + std::erf(x / std::numbers::sqrt2)) / 2;
   }
 }
 
@@ -118,12 +114,6 @@ Point Twin::evaluate(const Shape& shape, size_t run) const {
   return extents;
 }
 
-std::pair<int64_t, int64_t> Twin::range_of(const Expr& extent) const {
-  Point values;
-  for (size_t run = 0; run < kRuns; ++run) values.push_back(evaluate(extent, run));
-  return {std::ranges::min(values), std::ranges::max(values)};
-}
-
 Value Twin::record(Value value, std::vector<Value> operands, Formula formula) {
   return steps_.emplace_back(Step{std::move(value), std::move(operands), std::move(formula)}).value;
 }
@@ -162,15 +152,6 @@ Value Twin::apply(Op op, const Value& left, const Value& right) {
   });
 }
 
-Value Twin::masked(const Value& input, const Value& mask, double fill) {
-  const Value keeps = graph::apply(builder_, Op::Less, {graph::scalar(dtype_, 0), mask});
-  return record(graph::apply(builder_, Op::Select, {keeps, input, graph::scalar(dtype_, fill)}),
-                {input, mask}, [=](auto& in, size_t) {
-                  return oracle::map(in[0], in[1],
-                                     [&](double x, double keep) { return keep > 0 ? x : fill; });
-                });
-}
-
 Value Twin::reshape(const Value& input, const Shape& shape) {
   return record(graph::reshape(builder_, input, shape), {input},
                 [=, this](auto& in, size_t run) { return Array{evaluate(shape, run), in[0].values}; });
@@ -206,14 +187,6 @@ Value Twin::pad(const Value& input, size_t axis, int64_t before, int64_t after, 
       const int64_t source = padding_source(mode, i - before - cropped, extent - cropped);
       return source < 0 ? source : cropped + source;
     });
-  });
-}
-
-Value Twin::gather(const Value& input, size_t axis, const std::vector<int64_t>& indices) {
-  const Value chosen = graph::constant(Tensor::from({std::ssize(indices)}, indices));
-  return record(graph::gather(builder_, input, chosen, axis), {input}, [=](auto& in, size_t) {
-    return oracle::pick(in[0], axis, std::ssize(indices),
-                        [&](int64_t i) { return indices[i] + (indices[i] < 0 ? in[0].shape[axis] : 0); });
   });
 }
 
@@ -261,12 +234,6 @@ Value Twin::pool(const Value& input, oracle::Pooling kind, const std::vector<ora
   return record(
       graph::pool(builder_, input, static_cast<graph::Pool::Kind>(kind), to_window(window), round_up),
       {input}, [=](auto& in, size_t) { return oracle::pool(in[0], kind, window, round_up); });
-}
-
-std::vector<Value> Twin::values() const {
-  std::vector<Value> all;
-  for (const Step& step : steps_) all.push_back(step.value);
-  return all;
 }
 
 const graph::Function& Twin::function() {

@@ -15,7 +15,7 @@ using graph::Shape;
 using graph::Value;
 using tir::Expr;
 
-enum class Curve : uint8_t { Relu, Negate, Tanh, Sigmoid, Gelu, Clip };
+enum class Curve : uint8_t { Relu, Negate, Tanh, Gelu };
 
 /// Builds a model twice over: as a graph, and as a list of calls of the oracle.
 class Twin {
@@ -27,8 +27,6 @@ class Twin {
 
   /// A symbolic extent, and its value in each run.
   Expr size(const std::array<int64_t, kRuns>& values);
-  /// The least value of an extent in any run, and the greatest.
-  std::pair<int64_t, int64_t> range_of(const Expr& extent) const;
 
   /// The elements are random, within [-1, 1] or that times `scale`.
   Value input(const Shape& shape);
@@ -40,15 +38,12 @@ class Twin {
   /// Takes Sqrt; or Add, Sub, Mul, Div, Min or Max.
   Value apply(tir::Op op, const Value& input);
   Value apply(tir::Op op, const Value& left, const Value& right);
-  /// `input` where `mask` is positive, and elsewhere `fill`.
-  Value masked(const Value& input, const Value& mask, double fill);
 
   Value reshape(const Value& input, const Shape& shape);
   Value transpose(const Value& input, const graph::Permutation& order);
   Value slice(const Value& input, size_t axis, const graph::Slice::Range& range);
   Value concat(const Value& first, const Value& second, size_t axis);
   Value pad(const Value& input, size_t axis, int64_t before, int64_t after, graph::PadMode mode);
-  Value gather(const Value& input, size_t axis, const std::vector<int64_t>& indices);
 
   Value reduce(const Value& input, graph::Reduce::Kind kind, const oracle::Axes& axes);
   Value softmax(const Value& input, size_t axis, bool is_log = false);
@@ -59,8 +54,6 @@ class Twin {
   Value pool(const Value& input, oracle::Pooling kind, const std::vector<oracle::Slide>& window,
              bool round_up = false);
 
-  /// Every value made so far.
-  std::vector<Value> values() const;
   /// The graph. Nothing may be added afterwards.
   const graph::Function& function();
   /// Compiles the graph once, and compares it with the oracle at each run's sizes. The inputs are fenced.
