@@ -85,7 +85,11 @@ class LoopBuilder {
     std::vector<Datum> changing;
     for (const size_t position : positions_) changing.push_back(trip.carried[position]);
     trip.carried = std::move(changing);
-    if (drop_unchanged(received, trip.carried)) throw Widened();
+    if (drop_unchanged(received, trip.carried)) {
+      // With more of its operands known, the first trip may yet show a fault.
+      last_.reset();
+      throw Widened();
+    }
     bool has_widened = false;
     for (size_t i = 0; i < carried_.size(); ++i) has_widened |= carried_[i].admit(trip.carried[i]);
     if (has_widened) throw Widened();

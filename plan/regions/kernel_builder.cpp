@@ -73,11 +73,7 @@ class KernelBuilder final : KernelContext {
     for (const Node& map : region_.prologue) stages_.push_back(stages_of(map, *map.op).front());
     for (const Chain& chain : region_.chains) add_chain(chain);
     if (is_fusable_) stages_ = inline_maps(std::move(stages_));
-    if (region_.target && !stages_.empty() && stages_.front().annotations.contains(hint::kCopiesInput)) {
-      stages_.erase(stages_.begin());
-      call_.updates_input = true;
-      call_.reusable_inputs = {0};
-    }
+    if (region_.target) leave_copy_to_caller();
     if (call_.algorithms.size() == region_.chains.size())
       call_.shared_tiles = share_tiles(call_.algorithms, stages_, target());
 
@@ -206,6 +202,20 @@ class KernelBuilder final : KernelContext {
     inputs_.push_back({stage.output, node.outputs[0], true});
     result_.constants.push_back(std::move(node));
     return true;
+  }
+
+  /// The VM need not make a copy of the first input if the output can take its memory.
+  void leave_copy_to_caller() {
+    if (stages_.empty() || !stages_.front().annotations.contains(hint::kCopiesInput)) return;
+    // Where rounding is skipped, the stage may also widen.
+    const Buffer& input = inputs_.front().buffer;
+    if (input->dtype != region_.outputs().front().dtype()) return;
+    stages_.erase(stages_.begin());
+    call_.updates_input = true;
+    const auto reads_input = [&](const Stage& stage) {
+      return std::ranges::count(accesses_of(to_block(stage)), input, &Access::buffer) != 0;
+    };
+    if (std::ranges::none_of(stages_, reads_input)) call_.reusable_inputs = {0};
   }
 
   /// The kernel's inputs, without the constants that only `compute_ahead` has read.

@@ -14,6 +14,8 @@ BODIES = {
         b2 = Neg(b)  out = Identity(row)""",
     "old value read later": "a2 = ScatterND(a, at, row)  b2 = Add(a2, a)  out = ReduceSum(a, zero)",
     "old value carried": "a2 = ScatterND(a, at, row)  b2 = Identity(a)  out = ReduceSum(b, zero)",
+    "scatter of itself": """m = Shape(a)  z = ConstantOfShape <value = int64[1] {-1}> (m)
+        a2 = ScatterElements <reduction = "min"> (a, z, a)  b2 = Identity(b)  out = Identity(row)""",
     "swap": "a2 = Neg(b)  b2 = Abs(a)  out = Identity(row)",
     "one value twice": "a2 = Add(a, b)  b2 = Identity(a2)  out = Identity(row)",
     "append": "a2 = Concat <axis = 0> (a, row)  b2 = Identity(b)  out = ReduceSum(a2, zero)",
@@ -62,3 +64,18 @@ def test_appending_takes_no_kernel_and_weights_are_not_packed_again(tmp_path):
     assert "append" in graph
     assert all("temp packed" not in path.read_text() for path in tmp_path.glob("matmul*.tir"))
     assert list(tmp_path.glob("matmul*.tir"))
+
+
+@pytest.mark.parametrize(("name", "dtype"), [("float", "f4"), ("float16", "f2"), ("int64", "i8")])
+@pytest.mark.parametrize("data", ["x", "t"])
+def test_a_scatter_copies_its_data_if_it_widens_or_still_reads_them(name, dtype, data):
+    model = parse(
+        f"""({name}[N] x, int64[N] i, int64[L] j, {name}[L] u) => (y, z) {{
+            t = Neg(x)  z = ScatterElements(x, j, u)  s = ScatterElements({data}, i, {data})  y = Neg(s) }}"""
+    )
+    random = np.random.default_rng(0)
+    x, u = (random.integers(-99, 99, count).astype(dtype) for count in (50, 3))
+    feed = {"x": x, "i": random.permutation(50), "j": np.array([7, 0, 31]), "u": u}
+    outputs = ingot.InferenceSession(model.SerializeToString()).run(None, feed)
+    for actual, wanted in zip(outputs, run_onnxruntime(model, feed), strict=True):
+        np.testing.assert_array_equal(actual, wanted)

@@ -30,6 +30,7 @@ CASES = {
         "y = AveragePool <kernel_shape = [3, 3], strides = [1, 2], pads = [1, 1, 1, 1]> (x)",
     ),
     "one channel": ({"x": (2, 1, 70, 45), "w": (1, 1, 3, 5)}, "y = Conv <pads = [1, 2, 1, 2]> (x, w)"),
+    "winograd": ({"x": (1, 32, 24, 24), "w": (32, 32, 3, 3)}, "y = Conv <pads = [1, 1, 1, 1]> (x, w)"),
     "three channels": (
         {"x": (2, 3, 70, 45), "w": (3, 1, 3, 3)},
         "y = Conv <group = 3, pads = [1, 1, 1, 1]> (x, w)",
@@ -73,3 +74,15 @@ def test_agrees_with_onnxruntime(name, is_symbolic):
     results = [ingot.VirtualMachine(executable, threads).run(feed)["y"] for threads in (1, 2)]
     np.testing.assert_allclose(results[0], expected, 0, 1e-5 * np.abs(expected).max())
     np.testing.assert_array_equal(*results)
+
+
+def test_winograd_takes_float16():
+    random = np.random.default_rng(0)
+    x, w = (random.standard_normal(shape).astype(np.float16) for shape in [(1, 32, 30, 30), (32, 32, 3, 3)])
+    models = [parse(f"({name}[1,32,30,30] x) => (y) {{ y = Conv(x, w) }}") for name in ("float16", "float")]
+    for model, dtype in zip(models, (np.float16, np.float32), strict=True):
+        model.graph.initializer.append(numpy_helper.from_array(w.astype(dtype), "w"))
+    executable = ingot.compile(models[0].SerializeToString())
+    assert "winograd" in str(executable.inspect())
+    (expected,) = run_onnxruntime(models[1], {"x": x.astype(np.float32)})
+    np.testing.assert_allclose(ingot.VirtualMachine(executable).run({"x": x})["y"], expected, 2**-11, 1e-3)

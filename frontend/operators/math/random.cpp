@@ -73,7 +73,6 @@ Results convert_bernoulli(const Call& call) {
              [&](const auto& x) { return cast(call.dtype("dtype", input.dtype()), x[0] < real(x[1])); });
 }
 
-/// The class whose logit is largest after adding Gumbel noise has the distribution of the logits' softmax.
 /// From weights and uniform numbers, picks for each number the class at which the running total passes that
 /// share.
 void define_draws(Definition& definition) {
