@@ -67,7 +67,8 @@ void transpose_in_tiles(Planner& planner, const BlockRef& root, size_t across) {
   planner.unroll_all({planner.vectorize_by(square.back(), planner.lanes(root))});
   for (const LoopRef& rows : {within[last], square.front()}) planner.annotate(rows, hint::kUnswitch, "true");
   planner.mark_done(copy);
-  parallelize(planner, tiles, (work_of(block) + 8) * static_cast<double>(side * side / planner.lanes(root)));
+  parallelize(planner, tiles,
+              (work_of(block) + 8) * static_cast<double>(side * tiles_in(side, planner.lanes(root))));
 }
 
 }  // namespace
