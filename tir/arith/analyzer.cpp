@@ -74,19 +74,19 @@ Analyzer::Scope::Scope(Analyzer& analyzer)
       ranges_(analyzer.ranges_.size()),
       facts_(analyzer.facts_.size()),
       conditions_(analyzer.conditions_.size()),
-      memos_(std::max<size_t>(analyzer.memos_.size(), 1)) {}
+      memos_(std::max<size_t>(analyzer.memos_.levels.size(), 1)) {}
 
 Analyzer::Scope::~Scope() {
   analyzer_.ranges_.resize(ranges_);
   analyzer_.facts_.resize(facts_);
   analyzer_.conditions_.resize(conditions_);
-  if (analyzer_.memos_.size() > memos_) analyzer_.memos_.resize(memos_);
+  if (analyzer_.memos_.levels.size() > memos_) analyzer_.memos_.levels.resize(memos_);
 }
 
 Analyzer::Memo& Analyzer::memo() const {
-  if (memos_.empty()) memos_.emplace_back();
-  if (!memos_.back()) memos_.back() = std::make_shared<Memo>();
-  return *memos_.back();
+  if (memos_.levels.empty()) memos_.levels.emplace_back();
+  if (!memos_.levels.back()) memos_.levels.back() = std::make_shared<Memo>();
+  return *memos_.levels.back();
 }
 
 void Analyzer::bind(const Var& variable, const Expr& extent) {
@@ -103,13 +103,13 @@ void Analyzer::bind(const Var& variable, const Expr& extent) {
       if (atom_bounds(factor).min == 0) facts_.push_back(Polynomial(factor) - 1);
     }
   }
-  memos_.resize(std::max<size_t>(memos_.size(), 1) + 1);
+  memos_.levels.resize(std::max<size_t>(memos_.levels.size(), 1) + 1);
 }
 
 void Analyzer::assume(const Expr& condition) {
   if (condition.lanes() != 1) return;
   const std::vector<Expr> parts = conjuncts(simplify(condition));
-  memos_.resize(std::max<size_t>(memos_.size(), 1) + 1);
+  memos_.levels.resize(std::max<size_t>(memos_.levels.size(), 1) + 1);
   for (const Expr& part : parts) {
     if (part->touches_data || part.is_integer()) continue;
     conditions_.push_back(part);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <limits>
+#include <memory>
 #include <optional>
 #include <unordered_map>
 #include <vector>
@@ -27,14 +28,16 @@ class Analyzer {
   /// Answers that hold until the next declaration. Unrolled code asks about the same atoms again and again.
   struct Memo;
   /// A copy of an analyzer is made to be told more, so it starts with no answers.
-  struct Memos : std::vector<std::shared_ptr<Memo>> {
+  struct Memos {
     Memos() = default;
-    Memos(const Memos&) : vector() {}
+    Memos(const Memos& /*other*/) {}
     Memos(Memos&&) = default;
     Memos& operator=(Memos other) {
-      swap(other);
+      levels.swap(other.levels);
       return *this;
     }
+    /// One for each declaration that a scope may go back to, and the last for now. Null until it is needed.
+    std::vector<std::shared_ptr<Memo>> levels;
   };
 
  public:
@@ -89,7 +92,6 @@ class Analyzer {
   std::vector<Polynomial> facts_;
   /// Other conditions that are known to hold.
   std::vector<Expr> conditions_;
-  /// One for each declaration that a scope may go back to, and the last for now. Null until it is needed.
   mutable Memos memos_;
 };
 
