@@ -69,7 +69,7 @@ function(ingot_build_onnx cache prefix)
     ${CMAKE_COMMAND} -S "${INGOT_ONNX_RECIPE}" -B "${scratch}/build" -G "${CMAKE_GENERATOR}"
     "-DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}" "-DCMAKE_INSTALL_PREFIX=${scratch}/install"
     "-DProtobuf_INCLUDE_DIR=${Protobuf_INCLUDE_DIR}" "-DProtobuf_PROTOC_EXECUTABLE=${Protobuf_PROTOC_EXECUTABLE}"
-    "-DPACKAGES=${packages}")
+    "-DCMAKE_TOOLCHAIN_FILE=${CMAKE_TOOLCHAIN_FILE}" "-DPACKAGES=${packages}")
   ingot_run_quietly("build ONNX" ${CMAKE_COMMAND} --build "${scratch}/build" --parallel ${jobs} --target install)
   file(RENAME "${scratch}/install" "${prefix}")
   file(REMOVE_RECURSE "${scratch}")
@@ -87,6 +87,9 @@ if(ONNX_FOUND)
 else()
   ingot_cache_folder(cache)
   file(SHA256 "${INGOT_ONNX_RECIPE}/CMakeLists.txt" recipe_hash)
+  if(CMAKE_SYSROOT)
+    string(SHA256 recipe_hash "${recipe_hash} ${CMAKE_SYSROOT}")
+  endif()
   string(SUBSTRING ${recipe_hash} 0 8 recipe_hash)
   set(prefix "${cache}/onnx-${INGOT_ONNX_VERSION}-protobuf-${Protobuf_VERSION}-${CMAKE_SYSTEM_PROCESSOR}-${recipe_hash}")
   if(NOT EXISTS "${prefix}")

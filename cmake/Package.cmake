@@ -2,7 +2,7 @@
 #
 #   runtime    libingot_runtime (shared and static), its headers, libingot_text, ingot-run, and the CMake and
 #              pkg-config files
-#   compiler   libingot_compiler, its further headers, and the ingot command
+#   compiler   libingot_compiler, its further headers, the ingot command, and libingot_provider
 include(CMakePackageConfigHelpers)
 include(${CMAKE_CURRENT_LIST_DIR}/PublicHeaders.cmake)
 
@@ -18,9 +18,10 @@ function(ingot_library target kind name)
   target_compile_features(${target} INTERFACE cxx_std_20)
   target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>
                                                  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-  # By name, and with the C++ library, so that a project in plain C can link too.
-  target_link_libraries(${target} PRIVATE stdc++ m pthread ${CMAKE_DL_LIBS})
-  if(kind STREQUAL SHARED)
+  target_link_libraries(${target} PRIVATE m pthread ${CMAKE_DL_LIBS})
+  if(kind STREQUAL STATIC)
+    target_link_libraries(${target} PRIVATE stdc++)  # By name, so that a project in plain C can link too.
+  else()
     # Until version 1, each minor version may change the binary interface.
     set_target_properties(${target} PROPERTIES VERSION ${PROJECT_VERSION}
                                                SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
@@ -66,6 +67,13 @@ if(INGOT_BUILD_COMPILER)
   ingot_library(ingot_compiler SHARED compiler runtime vm tir graph plan frontend codegen driver tune)
   target_link_libraries(ingot_compiler PRIVATE ingot::tune)
   ingot_export_only(ingot_compiler ingot)  # But none of ONNX or LLD, of which a program may have its own.
+  # LLVM and Protobuf set up state for the life of a process, so the library stays when the provider is unloaded.
+  target_link_options(ingot_compiler PRIVATE LINKER:-z,nodelete)
+  if(SKBUILD)
+    # A wheel holds no links, so the file has the name that it is loaded by.
+    set_property(TARGET ingot_compiler PROPERTY VERSION)
+    install(TARGETS ingot_compiler LIBRARY DESTINATION ingot/lib COMPONENT python EXCLUDE_FROM_ALL NAMELINK_SKIP)
+  endif()
   list(REMOVE_ITEM compiler_headers ${runtime_headers})
   ingot_install(compiler "${compiler_headers}" ingot_compiler ingot)
 endif()

@@ -16,6 +16,9 @@ function(ingot_precompile name)
   file(CONFIGURE OUTPUT ${stem}.h CONTENT "${text}")
   string(TOUPPER "${CMAKE_BUILD_TYPE}" type)
   separate_arguments(flags UNIX_COMMAND "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${type}}")
+  if(CMAKE_SYSROOT)
+    list(APPEND flags --sysroot=${CMAKE_SYSROOT})
+  endif()
   add_custom_command(OUTPUT ${stem}.pch DEPENDS ${stem}.h DEPFILE ${stem}.d WORKING_DIRECTORY / VERBATIM
     COMMAND ${CMAKE_CXX_COMPILER} -std=c++${CMAKE_CXX_STANDARD} ${flags} ${given_OPTIONS} -DFMT_SHARED
             "-I$<JOIN:$<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>,;-I>"

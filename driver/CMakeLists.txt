@@ -1,4 +1,5 @@
 ingot_folder(driver ingot::codegen ingot::frontend ingot::plan)
+target_link_options(ingot_driver_static INTERFACE LINKER:--build-id=sha1)  # For the keys of the cache.
 
 find_package(nlohmann_json REQUIRED)
 target_link_libraries(ingot_driver_static PRIVATE nlohmann_json::nlohmann_json)

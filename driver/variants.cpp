@@ -7,19 +7,6 @@
 namespace ingot::driver {
 namespace {
 
-/// All are checked before any is compiled.
-std::vector<std::string> split_targets(const std::string& list) {
-  std::vector<std::string> names;
-  for (size_t start = 0, end = 0; end < list.size(); start = end + 1) {
-    end = std::min(list.find(',', start), list.size());
-    const std::string name = list.substr(start, end - start);
-    if (codegen::find_target(name).gpu) throw Error("a list of targets takes only CPUs, not \"{}\"", name);
-    if (std::ranges::count(names, name) > 0) throw Error("the target \"{}\" is given twice", name);
-    names.push_back(name);
-  }
-  return names;
-}
-
 CompileOptions options_for(const std::string& target, const CompileOptions& all) {
   CompileOptions options = all;
   options.target = target;
@@ -33,6 +20,19 @@ CompileOptions options_for(const std::string& target, const CompileOptions& all)
 }
 
 }  // namespace
+
+std::vector<std::string> split_targets(const std::string& list) {
+  if (list.find(',') == std::string::npos) return {list};
+  std::vector<std::string> names;
+  for (size_t start = 0, end = 0; end < list.size(); start = end + 1) {
+    end = std::min(list.find(',', start), list.size());
+    const std::string name = list.substr(start, end - start);
+    if (codegen::find_target(name).gpu) throw Error("a list of targets takes only CPUs, not \"{}\"", name);
+    if (std::ranges::count(names, name) > 0) throw Error("the target \"{}\" is given twice", name);
+    names.push_back(name);
+  }
+  return names;
+}
 
 vm::Executable compile_variants(const CompileOptions& options,
                                 const std::function<vm::Executable(const CompileOptions&)>& compile_one) {

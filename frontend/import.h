@@ -14,6 +14,7 @@
 namespace ingot::frontend {
 
 struct OnnxModel;
+struct OnnxType;
 
 /// What the import made of an ONNX node. Those of a subgraph are Unreached until they are converted.
 enum class NodeOutcome : uint8_t { Unreached, Inlined, Constant, Converted };
@@ -31,6 +32,9 @@ struct ImportOptions {
   std::set<std::string> untied;
   /// Told of each tensor that is taken from the model. It may lie in a data file that is mapped.
   std::function<void(const Tensor&)> on_tensor;
+  /// Told the type of each tensor that a node of the main graph gives, perhaps once for each rank that it may
+  /// have. Extents that must be equal have one name.
+  std::function<void(const std::string& name, const OnnxType&)> on_value;
 };
 
 /// Translates an ONNX model to graph IR. Throws Error if the model or the options are at fault.

@@ -13,6 +13,7 @@
 #include "frontend/ranks/specialize.h"
 #include "frontend/survey.h"
 #include "graph/ir/onnx_tensor.h"
+#include "tir/text/printer.h"
 
 namespace ingot::frontend {
 namespace {
@@ -138,6 +139,20 @@ class GraphImporter {
       for (size_t i = 0; i < stand_ins.size(); ++i) {
         if (stand_ins[i]) scope_.names[node.outputs[i]] = stand_ins[i];
       }
+    }
+    if (totals_.options.on_value && totals_.depth == 1) report_types(node);
+  }
+
+  void report_types(const OnnxNode& node) const {
+    for (const std::string& name : node.outputs) {
+      const Datum* datum = scope_.find(name);
+      if (datum == nullptr || !datum->tensor || !datum->cases.empty()) continue;
+      OnnxType type = onnx_type_of(*datum);
+      for (size_t axis = 0; axis < type.shape->size(); ++axis) {
+        const Expr& extent = datum->tensor.shape()[axis];
+        if (!extent.is_integer()) (*type.shape)[axis] = tir::to_string(extent);
+      }
+      totals_.options.on_value(name, type);
     }
   }
 

@@ -43,7 +43,8 @@ class DryRun {
       drop_faulty_initializers();
       std::vector<Datum> inputs = declare_usable_inputs(options);
       model_.graph.outputs.clear();
-      import_nodes(builder_, model_, std::move(inputs), {}, std::bind_front(&DryRun::carry_on, this));
+      import_nodes(builder_, model_, std::move(inputs), {.on_value = options.on_value},
+                   std::bind_front(&DryRun::carry_on, this));
     } catch (const Error& error) {
       support_.faults.emplace_back(error.what());
     }

@@ -7,7 +7,7 @@ if(NOT Python_EXECUTABLE)
     set(Python_EXECUTABLE ${cache}/venv/bin/python)
   endif()
 endif()
-find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module NumPy)
+find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT} NumPy)
 if(Python_FOUND)
   execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
     OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
@@ -24,14 +24,17 @@ endif()
 
 set(package ${PROJECT_BINARY_DIR}/python/ingot)
 file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
-nanobind_add_module(ingot_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN ingot ${sources})
+nanobind_add_module(ingot_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN ingot ${sources})
 set_target_properties(ingot_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 target_compile_options(ingot_python PRIVATE ${INGOT_WARNINGS})
 target_compile_definitions(ingot_python PRIVATE INGOT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(ingot_python PRIVATE ingot::tune fmt::fmt Python::NumPy)
-# Other extensions in the process may have an ONNX of their own, which must not meet ours.
+target_link_libraries(ingot_python PRIVATE ingot::shared Python::NumPy)
 target_link_options(ingot_python PRIVATE LINKER:--exclude-libs,ALL)
-set_target_properties(nanobind-static PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)  # Builds in half the time.
+foreach(library nanobind-static nanobind-static-abi3)
+  if(TARGET ${library})
+    set_target_properties(${library} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)  # Builds in half the time.
+  endif()
+endforeach()
 
 add_custom_target(ingot_python_stub
   COMMAND ${Python_EXECUTABLE} -m nanobind.stubgen --quiet --exclude-docstrings --import ${package} --module _core
@@ -40,6 +43,7 @@ add_custom_target(ingot_python_stub
 
 file(MAKE_DIRECTORY ${package}/bin)
 file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/ingot ${package}/bin/ingot SYMBOLIC)
+file(CREATE_LINK ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} ${package}/lib SYMBOLIC)
 file(GLOB modules CONFIGURE_DEPENDS ingot/*.py ingot/*.pyi ingot/py.typed ingot/_session ingot/capi ingot/graph)
 foreach(module ${modules})
   get_filename_component(name ${module} NAME)
@@ -48,9 +52,12 @@ endforeach()
 
 install(TARGETS ingot_python LIBRARY DESTINATION ingot COMPONENT python EXCLUDE_FROM_ALL)
 install(TARGETS ingot RUNTIME DESTINATION ingot/bin COMPONENT python EXCLUDE_FROM_ALL)
-# The command finds libingot_text in the package as it does in an installation.
-install(TARGETS ingot_text LIBRARY DESTINATION ingot/bin/${programs_to_libraries} COMPONENT python EXCLUDE_FROM_ALL)
-set_target_properties(ingot_python PROPERTIES INSTALL_RPATH $ORIGIN/bin/${programs_to_libraries})
+install(TARGETS ingot_text LIBRARY DESTINATION ingot/lib COMPONENT python EXCLUDE_FROM_ALL)
+set_target_properties(ingot_python PROPERTIES INSTALL_RPATH $ORIGIN/lib)
+if(TARGET ingot_provider)
+  add_dependencies(ingot_python ingot_provider)
+  install(TARGETS ingot_provider LIBRARY DESTINATION ingot/lib COMPONENT python EXCLUDE_FROM_ALL)
+endif()
 set(INGOT_WHEEL_NOTICES "" CACHE PATH "A folder with the notices of the libraries that go into a wheel")
 if(INGOT_WHEEL_NOTICES)
   install(DIRECTORY ${INGOT_WHEEL_NOTICES}/ DESTINATION ingot/notices COMPONENT python EXCLUDE_FROM_ALL)

@@ -1,38 +1,63 @@
 #!/usr/bin/env bash
-# wheel.sh BUILD DESTINATION VENV
-# Makes a wheel that holds LLVM and every other library that a Linux system need not have. It compiles only
-# what ccache has not seen in BUILD, an ordinary build with the Python environment VENV.
+# wheel.sh CACHE DESTINATION VENV
+# Makes manylinux_2_28 wheels, which hold all that a Linux system need not have: one for Python 3.11, and one for
+# every later version. What they are built on goes into the folder CACHE. VENV has py-rattler and auditwheel.
 set -euo pipefail
 
-build=$1
+cache=$1
 destination=$2
 venv=$3
 root=$(dirname "$(dirname "$(realpath "${BASH_SOURCE[0]}")")")
+prefix=$cache/conda-wheel
 export PATH=$venv/bin:$PATH  # auditwheel runs patchelf.
+export INGOT_WHEEL_PREFIX=$prefix CMAKE_TOOLCHAIN_FILE=$root/cmake/WheelToolchain.cmake
 mkdir -p "$destination"
 scratch=$(mktemp -d "$destination/.partial-XXXXXX")
 trap 'rm -rf "$scratch"' EXIT
 
-# The Debian packages whose code is compiled in, and those whose libraries are loaded.
-packages() {
-  printf '%s\n' libcli11-dev libfmt-dev liblld-19-dev libxxhash-dev nlohmann-json3-dev
-  ldd "$build/bin/ingot" "$build"/lib/libingot_text.so* | sed -nE 's|.* => .*(/[^/]+/[^/]+) \(.*|*\1|p' |
-    xargs -d '\n' dpkg-query --search 2>/dev/null | cut -d: -f1 || true
+# Runs a command, and shows its output only if it fails.
+quietly() {
+  "$@" >"$scratch/log" 2>&1 || { cat "$scratch/log" >&2; exit 1; }
 }
 
-mkdir "$scratch/notices"
-for package in $(packages); do
-  if [[ -f /usr/share/doc/$package/copyright ]]; then
-    cp "/usr/share/doc/$package/copyright" "$scratch/notices/$package"
-  fi
-done
+# Protobuf is linked in and hidden, since the program that loads Ingot may have another. No distribution has an
+# archive that a shared library can take, so it is built from Debian's source, which matches Debian's protoc.
+build_protobuf() {
+  local version address
+  version=$(protoc --version | cut -d' ' -f2)
+  address=$(apt-get download --print-uris libprotobuf-dev | cut -d"'" -f2)
+  quietly /usr/lib/apt/apt-helper download-file "${address%/*}/protobuf_$version.orig.tar.gz" "$scratch/protobuf.tar.gz"
+  mkdir "$scratch/protobuf"
+  tar --extract --strip-components 1 --directory "$scratch/protobuf" --file "$scratch/protobuf.tar.gz"
+  quietly cmake -S "$scratch/protobuf" -B "$scratch/protobuf/build" -G Ninja -DCMAKE_BUILD_TYPE=Release \
+    -DCMAKE_POSITION_INDEPENDENT_CODE=ON -Dprotobuf_BUILD_TESTS=OFF -Dprotobuf_WITH_ZLIB=OFF
+  quietly cmake --build "$scratch/protobuf/build" --target libprotobuf-lite
+  cp -r "$scratch/protobuf/src/google" "$prefix/include"
+  install -D -m 644 "$scratch/protobuf/LICENSE" "$prefix/licenses/protobuf-$version/LICENSE"
+  cp "$scratch/protobuf/build/libprotobuf-lite.a" "$prefix/lib"
+}
+
+python "$root/scripts/conda_packages.py" "$prefix" "$root/requirements/conda-wheel.txt"
+[[ -f $prefix/lib/libprotobuf-lite.a ]] || build_protobuf
+
+cp -r "$prefix/licenses" "$scratch/notices"
+rm -rf "$scratch"/notices/{sysroot,kernel-headers}_*
 for package in nanobind onnx; do
-  cat "$venv"/lib/python3*/site-packages/"$package"-*.dist-info/licenses/* >"$scratch/notices/$package"
+  cp -r "$venv"/lib/python3*/site-packages/"$package"-*.dist-info/licenses "$scratch/notices/$package"
 done
 
-python -m pip wheel --quiet --disable-pip-version-check --no-deps --no-build-isolation --wheel-dir "$scratch/plain" \
-  --config-settings "cmake.define.INGOT_WHEEL_NOTICES=$scratch/notices" "$root" >&2
-auditwheel repair --wheel-dir "$scratch/whole" "$scratch"/plain/*.whl 2>"$scratch/log" || { cat "$scratch/log" >&2; exit 1; }
+for version in 3.11 3.12; do
+  echo "Building the wheel for Python $version" >&2
+  interpreter=$cache/conda-python-$version
+  python "$root/scripts/conda_packages.py" --with-dependencies "$interpreter" "$root/requirements/conda-python-$version.txt"
+  rm -rf "$root/build-wheel"  # It was set up for another Python or other libraries. ccache has its objects.
+  quietly "$interpreter/bin/python" -I -m pip wheel --no-deps --wheel-dir "$scratch/plain" \
+    --config-settings "cmake.define.INGOT_WHEEL_NOTICES=$scratch/notices" "$root"
+done
+rm -rf "$root/build-wheel"
+
+LD_LIBRARY_PATH=$prefix/lib quietly auditwheel repair --plat "manylinux_2_28_$(uname -m)" --only-plat \
+  --wheel-dir "$scratch/whole" "$scratch"/plain/*.whl
 for wheel in "$scratch"/whole/*.whl; do
   mv "$wheel" "$destination"
   echo "$destination/$(basename "$wheel")"

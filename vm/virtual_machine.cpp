@@ -11,7 +11,8 @@ VirtualMachine::VirtualMachine(Executable executable, VirtualMachineOptions opti
   runtime::require_cpu_features(executable.program().cpu_features, executable.program().target);
   std::unique_ptr<runtime::Device> device = is_for_cuda(executable.program())
                                                 ? runtime::make_cuda_device(options.gpu, options.replay)
-                                                : runtime::make_cpu_device(options.threads);
+                                            : options.lender ? runtime::make_cpu_device(options.lender)
+                                                             : runtime::make_cpu_device(options.threads);
   interpreter_ = std::make_unique<Interpreter>(std::move(executable), std::move(device), std::move(options));
 }
 
@@ -44,6 +45,13 @@ void VirtualMachine::run_into(std::span<const Tensor> inputs, std::span<const Te
   check_inputs(entry.signature, inputs);
   check_destinations(entry.signature, inputs, outputs);
   interpreter_->run(entry, inputs, outputs);
+}
+
+std::span<const Tensor> VirtualMachine::run_placed(std::span<const Tensor> inputs, const PlaceOutput& place,
+                                                   std::string_view function) {
+  const Function& entry = executable().function(function);
+  check_inputs(entry.signature, inputs);
+  return interpreter_->run(entry, inputs, {}, location().is_host() ? &place : nullptr);
 }
 
 void VirtualMachine::cancel() noexcept { interpreter_->set_cancelled(true); }

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string_view>
 
+#include "runtime/core/thread_lender.h"
 #include "vm/executable.h"
 #include "vm/machine/random_keys.h"
 #include "vm/named_tensors.h"
@@ -29,7 +31,13 @@ struct VirtualMachineOptions {
 
   /// Where its random numbers come from. With null it has keys of its own, with no seed.
   std::shared_ptr<RandomKeys> random_keys;
+  /// If set, kernels run on the program's own thread pool, and `threads` is ignored.
+  runtime::ThreadLender lender;
 };
+
+/// Is told the shape of an output, once in a run, and gives host memory for it that overlaps no input or
+/// other output. With null, the machine uses memory of its own.
+using PlaceOutput = std::function<void*(size_t output, std::span<const int64_t> shape)>;
 
 struct LaunchTiming {
   uint32_t call_site;
@@ -67,6 +75,11 @@ class VirtualMachine {
   /// overlap neither an input nor each other. If the run fails, their contents are unspecified.
   void run_into(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
                 std::string_view function = kMainFunction);
+
+  /// The same as `run_positional`, for a caller who finds memory for the results only once their shapes are
+  /// known. It is not asked about strings, or by a machine on a GPU.
+  std::span<const Tensor> run_placed(std::span<const Tensor> inputs, const PlaceOutput& place,
+                                     std::string_view function = kMainFunction);
 
   /// Makes the run that is under way throw Cancelled before its next kernel or iteration of a loop, and so
   /// every later run until `resume`. That it lasts is what makes it safe: it is not lost if it comes just

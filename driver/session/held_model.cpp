@@ -48,14 +48,18 @@ std::set<std::string> HeldModel::replace_initializers(const std::map<std::string
   return replaced;
 }
 
-vm::Executable HeldModel::compile(const InputVariant& inputs, const CompileOptions& options) const {
+frontend::OnnxModel HeldModel::variant(const InputVariant& inputs) const {
   frontend::OnnxModel model = model_;
   model.graph.inputs = inputs;
   std::set<std::string> fed;
   for (const frontend::OnnxParameter& input : inputs) fed.insert(input.name);
   std::erase_if(model.graph.initializers,
                 [&](const auto& initializer) { return fed.contains(initializer.first); });
-  return compile_loaded(model, options);
+  return model;
+}
+
+vm::Executable HeldModel::compile(const InputVariant& inputs, const CompileOptions& options) const {
+  return compile_loaded(variant(inputs), options);
 }
 
 std::set<std::string> initializer_names(frontend::OnnxModel model) {

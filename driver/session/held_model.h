@@ -19,6 +19,8 @@ class HeldModel {
   /// Throws an Error if a value has another type than its initializer.
   std::set<std::string> replace_initializers(const std::map<std::string, Tensor>& values);
 
+  /// The model with these inputs.
+  frontend::OnnxModel variant(const InputVariant& inputs) const;
   /// Several threads may call it at once.
   vm::Executable compile(const InputVariant& inputs, const CompileOptions& options) const;
 

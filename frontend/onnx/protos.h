@@ -4,24 +4,17 @@
 
 #include <onnx/onnx_pb.h>
 
-#include <filesystem>
 #include <limits>
 #include <memory>
 #include <string>
 
 #include "frontend/onnx/model.h"
+#include "frontend/onnx/storage.h"
 
 namespace ingot::frontend {
 
 /// Protobuf counts a message's bytes in an int.
 inline constexpr size_t kLongestMessage = std::numeric_limits<int>::max();
-
-/// Bytes that lie elsewhere.
-struct Bytes {
-  const void* data;
-  size_t size;
-  std::shared_ptr<const void> owner;
-};
 
 /// What a message was read from.
 struct Source {
@@ -33,8 +26,6 @@ struct Source {
   std::shared_ptr<size_t> sparse_bytes = std::make_shared<size_t>(0);
 };
 
-/// The file that a tensor's `location` names. Throws an Error if it is missing or outside the model's folder.
-std::filesystem::path find_data_file(const std::filesystem::path& model, const std::string& location);
 /// A Source for a message that was read from the file at `path`.
 Source file_source(const std::string& path, std::shared_ptr<const void> owner);
 /// The part of a data file that a tensor names. `expected` is its length, unless the tensor gives one.
@@ -55,6 +46,11 @@ std::vector<OnnxParameter> decode_outputs(const onnx::GraphProto& proto);
 Tensor decode_tensor(const onnx::TensorProto& proto, const Source& source);
 Tensor decode_tensor(const onnx::SparseTensorProto& proto, const Source& source);
 onnx::TensorProto encode_tensor(const Tensor& tensor);
+
+/// It leaves out the names of dimensions.
+onnx::TypeProto encode_type(const OnnxType& type);
+/// The node with these attributes in place of its own.
+onnx::NodeProto encode_node(const OnnxNode& node, const Attributes& attributes);
 
 Attribute decode_attribute(const onnx::AttributeProto& proto, const Source& source);
 OnnxFunction decode_function(const onnx::FunctionProto& proto, const Source& source);

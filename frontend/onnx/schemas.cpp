@@ -1,6 +1,5 @@
 #include "frontend/onnx/schemas.h"
 
-#include <onnx/defs/attr_proto_util.h>
 #include <onnx/defs/schema.h>
 #include <onnx/shape_inference/implementation.h>
 
@@ -16,35 +15,15 @@ const onnx::OpSchema* find_schema(const OnnxNode& node, int opset) {
                                         node.domain == kDefaultDomain ? "" : node.domain);
 }
 
-/// The node with its numbers and strings, which are all that shape the bodies that we ask for.
-onnx::NodeProto encode_node(const OnnxNode& node, const Attributes& attributes) {
-  onnx::NodeProto proto;
-  proto.set_op_type(node.op_type);
-  for (const std::string& name : node.inputs) proto.add_input(name);
-  for (const std::string& name : node.outputs) proto.add_output(name);
-  for (const auto& entry : attributes) {
-    const auto add = [&](const auto& value) {
-      *proto.add_attribute() = onnx::MakeAttribute(entry.first, value);
-    };
-    if (const auto* integer = std::get_if<int64_t>(&entry.second)) add(*integer);
-    if (const auto* number = std::get_if<double>(&entry.second)) add(static_cast<float>(*number));
-    if (const auto* text = std::get_if<std::string>(&entry.second)) add(*text);
-    if (const auto* integers = std::get_if<std::vector<int64_t>>(&entry.second)) add(*integers);
-  }
-  return proto;
-}
-
-onnx::TypeProto encode_type(const OnnxType& type) {
-  onnx::TypeProto proto;
-  if (type.element_type == 0) return proto;
-  proto.mutable_tensor_type()->set_elem_type(type.element_type);
-  if (!type.shape) return proto;
-  onnx::TensorShapeProto& shape = *proto.mutable_tensor_type()->mutable_shape();
-  for (const OnnxType::Dimension& dimension : *type.shape) {
-    auto* added = shape.add_dim();
-    if (const auto* size = std::get_if<int64_t>(&dimension)) added->set_dim_value(*size);
-  }
-  return proto;
+/// Numbers and strings are all that shape the bodies and the types that we ask for.
+onnx::NodeProto encode_outline(const OnnxNode& node, Attributes attributes) {
+  std::erase_if(attributes, [](const auto& entry) {
+    const Attribute& value = entry.second;
+    return !std::holds_alternative<int64_t>(value) && !std::holds_alternative<double>(value) &&
+           !std::holds_alternative<std::string>(value) &&
+           !std::holds_alternative<std::vector<int64_t>>(value);
+  });
+  return encode_node({.op_type = node.op_type, .inputs = node.inputs, .outputs = node.outputs}, attributes);
 }
 
 /// A body may be written for a later opset than its operator, whose meaning it still gives.
@@ -99,7 +78,7 @@ std::vector<OnnxType> infer_output_types(const OnnxNode& node, int opset, Attrib
   if (schema == nullptr) return {};
   std::erase_if(attributes, [&](const auto& entry) { return !schema->attributes().contains(entry.first); });
   try {
-    return run_inference(*schema, encode_node(node, attributes), operands);
+    return run_inference(*schema, encode_outline(node, attributes), operands);
   } catch (const std::exception&) {
     return {};  // The node is refused already, and for a reason of our own.
   }
@@ -115,7 +94,7 @@ OnnxFunction standard_function(const OnnxNode& node, int opset, const Attributes
   const onnx::OpSchema& schema = *find_schema(node, opset);
   const auto body = std::make_shared<onnx::FunctionProto>();
   try {
-    const onnx::NodeProto proto = encode_node(node, attributes);
+    const onnx::NodeProto proto = encode_outline(node, attributes);
     schema.Verify(proto);
     *body = build_body(schema, proto, opset, input_types);
   } catch (const std::runtime_error& refusal) {

@@ -74,15 +74,8 @@ Bytes stored_bytes(const onnx::TensorProto& proto, const Source& source, DType d
 
 }  // namespace
 
-Tensor decode_tensor(const onnx::TensorProto& proto, const Source& source) {
-  const DType dtype = dtype_from_onnx(proto.data_type());
-  const std::vector<int64_t> shape = shape_of(proto);
-  if (dtype == DType::String) {
-    const auto& strings = proto.string_data();
-    return runtime::make_strings(shape, std::vector<std::string_view>(strings.begin(), strings.end()));
-  }
+Tensor decode_tensor(DType dtype, const std::vector<int64_t>& shape, const Bytes& bytes) {
   const size_t expected = stored_size(dtype, shape);
-  const Bytes bytes = stored_bytes(proto, source, dtype, expected);
   if (bytes.size != expected) {
     throw Error("it holds {} bytes, but {} takes {}", bytes.size, runtime::type_name(dtype, shape), expected);
   }
@@ -96,6 +89,16 @@ Tensor decode_tensor(const onnx::TensorProto& proto, const Source& source) {
   }
   const bool is_aligned = reinterpret_cast<uintptr_t>(bytes.data) % size_of(dtype) == 0;
   return is_aligned && expected >= kSmallestShared ? shared : shared.clone();
+}
+
+Tensor decode_tensor(const onnx::TensorProto& proto, const Source& source) {
+  const DType dtype = dtype_from_onnx(proto.data_type());
+  const std::vector<int64_t> shape = shape_of(proto);
+  if (dtype == DType::String) {
+    const auto& strings = proto.string_data();
+    return runtime::make_strings(shape, std::vector<std::string_view>(strings.begin(), strings.end()));
+  }
+  return decode_tensor(dtype, shape, stored_bytes(proto, source, dtype, stored_size(dtype, shape)));
 }
 
 Tensor decode_tensor(const onnx::SparseTensorProto& proto, const Source& source) {

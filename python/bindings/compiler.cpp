@@ -1,28 +1,17 @@
-// Compiling, and what must be known of a target to keep the result in a cache.
+// Compiling.
 
 #include <nanobind/stl/function.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/set.h>
 #include <nanobind/stl/vector.h>
 
-#include "codegen/target.h"
 #include "driver/kernel.h"
 #include "python/bindings/gil.h"
 #include "python/bindings/inputs.h"
 #include "python/bindings/model.h"
-#include "runtime/core/text.h"
 #include "runtime/cpu/cpu_count.h"
 
 namespace ingot::python {
-namespace {
-
-std::string describe_target(const std::string& name) {
-  const tir::Target target = codegen::find_target(name);
-  return fmt::format("{} {} {} {} {}", target.triple, target.cpu, target.level1_bytes, target.level2_bytes,
-                     runtime::join(target.features, ","));
-}
-
-}  // namespace
 
 void bind_compile_options(nb::module_& module) {
   nb::class_<CompileOptions>(module, "CompileOptions")
@@ -43,7 +32,6 @@ void bind_compile_options(nb::module_& module) {
 }
 
 void bind_compiler(nb::module_& module) {
-  module.def("describe_target", describe_target);
   module.def("available_cpus", runtime::available_cpus);
   nb::class_<Model>(module, "Model")
       .def_static("from_file",

@@ -1,4 +1,4 @@
-// What a session needs of the driver: a model's declaration, and its variants.
+// What a session needs of the driver: a model's declaration, its variants, and the cache.
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
@@ -7,6 +7,8 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include "driver/session/artifact_cache.h"
+#include "driver/session/cache_key.h"
 #include "driver/session/held_model.h"
 #include "frontend/onnx/element_types.h"
 #include "frontend/operators/custom.h"
@@ -109,6 +111,22 @@ void bind_held_model(nb::module_& module) {
       });
 }
 
+void bind_cache(nb::module_& module) {
+  using driver::ArtifactCache;
+  module.def("build_id", driver::build_id);
+  module.def("describe_target", driver::describe_target);
+  nb::class_<ArtifactCache>(module, "ArtifactCache")
+      .def(nb::init<std::string, uint64_t>(), "directory"_a, "limit_bytes"_a)
+      .def_static("default_directory", &ArtifactCache::default_directory)
+      .def_static("default_limit_bytes", [] { return ArtifactCache::kDefaultLimitBytes; })
+      .def("make_directory", [](const ArtifactCache& self) { return self.make_directory().string(); })
+      .def("find", [](const ArtifactCache& self,
+                      const std::string& key) { return without_gil([&] { return self.find(key); }); })
+      .def("store", [](const ArtifactCache& self, const std::string& key, const Executable& executable) {
+        run_without_gil([&] { self.store(key, executable); });
+      });
+}
+
 /// A dict for each row of values. A loop in Python would take twice as long as ONNX Runtime's whole run.
 nb::list zip_maps(const nb::list& keys, nb::handle rows) {
   const Tensor values = to_tensor(rows);
@@ -136,6 +154,7 @@ void bind_session(nb::module_& module) {
   bind_declaration(module);
   bind_input_variants(module);
   bind_held_model(module);
+  bind_cache(module);
   module.def("zip_maps", zip_maps);
 }
 

@@ -11,8 +11,7 @@ bool is_text(PyObject* object) {
 
 /// It lasts as long as the object, which is text.
 std::string_view view_of(PyObject* object, size_t position) {
-  if (PyBytes_Check(object))
-    return {PyBytes_AS_STRING(object), static_cast<size_t>(PyBytes_GET_SIZE(object))};
+  if (PyBytes_Check(object)) return {PyBytes_AsString(object), static_cast<size_t>(PyBytes_Size(object))};
   Py_ssize_t size = 0;
   if (const char* text = PyUnicode_AsUTF8AndSize(object, &size)) return {text, static_cast<size_t>(size)};
   if (PyErr_ExceptionMatches(PyExc_UnicodeError) == 0) nb::raise_python_error();

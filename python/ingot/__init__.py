@@ -4,6 +4,8 @@ exe = ingot.compile("model.onnx")
 outputs = ingot.VirtualMachine(exe).run({"x": array})
 """
 
+import importlib
+
 from ingot import capi, graph, tir
 from ingot._check import CheckReport, check
 from ingot._compile import compile
@@ -107,6 +109,14 @@ __all__ = [
     "tir",
     "tune",
 ]
+
+
+def __getattr__(name: str) -> object:
+    # Not imported above, since `python -m ingot.provider` would then find it loaded, and warn.
+    if name == "provider":
+        return importlib.import_module("ingot.provider")
+    raise AttributeError(f"module 'ingot' has no attribute '{name}'")
+
 
 # Tracebacks and pickles then have the names that users write, and not those of private modules.
 for _name in __all__:

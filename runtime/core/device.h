@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "runtime/core/tensor.h"
+#include "runtime/core/thread_lender.h"
 
 namespace ingot::runtime {
 
@@ -86,6 +87,8 @@ class Device {
 
 /// `threads` counts the caller; 0 means `available_cpus()`.
 std::unique_ptr<Device> make_cpu_device(int threads);
+/// One that starts no thread of its own. Its number of threads may grow between launches.
+std::unique_ptr<Device> make_cpu_device(ThreadLender lender);
 /// A stream of its own on a GPU. With `replays`, work that repeats becomes a CUDA graph. Throws an Error if
 /// there is no driver or no such GPU.
 std::unique_ptr<Device> make_cuda_device(int gpu, bool replays);

@@ -5,6 +5,7 @@
 #include "runtime/core/device.h"
 #include "runtime/core/kernel.h"
 #include "runtime/core/storage.h"
+#include "runtime/cpu/borrowed_threads.h"
 #include "runtime/cpu/thread_pool.h"
 #include "runtime/platform/memory.h"
 #include "runtime/platform/stopwatch.h"
@@ -32,10 +33,11 @@ class FirstFailure {
 };
 
 /// Every call has finished its work when it returns.
+template <typename Threads>
 class CpuDevice final : public Device {
  public:
-  explicit CpuDevice(int threads)
-      : pool_(threads), scratch_(pool_.size()), scratch_addresses_(pool_.size()) {}
+  template <typename Source>
+  explicit CpuDevice(Source threads) : pool_(std::move(threads)) {}
 
   Location location() const override { return Location::host(); }
 
@@ -83,6 +85,8 @@ class CpuDevice final : public Device {
 
  private:
   void* const* reserve_scratch(size_t bytes) {
+    scratch_.resize(pool_.size());
+    scratch_addresses_.resize(pool_.size());
     for (size_t thread = 0; thread < scratch_.size(); ++thread) {
       // Written only if it changes, so that the line stays in the workers' caches.
       void* block = scratch_[thread].reserve(*this, bytes);
@@ -103,7 +107,7 @@ class CpuDevice final : public Device {
     });
   }
 
-  ThreadPool pool_;
+  Threads pool_;
   std::vector<Storage> scratch_;  // One for each thread.
   std::vector<void*> scratch_addresses_;
   std::vector<std::chrono::steady_clock::time_point> times_;
@@ -111,6 +115,12 @@ class CpuDevice final : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> make_cpu_device(int threads) { return std::make_unique<CpuDevice>(threads); }
+std::unique_ptr<Device> make_cpu_device(int threads) {
+  return std::make_unique<CpuDevice<ThreadPool>>(threads);
+}
+
+std::unique_ptr<Device> make_cpu_device(ThreadLender lender) {
+  return std::make_unique<CpuDevice<BorrowedThreads>>(std::move(lender));
+}
 
 }  // namespace ingot::runtime

@@ -22,9 +22,6 @@ namespace {
 /// as much as several small kernels.
 constexpr double kSpinMilliseconds = 2;
 
-/// A share is taken by halves, but in no piece less than this part of it.
-constexpr uint32_t kSmallestChunkDivisor = 16;
-
 // The word that workers sleep on holds two flags and a count of wake-ups. The count stops a worker that was
 // held up on its way to sleep from missing one.
 constexpr uint32_t kSomeAsleep = 1;
@@ -59,69 +56,22 @@ bool spin_briefly(const Condition& is_ready) {
   return false;
 }
 
-/// A range of units, small enough for one compare-and-swap. A unit is one task, unless there are over 2^32.
-struct alignas(8) Range {
-  uint32_t begin;
-  uint32_t end;
-
-  uint32_t size() const { return end - begin; }
-};
+int checked_size(int threads) {
+  constexpr int kMost = ThreadPool::kMaxThreads;
+  if (threads < 0 || threads > kMost)
+    throw Error("the number of threads must be from 1 to {}, or 0 for the default, not {}", kMost, threads);
+  return threads == 0 ? std::min(available_cpus(), kMost) : threads;
+}
 
 }  // namespace
 
 struct ThreadPool::Worker {
-  // The thread's share of the current loop. One cache line carries all that it needs to start.
-  alignas(kApart) std::atomic<Range> unclaimed{Range{0, 0}};
-  std::atomic<uint32_t> smallest_chunk{1};
-  // To be read only while holding a claim. That keeps the loop from ending, and so these from changing.
-  Callback callback = nullptr;
-  const void* context = nullptr;
-  int64_t tasks = 0;
-  int64_t tasks_per_unit = 1;
-
-  // Only this thread writes it, so threads that finish together do not queue for one counter.
-  alignas(kApart) std::atomic<uint64_t> units_done{0};
-
   ThreadPool* pool = nullptr;
   pthread_t handle{};
-
-  /// Takes half of what is left: from the front for the share's own thread, from the back for a thief.
-  /// A thread that was held up since an earlier loop just claims from the current one, which is as good.
-  Range claim(bool is_thief) {
-    Range left = unclaimed.load(std::memory_order_relaxed);
-    while (left.size() > 0) {
-      const uint32_t count =
-          std::min(left.size(), std::max(left.size() / 2, smallest_chunk.load(std::memory_order_relaxed)));
-      const uint32_t cut = is_thief ? left.end - count : left.begin + count;
-      const Range front{left.begin, cut};
-      const Range back{cut, left.end};
-      if (unclaimed.compare_exchange_weak(left, is_thief ? front : back, std::memory_order_acquire,
-                                          std::memory_order_relaxed)) {
-        return is_thief ? back : front;
-      }
-    }
-    return left;
-  }
-
-  /// Runs chunks of this share on `thread` until none is left, and returns how many units that made.
-  uint64_t drain(int thread, bool is_thief) {
-    uint64_t units = 0;
-    for (Range chunk = claim(is_thief); chunk.size() > 0; chunk = claim(is_thief)) {
-      const uint64_t end = std::min<uint64_t>(chunk.end * static_cast<uint64_t>(tasks_per_unit), tasks);
-      callback(context, thread, chunk.begin * tasks_per_unit, static_cast<int64_t>(end));
-      units += chunk.size();
-    }
-    return units;
-  }
 };
 
 ThreadPool::ThreadPool(int threads)
-    : size_(threads == 0 ? std::min(available_cpus(), kMaxThreads) : threads) {
-  if (size_ < 1 || size_ > kMaxThreads) {
-    throw Error("the number of threads must be from 1 to {}, or 0 for the default, not {}", kMaxThreads,
-                threads);
-  }
-  workers_ = std::make_unique<Worker[]>(size_);
+    : size_(checked_size(threads)), workers_(std::make_unique<Worker[]>(size_)), shares_(size_) {
   if (const int failure = start_workers(); failure != 0) {
     stop_workers();
     throw Error("cannot start {} threads: {}", size_, std::strerror(failure));
@@ -161,28 +111,11 @@ void ThreadPool::stop_workers() {
   for (int thread = 1; thread < started_; ++thread) pthread_join(workers_[thread].handle, nullptr);
 }
 
-void ThreadPool::share_out(int64_t tasks, const void* context, Callback callback) {
+void ThreadPool::share_out(int64_t tasks, LoopBody body) {
   // If some do not start, their shares are stolen.
   if (generation_ != process_generation()) start_workers();
 
-  const int64_t tasks_per_unit = (tasks - 1) / UINT32_MAX + 1;
-  const auto units = static_cast<uint32_t>((tasks - 1) / tasks_per_unit + 1);
-
-  // The first threads take the remainder, so that a few tasks go to the same few threads every time.
-  const uint32_t quotient = units / size_;
-  const uint32_t remainder = units % size_;
-  uint32_t begin = 0;
-  for (uint32_t thread = 0; begin < units; ++thread) {
-    const uint32_t count = quotient + (thread < remainder ? 1 : 0);
-    Worker& worker = workers_[thread];
-    worker.callback = callback;
-    worker.context = context;
-    worker.tasks = tasks;
-    worker.tasks_per_unit = tasks_per_unit;
-    worker.smallest_chunk.store((count - 1) / kSmallestChunkDivisor + 1, std::memory_order_relaxed);
-    worker.unclaimed.store({begin, begin + count}, std::memory_order_release);
-    begin += count;
-  }
+  shares_.deal(tasks, body);
 
   // With the fence in `wait_for_work`: a worker on its way to sleep either sees its share or is seen here.
   std::atomic_thread_fence(std::memory_order_seq_cst);
@@ -191,36 +124,15 @@ void ThreadPool::share_out(int64_t tasks, const void* context, Callback callback
     futex(state_, FUTEX_WAKE_PRIVATE, INT_MAX);
   }
 
-  work(0);
-
-  units_launched_ += units;
-  const auto is_finished = [&] {
-    uint64_t done = 0;
-    for (int thread = 0; thread < size_; ++thread)
-      done += workers_[thread].units_done.load(std::memory_order_acquire);
-    return done == units_launched_;
-  };
-  while (!spin_briefly(is_finished)) {
+  shares_.work(0);
+  while (!spin_briefly([&] { return shares_.is_finished(); })) {
   }
-}
-
-void ThreadPool::work(int thread) {
-  std::atomic<uint64_t>& done = workers_[thread].units_done;
-  int victim = thread;
-  do {
-    if (const uint64_t units = workers_[victim].drain(thread, victim != thread); units > 0) {
-      done.store(done.load(std::memory_order_relaxed) + units, std::memory_order_release);
-    }
-    victim = victim + 1 == size_ ? 0 : victim + 1;
-  } while (victim != thread);
 }
 
 /// Returns false when the pool is stopping.
 bool ThreadPool::wait_for_work(int thread) {
   const auto is_stopping = [&] { return (state_.load(std::memory_order_relaxed) & kStopping) != 0; };
-  const auto is_needed = [&] {
-    return workers_[thread].unclaimed.load(std::memory_order_relaxed).size() > 0 || is_stopping();
-  };
+  const auto is_needed = [&] { return shares_.awaits(thread) || is_stopping(); };
   const Stopwatch idle;
   while (!spin_briefly(is_needed)) {
     if (idle.milliseconds() < kSpinMilliseconds) continue;
@@ -234,7 +146,7 @@ bool ThreadPool::wait_for_work(int thread) {
 
 void ThreadPool::serve(int thread) {
   pthread_setname_np(pthread_self(), "ingot-worker");
-  while (wait_for_work(thread)) work(thread);
+  while (wait_for_work(thread)) shares_.work(thread);
 }
 
 }  // namespace ingot::runtime

@@ -4,14 +4,12 @@
 #include <cstdint>
 #include <memory>
 
+#include "runtime/cpu/shares.h"
+
 namespace ingot::runtime {
 
-/// Shares out loops that may last only microseconds. One caller at a time, who works as thread 0.
-///
-/// Thread t starts on the t-th contiguous share of the tasks, so what one loop wrote tends to be in the cache
-/// of the core that reads it in the next. It takes that share in a few shrinking chunks, and then steals
-/// from the far end of the others'. A loop waits only for chunks that were taken: a worker that is asleep or
-/// descheduled merely has its share stolen. Idle workers spin for a while, then sleep.
+/// Threads for loops that may last only microseconds. One caller at a time, who works as thread 0. Idle
+/// workers spin for a while, then sleep.
 ///
 /// Threads do not survive a fork, so in a child the first loop starts new workers.
 class ThreadPool {
@@ -32,20 +30,13 @@ class ThreadPool {
   void parallel_for(int64_t tasks, const Body& body) {
     if (tasks <= 0) return;
     if (tasks == 1 || size_ == 1) return body(0, int64_t{0}, tasks);
-    share_out(tasks, &body, [](const void* context, int thread, int64_t begin, int64_t end) noexcept {
-      (*static_cast<const Body*>(context))(thread, begin, end);
-    });
+    share_out(tasks, LoopBody(&body));
   }
 
  private:
-  using Callback = void (*)(const void* context, int thread, int64_t begin, int64_t end) noexcept;
   struct Worker;
 
-  // Two cache lines, since CPUs fetch lines in pairs.
-  static constexpr size_t kApart = 128;
-
-  void share_out(int64_t tasks, const void* context, Callback callback);
-  void work(int thread);
+  void share_out(int64_t tasks, LoopBody body);
   bool wait_for_work(int thread);
   void serve(int thread);
   int start_workers();
@@ -56,7 +47,7 @@ class ThreadPool {
   int size_;
   std::unique_ptr<Worker[]> workers_;
 
-  alignas(kApart) uint64_t units_launched_ = 0;
+  Shares shares_;
   int started_ = 1;
   uint32_t generation_ = 0;  // That of the process in which the workers live.
 };

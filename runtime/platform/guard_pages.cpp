@@ -99,22 +99,22 @@ bool GuardPages::are_wanted() {
   return setting != nullptr && *setting != '\0' && std::string_view(setting) != "0";
 }
 
-GuardPages::GuardPages(Device& device) : device_(device), scratch_(device.threads()) {}
+GuardPages::GuardPages(Device& device) : device_(device) {}
 GuardPages::~GuardPages() = default;
 
 int32_t GuardPages::launch(KernelCall call, std::span<const BufferExtent> buffers, std::string_view name) {
   find_groups(buffers);
-  enclosures_.resize(std::max(enclosures_.size(), groups_.size() + scratch_.size()));
   addresses_.resize(buffers.size());
   call.buffers = addresses_;
-  call.scratch = scratch_;
 
   KernelCall rehearsal = call;
   rehearsal.thread_spans = {};
   place(buffers, call.scratch_bytes, false);
+  rehearsal.scratch = scratch_;
   run_watched(rehearsal, name);
 
   place(buffers, call.scratch_bytes, true);
+  call.scratch = scratch_;
   const int32_t failure = run_watched(call, name);
   copy_back(name);
   return failure;
@@ -141,6 +141,8 @@ void GuardPages::find_groups(std::span<const BufferExtent> buffers) {
 }
 
 void GuardPages::place(std::span<const BufferExtent> buffers, size_t scratch_bytes, bool at_end) {
+  scratch_.resize(device_.threads());
+  enclosures_.resize(std::max(enclosures_.size(), groups_.size() + scratch_.size()));
   for (size_t group = 0; group < groups_.size(); ++group) {
     const BufferExtent& original = groups_[group].extent;
     std::byte* copy = enclosures_[group].place(original.bytes, at_end);

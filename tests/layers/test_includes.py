@@ -22,6 +22,7 @@ MAY_USE = {
     "driver": COMPILER,
     "tune": COMPILER | {"driver"},
     "tools": COMPILER | {"driver", "tune"},
+    "provider": COMPILER | {"driver"},
     "python": COMPILER | {"driver", "tune"},
 }
 # Folders whose C++ is no part of the product.
@@ -33,6 +34,7 @@ LIBRARY_HOME = {
     "llvm": "codegen",
     "llvm-c": "codegen",
     "lld": "codegen",
+    "onnxruntime_cxx_api.h": "provider",
     "re2": "text",
     "utf8proc.h": "text",
 }

@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import pwd
 import signal
 import subprocess
 import sys
@@ -71,7 +70,7 @@ def test_the_cache_is_keyed_on_all_that_matters(cached, monkeypatch):
     assert cached.use() == (11, 4)
     monkeypatch.setattr(ingot._core, "describe_target", lambda _: "another CPU")
     assert cached.use() == (11, 5)
-    monkeypatch.setattr(ingot._cache, "_build_digest", lambda: "another build")
+    monkeypatch.setattr(ingot._core, "build_id", lambda: "another build")
     assert cached.use() == (11, 6)
     assert len(cached.entries()) == 6
 
@@ -162,11 +161,28 @@ def test_a_session_works_without_a_cache(cached):
         assert cached.use() == (11, 2)
 
 
-def test_a_user_with_no_home_has_no_cache(monkeypatch):
-    for variable in ("HOME", "XDG_CACHE_HOME", "INGOT_CACHE"):
-        monkeypatch.delenv(variable, raising=False)
-    monkeypatch.setattr(pwd, "getpwuid", {}.__getitem__)
-    assert ingot.SessionOptions().cache_directory is None
+def test_the_folder_follows_the_environment(monkeypatch):
+    for variable, folder in [
+        ("INGOT_CACHE", "/first/artifacts"),
+        ("XDG_CACHE_HOME", "/first/ingot/artifacts"),
+        ("HOME", "/first/.cache/ingot/artifacts"),
+    ]:
+        monkeypatch.setenv(variable, "/first")
+        assert ingot.SessionOptions().cache_directory == Path(folder)
+        monkeypatch.delenv(variable)
+    assert ingot.SessionOptions().cache_directory == Path.home() / ".cache/ingot/artifacts"
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="only root can become a user who has no account")
+def test_a_user_with_no_home_has_no_cache(python):
+    script = """
+        import os, ingot
+        for variable in ("HOME", "XDG_CACHE_HOME", "INGOT_CACHE"):
+            os.environ.pop(variable, None)
+        os.setuid(54321)
+        print(ingot.SessionOptions().cache_directory)
+    """
+    assert python(script) == "None\n"
 
 
 def test_data_outside_the_models_folder_is_not_read_for_the_key(cached, monkeypatch):
@@ -176,7 +192,6 @@ def test_data_outside_the_models_folder_is_not_read_for_the_key(cached, monkeypa
     model.graph.initializer[0].external_data[0].value = "../data"
     inner.write_bytes(model.SerializeToString())
     read = []
-    monkeypatch.setattr(ingot._cache, "_build_digest", lambda: "")
     monkeypatch.setattr(ingot._session.source, "digest", read.append)
     with pytest.raises(ingot.Error, match="outside"):
         ingot.InferenceSession(inner, cached.options)

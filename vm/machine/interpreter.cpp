@@ -51,7 +51,8 @@ Interpreter::Interpreter(Executable executable, std::unique_ptr<runtime::Device>
 }
 
 std::span<const Tensor> Interpreter::run(const Function& function, std::span<const Tensor> inputs,
-                                         std::span<const Tensor> destinations) {
+                                         std::span<const Tensor> destinations, const PlaceOutput* place) {
+  place_ = place;
   results_ = &results_by_function_[&function - program_.functions.data()];
   for (size_t index = 0; index < results_->pools.size(); ++index) {
     const Tensor* destination = destinations.empty() ? nullptr : &destinations[index];
@@ -236,8 +237,14 @@ void Interpreter::execute(const op::MoveBuffer& move) { at(move.result) = at(mov
 
 void Interpreter::execute(const op::Output& output) {
   Tensor& tensor = results_->tensors[output.output];
-  tensor = results_->pools[output.output].make(*device_, function_->signature.outputs[output.output],
-                                               gather(output.shape));
+  const Parameter& parameter = function_->signature.outputs[output.output];
+  const std::span<const int64_t> shape = gather(output.shape);
+  const bool is_asked = place_ != nullptr && parameter.dtype != DType::String;
+  if (void* address = is_asked ? (*place_)(output.output, shape) : nullptr) {
+    tensor = Tensor(parameter.dtype, {shape.begin(), shape.end()}, address, nullptr);
+  } else {
+    tensor = results_->pools[output.output].make(*device_, parameter, shape);
+  }
   at(output.result) = make_buffer(tensor.data(), tensor.bytes(), true);
 }
 

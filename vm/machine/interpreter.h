@@ -25,9 +25,9 @@ class Interpreter {
   Interpreter(Executable executable, std::unique_ptr<runtime::Device> device, VirtualMachineOptions options);
 
   /// `function` is one of the executable's, and the inputs fit its signature. If there are
-  /// `destinations`, each output is written into one.
+  /// `destinations`, each output is written into one. Otherwise `place`, unless null, is asked for memory.
   std::span<const Tensor> run(const Function& function, std::span<const Tensor> inputs,
-                              std::span<const Tensor> destinations = {});
+                              std::span<const Tensor> destinations = {}, const PlaceOutput* place = nullptr);
   /// Lets go of what the last run returned, so that the caller's copies are the last to hold its memory.
   void drop_results();
 
@@ -124,6 +124,7 @@ class Interpreter {
   // The current run. The vectors are members so that their capacity is reused.
   const Function* function_ = nullptr;
   Results* results_ = nullptr;
+  const PlaceOutput* place_ = nullptr;
   std::span<const Tensor> inputs_;
   size_t next_ = 0;
   std::vector<size_t> slot_needs_;

@@ -14,7 +14,6 @@ from ingot._session.environment import log_warning
 from ingot._session.errors import InvalidArgument, ModelRefused
 from ingot._session.options import SessionOptions
 from ingot._session.source import ModelSource, SourceChangedError
-from ingot._types import native_path
 
 InputVariant: TypeAlias = Sequence[_core.DeclaredParameter]
 _SLOW_COMPILE_SECONDS = 2.0
@@ -37,7 +36,7 @@ class SessionCompiler:
         """From now on, the source may change or go. What is found in the cache does not need this."""
         if isinstance(self._model, ModelSource):
             with _refusing():
-                held = self._model.hold(self._folder_for_weights())
+                held = self._model.hold(self._cache.folder_for_weights() if self._cache else "")
             _replace_initializers(held, self._options)
             self._model = held
         return self._model
@@ -66,12 +65,6 @@ class SessionCompiler:
             model = self.hold_model()
             with _refusing():
                 return Executable(model.compile(inputs, options))
-
-    def _folder_for_weights(self) -> str:
-        with contextlib.suppress(OSError):  # Storing an entry will warn of it.
-            if self._cache:
-                return native_path(self._cache.make_directory())
-        return ""
 
 
 def _cache_for(source: ModelSource, options: SessionOptions) -> ArtifactCache | None:

@@ -54,7 +54,7 @@ class SessionOptions:
     # Ingot's own.
     cache_directory: AnyPath | None = field(default_factory=default_directory)
     """Where compiled models are kept, or None. Weights from memory are kept only if you set it."""
-    cache_limit_bytes: int = 10 * 2**30
+    cache_limit_bytes: int = _core.ArtifactCache.default_limit_bytes()
     tuning_database: AnyPath | None = None
 
     # Each of these gets a warning, since the file that it asks for is not written.
