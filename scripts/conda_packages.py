@@ -47,7 +47,7 @@ def main() -> None:
     folder = arguments.folder.absolute()
     text = arguments.requirements.read_text(encoding="utf-8")
     lines = [line.partition("#")[0].format(platform=rattler.Platform.current()) for line in text.splitlines()]
-    # Some files are told the folder's path, so it is filled in place. This one comes last, and says it is whole.
+    # Some files are told the folder's path, so it is filled in place. This one comes last.
     installed = folder / "installed.txt"
     folder.parent.mkdir(parents=True, exist_ok=True)
     with Path(f"{folder}.lock").open("w") as lock:

@@ -8,6 +8,7 @@ import pytest
 
 BUILD = Path(os.environ.get("INGOT_BUILD_DIR", Path(__file__).resolve().parents[1] / "build")).resolve()
 sys.path.insert(0, str(BUILD / "python"))
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 IS_SANITIZED = "libclang_rt.asan" in os.environ.get("LD_PRELOAD", "")
 
 

@@ -76,19 +76,31 @@ class Partitioner {
     for (size_t node = 0; node < nodes_.size(); ++node) {
       if (is_taken(node)) groups[stages[node]].push_back(node);
     }
+    std::set<int> stages_with_outputs;
+    for (const Edge& edge : edges_) {
+      if (is_taken(edge.producer) && crosses(edge, stages)) stages_with_outputs.insert(stages[edge.producer]);
+    }
     for (auto& [stage, group] : groups) {
-      if (options_.takes_slivers || group.size() == nodes_.size() || pays(group)) {
+      const bool is_sliver = !options_.takes_slivers && group.size() < nodes_.size() && !pays(group);
+      const char* reason = !stages_with_outputs.contains(stage) ? "nothing uses its result"
+                           : is_sliver ? "too little work lies around it to gain anything"
+                                       : nullptr;
+      if (reason == nullptr) {
         result_.partitions.push_back(std::move(group));
-        continue;
+      } else {
+        for (const size_t node : group) result_.left.emplace(node, reason);
       }
-      for (const size_t node : group)
-        result_.left.emplace(node, "too little work lies around it to gain anything");
     }
     return std::move(result_);
   }
 
  private:
   bool is_taken(size_t node) const { return node != kOutside && !result_.left.contains(node); }
+
+  bool crosses(const Edge& edge, const std::vector<int>& stages) const {
+    return !is_taken(edge.producer) || !is_taken(edge.consumer) ||
+           stages[edge.producer] != stages[edge.consumer];
+  }
 
   /// The edges come in the order of their consumers.
   void connect() {
@@ -162,9 +174,7 @@ class Partitioner {
   bool leave_ends_of_bad_edges(const std::vector<int>& stages) {
     const size_t before = result_.left.size();
     const auto check = [&](const Edge& edge) {
-      if (is_taken(edge.producer) && is_taken(edge.consumer) &&
-          stages[edge.producer] == stages[edge.consumer])
-        return;
+      if (!crosses(edge, stages)) return;
       const OnnxType& type = result_.types.at(edge.value);
       const bool is_plain = is_plain_tensor(type);
       const auto leave = [&](size_t node, const char* why) {

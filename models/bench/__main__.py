@@ -11,7 +11,7 @@ from pathlib import Path
 from models import zoo
 from models.bench.machine import describe_machine
 from models.bench.measure import Bench, Plan
-from models.bench.peers import PEERS
+from models.bench.peers import PEERS, PROVIDERS
 from models.bench.report import HEADLINE_PEERS, Report, to_markdown
 from models.common import ROOT, ZooError, build_folder, progress, run_main, written_whole
 from models.environments import python_of
@@ -60,7 +60,13 @@ def parse_arguments(words: Sequence[str] | None = None) -> argparse.Namespace:
     add("--list", action="store_true", help="list the suites and their cases")
     add("--check", action="store_true", help="time nothing, and check some models at more sizes")
     add("--threads", type=_counts, help=f"default: 1,2; for the {SWEEP}, 1")
-    add("--peers", type=_peers, default=",".join(PEERS), help='default: %(default)s; or "none"')
+    usual = ",".join(peer for peer in PEERS if peer not in PROVIDERS)
+    add(
+        "--peers",
+        type=_peers,
+        default=usual,
+        help=f'default: {usual}. Also {", ".join(PROVIDERS)}, or "none"',
+    )
     add("--rounds", type=_count, default=3, help="turns that each runtime gets (default: %(default)s)")
     add("--seconds", type=_seconds, help=f"least length of a turn (default: 1; for the {SWEEP}, 0.05)")
     add("--json", type=Path, metavar="FILE", help="write every figure")
@@ -83,7 +89,7 @@ def parse_arguments(words: Sequence[str] | None = None) -> argparse.Namespace:
 def run_cases(cases: Sequence[Case], plan: Plan, folder: Path) -> Report:
     """A case that fails is reported, and the others still run."""
     zoo.provide(case.model for case in cases)
-    machine = describe_machine(plan.peers) if plan.threads else None
+    machine = describe_machine(peer for peer in plan.peers if peer not in PROVIDERS) if plan.threads else None
     bench = Bench(plan, folder)
     results = []
     failures = {}
@@ -159,7 +165,8 @@ def main() -> None:
     cases = manifest.select(arguments.names, arguments.suite)
     plan = Plan(arguments.threads, arguments.peers, arguments.rounds, arguments.seconds)
     if arguments.check:
-        cases, plan = with_extra_checks(cases), Plan(threads=[], peers=[], rounds=0, seconds=0)
+        providers = [peer for peer in plan.peers if peer in PROVIDERS]
+        cases, plan = with_extra_checks(cases), Plan(threads=[], peers=providers, rounds=0, seconds=0)
     report = run_cases(cases, plan, build_folder() / "bench")
     write_report(report, arguments)
     if report.failures:

@@ -8,7 +8,8 @@ from models import zoo
 from models.accounting import check_accounts
 from models.artifact import Artifact, compile_model
 from models.bench.mnn import MnnError, checked_timer
-from models.bench.peers import MNN
+from models.bench.peers import MNN, PROVIDERS, SPLIT_PROVIDER
+from models.bench.provider import check_provider, with_foreign_node
 from models.bench.timing import INGOT, Timer, Timing, ingot_timer, peer_timer, time_in_turn
 from models.cases import inputs_of
 from models.common import progress
@@ -54,14 +55,19 @@ class Bench:
         files = save_inputs(inputs, self.folder / case.label.replace(" ", "_"))
         reference = run_reference(model.path, inputs)
         error = check_outputs(artifact.run(inputs), reference.outputs, case.tolerance)
+        paths = dict.fromkeys(self.plan.peers, model.path)
+        if SPLIT_PROVIDER in paths:
+            paths[SPLIT_PROVIDER] = with_foreign_node(model.path, self.folder)
+        for peer in paths.keys() & PROVIDERS:
+            check_provider(paths[peer], files, reference.outputs, case.tolerance)
 
-        timings = self._time(case, files, reference.outputs) if self.plan.threads else {}
+        timings = self._time(case, paths, files, reference.outputs) if self.plan.threads else {}
         return Result(case.label, model.name, error, reference.flops, artifact.compile_seconds, timings)
 
     def _time(
-        self, case: Case, files: Mapping[str, Path], expected: Sequence[Array]
+        self, case: Case, paths: Mapping[str, Path], files: Mapping[str, Path], expected: Sequence[Array]
     ) -> dict[int, dict[str, Timing]]:
-        plan, path = self.plan, case.model.path
+        plan = self.plan
 
         def time_all(timers: Mapping[str, Timer]) -> dict[int, dict[str, Timing]]:
             return {
@@ -69,10 +75,10 @@ class Bench:
             }
 
         timers = {INGOT: ingot_timer(self._artifact(case.model), files)}
-        timers |= {peer: peer_timer(peer, path, files) for peer in plan.peers if peer != MNN}
+        timers |= {peer: peer_timer(peer, path, files) for peer, path in paths.items() if peer != MNN}
         if MNN in plan.peers:
             try:
-                mnn = checked_timer(path, self.folder / MNN, files, expected, case.tolerance)
+                mnn = checked_timer(paths[MNN], self.folder / MNN, files, expected, case.tolerance)
                 return time_all({**timers, MNN: mnn})
             except MnnError as error:
                 progress(f"  MNN is left out: {error}")

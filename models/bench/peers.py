@@ -9,7 +9,7 @@ import os
 import pickle
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,9 @@ import numpy as np
 WARM_UP_RUNS = 3
 LEAST_RUNS = 5
 MNN = "mnn"
+# Ingot inside ONNX Runtime: with the model as it is, and with a node in its middle that Ingot lacks.
+PROVIDER = "provider"
+SPLIT_PROVIDER = "provider-split"
 # From its C++ headers: one of its functions takes these as numbers, and not as its Python enumerations.
 MNN_FORWARD_CPU = 0
 MNN_PRECISION_HIGH = 1
@@ -26,7 +29,7 @@ Inference = Callable[[Mapping[str, Any]], object]
 Loader = Callable[[Path, int], Inference]  # Takes the model and the thread count.
 
 
-def open_onnxruntime(model: Path | bytes, threads: int) -> Any:
+def open_onnxruntime(model: Path | bytes, threads: int, preferred: Sequence[Any] = ()) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -35,7 +38,7 @@ def open_onnxruntime(model: Path | bytes, threads: int) -> Any:
     options.intra_op_num_threads = threads
     options.inter_op_num_threads = 1
     options.add_session_config_entry("session.intra_op.allow_spinning", "1")
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(model, options, providers=[*preferred, "CPUExecutionProvider"])
 
 
 def _import_onnxruntime() -> Loader:
@@ -43,6 +46,18 @@ def _import_onnxruntime() -> Loader:
 
     def load(model: Path, threads: int) -> Inference:
         session = open_onnxruntime(model, threads)
+        return lambda inputs: session.run(None, inputs)
+
+    return load
+
+
+def _import_provider() -> Loader:
+    from ingot import provider
+
+    provider.register()
+
+    def load(model: Path, threads: int) -> Inference:
+        session = open_onnxruntime(model, threads, [(provider.get_ep_name(), {"report": 1})])
         return lambda inputs: session.run(None, inputs)
 
     return load
@@ -106,7 +121,10 @@ PEERS: dict[str, Callable[[], Loader]] = {
     "onnxruntime": _import_onnxruntime,
     "openvino": _import_openvino,
     MNN: _import_mnn,
+    PROVIDER: _import_provider,
+    SPLIT_PROVIDER: _import_provider,
 }
+PROVIDERS = (PROVIDER, SPLIT_PROVIDER)
 
 
 def time_runs(run: Callable[[], object], min_seconds: float) -> list[float]:

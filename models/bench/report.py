@@ -6,10 +6,17 @@ from dataclasses import dataclass
 
 from models.bench.machine import Machine
 from models.bench.measure import Plan, Result
-from models.bench.peers import MNN
+from models.bench.peers import MNN, PROVIDER, SPLIT_PROVIDER
 from models.bench.timing import INGOT
 
-TITLES = {INGOT: "Ingot", "onnxruntime": "ONNX Runtime", "openvino": "OpenVINO", MNN: "MNN"}
+TITLES = {
+    INGOT: "Ingot",
+    "onnxruntime": "ONNX Runtime",
+    "openvino": "OpenVINO",
+    MNN: "MNN",
+    PROVIDER: "as its provider",
+    SPLIT_PROVIDER: "split",
+}
 # These run every model. The headline compares Ingot with whichever is the faster on each.
 HEADLINE_PEERS = ("onnxruntime", "openvino")
 

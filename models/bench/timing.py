@@ -13,7 +13,7 @@ from models.artifact import Artifact, input_options
 from models.common import ROOT, build_folder, run_program
 
 INGOT = "ingot"
-PYTHON_MODULE = ["env", f"PYTHONPATH={ROOT}", sys.executable, "-P", "-m"]
+PYTHON_MODULE = ["env", f"PYTHONPATH={ROOT}:{build_folder() / 'python'}", sys.executable, "-P", "-m"]
 PEER_PROGRAM = [*PYTHON_MODULE, "models.bench.peers"]
 
 

@@ -1,1 +1,1 @@
-"""Checks that other people's packages give their usual answers with Ingot in place of ONNX Runtime."""
+"""Checks that other people's packages give their usual answers with Ingot in or in place of ONNX Runtime."""

@@ -1,20 +1,23 @@
-"""Runs other people's packages with ONNX Runtime, then with Ingot in its place, and compares the answers."""
+"""Runs other people's packages with ONNX Runtime, with Ingot inside it and in its place, and compares."""
 
 import argparse
 import os
+import re
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
 from models import samples
+from models.bench.provider import require_ingot_ran
 from models.common import ROOT, ZooError, build_folder, run_main, run_program
 from models.environments import python_of
 from models.hub import download
 from models.inputs import Arrays
 from models.manifest import load_manifest
-from models.packages.uses import USES
+from models.packages.uses import ONLY_THROUGH_PROVIDER, USES
 from models.reference import check_outputs
 
 TOLERANCE = 1e-3
@@ -39,6 +42,30 @@ def write_inputs(folder: Path) -> None:
 def answers(python: Path, runtime: str, package: str, folder: Path) -> Arrays:
     run_program([python, "-m", "models.packages.uses", runtime, package, folder])
     return dict(np.load(folder / f"{package}.{runtime}.npz"))
+
+
+def answers_through_provider(python: Path, package: str, folder: Path) -> tuple[Arrays, str]:
+    """With them comes the share of the nodes that Ingot ran."""
+    script = ROOT / "models/packages/uses.py"
+    log = folder / "log"
+    launch = [python, "-P", "-m", "ingot.provider", "--report", script, "onnxruntime", package, folder]
+    with log.open("w") as file:
+        status = subprocess.run(launch, stdout=file, stderr=file, check=False).returncode
+    text = log.read_text(encoding="utf-8", errors="replace")
+    if status != 0:
+        raise ZooError(text.strip())
+    require_ingot_ran(text)
+    taken, offered = np.array(re.findall(r"Ingot takes (\d+) of (\d+) nodes", text), int).sum(axis=0)
+    return dict(np.load(folder / f"{package}.onnxruntime.npz")), f"{taken} of {offered} nodes"
+
+
+def try_package(python: Path, package: str, folder: Path) -> None:
+    expected = answers(python, "onnxruntime", package, folder)
+    inside, share = answers_through_provider(python, package, folder)
+    print(f"{package}, as the provider of {share}: {compare(inside, expected)}", flush=True)
+    if package not in ONLY_THROUGH_PROVIDER:
+        summary = compare(answers(python, "ingot", package, folder), expected)
+        print(f"{package}, in ONNX Runtime's place: {summary}", flush=True)
 
 
 def compare(actual: Arrays, expected: Arrays) -> str:
@@ -68,12 +95,10 @@ def main() -> None:
         write_inputs(folder := Path(name))
         for package in packages:
             try:
-                expected = answers(python, "onnxruntime", package, folder)
-                summary = compare(answers(python, "ingot", package, folder), expected)
+                try_package(python, package, folder)
             except ZooError as error:
-                summary = f"FAILED: {error}"
+                print(f"{package}: FAILED: {error}", flush=True)
                 failures += 1
-            print(f"{package}: {summary}", flush=True)
     if failures:
         raise ZooError(f"{failures} of {len(packages)} packages failed")
 

@@ -40,6 +40,26 @@ def fastembed(folder: Path) -> Answers:
     return {"embeddings": list(embedder.embed(_sentences(folder), batch_size=4))}
 
 
+def optimum(folder: Path) -> Answers:
+    from optimum.onnxruntime import ORTModelForFeatureExtraction
+    from transformers import AutoTokenizer
+
+    model = ORTModelForFeatureExtraction.from_pretrained(
+        folder / "encoder", subfolder="onnx", file_name="model.onnx"
+    )
+    tokens = AutoTokenizer.from_pretrained(folder / "encoder")(
+        _sentences(folder), padding=True, return_tensors="pt"
+    )
+    return {"states": model(**tokens).last_hidden_state.numpy()}
+
+
+def sentence_transformers(folder: Path) -> Answers:
+    from sentence_transformers import SentenceTransformer
+
+    model = SentenceTransformer(str(folder / "encoder"), backend="onnx")
+    return {"embeddings": model.encode(_sentences(folder), batch_size=4)}
+
+
 def rapidocr(folder: Path) -> Answers:
     from rapidocr import RapidOCR
 
@@ -82,11 +102,17 @@ def piper_tts(folder: Path) -> Answers:
 USES: dict[str, Callable[[Path], Answers]] = {
     "magika": magika,
     "fastembed": fastembed,
+    "optimum": optimum,
+    "sentence-transformers": sentence_transformers,
     "rapidocr": rapidocr,
     "faster-whisper": faster_whisper,
     "silero-vad": silero_vad,
     "piper-tts": piper_tts,
 }
+
+
+# These reach so far into ONNX Runtime's package that nothing can stand in for it.
+ONLY_THROUGH_PROVIDER = ("optimum", "sentence-transformers")
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ import numpy as np
 import onnxruntime
 
 import ingot
+import ingot.provider
 from models.common import ROOT, ZooError, cache_folder, run_program
 from models.environments import python_of
 from models.tabular.data import Array
@@ -31,12 +32,12 @@ def trained(names: Sequence[str]) -> list[Path]:
     return [folder / name for name in names]
 
 
-def open_session(runtime: Any, folder: Path) -> Any:
+def open_session(runtime: Any, folder: Path, providers: Sequence[str] | None = None) -> Any:
     """On one thread. `runtime` is the package ingot or onnxruntime."""
     options = runtime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 3  # Converters declare the wrong shapes for some outputs.
-    return runtime.InferenceSession(str(folder / "model.onnx"), options)
+    return runtime.InferenceSession(str(folder / "model.onnx"), options, providers)
 
 
 def load_inputs(session: Any, folder: Path) -> dict[str, Array]:
@@ -69,8 +70,21 @@ def difference(actual: Array, expected: Array, tolerance: float, source: str) ->
 
 
 def check_pipeline(folder: Path) -> tuple[float, float]:
-    """Returns the largest differences from ONNX Runtime and from the library, or raises a ZooError."""
-    ours, theirs = open_session(ingot, folder), open_session(onnxruntime, folder)
+    """Returns the largest differences from ONNX Runtime and from the library, or raises a ZooError.
+
+    Ingot runs both on its own and as ONNX Runtime's provider.
+    """
+    ingot.provider.register()
+    sessions = [
+        open_session(ingot, folder),
+        open_session(onnxruntime, folder, [ingot.provider.get_ep_name()]),
+    ]
+    from_runtime, from_library = zip(*(_check_session(each, folder) for each in sessions), strict=True)
+    return max(from_runtime), max(from_library)
+
+
+def _check_session(ours: Any, folder: Path) -> tuple[float, float]:
+    theirs = open_session(onnxruntime, folder)
     inputs = load_inputs(theirs, folder)
     from_runtime = []
     for rows in (slice(1), slice(1, 12), slice(None)):

@@ -118,7 +118,8 @@ def _put_ingot_first(asked: Providers, options: Any) -> list[tuple[str, dict[str
     if "tuning_database" in own and options is not None:
         own.setdefault("tuning_threads", options.intra_op_num_threads)
     others = {name: given for name, given in asked.items() if name != _NAME}
-    return [(_NAME, own), *(others or {_CPU: {}}).items()]
+    others.setdefault(_CPU, {})  # Or ONNX Runtime would warn of each node that Ingot leaves.
+    return [(_NAME, own), *others.items()]
 
 
 def _option(text: str) -> tuple[str, str]:

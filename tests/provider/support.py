@@ -8,8 +8,8 @@ from tests.python.support import assert_same, with_initializers
 
 INGOT = "IngotExecutionProvider"
 CPU = "CPUExecutionProvider"
-# ONNX Runtime has this operator and Ingot does not. It keeps the shape of square matrices.
-FOREIGN = "com.microsoft.Inverse"
+# ONNX Runtime has this operator, which copies a tensor, and Ingot does not.
+FOREIGN = "com.microsoft.SampleOp"
 
 
 def parse(graph, **initializers):
@@ -34,13 +34,12 @@ def split_model():
     return parse(
         f"""m (float[n, 4, 512] x) => (float[n, 4, 512] y, float[n, 4, 4] square) {{
             product = MatMul(x, narrowing)
-            square = Add(product, diagonal)
-            [middle] inverse = {FOREIGN}(square)
-            wide = MatMul(inverse, widening)
+            square = Tanh(product)
+            [middle] copy = {FOREIGN}(square)
+            wide = MatMul(copy, widening)
             y = Add(wide, x)
         }}""",
         narrowing=random(512, 4) / 100,
-        diagonal=3 * np.eye(4, dtype="f"),
         widening=random(4, 512, seed=1),
     )
 

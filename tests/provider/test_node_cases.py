@@ -1,9 +1,4 @@
-"""ONNX's node cases pass through the provider wherever ONNX Runtime passes them alone.
-
-Each is a compile, so a run takes every fifth unless INGOT_ALL_CASES is set.
-"""
-
-import os
+"""ONNX's node cases pass through the provider wherever ONNX Runtime passes them alone."""
 
 import numpy as np
 import onnx
@@ -70,7 +65,7 @@ def passes_alone(case):
 @pytest.mark.parametrize("part", range(PARTS))
 def test_the_node_cases(part, log):
     onnxruntime.set_seed(0)
-    cases = sorted((cases_folder() / "node").iterdir())[:: 1 if os.environ.get("INGOT_ALL_CASES") else 5]
+    cases = sorted((cases_folder() / "node").iterdir())
     cases = list(filter(passes_alone, cases[part::PARTS]))
     failed, not_compiled, ran = [], [], 0
     for case in cases:

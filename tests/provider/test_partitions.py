@@ -42,7 +42,7 @@ def test_a_foreign_node_is_left_with_the_reason(log):
     lines = log()
     assert lines[:2] == [
         "Ingot takes 4 of 5 nodes, in 2 partitions",
-        f'node "middle" (Inverse) is left: {FOREIGN} is not supported',
+        f'node "middle" (SampleOp) is left: {FOREIGN} is not supported',
     ]
     assert (sum("compiled" in line for line in lines), ran(lines)) == (2, 2)
 
@@ -66,14 +66,16 @@ def test_random_graphs_with_foreign_nodes(seed, log):
         left, right = generator.choice(values[-6:], 2)
         kind = generator.choice(["Add", "Mul", "Max", "Sub", "foreign"])
         nodes.append(
-            f"m{number} = Add({left}, diagonal)\n v{number} = {FOREIGN}(m{number})"
+            f"v{number} = {FOREIGN}({left})"
             if kind == "foreign"
             else f"m{number} = {kind}({left}, {right})\n v{number} = Tanh(m{number})"
         )
         values.append(f"v{number}")
-    outputs = ", ".join(f"float[n, 3, 3] {name}" for name in {values[-1], *generator.choice(values[2:], 3)})
+    outputs = ", ".join(
+        f"float[n, 3, 3] {name}" for name in sorted({values[-1], *generator.choice(values[2:], 3)})
+    )
     text = f"m (float[n, 3, 3] x, float[n, 3, 3] z) => ({outputs}) {{ {chr(10).join(nodes)} }}"
-    model = parse(text, diagonal=8 * np.eye(3, dtype="f"))
+    model = parse(text)
     check(open_session(model), model, {"x": random(2, 3, 3), "z": random(2, 3, 3, seed=1)})
     assert ran(log()) > 0
 
@@ -101,7 +103,7 @@ def test_a_loop_is_taken_whole_or_else_its_body_in_part(last, taken, log):
     weights = {
         "widening": random(4, 300) / 20,
         "narrowing": random(300, 4) / 20,
-        "diagonal": 9 * np.eye(4, dtype="f"),
+        "diagonal": np.eye(4, dtype="f"),
     }
     model = parse(LOOP.format(last=last), **weights)
     check(open_session(model), model, *({"x": random(4, 4), "count": np.array(count)} for count in (3, 0)))
@@ -111,8 +113,8 @@ def test_a_loop_is_taken_whole_or_else_its_body_in_part(last, taken, log):
 
 def test_a_branch_gets_what_it_captures_from_outside_the_partition(log):
     model = parse(f"""m (float[3, 3] x, float[3, 3] z, bool which) => (float[3, 3] y) {{
-        inverse = {FOREIGN}(x)
-        y = If<then_branch = a () => (float[3, 3] sum) {{ sum = Add(inverse, z) }},
+        copy = {FOREIGN}(x)
+        y = If<then_branch = a () => (float[3, 3] sum) {{ sum = Add(copy, z) }},
                else_branch = b () => (float[3, 3] negated) {{ negated = Neg(z) }}>(which)
     }}""")
     feeds = [
@@ -190,15 +192,15 @@ def test_a_feed_that_the_model_did_not_foresee_gets_a_variant(inputs, shapes, lo
 
 def test_a_stale_shape_between_the_runtimes_does_no_harm(log):
     model = parse(
-        f"""m (float[n, 4, 4] x) => (float[?, ?, ?] y) <float[1, 4, 4] inverse> {{
-            inverse = {FOREIGN}(x)
-            y = MatMul(inverse, w)
+        f"""m (float[n, 4, 4] x) => (float[?, ?, ?] y) <float[1, 4, 4] copy> {{
+            copy = {FOREIGN}(x)
+            y = MatMul(copy, w)
         }}""",
         w=random(4, 300),
     )
     # ONNX Runtime's plan for its memory would believe the shape too.
     session = open_session(model, session_options(enable_mem_pattern=False, log_severity_level=3))
-    check(session, model, *({"x": random(n, 4, 4) + 9 * np.eye(4, dtype="f")} for n in (1, 3)))
+    check(session, model, *({"x": random(n, 4, 4)} for n in (1, 3)))
     assert log().count("partition 1 was compiled") == 2
 
 

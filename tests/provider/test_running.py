@@ -1,6 +1,5 @@
 """Threads, memory and stopping, inside ONNX Runtime."""
 
-import os
 import subprocess
 import sys
 import textwrap
@@ -118,7 +117,7 @@ def test_a_thousand_sessions_leak_nothing_and_the_library_unloads(tmp_path):
             for _ in range(times):
                 options = onnxruntime.SessionOptions()
                 options.intra_op_num_threads = 1
-                session = onnxruntime.InferenceSession("m.onnx", options, [name])
+                session = onnxruntime.InferenceSession("m.onnx", options, [name, "CPUExecutionProvider"])
                 assert session.get_providers()[0] == name
                 session.run(None, {"x": np.ones((1, 4, 512), "f")})
             del session
@@ -187,7 +186,7 @@ def test_a_program_runs_unchanged(is_module, tmp_path):
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120, check=False)
     assert result.stdout == "Ingot " * 6 + "CPU\n__main__ ['-o', '--report', '-m']\n", result.stderr
     assert (result.returncode, result.stderr.count("has run in Ingot")) == (3, 6)
-    assert len(os.listdir(tmp_path / "own")) == 1
+    assert len(list((tmp_path / "own").iterdir())) == 1
 
 
 def test_a_program_that_did_not_ask_for_ingot_runs_no_machine_code_of_a_model(tmp_path):

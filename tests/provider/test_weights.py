@@ -138,7 +138,7 @@ def test_a_context_model_starts_with_no_compile(embed_mode, artifacts, tmp_path,
     folder = (tmp_path / "made").rename(tmp_path / "moved")
     assert len(list(folder.glob("*.ingot"))) == artifacts
     context = onnx.load(folder / "m_ctx.onnx")
-    assert [node.op_type for node in context.graph.node] == ["EPContext", "Inverse", "EPContext"]
+    assert [node.op_type for node in context.graph.node] == ["EPContext", "SampleOp", "EPContext"]
     assert not context.graph.initializer
 
     log()

@@ -49,6 +49,8 @@ def assert_same(ours, theirs):
     if isinstance(theirs, list):
         for pair in zip(ours, theirs, strict=True):
             assert_same(*pair)
+    elif isinstance(theirs, np.ndarray) and theirs.dtype == object:
+        np.testing.assert_array_equal(ours, theirs, strict=True)
     elif isinstance(theirs, np.ndarray):
         np.testing.assert_allclose(ours, theirs, atol=1e-5, strict=True)
     else:
