@@ -1,6 +1,9 @@
 # Builds for glibc 2.28, on the packages of requirements/conda-wheel.txt in the folder $INGOT_WHEEL_PREFIX, and on
 # nothing of this machine's but its compiler. scripts/wheel.sh sets that up.
 set(prefix $ENV{INGOT_WHEEL_PREFIX})
+if(NOT prefix)
+  message(FATAL_ERROR "Set INGOT_WHEEL_PREFIX in the environment, or use `./dev package`.")
+endif()
 set(triple ${CMAKE_HOST_SYSTEM_PROCESSOR}-conda-linux-gnu)
 file(GLOB gcc ${prefix}/lib/gcc/${triple}/*)
 

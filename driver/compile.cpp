@@ -40,6 +40,7 @@ std::vector<Tensor> evaluate_on_host(const graph::Function& function);
 
 tir::Target target_of(const CompileOptions& options) {
   tir::Target target = codegen::find_target(options.target);
+  target.shares_weights = options.shares_weights;
   if (!options.tf32) return target;
   if (!target.gpu) throw Error("tf32 is for CUDA targets, and the target is {}", options.target);
   return target.gpu->allow_tf32 ? target : codegen::find_target(options.target + "+tf32");

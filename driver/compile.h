@@ -50,8 +50,9 @@ struct CompileOptions {
   std::function<void(const std::string& message)> warn;
   /// Symbolic extents whose axes need not have one size, though they have one name.
   std::set<std::string> untied;
-  /// Set only by the tuner, and no part of the interface.
+  /// These are no part of the interface. The tuner sets the first, and a list of targets the second.
   const TunerHooks* tuner = nullptr;
+  bool shares_weights = false;
 };
 
 /// Compiles an ONNX file. Throws Error if the model or the options are at fault.

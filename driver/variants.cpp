@@ -10,6 +10,8 @@ namespace {
 CompileOptions options_for(const std::string& target, const CompileOptions& all) {
   CompileOptions options = all;
   options.target = target;
+  // Tuning records are for the kernels that a target gets alone.
+  options.shares_weights = all.database.empty();
   if (!all.dump_directory.empty()) options.dump_directory += "/" + target;
   if (all.progress) {
     options.progress = [&](std::string_view stage, size_t done, size_t total) {

@@ -13,6 +13,9 @@ namespace ingot::provider {
 
 inline constexpr const char* kProviderName = "IngotExecutionProvider";
 
+/// That of the ONNX Runtime which has loaded the library, such as 27 for 1.27.
+inline int onnxruntime_version = 0;
+
 /// Runs what ONNX Runtime has called, since no exception may reach it.
 template <typename Work>
 OrtStatus* status_of(const Work& work) noexcept {

@@ -1,5 +1,7 @@
 // The library's two exports, by which ONNX Runtime learns of the provider.
 
+#include <cstdio>
+
 #include "provider/provider.h"
 
 namespace ingot::provider {
@@ -59,6 +61,7 @@ extern "C" OrtStatus* CreateEpFactories(const char* /*registered_name*/, const O
     return base->GetApi(1)->CreateStatus(ORT_FAIL, message.c_str());
   }
   Ort::InitApi(api);
+  std::sscanf(base->GetVersionString(), "1.%d", &ingot::provider::onnxruntime_version);
   return ingot::provider::status_of([&] {
     *count = 0;
     if (most > 0) factories[(*count)++] = new OrtEpFactory(ingot::provider::make_factory());

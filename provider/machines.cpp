@@ -26,7 +26,8 @@ struct Machines::Machine {
   VirtualMachine machine;
 };
 
-Machines::Machines(Executable executable) : executable_(std::move(executable)) {}
+Machines::Machines(Executable executable, std::function<void()> after_first_run)
+    : executable_(std::move(executable)), after_first_run_(std::move(after_first_run)) {}
 
 Machines::~Machines() = default;
 
@@ -36,6 +37,7 @@ void Machines::run(Call& call) {
   std::unique_ptr<Machine> machine = take();
   machine->run(call);
   put_back(std::move(machine));
+  std::call_once(has_run_, after_first_run_);
 }
 
 std::unique_ptr<Machines::Machine> Machines::take() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -13,7 +14,7 @@ namespace ingot::provider {
 /// run on the session's pool.
 class Machines final : public Runner {
  public:
-  explicit Machines(Executable executable);
+  explicit Machines(Executable executable, std::function<void()> after_first_run = [] {});
   ~Machines() override;
 
   /// Makes the first machine now. Throws an Error if this computer cannot run the executable.
@@ -27,6 +28,8 @@ class Machines final : public Runner {
   void put_back(std::unique_ptr<Machine> machine);
 
   Executable executable_;
+  std::function<void()> after_first_run_;
+  std::once_flag has_run_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Machine>> idle_;
   /// Runs in a row that found a spare machine and did not need it.

@@ -49,7 +49,8 @@ Partition::Partition(std::string name, const frontend::OnnxModel& model, bool ar
 
 std::unique_ptr<Runner> Partition::try_compiling(const frontend::OnnxModel& model) const {
   try {
-    auto machines = std::make_unique<Machines>(compiler_.provide(name_, model));
+    auto machines = std::make_unique<Machines>(compiler_.provide(name_, model),
+                                               [this] { host_.log.note(name_ + " has run in Ingot"); });
     machines->prepare();
     return machines;
   } catch (const std::exception& error) {
@@ -60,38 +61,37 @@ std::unique_ptr<Runner> Partition::try_compiling(const frontend::OnnxModel& mode
 }
 
 void Partition::run(Call& call) {
-  Runner* runner = held_ ? &find_and_run(call) : variants_.begin()->second.get();
-  if (!held_) runner->run(call);
-  if (!has_run_.test() && dynamic_cast<Machines*>(runner) != nullptr && !has_run_.test_and_set())
-    host_.log.note(fmt::format("{} has run in Ingot", name_));
-}
-
-Runner& Partition::find_and_run(Call& call) {
+  if (!held_) return variants_.begin()->second->run(call);
   Shapes shapes;
   for (const Tensor& input : call.inputs()) {
     shapes.push_back(std::ssize(input.shape()));
     shapes.insert(shapes.end(), input.shape().begin(), input.shape().end());
   }
   std::unique_lock lock(choosing_);
-  const auto chosen = choices_.find(shapes);
-  Runner* runner = chosen == choices_.end() ? nullptr : chosen->second;
+  const auto found = choices_.find(shapes);
+  Runner* known = found == choices_.end() ? nullptr : found->second;
   lock.unlock();
-  if (runner != nullptr) {
-    runner->run(call);
-    return *runner;
-  }
+  if (known != nullptr) return known->run(call);
 
-  const std::vector<InputVariant> candidates = candidates_for(call.inputs());
-  try {
-    (runner = &runner_for(candidates.front()))->run(call);
-  } catch (const Error&) {
-    if (candidates.size() == 1) throw;
-    (runner = &runner_for(candidates.back()))->run(call);
-  }
+  Runner& chosen = run_candidates(call);
   lock.lock();
   if (choices_.size() >= kMostShapesRemembered) choices_.clear();
-  choices_.emplace(std::move(shapes), runner);
-  return *runner;
+  choices_.emplace(std::move(shapes), &chosen);
+}
+
+Runner& Partition::run_candidates(Call& call) {
+  const std::vector<InputVariant> candidates = candidates_for(call.inputs());
+  const auto run_as = [&](const InputVariant& inputs) -> Runner& {
+    Runner& runner = runner_for(inputs);
+    runner.run(call);
+    return runner;
+  };
+  try {
+    return run_as(candidates.front());
+  } catch (const Error&) {
+    if (candidates.size() == 1) throw;
+  }
+  return run_as(candidates.back());
 }
 
 std::vector<InputVariant> Partition::candidates_for(std::span<const Tensor> inputs) const {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <map>
 #include <mutex>
 
@@ -36,7 +35,8 @@ class Partition final : public Runner {
   std::vector<driver::InputVariant> candidates_for(std::span<const Tensor> inputs) const;
   /// The variant's own, or else ONNX Runtime's.
   Runner& runner_for(const driver::InputVariant& inputs);
-  Runner& find_and_run(Call& call);
+  /// Tries the variants that might suit a call, and returns what ran it.
+  Runner& run_candidates(Call& call);
 
   std::string name_;
   driver::InputVariant declared_;
@@ -52,7 +52,6 @@ class Partition final : public Runner {
 
   std::mutex choosing_;
   std::map<Shapes, Runner*> choices_;
-  std::atomic_flag has_run_;
 };
 
 }  // namespace ingot::provider

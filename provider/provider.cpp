@@ -10,6 +10,9 @@ namespace {
 
 using frontend::OnnxModel;
 
+/// Earlier versions do not pass a fused node what only the bodies of its nodes read.
+constexpr int kFirstToPassCaptures = 27;
+
 Provider& self(OrtEp* base) { return *static_cast<Provider*>(base); }
 
 /// `borrows_weights` lets ONNX Runtime drop the initializers that only these nodes read.
@@ -18,6 +21,13 @@ void take(OrtEpGraphSupportInfo& chosen, const std::vector<const OrtNode*>& node
                                      .drop_constant_initializers = borrows_weights};
   Ort::ThrowOnError(
       Ort::GetEpApi().EpGraphSupportInfo_AddNodesToFuse(&chosen, nodes.data(), nodes.size(), &options));
+}
+
+void use_weights(const std::map<std::string, Tensor>& weights, OnnxModel& model) {
+  if (weights.empty()) return;
+  frontend::for_each_stored_tensor(model, [&](const std::string& name, frontend::StoredTensor& stored) {
+    if (weights.contains(name)) stored = [tensor = weights.at(name)] { return tensor; };
+  });
 }
 
 std::vector<std::string> names_in(const std::vector<frontend::OnnxParameter>& parameters) {
@@ -79,8 +89,8 @@ Provider::Provider(const OrtSessionOptions& options, const OrtLogger& logger)
   OnRunStart = [](OrtEp* base, const OrtRunOptions* run) noexcept {
     return status_of([&] { self(base).runs_.start(run); });
   };
-  OnRunEnd = [](OrtEp* base, const OrtRunOptions* run, bool) noexcept {
-    return status_of([&] { self(base).runs_.end(run); });
+  OnRunEnd = [](OrtEp* base, const OrtRunOptions*, bool) noexcept {
+    return status_of([&] { self(base).runs_.end(); });
   };
 }
 
@@ -89,6 +99,7 @@ void Provider::choose_nodes(Ort::ConstGraph graph, OrtEpGraphSupportInfo& chosen
   // Once nodes of a body are taken, the node that has it no longer can be. Nor can a body hold an EPContext.
   if (is_idle_ || (is_body && (settings_.writes_context || is_body_of_candidate(graph)))) return;
   const std::vector<Ort::ConstNode> nodes = graph.GetNodes();
+  if (nodes.empty()) return;
   if (std::ranges::any_of(nodes, is_context_node)) {
     // What was left when the model was written is left again, so that it starts with no compile.
     for (const Ort::ConstNode node : nodes) {
@@ -98,43 +109,36 @@ void Provider::choose_nodes(Ort::ConstGraph graph, OrtEpGraphSupportInfo& chosen
   }
 
   HostGraph host(graph);
-  if (!find_given_weights(host.model)) return;
-  use_given_weights(host.model);
+  std::optional<Weights> given = find_given_weights(host.model);
+  if (!given) return;
+  use_weights(*given, host.model);
   driver::Partitioning partitioning =
       driver::partition_model(host.model, {.left = host.unavailable,
                                            .may_compile_late = !settings_.writes_context,
-                                           .takes_slivers = settings_.must_take_all});
+                                           .takes_slivers = settings_.must_take_all,
+                                           .may_capture = onnxruntime_version >= kFirstToPassCaptures});
   report(host.model, partitioning);
   for (const std::vector<size_t>& positions : partitioning.partitions) {
     std::vector<const OrtNode*> taken;
     for (const size_t position : positions) taken.push_back(host.nodes[position]);
     take(chosen, taken, true);
   }
-  types_ = std::move(partitioning.types);
   const std::vector<std::string> inputs = is_body ? std::vector<std::string>() : names_of(graph.GetInputs());
-  checked_inputs_ = {inputs.begin(), inputs.end()};
+  offer_ = {std::move(partitioning.types), {inputs.begin(), inputs.end()}, std::move(*given)};
 }
 
-bool Provider::find_given_weights(const OnnxModel& model) {
+std::optional<Provider::Weights> Provider::find_given_weights(const OnnxModel& model) const {
   // A session with these options would write its own model where the user's belongs.
-  if (settings_.writes_context) return true;
+  if (settings_.writes_context) return Weights();
   try {
-    given_weights_ = find_given_initializers(driver::initializer_names(model), options_);
-    return true;
+    return find_given_initializers(driver::initializer_names(model), options_);
   } catch (const std::exception& error) {
     log_.warn(fmt::format(
         "Ingot takes no node, as the session's options hold something, such as external initializers, that "
         "keeps it from seeing the weights: {}",
         error.what()));
-    return false;
+    return std::nullopt;
   }
-}
-
-void Provider::use_given_weights(OnnxModel& model) const {
-  if (given_weights_.empty()) return;
-  frontend::for_each_stored_tensor(model, [&](const std::string& name, frontend::StoredTensor& stored) {
-    if (given_weights_.contains(name)) stored = [tensor = given_weights_.at(name)] { return tensor; };
-  });
 }
 
 void Provider::report(const OnnxModel& model, const driver::Partitioning& partitioning) const {
@@ -149,8 +153,8 @@ void Provider::report(const OnnxModel& model, const driver::Partitioning& partit
 
 OnnxModel Provider::read_partition(Ort::ConstGraph graph) const {
   OnnxModel model = HostGraph(graph).model;
-  use_given_weights(model);
-  for (frontend::OnnxParameter& input : model.graph.inputs) input.type = types_.at(input.name);
+  use_weights(offer_.given_weights, model);
+  for (frontend::OnnxParameter& input : model.graph.inputs) input.type = offer_.types.at(input.name);
   return model;
 }
 
@@ -162,7 +166,7 @@ std::unique_ptr<Provider::FusedNode> Provider::compile(Ort::ConstGraph graph, Or
   Wiring wiring(fused, inputs, names_in(model.graph.outputs));
   const std::string name = fmt::format("partition {}", ++partition_count_);
   const std::filesystem::path path = graph.GetModelPath();
-  const bool is_from_memory = path.empty() || !given_weights_.empty() || settings_.writes_context ||
+  const bool is_from_memory = path.empty() || !offer_.given_weights.empty() || settings_.writes_context ||
                               has_files_in_memory(path, options_);
   const Compiler compiler(settings_, log_, is_from_memory);
   if (settings_.writes_context) {
@@ -170,8 +174,8 @@ std::unique_ptr<Provider::FusedNode> Provider::compile(Ort::ConstGraph graph, Or
     context = write_context_node(fused, executable, path, settings_);
     return std::make_unique<FusedNode>(runs_, std::move(wiring), std::make_unique<Machines>(executable));
   }
-  const bool are_inputs_checked =
-      std::ranges::all_of(inputs, [&](const std::string& input) { return checked_inputs_.contains(input); });
+  const bool are_inputs_checked = std::ranges::all_of(
+      inputs, [&](const std::string& input) { return offer_.checked_inputs.contains(input); });
   return std::make_unique<FusedNode>(runs_, std::move(wiring),
                                      std::make_unique<Partition>(name, model, are_inputs_checked, compiler,
                                                                  Partition::Host{options_, log_}));

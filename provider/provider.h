@@ -18,10 +18,19 @@ class Provider final : public OrtEp {
 
  private:
   struct FusedNode;
+  using Weights = std::map<std::string, Tensor>;
+
+  /// What was learnt of the graph that was offered last, for compiling its partitions.
+  struct Offer {
+    std::map<std::string, frontend::OnnxType> types;
+    /// The inputs that ONNX Runtime holds to their declared shapes.
+    std::set<std::string> checked_inputs;
+    Weights given_weights;
+  };
 
   void choose_nodes(Ort::ConstGraph graph, OrtEpGraphSupportInfo& chosen);
-  /// False if it cannot be known what the model's weights are.
-  bool find_given_weights(const frontend::OnnxModel& model);
+  /// Those that the options put in place of the model's. Nothing if that cannot be known.
+  std::optional<Weights> find_given_weights(const frontend::OnnxModel& model) const;
   void report(const frontend::OnnxModel& model, const driver::Partitioning& partitioning) const;
 
   /// These two give what ONNX Runtime calls for a fused node. `context` gets the node that stands for it in
@@ -29,7 +38,6 @@ class Provider final : public OrtEp {
   std::unique_ptr<FusedNode> compile(Ort::ConstGraph graph, Ort::ConstNode fused, Ort::Node& context);
   std::unique_ptr<FusedNode> load(Ort::ConstGraph graph, Ort::ConstNode fused);
   frontend::OnnxModel read_partition(Ort::ConstGraph graph) const;
-  void use_given_weights(frontend::OnnxModel& model) const;
 
   const Ort::SessionOptions options_;
   const Settings settings_;
@@ -38,12 +46,7 @@ class Provider final : public OrtEp {
   const bool is_idle_ = is_making_inner_session();
   Runs runs_;
   size_t partition_count_ = 0;
-
-  // Of the graph that was offered last.
-  std::map<std::string, frontend::OnnxType> types_;
-  /// The inputs that ONNX Runtime holds to their declared shapes.
-  std::set<std::string> checked_inputs_;
-  std::map<std::string, Tensor> given_weights_;
+  Offer offer_;
 };
 
 }  // namespace ingot::provider

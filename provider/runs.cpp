@@ -1,25 +1,23 @@
 #include "provider/runs.h"
 
-#include <algorithm>
-
 namespace ingot::provider {
 
 void Runs::start(const OrtRunOptions* options) {
   const std::lock_guard lock(mutex_);
-  runs_.push_back({std::this_thread::get_id(), options});
+  options_[std::this_thread::get_id()] = options;
 }
 
-void Runs::end(const OrtRunOptions* options) {
+void Runs::end() {
   const std::lock_guard lock(mutex_);
-  std::erase(runs_, Run{std::this_thread::get_id(), options});
+  options_.erase(std::this_thread::get_id());
 }
 
 const OrtRunOptions* Runs::current_options() {
   const std::lock_guard lock(mutex_);
-  const auto own = std::ranges::find(runs_, std::this_thread::get_id(), &Run::thread);
-  if (own != runs_.end()) return own->options;
-  // In parallel execution, nodes run on other threads than the one that called.
-  return runs_.size() == 1 ? runs_.front().options : nullptr;
+  if (const auto own = options_.find(std::this_thread::get_id()); own != options_.end()) return own->second;
+  // In parallel execution, nodes run on other threads than the one that called. Since some run is under way,
+  // a lone entry is that run's.
+  return options_.size() == 1 ? options_.begin()->second : nullptr;
 }
 
 void Runs::call(Runner& runner, const Wiring& wiring, OrtKernelContext* context) {

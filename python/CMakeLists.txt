@@ -44,7 +44,8 @@ add_custom_target(ingot_python_stub
 file(MAKE_DIRECTORY ${package}/bin)
 file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/ingot ${package}/bin/ingot SYMBOLIC)
 file(CREATE_LINK ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} ${package}/lib SYMBOLIC)
-file(GLOB modules CONFIGURE_DEPENDS ingot/*.py ingot/*.pyi ingot/py.typed ingot/_session ingot/capi ingot/graph)
+file(GLOB modules CONFIGURE_DEPENDS ingot/*.py ingot/*.pyi ingot/py.typed ingot/_session ingot/capi ingot/graph
+                                    ingot/provider)
 foreach(module ${modules})
   get_filename_component(name ${module} NAME)
   file(CREATE_LINK ${module} ${package}/${name} SYMBOLIC)

@@ -173,6 +173,12 @@ class Partitioner {
   /// Leaves the nodes between which a value would cross that cannot, and says whether there were any.
   bool leave_ends_of_bad_edges(const std::vector<int>& stages) {
     const size_t before = result_.left.size();
+    std::set<std::pair<int, std::string_view>> operands;
+    for (size_t node = 0; node < nodes_.size() && !options_.may_capture; ++node) {
+      for (const std::string& name : nodes_[node].inputs) {
+        if (is_taken(node)) operands.emplace(stages[node], name);
+      }
+    }
     const auto check = [&](const Edge& edge) {
       if (!crosses(edge, stages)) return;
       const OnnxType& type = result_.types.at(edge.value);
@@ -186,6 +192,9 @@ class Partitioner {
           leave(node, "which cannot pass between the runtimes");
       } else if (!type.shape && !options_.may_compile_late) {
         leave(edge.consumer, "whose rank is not known");
+      } else if (!options_.may_capture && is_taken(edge.consumer) &&
+                 !operands.contains({stages[edge.consumer], edge.value})) {
+        leave(edge.consumer, "which only its body reads, and so the host would not pass");
       }
     };
     // Both ways, so that a whole chain of such values goes at once.

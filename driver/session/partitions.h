@@ -20,6 +20,8 @@ struct PartitionOptions {
   bool may_compile_late = true;
   /// Whether to take a few cheap nodes between the host's, though calling Ingot costs more than they gain.
   bool takes_slivers = false;
+  /// Whether the host passes a partition the values that only the bodies of its nodes read.
+  bool may_capture = true;
 };
 
 struct Partitioning {

@@ -72,11 +72,13 @@ class Gemv {
     constexpr int64_t kLineBytes = 64;
     const int64_t distance = planner.knobs().choose("gemv.prefetch", prefetch_bytes_, {0, 2048, 4096, 8192});
     if (distance == 0) return;
-    Access weights = first_of_panel(planner, part_, step);
-    const int64_t element = bytes_of(weights.buffer->dtype);
-    for (int64_t byte = 0; byte < panel_ * element; byte += kLineBytes) {
-      weights.indices.back() = (distance + byte) / element;
-      planner.prefetch(step, weights.buffer->name, weights.indices);
+    std::vector<Access> strips = first_of_strips(planner, {part_, panel_}, step);
+    for (Access& weights : strips) {
+      const int64_t element = bytes_of(weights.buffer->dtype);
+      for (int64_t byte = 0; byte < panel_ / std::ssize(strips) * element; byte += kLineBytes) {
+        weights.indices.back() = (distance / std::ssize(strips) + byte) / element;
+        planner.prefetch(step, weights.buffer->name, weights.indices);
+      }
     }
   }
 

@@ -25,8 +25,9 @@ class NarrowWeights {
     constexpr int64_t kManyRows = 120;
     panel_ = choose_tile(draft.target, DType::F32, kManyRows, depth(), contraction_.columns()).columns;
     const auto pack_part = [&](const std::string& name, const Buffer& part) {
-      return pack(draft, name, {}, {part->shape.back()}, contraction_.columns(), panel_,
-                  [&](const Indices&, const Indices& k, const Expr& column) { return part({column, k[0]}); });
+      return pack_weights(
+          draft, name, {}, {part->shape.back()}, contraction_.columns(), panel_,
+          [&](const Indices&, const Indices& k, const Expr& column) { return part({column, k[0]}); });
     };
     words_ = pack_part("words", draft.definition.input(1));
     scales_ = pack_part("scales", draft.definition.input(2));

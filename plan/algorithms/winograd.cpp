@@ -117,10 +117,10 @@ class Winograd {
       return if_else(element.condition, widen(element.value), constant(DType::F32, 0));
     };
     const auto pack_cells = [&](const std::string& name, int64_t rows, int64_t columns, const auto& element) {
-      return pack(draft, name, {}, {rows, columns, inputs}, outputs, panel,
-                  [&](const Indices&, const Indices& k, const Expr& channel) {
-                    return element(k[0], k[1], k[2], channel);
-                  });
+      return pack_weights(draft, name, {}, {rows, columns, inputs}, outputs, panel,
+                          [&](const Indices&, const Indices& k, const Expr& channel) {
+                            return element(k[0], k[1], k[2], channel);
+                          });
     };
     using Index = const Expr&;
 
@@ -133,6 +133,8 @@ class Winograd {
     const Panels weights = pack_cells("weights", side_, side_, [&](Index y, Index x, Index in, Index out) {
       return transformed(transform_weight, m, x, 3, [&](int64_t j) { return half({}, {y, j, in}, out); });
     });
+
+    strip_ = weights.strip();
 
     const StageRef rough = find_rough_tiles(draft, window, area, grid);
     const auto is_rough = [&](const Expr& tile) { return rough(unflatten_index(tile, grid)); };
@@ -262,7 +264,7 @@ class Winograd {
         tile_product(planner, product_, products_, tile_rows, TileOrder::PanelsOutside);
     // Weights that take much of the cache are pushed out of it by the cells and the products.
     if (knobs.toggle("product.prefetch_panel", weight_bytes > cache / 2 || blocks == 1))
-      prefetch_next_panel(planner, product, inputs * panel);
+      prefetch_next_panel(planner, product, inputs * strip_);
 
     if (is_one_phase) planner.attach(cells_, tasks.front());
     // With some numbers of channels, all tiles' cells would compete for the same sets of the first-level
@@ -306,6 +308,7 @@ class Winograd {
 
   int64_t m_;
   int64_t side_;
+  int64_t strip_ = 0;
   StageRef window_peak_;
   StageRef is_rough_;
   TileStage patch_;

@@ -110,29 +110,41 @@ ProductLoops tile_product(Planner& planner, const PanelProduct& product, const S
   return loops;
 }
 
-Access first_of_panel(const Planner& planner, const StageRef& sum, const LoopRef& loop) {
-  const BlockRef block = planner.block(sum);
+std::vector<Access> first_of_strips(const Planner& planner, const PanelProduct& product,
+                                    const LoopRef& loop) {
+  const BlockRef block = planner.block(product.sum);
   // Quantized weights come with far smaller operands, such as their zero points.
-  Access load = std::ranges::max(loads_along(planner.get(block), sum.n()), {}, [](const Access& each) {
-    return estimate(simplify(product(each.buffer->shape)));
-  });
-  load.indices = simplify(substitute(load.indices, first_point(planner, block, loop)));
-  load.indices.back() = 0;
-  return load;
+  const Access load = std::ranges::max(
+      loads_along(planner.get(block), product.sum.n()), {},
+      [](const Access& each) { return estimate(simplify(tir::product(each.buffer->shape))); });
+  const Expr& stored = load.buffer->shape.back();
+  const int64_t strip = stored.is_integer(kStripColumns) ? kStripColumns : product.panel;
+  Substitution point = first_point(planner, block, loop);
+  std::vector<Access> starts;
+  for (int64_t column = 0; column < product.panel; column += strip) {
+    starts.push_back(load);
+    starts.back().indices = simplify(substitute(load.indices, point));
+    starts.back().indices.back() = 0;
+    point[product.sum.n()] = point.at(product.sum.n()) + strip;
+  }
+  return starts;
 }
 
 void prefetch_next_panel(Planner& planner, const ProductLoops& loops, const Expr& distance) {
-  const Access start = first_of_panel(planner, loops.product.sum, loops.tile);
-  const Expr share = simplify(ceil_div(loops.product.panel * loops.unroll, planner.extent(loops.row_tiles)));
+  const std::vector<Access> starts = first_of_strips(planner, loops.product, loops.tile);
+  const int64_t per_step = loops.product.panel / std::ssize(starts) * loops.unroll;
+  const Expr share = simplify(ceil_div(per_step, planner.extent(loops.row_tiles)));
   Expr step = planner.get(loops.row_tiles).var;
   for (const LoopRef& loop : loops.depth) step = step * planner.extent(loop) + planner.get(loop).var;
   // If only a run can tell, there are prefetches enough for two tiles. One has the hardware's help.
-  const int64_t most = share.is_integer() ? share.integer() : loops.product.panel * loops.unroll / 2;
-  const int64_t lines = tiles_in(most, line_of(start.buffer));
-  for (int64_t line = 0; line < lines; ++line) {
-    Indices indices = start.indices;
-    indices.back() = distance + step * share + floor_div(share * line, lines);
-    planner.prefetch(loops.depth.back(), start.buffer->name, indices);
+  const int64_t most = share.is_integer() ? share.integer() : per_step / 2;
+  for (const Access& start : starts) {
+    const int64_t lines = tiles_in(most, line_of(start.buffer));
+    for (int64_t line = 0; line < lines; ++line) {
+      Indices indices = start.indices;
+      indices.back() = distance + step * share + floor_div(share * line, lines);
+      planner.prefetch(loops.depth.back(), start.buffer->name, indices);
+    }
   }
 }
 

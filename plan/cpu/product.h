@@ -40,8 +40,9 @@ int64_t choose_tile_rows(Planner& planner, const PanelProduct& product);
 ProductLoops tile_product(Planner& planner, const PanelProduct& product, const StageRef& consumer,
                           int64_t tile_rows, TileOrder order);
 
-/// The load of the right operand, at the first iteration of the loops within `loop`.
-Access first_of_panel(const Planner& planner, const StageRef& sum, const LoopRef& loop);
+/// For each strip of the panel, the load of the right operand at the first iteration of the loops within
+/// `loop`.
+std::vector<Access> first_of_strips(const Planner& planner, const PanelProduct& product, const LoopRef& loop);
 /// Makes the tiles that share a panel bring into cache, a part each, what lies `distance` elements further
 /// on.
 void prefetch_next_panel(Planner& planner, const ProductLoops& loops, const Expr& distance);

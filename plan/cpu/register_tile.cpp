@@ -29,6 +29,10 @@ double cycles_per_step(int64_t rows, int64_t vectors) {
 
 }  // namespace
 
+bool has_strips(const Target& target, const Expr& columns) {
+  return target.shares_weights && columns.is_integer() && columns.integer() >= 8 * kStripColumns;
+}
+
 int64_t choose_panel(Knobs& knobs, const std::string& name, int64_t usual, const Target& target, DType dtype,
                      const Expr& columns) {
   const int64_t lanes = target.lanes(dtype);
@@ -66,11 +70,18 @@ RegisterTile choose_tile(const Target& target, DType dtype, const Expr& rows, co
   std::vector<int64_t> panels;
   for (int64_t part = std::min<int64_t>(4, lanes); part < lanes; part *= 2) panels.push_back(part);
   for (int64_t vectors = 1; vectors <= kMostVectors; ++vectors) panels.push_back(vectors * lanes);
+  const auto splits_a_strip = [](int64_t panel) { return panel % kStripColumns != 0; };
+  const bool is_shared = has_strips(target, columns) && !std::ranges::all_of(panels, splits_a_strip);
+  if (is_shared) std::erase_if(panels, splits_a_strip);
   RegisterTile best;
   for (const int64_t panel : panels) {
     RegisterTile tile = choose_tile_for_panel(target, dtype, rows, panel);
     tile.cycles *=
         static_cast<double>(tiles_in(ample_estimate(columns), panel)) * static_cast<double>(estimate(depth));
+    // A last panel that needs more strips than the columns do gives this CPU a copy of its own.
+    constexpr double kPriceOfCopy = 1.15;
+    if (is_shared && tiles_in(columns.integer(), kStripColumns) % (panel / kStripColumns) != 0)
+      tile.cycles *= kPriceOfCopy;
     if (panel == panels.front() || tile.cycles < best.cycles) best = tile;
   }
   return best;

@@ -15,6 +15,13 @@ struct RegisterTile {
   double cycles = 0;
 };
 
+/// Where several CPUs share weights, those lie in strips of this many columns, whatever their vectors' width,
+/// and a panel is a few strips.
+inline constexpr int64_t kStripColumns = 16;
+/// Whether weights of this many columns do. A few columns would be padded too much, and take little room
+/// anyway.
+bool has_strips(const Target& target, const Expr& columns);
+
 /// The best tile for a product of [rows, depth] and [depth, columns].
 RegisterTile choose_tile(const Target& target, DType dtype, const Expr& rows, const Expr& depth,
                          const Expr& columns);

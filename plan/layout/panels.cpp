@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "plan/cpu/cpu_rules.h"
+#include "plan/cpu/register_tile.h"
 #include "tir/arith/interval.h"
 
 namespace ingot::plan {
@@ -32,27 +33,44 @@ bool move_channels_out(Contraction& contraction, const Expr& load) {
   return are_few;
 }
 
-}  // namespace
-
-Expr Panels::operator()(const Indices& batch, const Indices& k, const Expr& column) const {
-  return stage(joined(joined(batch, {floor_div(column, width)}), joined(k, {floor_mod(column, width)})));
-}
-
-Panels pack(Draft& draft, const std::string& name, const Shape& batch, const Shape& depth,
-            const Expr& columns, int64_t width, const Panels::Element& element) {
-  const Shape shape = joined(joined(batch, {ceil_div(columns, width)}), joined(depth, {width}));
+Panels pack_in_strips(Draft& draft, const std::string& name, const Shape& batch, const Shape& depth,
+                      const Expr& columns, int64_t width, int64_t strip, const Panels::Element& element) {
+  const Expr panels = ceil_div(columns, width);
+  const Shape shape = joined(joined(batch, {strip == width ? panels : simplify(panels * (width / strip))}),
+                             joined(depth, {strip}));
   const StageRef stage = draft.copy(name, shape, [&](const Indices& at) {
     const auto panel = at.begin() + std::ssize(batch);
-    const Expr column = *panel * width + at.back();
+    const Expr column = *panel * strip + at.back();
     const Expr value = element({at.begin(), panel}, {panel + 1, at.end() - 1}, column);
     return if_else(column < columns, value, like(value, 0));
   });
   return {stage, width, batch.size()};
 }
 
+}  // namespace
+
+int64_t Panels::strip() const { return stage.buffer->shape.back().integer(); }
+
+Expr Panels::operator()(const Indices& batch, const Indices& k, const Expr& column) const {
+  return stage(joined(joined(batch, {floor_div(column, strip())}), joined(k, {floor_mod(column, strip())})));
+}
+
+Panels pack(Draft& draft, const std::string& name, const Shape& batch, const Shape& depth,
+            const Expr& columns, int64_t width, const Panels::Element& element) {
+  return pack_in_strips(draft, name, batch, depth, columns, width, width, element);
+}
+
+Panels pack_weights(Draft& draft, const std::string& name, const Shape& batch, const Shape& depth,
+                    const Expr& columns, int64_t width, const Panels::Element& element) {
+  const bool is_shared = has_strips(draft.target, columns) && width % kStripColumns == 0;
+  return pack_in_strips(draft, name, batch, depth, columns, width, is_shared ? kStripColumns : width,
+                        element);
+}
+
 Panels pack_right(Draft& draft, const Contraction& contraction, int64_t width) {
-  return pack(draft, "packed", batch_of(contraction.shape()), contraction.depth(), contraction.columns(),
-              width, std::bind_front(&Contraction::right_at, &contraction));
+  return (draft.is_constant(contraction.right) ? pack_weights : pack)(
+      draft, "packed", batch_of(contraction.shape()), contraction.depth(), contraction.columns(), width,
+      std::bind_front(&Contraction::right_at, &contraction));
 }
 
 void schedule_packing(Planner& planner, const Panels& panels, const std::optional<LoopRef>& tile) {

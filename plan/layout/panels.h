@@ -8,10 +8,13 @@
 namespace ingot::plan {
 
 /// A stage over [batch..., panel, depth..., column in the panel]. The last panel is filled up with zeros.
+/// For weights that several CPUs share, each strip of a panel is stored as if it were one.
 struct Panels {
   using Element = std::function<Expr(const Indices& batch, const Indices& k, const Expr& column)>;
 
   Expr operator()(const Indices& batch, const Indices& k, const Expr& column) const;
+  /// The columns that lie side by side.
+  int64_t strip() const;
 
   StageRef stage;
   int64_t width = 0;
@@ -21,7 +24,10 @@ struct Panels {
 /// Packs a matrix of shape [batch..., depth..., columns].
 Panels pack(Draft& draft, const std::string& name, const Shape& batch, const Shape& depth,
             const Expr& columns, int64_t width, const Panels::Element& element);
-/// The same for a contraction's right operand.
+/// The same for constants, which may lie in strips.
+Panels pack_weights(Draft& draft, const std::string& name, const Shape& batch, const Shape& depth,
+                    const Expr& columns, int64_t width, const Panels::Element& element);
+/// Either of those for a contraction's right operand.
 Panels pack_right(Draft& draft, const Contraction& contraction, int64_t width);
 
 /// Unless the panels have been packed at compile time, does so in a phase of its own, or in each iteration of

@@ -4,9 +4,7 @@ exe = ingot.compile("model.onnx")
 outputs = ingot.VirtualMachine(exe).run({"x": array})
 """
 
-import importlib
-
-from ingot import capi, graph, tir
+from ingot import capi, graph, provider, tir
 from ingot._check import CheckReport, check
 from ingot._compile import compile
 from ingot._core import Cancelled, Error, InternalError, ScheduleError
@@ -99,6 +97,7 @@ __all__ = [
     "load",
     "preload_dlls",
     "print_debug_info",
+    "provider",
     "register_host_function",
     "register_host_operator",
     "register_operator",
@@ -109,13 +108,6 @@ __all__ = [
     "tir",
     "tune",
 ]
-
-
-def __getattr__(name: str) -> object:
-    # Not imported above, since `python -m ingot.provider` would then find it loaded, and warn.
-    if name == "provider":
-        return importlib.import_module("ingot.provider")
-    raise AttributeError(f"module 'ingot' has no attribute '{name}'")
 
 
 # Tracebacks and pickles then have the names that users write, and not those of private modules.

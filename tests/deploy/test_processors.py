@@ -14,6 +14,7 @@ from models.generated import ModelBuilder, small_encoder
 from models.inputs import make_inputs, save_inputs
 from models.reference import check_outputs, run_reference
 from tests.models.networks import small_mobilenet, small_resnet
+from tests.python.support import text_model, with_initializers
 
 pytestmark = pytest.mark.unsanitized
 
@@ -150,6 +151,49 @@ def test_variants_share_equal_weights(ingot, universal):
     levels = [variant["target"] for variant in report["variants"] if variant["target"].startswith("x86")]
     assert levels == ["x86-64-v4", "x86-64-v3", "x86-64-v2"]
     assert universal.stat().st_size < 1.2 * report["weight_bytes"]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_variants_share_the_weights_of_their_layers(ingot, emulate, tmp_path, dtype):
+    """A convolution, and products of one row and of many, whose columns fill no whole panel."""
+    generator = np.random.default_rng(0)
+    shapes = {"filters": (160, 24, 1, 1), "first": (160, 1000), "second": (1000, 200)}
+    stored = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    model = with_initializers(
+        text_model(f"""m (float[1, 24, rows, 1] x) => (float[rows, 200] y) {{
+            narrow = Cast<to = {stored}>(x)
+            image = Conv(narrow, filters)
+            shape = Constant<value_ints = [160, -1]>()
+            columns = Reshape(image, shape)
+            hidden = Gemm<transA = 1>(columns, first)
+            product = MatMul(hidden, second)
+            y = Cast<to = 1>(product)
+        }}"""),
+        **{name: (generator.standard_normal(shape) / 16).astype(dtype) for name, shape in shapes.items()},
+    )
+    onnx.save(model, source := tmp_path / "model.onnx")
+    ingot(
+        "compile",
+        source,
+        "-o",
+        path := tmp_path / "all.ingot",
+        "--target",
+        "x86-64-v2,x86-64-v3,x86-64-v4,aarch64",
+    )
+    report = json.loads(ingot("inspect", path, "--json").stdout)
+    assert path.stat().st_size < 1.05 * report["weight_bytes"] + 400_000
+    for processor, rows in [
+        ("Nehalem", 1),
+        ("Nehalem", 13),
+        ("Haswell", 1),
+        ("Haswell", 13),
+        ("cortex-a53", 13),
+    ]:
+        inputs = {"x": generator.standard_normal((1, 24, rows, 1), np.float32)}
+        _, outputs = emulate(processor, path, inputs)
+        check_outputs(
+            outputs, run_reference(source, inputs).outputs, 5e-3 if dtype == np.float16 else TOLERANCE
+        )
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import textwrap
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -71,7 +72,19 @@ def test_terminate_stops_a_run_inside_a_partition(mode, log):
     with pytest.raises(Exception, match="terminate"):
         session.run(None, {"count": np.array(2**60), "start": random(4)}, options)
     timer.join()
-    check(session, counting_model(), {"count": np.array(3), "start": random(4)})
+    # Later runs go by their own options, though they last long enough to be asked.
+    count = 1000
+    while True:
+        start = time.monotonic()
+        [end] = session.run(None, {"count": np.array(count), "start": np.zeros(4, "f")})
+        assert not end.any()
+        if time.monotonic() - start > 0.3:
+            break
+        count *= 3
+    second = onnxruntime.RunOptions()
+    threading.Timer(0.3, setattr, [second, "terminate", True]).start()
+    with pytest.raises(Exception, match="terminate"):
+        session.run(None, {"count": np.array(2**60), "start": random(4)}, second)
 
 
 def test_outputs_go_into_bound_memory_even_that_of_an_input():
@@ -187,6 +200,27 @@ def test_a_program_runs_unchanged(is_module, tmp_path):
     assert result.stdout == "Ingot " * 6 + "CPU\n__main__ ['-o', '--report', '-m']\n", result.stderr
     assert (result.returncode, result.stderr.count("has run in Ingot")) == (3, 6)
     assert len(list((tmp_path / "own").iterdir())) == 1
+
+
+def test_a_program_starts_as_python_would_start_it_and_its_children_have_ingot(tmp_path):
+    onnx.save(dense_model(), tmp_path / "m.onnx")
+    script = """
+        import subprocess, sys
+        print(__file__, sys.path[0], sys.flags.optimize, "numpy" in sys.modules, flush=True)
+        child = "import onnxruntime; print(onnxruntime.InferenceSession('m.onnx').get_providers()[0])"
+        subprocess.run([sys.executable, "-c", child], check=True)
+    """
+    alone = python(script, cwd=tmp_path, prefix=["-O"]).stdout
+    for launcher in (["-O", "-m", "ingot.provider"], ["-Omingot.provider"]):
+        assert python(script, cwd=tmp_path, prefix=launcher).stdout == alone.replace(
+            "CPUExecutionProvider", INGOT
+        )
+
+
+def test_a_bad_option_stops_the_program_before_it_starts(tmp_path):
+    result = python("print('started')", cwd=tmp_path, prefix=["-m", "ingot.provider", "-o", "targt=native"])
+    assert (result.returncode, result.stdout) == (1, "")
+    assert 'has no option "targt"' in result.stderr.splitlines()[-1]
 
 
 def test_a_program_that_did_not_ask_for_ingot_runs_no_machine_code_of_a_model(tmp_path):

@@ -1,14 +1,13 @@
 """The stubs, the examples, and what users install.
 
-With INGOT_TEST_INSTALL=1, after `./dev package`, the wheel and the last commit are each installed in a new
-environment. That needs the package index, and builds the commit.
+With INGOT_TEST_INSTALL=1, after `./dev package`, the wheels and the last commit are installed in new
+environments. That needs the package index and conda-forge, and builds the commit.
 """
 
 import os
 import subprocess
 import sys
 import tomllib
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -67,40 +66,75 @@ def test_an_example(example, model_file, tmp_path):
     )
 
 
-@pytest.mark.unsanitized
-@pytest.mark.skipif(not os.environ.get("INGOT_TEST_INSTALL"), reason="set INGOT_TEST_INSTALL=1")
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installation_runs_minilm(source, tmp_path):
+installs = pytest.mark.skipif(not os.environ.get("INGOT_TEST_INSTALL"), reason="set INGOT_TEST_INSTALL=1")
+USE = """if True:
+    import sys, numpy, onnxruntime, ingot
+    executable = ingot.compile(sys.argv[1])
+    inputs = executable.sample_inputs()
+    numpy.savez("inputs", **inputs)
+    numpy.savez("alone", *ingot.VirtualMachine(executable).run(inputs).values())
+    executable.save("minilm.ingot")
+    ingot.provider.enable(report=True, cache_directory=None)
+    numpy.savez("inside", *onnxruntime.InferenceSession(sys.argv[1]).run(None, inputs))
+    try:
+        ingot.compile(b"No model")
+    except ingot.Error:
+        print(open("/proc/self/maps").read())
+"""
+
+
+def from_conda(folder, specifications, *options):
+    (requirements := folder.with_suffix(".txt")).write_text("\n".join(specifications))
+    output_of(sys.executable, ROOT / "scripts/conda_packages.py", *options, folder, requirements)
+    return folder
+
+
+def install(python, folder, *what):
+    output_of(python, "-m", "venv", folder / "venv", env=USERS_ENVIRONMENT)
+    output_of(folder / "venv/bin/pip", "install", "onnxruntime", *what, env=USERS_ENVIRONMENT)
+    return folder / "venv/bin"
+
+
+def run_minilm(python, command, folder):
+    """Each is the start of a command line. Returns the paths of the libraries that Python loaded."""
     from models.reference import run_reference
 
-    output_of(sys.executable, "-m", "venv", tmp_path / "venv")
-    programs = tmp_path / "venv/bin"
-    options = {"cwd": tmp_path, "env": USERS_ENVIRONMENT}
-    wheel = max((ROOT / "dist").glob("ingot_onnx-*.whl"), key=os.path.getmtime)
-    output_of(programs / "pip", "install", wheel if source == "wheel" else f"git+{ROOT.as_uri()}", **options)
-
     model = output_of(sys.executable, "-m", "models.zoo", "minilm", cwd=ROOT, env=USERS_ENVIRONMENT).strip()
-    script = """if True:
-        import sys, numpy, ingot
-        executable = ingot.compile(sys.argv[1])
-        inputs = executable.sample_inputs()
-        numpy.savez("inputs", **inputs)
-        numpy.savez("outputs", *ingot.VirtualMachine(executable).run(inputs).values())
-        executable.save("minilm.ingot")
-        print(open("/proc/self/maps").read())
-    """
-    libraries = output_of(programs / "python", "-c", script, model, **options)
-    expected = run_reference(Path(model), dict(np.load(tmp_path / "inputs.npz"))).outputs
-    for actual, wanted in zip(np.load(tmp_path / "outputs.npz").values(), expected, strict=True):
-        np.testing.assert_allclose(actual, wanted, atol=1e-4)
-    output_of(programs / "ingot", "compile", model, "-o", "again.ingot", **options)
-    assert (tmp_path / "again.ingot").read_bytes() == (tmp_path / "minilm.ingot").read_bytes()
+    options = {"cwd": folder, "env": USERS_ENVIRONMENT}
+    result = subprocess.run(
+        [*python, "-c", USE, model], capture_output=True, text=True, check=False, **options
+    )
+    assert (result.returncode, "has run in Ingot" in result.stderr) == (0, True), result.stderr
+    expected = run_reference(Path(model), dict(np.load(folder / "inputs.npz"))).outputs
+    for name in ("alone", "inside"):
+        for actual, wanted in zip(np.load(folder / f"{name}.npz").values(), expected, strict=True):
+            np.testing.assert_allclose(actual, wanted, atol=1e-4)
+    output_of(*command, "compile", model, "-o", "again.ingot", **options)
+    assert (folder / "again.ingot").read_bytes() == (folder / "minilm.ingot").read_bytes()
+    return {Path(word) for word in result.stdout.split() if ".so" in word}
 
-    if source == "wheel":
-        assert sum("libLLVM" in name for name in zipfile.ZipFile(wheel).namelist()) == 1
-        [command] = (tmp_path / "venv").glob("lib/*/site-packages/ingot/bin/ingot")
-        words = (libraries + output_of("ldd", command)).split()
-        outside = {Path(word).name for word in words if word.startswith(("/usr/lib", "/lib"))}
-        assert not [
-            name for name in outside if name.startswith(("libLLVM", "libproto", "libfmt", "libz3", "libxml"))
-        ]
+
+@installs
+@pytest.mark.unsanitized
+def test_an_installation_from_git(tmp_path):
+    programs = install(sys.executable, tmp_path, f"git+{ROOT.as_uri()}")
+    assert run_minilm([programs / "python"], [programs / "ingot"], tmp_path)
+
+
+@installs
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("version", ["3.11.*", "3.12.*", ">=3.13 ^.*_cp3[0-9]+$"])
+def test_a_wheel_on_glibc_2_28(version, tmp_path):
+    """The C and C++ libraries are those of RHEL 8's time, and the loader looks nowhere else."""
+    assert all(wheel.stat().st_size <= 40e6 for wheel in (ROOT / "dist").glob("*.whl"))
+    python = from_conda(tmp_path / "python", [f"python {version}"], "--with-dependencies") / "bin/python"
+    old = from_conda(tmp_path / "old", ["sysroot_{platform} ==2.28", "libstdcxx-ng 9.*", "libgcc-ng 9.*"])
+    programs = install(python, tmp_path, "--find-links", ROOT / "dist", "ingot-onnx")
+    [loader] = old.glob("*/sysroot/lib64/ld-linux*")
+    start = [loader, "--inhibit-cache", "--library-path", f"{loader.parent}:{old / 'lib'}"]
+    [command] = {path.resolve() for path in tmp_path.glob("venv/lib/*/site-packages/ingot/bin/ingot")}
+    libraries = run_minilm([*start, programs / "python"], [*start, command], tmp_path)
+    assert libraries
+    assert [
+        path for path in libraries if not path.is_relative_to(tmp_path) and "gconv" not in path.parts
+    ] == []

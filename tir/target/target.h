@@ -51,6 +51,8 @@ struct Target {
   bool has_fma = false;
   int64_t level1_bytes = 32 << 10;
   int64_t level2_bytes = 512 << 10;
+  /// Whether the artifact also serves other CPUs, so that weights are best laid out as all of them can read.
+  bool shares_weights = false;
 
   bool has(std::string_view feature) const;
   int lanes(DType dtype) const { return vector_bytes / static_cast<int>(runtime::size_of(dtype)); }

@@ -1,5 +1,6 @@
 #include "tune/measure/pinning.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -32,7 +33,7 @@ Pinning::Pinning(int threads) {
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator("/proc/self/task", ignored))
     others.insert(std::stoi(entry.path().filename()));
-  others.erase(gettid());
+  others.erase(static_cast<pid_t>(syscall(SYS_gettid)));  // glibc has gettid() only from 2.30.
   pin(0, cpus[0]);
   int index = 0;
   for (const pid_t thread : others) pin(thread, cpus[1 + index++ % (threads - 1)]);

@@ -62,7 +62,7 @@ class AdapterDetector:
 
     def refuse_adapters(self, foreign: Any) -> None:
         if self._probe is None:
-            self._probe = _session_maker(foreign, "RunOptions")(_initializers_model(["nothing"]), None)
+            self._probe = _session_maker(foreign, "RunOptions")(initializers_model(["nothing"]), None)
         try:
             self._probe.run(None, {}, foreign)
         except Exception as error:
@@ -118,7 +118,7 @@ def _read_free_dimensions(options: SessionOptions, source: ModelSource, probe: P
 
 def _read_initializers(options: SessionOptions, names: list[str], probe: Probe) -> None:
     if names:
-        for name, value in zip(names, probe(_initializers_model(names)).run(None, {}), strict=True):
+        for name, value in zip(names, probe(initializers_model(names)).run(None, {}), strict=True):
             if value.shape != _MARK_SHAPE:
                 options.add_initializer(name, value)
 
@@ -137,7 +137,7 @@ def _refuse_files_in_memory(probe: Probe) -> None:
 _MARK_SHAPE = (0, 7, 0)
 
 
-def _initializers_model(names: Iterable[str]) -> bytes:
+def initializers_model(names: Iterable[str]) -> bytes:
     """Each is empty, has a shape that no weight has, and is an output."""
     return _model(b"".join(_field(5, _empty_tensor(name)) + _field(12, _field(1, name)) for name in names))
 
