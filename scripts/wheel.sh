@@ -46,11 +46,13 @@ for package in nanobind onnx; do
   cp -r "$venv"/lib/python3*/site-packages/"$package"-*.dist-info/licenses "$scratch/notices/$package"
 done
 
+# `pip install .` builds there too, on this machine's own libraries.
+rm -rf "$root/build-wheel"
 for version in 3.11 3.12; do
   echo "Building the wheel for Python $version" >&2
   interpreter=$cache/conda-python-$version
   python "$root/scripts/conda_packages.py" --with-dependencies "$interpreter" "$root/requirements/conda-python-$version.txt"
-  rm -rf "$root/build-wheel"  # It was set up for another Python or other libraries. ccache has its objects.
+  rm -f "$root/build-wheel/CMakeCache.txt"  # The objects stay, and only the bindings are built twice.
   quietly "$interpreter/bin/python" -I -m pip wheel --no-deps --wheel-dir "$scratch/plain" \
     --config-settings "cmake.define.INGOT_WHEEL_NOTICES=$scratch/notices" "$root"
 done

@@ -48,7 +48,17 @@ def answers_through_provider(python: Path, package: str, folder: Path) -> tuple[
     """With them comes the share of the nodes that Ingot ran."""
     script = ROOT / "models/packages/uses.py"
     log = folder / "log"
-    launch = [python, "-P", "-m", "ingot.provider", "--report", script, "onnxruntime", package, folder]
+    launch: list[str | Path] = [
+        python,
+        "-P",
+        "-m",
+        "ingot.provider",
+        "--report",
+        script,
+        "onnxruntime",
+        package,
+        folder,
+    ]
     with log.open("w") as file:
         status = subprocess.run(launch, stdout=file, stderr=file, check=False).returncode
     text = log.read_text(encoding="utf-8", errors="replace")

@@ -1,5 +1,6 @@
 #include "python/bindings/gil.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <exception>
@@ -40,7 +41,7 @@ void run_without_gil(const std::function<void()>& work, nb::handle poll) {
 
   const runtime::InterruptionScope scope([&caller] {
     // Only the main thread handles signals, so the others need not queue for the GIL.
-    if (caller.poll.is_none() && gettid() != getpid()) return false;
+    if (caller.poll.is_none() && syscall(SYS_gettid) != getpid()) return false;
     take_gil(caller.state);
     caller.exception = exception_from([&] {
       if (PyErr_CheckSignals() != 0) nb::raise_python_error();

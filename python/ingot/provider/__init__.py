@@ -57,5 +57,5 @@ def enable(**options: Any) -> None:
                 initializers_model(["none"]), None, [(NAME, options)], enable_fallback=0
             )
         except RuntimeError as error:
-            raise Error(str(error)) from None
+            raise Error(str(error).strip().rpartition(" : FAIL : ")[2]) from None
     prefer_ingot(options, register)

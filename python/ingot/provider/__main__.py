@@ -1,4 +1,4 @@
-"""Runs a Python program as it is, with every session of ONNX Runtime that would run on the CPU preferring Ingot."""
+"""Runs a Python program as it is, with Ingot as the provider of its sessions of ONNX Runtime on the CPU."""
 
 import argparse
 import json
@@ -68,7 +68,7 @@ def main() -> NoReturn:
     except (Error, ModuleNotFoundError) as error:
         sys.exit(f"error: {error}")
 
-    # In a new interpreter the program finds nothing imported, and the interpreters that it starts follow suit.
+    # In a new interpreter the program finds nothing imported, and those that it starts follow suit.
     paths = [str(Path(__file__).parent / "_startup"), os.environ.get("PYTHONPATH")]
     environment = {"PYTHONPATH": os.pathsep.join(filter(None, paths)), _OPTIONS_VARIABLE: json.dumps(options)}
     os.execve(sys.executable, [sys.executable, *_interpreter_flags(), *command], os.environ | environment)

@@ -23,7 +23,7 @@ def prefer_ingot() -> None:
         from ingot import provider
         from ingot.provider import _preference
 
-        # The provider is registered only for the first session, as ONNX Runtime takes some settings only before.
+        # The first session registers the provider, as ONNX Runtime takes some settings only before that.
         _preference.prefer_ingot(
             json.loads(os.environ.get("INGOT_PROVIDER_OPTIONS", "{}")), provider.register
         )
