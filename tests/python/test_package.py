@@ -68,14 +68,16 @@ def test_an_example(example, model_file, tmp_path):
 
 installs = pytest.mark.skipif(not os.environ.get("INGOT_TEST_INSTALL"), reason="set INGOT_TEST_INSTALL=1")
 USE = """if True:
-    import sys, numpy, onnxruntime, ingot
+    import sys, numpy, ingot
     executable = ingot.compile(sys.argv[1])
     inputs = executable.sample_inputs()
     numpy.savez("inputs", **inputs)
     numpy.savez("alone", *ingot.VirtualMachine(executable).run(inputs).values())
     executable.save("minilm.ingot")
-    ingot.provider.enable(report=True, cache_directory=None)
-    numpy.savez("inside", *onnxruntime.InferenceSession(sys.argv[1]).run(None, inputs))
+    if "inside" in sys.argv:
+        import onnxruntime
+        ingot.provider.enable(report=True, cache_directory=None)
+        numpy.savez("inside", *onnxruntime.InferenceSession(sys.argv[1]).run(None, inputs))
     try:
         ingot.compile(b"No model")
     except ingot.Error:
@@ -91,22 +93,22 @@ def from_conda(folder, specifications, *options):
 
 def install(python, folder, *what):
     output_of(python, "-m", "venv", folder / "venv", env=USERS_ENVIRONMENT)
-    output_of(folder / "venv/bin/pip", "install", "onnxruntime", *what, env=USERS_ENVIRONMENT)
+    output_of(folder / "venv/bin/pip", "install", *what, env=USERS_ENVIRONMENT)
     return folder / "venv/bin"
 
 
-def run_minilm(python, command, folder):
-    """Each is the start of a command line. Returns the paths of the libraries that Python loaded."""
+def run_minilm(python, command, folder, ways=("alone", "inside")):
+    """The first two are each the start of a command line. Returns the paths of the libraries that Python loaded."""
     from models.reference import run_reference
 
     model = output_of(sys.executable, "-m", "models.zoo", "minilm", cwd=ROOT, env=USERS_ENVIRONMENT).strip()
     options = {"cwd": folder, "env": USERS_ENVIRONMENT}
     result = subprocess.run(
-        [*python, "-c", USE, model], capture_output=True, text=True, check=False, **options
+        [*python, "-c", USE, model, *ways], capture_output=True, text=True, check=False, **options
     )
-    assert (result.returncode, "has run in Ingot" in result.stderr) == (0, True), result.stderr
+    assert (result.returncode, "has run in Ingot" in result.stderr) == (0, "inside" in ways), result.stderr
     expected = run_reference(Path(model), dict(np.load(folder / "inputs.npz"))).outputs
-    for name in ("alone", "inside"):
+    for name in ways:
         for actual, wanted in zip(np.load(folder / f"{name}.npz").values(), expected, strict=True):
             np.testing.assert_allclose(actual, wanted, atol=1e-4)
     output_of(*command, "compile", model, "-o", "again.ingot", **options)
@@ -117,23 +119,31 @@ def run_minilm(python, command, folder):
 @installs
 @pytest.mark.unsanitized
 def test_an_installation_from_git(tmp_path):
-    programs = install(sys.executable, tmp_path, f"git+{ROOT.as_uri()}")
+    programs = install(sys.executable, tmp_path, f"ingot-onnx[provider] @ git+{ROOT.as_uri()}")
     assert run_minilm([programs / "python"], [programs / "ingot"], tmp_path)
 
 
 @installs
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("version", ["3.11.*", "3.12.*", ">=3.13 ^.*_cp3[0-9]+$"])
-def test_a_wheel_on_glibc_2_28(version, tmp_path):
+# ONNX Runtime may have no wheel for the newest Python yet.
+@pytest.mark.parametrize(
+    ("version", "has_onnxruntime"), [("3.11.*", True), ("3.12.*", True), (">=3.13", False)]
+)
+def test_a_wheel_on_glibc_2_28(version, has_onnxruntime, tmp_path):
     """The C and C++ libraries are those of RHEL 8's time, and the loader looks nowhere else."""
     assert all(wheel.stat().st_size <= 40e6 for wheel in (ROOT / "dist").glob("*.whl"))
     python = from_conda(tmp_path / "python", [f"python {version}"], "--with-dependencies") / "bin/python"
-    old = from_conda(tmp_path / "old", ["sysroot_{platform} ==2.28", "libstdcxx-ng 9.*", "libgcc-ng 9.*"])
-    programs = install(python, tmp_path, "--find-links", ROOT / "dist", "ingot-onnx")
+    old = from_conda(
+        tmp_path / "old", ["sysroot_{platform} ==2.28", "libstdcxx-ng 9.*", "libgcc-ng 9.*", "libzlib"]
+    )
+    programs = install(
+        python, tmp_path, "--find-links", ROOT / "dist", "ingot-onnx" + "[provider]" * has_onnxruntime
+    )
     [loader] = old.glob("*/sysroot/lib64/ld-linux*")
     start = [loader, "--inhibit-cache", "--library-path", f"{loader.parent}:{old / 'lib'}"]
     [command] = {path.resolve() for path in tmp_path.glob("venv/lib/*/site-packages/ingot/bin/ingot")}
-    libraries = run_minilm([*start, programs / "python"], [*start, command], tmp_path)
+    ways = ["alone", "inside"] if has_onnxruntime else ["alone"]
+    libraries = run_minilm([*start, programs / "python"], [*start, command], tmp_path, ways)
     assert libraries
     assert [
         path for path in libraries if not path.is_relative_to(tmp_path) and "gconv" not in path.parts
