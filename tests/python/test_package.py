@@ -98,7 +98,7 @@ def install(python, folder, *what):
 
 
 def run_minilm(python, command, folder, ways=("alone", "inside")):
-    """The first two are each the start of a command line. Returns the paths of the libraries that Python loaded."""
+    """The first two each start a command line. Returns the libraries that Python loaded."""
     from models.reference import run_reference
 
     model = output_of(sys.executable, "-m", "models.zoo", "minilm", cwd=ROOT, env=USERS_ENVIRONMENT).strip()
