@@ -13,7 +13,8 @@ namespace ingot::driver {
 class ModelMemory {
  public:
   void add(const Tensor& tensor);
-  /// Replaces each constant that lies in it with a copy.
+  /// Replaces each constant that lies in it with a copy. Small ones are all copied, into one block as in an
+  /// artifact, so that they too get huge pages.
   void copy_out(std::span<Tensor> constants) const;
 
  private:

@@ -31,6 +31,7 @@ void CpuEmitter::emit_phase(const std::string& symbol, const LaunchPlan& plan, c
   buffers_.clear();
   variables_.clear();
   at_hand_.clear();
+  reciprocals_.clear();
   for (const tir::Buffer& buffer : buffers) {
     argument->setName(buffer->name);
     argument->addAttr(llvm::Attribute::NoAlias);

@@ -3,10 +3,12 @@
 #include <llvm/IR/Module.h>
 
 #include <cmath>
+#include <utility>
 
 #include "codegen/expansions.h"
 #include "codegen/llvm/emitter.h"
 #include "codegen/llvm/math_functions.h"
+#include "tir/ir/traverse.h"
 
 namespace ingot::codegen {
 namespace {
@@ -138,7 +140,11 @@ llvm::Value* Emitter::emit_cast(const Expr& expr, llvm::Value* value) {
   const DType to = expr.dtype();
   llvm::Type* type = type_of(expr.type());
   llvm::Type* half = type->getWithNewType(builder_.getHalfTy());
-  if (from == DType::F16) return builder_.CreateFPExt(builder_.CreateBitCast(value, half), type);
+  if (from == DType::F16) {
+    // LLVM would compare the halves themselves, which a CPU does one at a time.
+    llvm::Value* widened = builder_.CreateFPExt(builder_.CreateBitCast(value, half), type);
+    return target_.gpu ? widened : builder_.CreateArithmeticFence(widened, type);
+  }
   if (to == DType::F16) return builder_.CreateBitCast(builder_.CreateFPTrunc(value, half), type);
   const bool is_signed = runtime::is_signed_integer(from);
   if (!is_native_float(from)) {
@@ -148,9 +154,29 @@ llvm::Value* Emitter::emit_cast(const Expr& expr, llvm::Value* value) {
   }
   if (to == DType::Bool) return builder_.CreateFCmpUNE(value, llvm::Constant::getNullValue(value->getType()));
   if (is_native_float(to)) return builder_.CreateFPCast(value, type);
-  return builder_.CreateIntrinsic(
-      runtime::is_signed_integer(to) ? Intrinsic::fptosi_sat : Intrinsic::fptoui_sat,
-      {type, value->getType()}, {value});
+  return emit_truncation(value, to, type);
+}
+
+/// A float to an integer. What is out of range becomes the nearest integer, and NaN zero.
+llvm::Value* Emitter::emit_truncation(llvm::Value* value, DType to, llvm::Type* type) {
+  const bool is_signed = runtime::is_signed_integer(to);
+  if (target_.gpu || !type->isVectorTy())
+    return builder_.CreateIntrinsic(is_signed ? Intrinsic::fptosi_sat : Intrinsic::fptoui_sat,
+                                    {type, value->getType()}, {value});
+  // On x86, LLVM would take that intrinsic a lane at a time.
+  const unsigned bits = type->getScalarSizeInBits();
+  const double end = std::ldexp(1.0, static_cast<int>(bits) - (is_signed ? 1 : 0));
+  const auto number = [&](double each) { return llvm::ConstantFP::get(value->getType(), each); };
+  const auto integer = [&](const llvm::APInt& each) { return llvm::ConstantInt::get(type, each); };
+  llvm::Value* result = is_signed ? builder_.CreateFPToSI(value, type) : builder_.CreateFPToUI(value, type);
+  result = builder_.CreateSelect(
+      builder_.CreateFCmpOGE(value, number(end)),
+      integer(is_signed ? llvm::APInt::getSignedMaxValue(bits) : llvm::APInt::getMaxValue(bits)), result);
+  result = builder_.CreateSelect(
+      builder_.CreateFCmpOLE(value, number(is_signed ? -end : 0)),
+      integer(is_signed ? llvm::APInt::getSignedMinValue(bits) : llvm::APInt::getZero(bits)), result);
+  return builder_.CreateSelect(builder_.CreateFCmpUNO(value, value), llvm::Constant::getNullValue(type),
+                               result);
 }
 
 llvm::Value* Emitter::emit_if_else(const Expr& expr) {
@@ -315,6 +341,27 @@ bool Emitter::is_non_negative(const Expr& index) const {
   return keeps_sign && is_non_negative(index.operands().front()) && is_non_negative(index.operands().back());
 }
 
+/// (2^64 - 1) / size, worked out once as the phase starts, for a loop that would otherwise wait for its
+/// divisions. Null for any other divisor than a formula of the kernel's sizes.
+llvm::Value* Emitter::reciprocal_of(const Expr& size) {
+  if (target_.gpu || bound_.empty() || size.type() != DType::I64 || size.is_integer() || size->touches_data)
+    return nullptr;
+  if (reciprocals_.contains(size)) return reciprocals_.at(size);
+  bool is_formula = true;
+  tir::visit(size, [&](const Expr& part) {
+    const bool is_size = part.is(Op::Variable) && std::ranges::count(phase_->scalars, part) > 0;
+    is_formula = is_formula &&
+                 (is_size || part.is_integer() || part.is(Op::Add) || part.is(Op::Sub) || part.is(Op::Mul));
+  });
+  if (!is_formula) return nullptr;
+  const llvm::IRBuilderBase::InsertPointGuard come_back(builder_);
+  builder_.SetInsertPoint(builder_.GetInsertBlock()->getParent()->getEntryBlock().getTerminator());
+  const auto emitted_here = std::exchange(emitted_, {});
+  llvm::Value* divisor = builder_.CreateBinaryIntrinsic(Intrinsic::umax, emit(size), builder_.getInt64(1));
+  emitted_ = emitted_here;
+  return reciprocals_[size] = builder_.CreateUDiv(builder_.getInt64(-1), divisor);
+}
+
 llvm::Value* Emitter::emit_division(const Expr& expr, llvm::Value* dividend, llvm::Value* divisor) {
   // Most divisions are of indices, which need no correction for rounding and sign.
   const bool is_signed = runtime::is_signed_integer(expr.dtype()) &&
@@ -327,8 +374,19 @@ llvm::Value* Emitter::emit_division(const Expr& expr, llvm::Value* dividend, llv
   llvm::Value* traps = builder_.CreateIsNull(divisor);
   if (is_signed) traps = builder_.CreateOr(traps, builder_.CreateICmpEQ(divisor, constant(-1)));
   llvm::Value* safe = builder_.CreateSelect(traps, constant(1), divisor);
-  llvm::Value* quotient =
-      is_signed ? builder_.CreateSDiv(dividend, safe) : builder_.CreateUDiv(dividend, safe);
+  llvm::Value* quotient = nullptr;
+  if (llvm::Value* reciprocal = is_signed ? nullptr : reciprocal_of(expr.operand(1))) {
+    // The high half of the product is the quotient, or one short of it.
+    llvm::Type* wide = builder_.getInt128Ty();
+    llvm::Value* product =
+        builder_.CreateMul(builder_.CreateZExt(dividend, wide), builder_.CreateZExt(reciprocal, wide));
+    llvm::Value* estimate = builder_.CreateTrunc(builder_.CreateLShr(product, 64), safe->getType());
+    llvm::Value* is_short =
+        builder_.CreateICmpUGE(builder_.CreateSub(dividend, builder_.CreateMul(estimate, safe)), safe);
+    quotient = builder_.CreateAdd(estimate, builder_.CreateZExt(is_short, safe->getType()));
+  } else {
+    quotient = is_signed ? builder_.CreateSDiv(dividend, safe) : builder_.CreateUDiv(dividend, safe);
+  }
   llvm::Value* remainder = builder_.CreateSub(dividend, builder_.CreateMul(quotient, safe));
   if (is_signed && (expr.is(Op::FloorDiv) || expr.is(Op::FloorMod))) {
     llvm::Value* rounded_up = builder_.CreateAnd(builder_.CreateIsNotNull(remainder),

@@ -1,7 +1,9 @@
 // Loads, stores and allocations.
 
+#include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/Module.h>
 
+#include <bit>
 #include <map>
 
 #include "codegen/llvm/emitter.h"
@@ -31,6 +33,18 @@ bool has_short_stride(const Expr& index) {
   constexpr int64_t kLongest = 4;
   return index.is(Op::Ramp) && index.operand(1).is_integer() && index.operand(1).integer() > 1 &&
          index.operand(1).integer() <= kLongest;
+}
+
+/// Whether the lanes differ only by constants, or by neighbouring entries of a table of positions.
+bool follows_table(const Expr& index) {
+  std::vector<std::pair<Expr, bool>> terms;
+  collect_terms(index, false, terms);
+  std::erase_if(terms, [](const auto& term) { return term.first.is(Op::Broadcast); });
+  if (terms.size() != 1 || terms[0].first.is(Op::Ramp)) return false;
+  const Expr& term = terms[0].first;
+  if (!term.is(Op::Load)) return !term->touches_data && tir::variables_of(term).empty();
+  const Expr& entries = term.operand(0);
+  return entries.is(Op::Ramp) && entries.operand(1).is_integer(1);
 }
 
 }  // namespace
@@ -89,9 +103,10 @@ llvm::Value* Emitter::stand_in(llvm::Constant* value) {
   return global;
 }
 
-/// Loads whole vectors that cover the lanes, and nothing past the last.
-llvm::Value* Emitter::emit_spaced_load(const tir::Buffer& buffer, const Expr& index) {
+/// Loads whole vectors that cover the lanes, and nothing past the last. With a mask, only its lanes are read.
+llvm::Value* Emitter::emit_spaced_load(const tir::Buffer& buffer, const Expr& index, const Expr& mask) {
   const int lanes = index.lanes();
+  llvm::Value* is_read = mask ? emit(tir::broadcast(mask, lanes)) : nullptr;
   const auto stride = static_cast<int>(index.operand(1).integer());
   const int span = (lanes - 1) * stride + 1;
   llvm::Type* type = stored_type({buffer->dtype, lanes});
@@ -99,14 +114,103 @@ llvm::Value* Emitter::emit_spaced_load(const tir::Buffer& buffer, const Expr& in
   for (int done = 0; done < span; done += lanes) {
     const int first = std::min(done, span - lanes);
     std::vector<int> choices;
+    std::vector<int> readers(lanes, lanes);
     for (int lane = 0; lane < lanes; ++lane) {
       const int place = lane * stride - first;
-      choices.push_back(place >= 0 && place < lanes ? lanes + place : lane);
+      const bool is_here = place >= 0 && place < lanes;
+      choices.push_back(is_here ? lanes + place : lane);
+      if (is_here) readers[place] = lane;
     }
-    llvm::Value* part = builder_.CreateAlignedLoad(type, emit_address(buffer, index.operand(0) + first),
-                                                   alignment_of(buffer, index));
+    llvm::Value* address = emit_address(buffer, index.operand(0) + first);
+    llvm::Value* part = nullptr;
+    if (mask) {
+      llvm::Value* spread =
+          builder_.CreateShuffleVector(is_read, llvm::Constant::getNullValue(is_read->getType()), readers);
+      part = builder_.CreateMaskedLoad(type, address, alignment_of(buffer, index), spread,
+                                       llvm::Constant::getNullValue(type));
+    } else {
+      part = builder_.CreateAlignedLoad(type, address, alignment_of(buffer, index));
+    }
     result = builder_.CreateShuffleVector(result, part, choices);
   }
+  return result;
+}
+
+/// Whether the lanes run down a square at a known place in a local buffer, as those of a transpose's tile do.
+bool Emitter::is_column_of_square(const tir::Buffer& buffer, const Expr& index) const {
+  const int64_t side = index.lanes();
+  return index.is(Op::Ramp) && index.operand(0).is_integer() && index.operand(1).is_integer() &&
+         llvm::isa<llvm::AllocaInst>(buffers_.at(buffer)) && std::has_single_bit<uint64_t>(side) &&
+         index.operand(0).integer() >= 0 && index.operand(1).integer() > 0 &&
+         index.operand(1).integer() % side == 0 && buffer->shape[0].integer() % side == 0;
+}
+
+/// Loads the square's rows, and halves their number once for each bit of the column's position. Columns that
+/// agree in their first bits share those steps, so a whole square takes side * log2(side) shuffles.
+llvm::Value* Emitter::emit_column(const tir::Buffer& buffer, const Expr& index) {
+  const int side = index.lanes();
+  const int column = static_cast<int>(index.operand(0).integer() % side);
+  Values rows;
+  for (int row = 0; row < side; ++row) {
+    const Expr start = index.operand(0).integer() - column + row * index.operand(1).integer();
+    rows.push_back(builder_.CreateAlignedLoad(stored_type({buffer->dtype, side}), emit_address(buffer, start),
+                                              alignment_of(buffer, index)));
+  }
+  for (int bit = side / 2; bit > 0; bit /= 2) {
+    std::vector<int> choices;
+    for (int lane = 0; lane < side; ++lane)
+      choices.push_back(((lane & bit) != 0 ? side : 0) + (lane & ~bit) + (column & bit));
+    for (int row = 0; row < bit; ++row)
+      rows[row] = builder_.CreateShuffleVector(rows[row], rows[row + bit], choices);
+  }
+  return rows.front();
+}
+
+/// Lane by lane: gather instructions are no faster, and on some processors much slower.
+llvm::Value* Emitter::emit_lanes(const tir::Buffer& buffer, const Expr& index) {
+  llvm::Value* value = llvm::Constant::getNullValue(stored_type({buffer->dtype, index.lanes()}));
+  for (int lane = 0; lane < index.lanes(); ++lane) {
+    llvm::Value* element = builder_.CreateAlignedLoad(
+        stored_type(buffer->dtype), emit_lane_address(buffer, index, lane), alignment_of(buffer, index));
+    value = builder_.CreateInsertElement(value, element, lane);
+  }
+  return value;
+}
+
+/// Where the run finds all the lanes within one vector's length, as in an image that is enlarged, this loads
+/// that stretch and permutes it.
+llvm::Value* Emitter::emit_nearby_load(const tir::Buffer& buffer, const Expr& index) {
+  const int lanes = index.lanes();
+  const auto splat = [&](llvm::Value* value) { return builder_.CreateVectorSplat(lanes, value); };
+  llvm::Value* positions = emit(index);
+  llvm::Value* first = builder_.CreateExtractElement(positions, uint64_t{0});
+  llvm::Value* offsets = builder_.CreateSub(positions, splat(first));
+  llvm::Value* last =
+      builder_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, builder_.CreateExtractElement(offsets, lanes - 1),
+                                     llvm::ConstantInt::get(first->getType(), lanes - 1));
+  llvm::BasicBlock* near = new_block("near");
+  llvm::BasicBlock* far = new_block("far");
+  llvm::BasicBlock* after = new_block("after");
+  builder_.CreateCondBr(builder_.CreateAndReduce(builder_.CreateICmpULE(offsets, splat(last))), near, far);
+  llvm::Type* type = stored_type({buffer->dtype, lanes});
+  llvm::PHINode* result = llvm::IRBuilder<>(after).CreatePHI(type, 2);
+
+  builder_.SetInsertPoint(near);
+  llvm::Type* narrow = type_of({DType::I32, lanes});
+  llvm::Value* is_needed =
+      builder_.CreateICmpSLE(builder_.CreateStepVector(narrow), builder_.CreateTrunc(splat(last), narrow));
+  llvm::Value* stretch =
+      builder_.CreateMaskedLoad(type, address_of(buffer, first), alignment_of(buffer, index), is_needed);
+  llvm::Value* permuted = builder_.CreateIntrinsic(
+      lanes == 8 ? llvm::Intrinsic::x86_avx2_permd : llvm::Intrinsic::x86_avx512_permvar_si_512, {},
+      {builder_.CreateBitCast(stretch, narrow), builder_.CreateTrunc(offsets, narrow)});
+  result->addIncoming(builder_.CreateBitCast(permuted, type), near);
+  builder_.CreateBr(after);
+
+  builder_.SetInsertPoint(far);
+  result->addIncoming(emit_lanes(buffer, index), far);
+  builder_.CreateBr(after);
+  builder_.SetInsertPoint(after);
   return result;
 }
 
@@ -124,19 +228,18 @@ llvm::Value* Emitter::emit_load(const Expr& load, const Expr& mask, llvm::Consta
   llvm::Constant* zero = llvm::Constant::getNullValue(type);
   const llvm::Align alignment = alignment_of(buffer, index);
   llvm::Value* value = nullptr;
-  if (!is_contiguous(index) && mask) {
+  if (!target_.gpu && !mask && is_column_of_square(buffer, index)) {
+    value = emit_column(buffer, index);
+  } else if (!target_.gpu && has_short_stride(index)) {
+    value = emit_spaced_load(buffer, index, mask);
+  } else if (!is_contiguous(index) && mask) {
     value = builder_.CreateMaskedGather(type, address_of(buffer, emit(index)), alignment,
                                         emit(tir::broadcast(mask, index.lanes())), zero);
-  } else if (!target_.gpu && has_short_stride(index)) {
-    value = emit_spaced_load(buffer, index);
   } else if (!is_contiguous(index)) {
-    // Lane by lane: gather instructions are no faster, and on some processors much slower.
-    value = zero;
-    for (int lane = 0; lane < index.lanes(); ++lane) {
-      llvm::Value* element = builder_.CreateAlignedLoad(type->getScalarType(),
-                                                        emit_lane_address(buffer, index, lane), alignment);
-      value = builder_.CreateInsertElement(value, element, lane);
-    }
+    const bool can_permute = target_.has("avx2") && target_.vector_bytes >= 32 &&
+                             runtime::size_of(buffer->dtype) == 4 &&
+                             index.lanes() == target_.lanes(buffer->dtype);
+    value = can_permute && follows_table(index) ? emit_nearby_load(buffer, index) : emit_lanes(buffer, index);
   } else if (mask && mask.lanes() > 1) {
     value =
         builder_.CreateMaskedLoad(type, emit_address(buffer, first_lane(index)), alignment, emit(mask), zero);

@@ -58,6 +58,8 @@ class Emitter {
   llvm::Value* emit_lane_mask(const tir::Expr& comparison);
   llvm::Value* emit_float(const tir::Expr& expr, const Values& operands);
   llvm::Value* emit_integer(const tir::Expr& expr, const Values& operands);
+  llvm::Value* emit_truncation(llvm::Value* value, DType to, llvm::Type* type);
+  llvm::Value* reciprocal_of(const tir::Expr& size);
   llvm::Value* emit_division(const tir::Expr& expr, llvm::Value* dividend, llvm::Value* divisor);
   bool is_non_negative(const tir::Expr& index) const;
   llvm::Value* emit_check(const tir::Expr& expr, llvm::Value* index, llvm::Value* extent);
@@ -76,7 +78,11 @@ class Emitter {
   llvm::Value* emit_lane_address(const tir::Buffer& buffer, const tir::Expr& index, int lane);
   /// The address of a constant, to load in place of padding.
   llvm::Value* stand_in(llvm::Constant* value);
-  llvm::Value* emit_spaced_load(const tir::Buffer& buffer, const tir::Expr& index);
+  bool is_column_of_square(const tir::Buffer& buffer, const tir::Expr& index) const;
+  llvm::Value* emit_column(const tir::Buffer& buffer, const tir::Expr& index);
+  llvm::Value* emit_lanes(const tir::Buffer& buffer, const tir::Expr& index);
+  llvm::Value* emit_nearby_load(const tir::Buffer& buffer, const tir::Expr& index);
+  llvm::Value* emit_spaced_load(const tir::Buffer& buffer, const tir::Expr& index, const tir::Expr& mask);
   /// The mask may be null. Where it is a scalar, `otherwise` is the constant to give if it is false.
   llvm::Value* emit_load(const tir::Expr& load, const tir::Expr& mask, llvm::Constant* otherwise = nullptr);
   void emit_store(const tir::Store& store);
@@ -101,6 +107,7 @@ class Emitter {
   std::vector<tir::Var> bound_;
   /// Indices that an enclosing loop has worked out.
   std::unordered_map<tir::Expr, llvm::Value*> at_hand_;
+  std::unordered_map<tir::Expr, llvm::Value*> reciprocals_;
   std::unordered_map<tir::Buffer, llvm::Value*> buffers_;
   /// Keyed by address, since comparing the structure of a graph could take exponential time. The Expr keeps
   /// that address in use.

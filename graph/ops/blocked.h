@@ -9,7 +9,7 @@
 namespace ingot::graph {
 
 /// Repeats each element `block` times along an axis, up to `extent`. It lines a block's parameters up with
-/// its data.
+/// its data, and enlarges an image by a whole factor.
 struct RepeatBlocks final : Operator {
   RepeatBlocks(size_t axis, int64_t block, Expr extent)
       : axis(axis), block(block), extent(std::move(extent)) {}

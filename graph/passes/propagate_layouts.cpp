@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "graph/ops/blocked.h"
 #include "graph/ops/cache.h"
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
@@ -164,6 +165,12 @@ Value sink_transpose(Rewriter& rewriter, const Node& node) {
     const Gather moved(table->permutation[lookup->axis], lookup->source);
     return transpose(rewriter.builder, rewriter.builder.emit(moved, {table->source, node.inputs[1]}),
                      table->permutation);
+  }
+  if (const auto* repeat = node.as<RepeatBlocks>()) {
+    const std::optional<Transposed> input = as_transposed(rewriter, node.inputs[0]);
+    if (!input) return {};
+    const RepeatBlocks moved(input->permutation[repeat->axis], repeat->block, repeat->extent);
+    return transpose(rewriter.builder, rewriter.builder.emit(moved, {input->source}), input->permutation);
   }
   if (node.as<Pool>()) return pool_planes(rewriter, node);
   // A cache is far larger than its new tokens, and keeps the layout that it comes in.

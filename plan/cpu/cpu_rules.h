@@ -26,5 +26,10 @@ void schedule_window(Planner& planner, Tiling& tiling, const StageRef& result, c
 Loops vectorize_map(Planner& planner, const BlockRef& block, size_t first_axis = 0);
 /// Vectorises a map or reduction along the axes after its first `rank`. Returns its work for one row.
 double vectorize_row(Planner& planner, const BlockRef& block, size_t rank);
+/// The producers, direct or not, that only `block` and each other need, and only row by row. Last first.
+std::vector<BlockRef> row_producers(const Planner& planner, const BlockRef& block, size_t rank);
+/// Computes those `steps` and then the root for one row at a time. `rows` are the root's first loops.
+void schedule_rows(Planner& planner, const BlockRef& root, const Loops& rows,
+                   const std::vector<BlockRef>& steps);
 
 }  // namespace ingot::plan

@@ -38,7 +38,13 @@ void transpose_in_tiles(Planner& planner, const BlockRef& root, size_t across) {
   const BlockRef copy = planner.cache_write(root, "local");
   Loops tiles = planner.own_loops(copy);
   const size_t last = tiles.size() - 1;
-  const int64_t side = planner.knobs().choose("map.tile", kLineElements, doublings(8, 4 * kLineElements));
+  // From main memory, lines come faster in pairs.
+  const Expr elements = simplify(product(output_of(block)->shape));
+  const bool is_large =
+      elements.is_integer() && elements.integer() > 4 * planner.target().level2_bytes &&
+      std::min(estimate(block.axes[across].extent), estimate(block.axes[last].extent)) >= 2 * kLineElements;
+  const int64_t side =
+      planner.knobs().choose("map.tile", (is_large ? 2 : 1) * kLineElements, doublings(8, 4 * kLineElements));
   Loops square;
   for (const size_t axis : {across, last}) {
     const auto [outer, inner] = planner.split(tiles[axis], side);
@@ -65,10 +71,52 @@ void transpose_in_tiles(Planner& planner, const BlockRef& root, size_t across) {
   planner.reorder({within[last], within[across]});
   planner.unroll_all({planner.vectorize_by(within[across], planner.lanes(root))});
   planner.unroll_all({planner.vectorize_by(square.back(), planner.lanes(root))});
-  for (const LoopRef& rows : {within[last], square.front()}) planner.annotate(rows, hint::kUnswitch, "true");
+  planner.annotate(within[last], hint::kUnswitch, "true");
+  // With every column's place known, a whole tile is turned round in registers.
+  const auto [once, columns] = planner.split(square.front(), side);
+  planner.annotate(once, hint::kUnswitch, "true");
+  planner.unroll(columns);
+  planner.annotate(columns, hint::kOnlyUnguarded, "true");
   planner.mark_done(copy);
   parallelize(planner, tiles,
               (work_of(block) + 8) * static_cast<double>(side * tiles_in(side, planner.lanes(root))));
+}
+
+/// Where maps feed the root plane by plane, as the passes of a resize do, each plane goes through them all
+/// while it is in cache. Says whether they do.
+bool compute_by_planes(Planner& planner, const BlockRef& root) {
+  constexpr int64_t kEnoughPlanes = 16;
+  const size_t axes = planner.get(root).axes.size();
+  if (axes < 3) return false;
+  const size_t rank = axes - 2;
+  Loops planes = planner.own_loops(root);
+  planes.resize(rank);
+  double count = 1;
+  for (const LoopRef& loop : planes) count *= static_cast<double>(estimate(planner.extent(loop)));
+  const std::vector<BlockRef> steps = row_producers(planner, root, rank);
+  const auto is_map = [&](const BlockRef& step) {
+    return !planner.get(step).init && planner.get(step).axes.size() == axes;
+  };
+  if (count < kEnoughPlanes || steps.empty() || !std::ranges::all_of(steps, is_map)) return false;
+  schedule_rows(planner, root, planes, steps);
+  return true;
+}
+
+/// The size by which loads divide the last axis, as where a reshape has joined channels to pixels. Null if
+/// there is none, or if vectors would never straddle a multiple of it.
+Expr period_of_loads(const Block& map, int64_t lanes) {
+  const Axis& axis = map.axes.back();
+  Expr period;
+  for (const Access& load : loads_along(map, axis.var)) {
+    for (const Expr& index : load.indices) {
+      visit(index, [&](const Expr& part) {
+        if (part.is(Op::FloorDiv) && part.operand(0) == axis.var && !period) period = part.operand(1);
+      });
+    }
+  }
+  if (!period || !simplify(floor_mod(axis.extent, period)).is_integer(0)) return {};
+  return !period.is_integer() || (period.integer() > 2 * lanes && period.integer() % lanes != 0) ? period
+                                                                                                 : Expr();
 }
 
 }  // namespace
@@ -82,8 +130,15 @@ Loops vectorize_map(Planner& planner, const BlockRef& block, size_t first_axis) 
     const Expr length = planner.extent(loops.back());
     return length.is_integer() && length.integer() % lanes == 0;
   };
+  const Expr period =
+      planner.extent(loops.back()) == map.axes.back().extent ? period_of_loads(map, lanes) : Expr();
+  if (period) {
+    const auto [periods, within] = planner.split(loops.back(), period);
+    loops.back() = periods;
+    loops.push_back(within);
+  }
   // A short last axis takes in those before it, where memory allows.
-  while (loops.size() > first_axis + 1 && !fills_vectors() &&
+  while (!period && loops.size() > first_axis + 1 && !fills_vectors() &&
          are_collapsible(map, loops.size() - 2, map.axes.size())) {
     const LoopRef inner = loops.back();
     loops.pop_back();
@@ -107,7 +162,7 @@ bool map_rule(Planner& planner, const BlockRef& root) {
   const auto length = [&](size_t axis) { return ample_estimate(block.axes[axis].extent); };
   if (across && length(*across) >= kShortest && length(block.axes.size() - 1) >= kShortest) {
     transpose_in_tiles(planner, root, *across);
-  } else {
+  } else if (!compute_by_planes(planner, root)) {
     parallelize(planner, vectorize_map(planner, root), work_of(block));
   }
   return true;

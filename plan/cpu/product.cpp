@@ -9,8 +9,8 @@ namespace {
 /// The elements in a cache line.
 int64_t line_of(const Buffer& buffer) { return 64 / bytes_of(buffer->dtype); }
 
-/// Joins the innermost loops of the depth where memory allows. A long one is unrolled, which spares the
-/// counters and most prefetches. A short one is a window's row: LLVM would keep the elements that
+/// Joins the innermost loops of the depth where memory allows. A long one of small steps is unrolled, which
+/// spares the counters and most prefetches. A short one is a window's row: LLVM would keep the elements that
 /// neighbouring windows share in registers, and spill the sums.
 void arrange_depth(Planner& planner, const Block& sum, ProductLoops& loops) {
   Loops& depth = loops.depth;
@@ -27,8 +27,12 @@ void arrange_depth(Planner& planner, const Block& sum, ProductLoops& loops) {
   // LLVM would regroup a sum of integers, and run out of registers.
   const bool is_long =
       steps.is_integer() && steps.integer() >= kLongLoop && runtime::is_float(output_of(sum)->dtype);
-  loops.unroll =
-      planner.knobs().choose("product.unroll", is_long ? std::gcd(steps.integer(), 4) : 1, factors);
+  // Beside so many multiply-adds the counters cost nothing, and prefetches do better spread out.
+  constexpr int64_t kBusyStep = 16;
+  const bool is_busy =
+      loops.rows * tiles_in(loops.product.panel, planner.lanes(loops.product.sum)) >= kBusyStep;
+  loops.unroll = planner.knobs().choose("product.unroll",
+                                        is_long && !is_busy ? std::gcd(steps.integer(), 4) : 1, factors);
   if (loops.unroll == 1) return;
   const auto [groups, step] = planner.split(depth.back(), loops.unroll);
   planner.unroll(step);

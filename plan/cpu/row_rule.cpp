@@ -28,7 +28,8 @@ void vectorize_reduction(Planner& planner, const BlockRef& block) {
   planner.vectorize(planner.loops(block).back());
 }
 
-/// The producers, direct or not, that only `block` and each other need, and only row by row. Last first.
+}  // namespace
+
 std::vector<BlockRef> row_producers(const Planner& planner, const BlockRef& block, size_t rank) {
   std::vector<BlockRef> found{block};
   std::vector<BlockRef> candidates = planner.blocks();
@@ -48,7 +49,13 @@ std::vector<BlockRef> row_producers(const Planner& planner, const BlockRef& bloc
   return {found.begin() + 1, found.end()};
 }
 
-}  // namespace
+void schedule_rows(Planner& planner, const BlockRef& root, const Loops& rows,
+                   const std::vector<BlockRef>& steps) {
+  for (const BlockRef& step : steps) planner.attach(step, rows.back());
+  double work = 0;
+  for (const BlockRef& step : steps) work += vectorize_row(planner, step, rows.size());
+  parallelize(planner, rows, work + vectorize_row(planner, root, rows.size()));
+}
 
 double vectorize_row(Planner& planner, const BlockRef& block, size_t rank) {
   const Block definition = planner.get(block);
@@ -82,12 +89,8 @@ bool row_rule(Planner& planner, const BlockRef& root) {
 
   Loops rows = planner.own_loops(root);
   rows.resize(*rank);
-  const std::vector<BlockRef> steps =
-      rows.empty() ? std::vector<BlockRef>() : row_producers(planner, root, *rank);
-  for (const BlockRef& step : steps) planner.attach(step, rows.back());
-  double work = 0;
-  for (const BlockRef& step : steps) work += vectorize_row(planner, step, *rank);
-  parallelize(planner, rows, work + vectorize_row(planner, root, *rank));
+  schedule_rows(planner, root, rows,
+                rows.empty() ? std::vector<BlockRef>() : row_producers(planner, root, *rank));
   return true;
 }
 

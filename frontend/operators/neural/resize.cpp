@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "frontend/operators/neural/interpolation.h"
+#include "graph/ops/blocked.h"
 #include "tir/arith/estimate.h"
 
 namespace ingot::frontend {
@@ -138,9 +139,7 @@ Value resize_filtered(Builder& builder, const Value& input, size_t position, con
 Value resize_axis(Builder& builder, const Value& input, size_t position, const Settings& settings,
                   const Axis& axis) {
   if (const auto factor = repetition(settings, axis)) {
-    if (*factor == 1) return input;
-    const auto source = [=](const Indices& i) { return floor_div(i[0], *factor); };
-    return look_up(builder, input, generate(builder, "repeat", {axis.output}, source), position);
+    return *factor == 1 ? input : builder.emit(graph::RepeatBlocks(position, *factor, axis.output), {input});
   }
   builder.require((axis.input > 0) | equal(axis.output, 0), "cannot resize an empty dimension");
   const Value result = (settings.mode == "nearest" ? resize_nearest : resize_filtered)(
