@@ -6,7 +6,9 @@
 #include <mutex>
 #include <random>
 #include <thread>
+#include <utility>
 
+#include "runtime/cpu/borrowed_threads.h"
 #include "runtime/cpu/cpu_count.h"
 #include "tests/runtime/support.h"
 
@@ -30,6 +32,35 @@ std::vector<Chunk> run_on_every_thread(ThreadPool& pool, int64_t tasks) {
     while (arrived < pool.size()) std::this_thread::yield();
   });
   return first;
+}
+
+TEST(BorrowedThreads, FindTheLendersThreadsAndRunEveryTaskOnce) {
+  for (const int threads : {1, 2, 5}) {
+    ThreadPool pool(threads);
+    // Each of its threads takes a step, and the caller's comes last.
+    BorrowedThreads borrowed([&](size_t, void (*step)(void*, size_t), void* context) {
+      std::vector<int> has_stepped(threads);
+      std::atomic<int> done = 0;
+      pool.parallel_for(threads, [&](int thread, int64_t, int64_t) {
+        if (std::exchange(has_stepped[thread], 1) != 0) return;
+        if (thread == 0) ++done;
+        while (thread == 0 && done < threads) std::this_thread::yield();
+        step(context, thread);
+        if (thread != 0) ++done;
+        while (done < threads) std::this_thread::yield();
+      });
+    });
+    for (int loop = 0; loop < 100; ++loop) {
+      std::vector<int> visits(loop * 7 % 50);
+      const int size = borrowed.size();
+      borrowed.parallel_for(std::ssize(visits), [&](int thread, int64_t begin, int64_t end) {
+        EXPECT_LT(thread, size);
+        for (int64_t task = begin; task < end; ++task) ++visits[task];
+      });
+      EXPECT_EQ(visits, std::vector(visits.size(), 1));
+    }
+    EXPECT_EQ(borrowed.size(), std::min(threads, available_cpus()));
+  }
 }
 
 TEST(ThreadPool, RunsEveryTaskOnce) {
