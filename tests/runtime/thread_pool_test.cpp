@@ -3,10 +3,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <barrier>
 #include <mutex>
 #include <random>
 #include <thread>
-#include <utility>
 
 #include "runtime/cpu/borrowed_threads.h"
 #include "runtime/cpu/cpu_count.h"
@@ -36,19 +36,26 @@ std::vector<Chunk> run_on_every_thread(ThreadPool& pool, int64_t tasks) {
 
 TEST(BorrowedThreads, FindTheLendersThreadsAndRunEveryTaskOnce) {
   for (const int threads : {1, 2, 5}) {
-    ThreadPool pool(threads);
-    // Each of its threads takes a step, and the caller's comes last.
-    BorrowedThreads borrowed([&](size_t, void (*step)(void*, size_t), void* context) {
-      std::vector<int> has_stepped(threads);
-      std::atomic<int> done = 0;
-      pool.parallel_for(threads, [&](int thread, int64_t, int64_t) {
-        if (std::exchange(has_stepped[thread], 1) != 0) return;
-        if (thread == 0) ++done;
-        while (thread == 0 && done < threads) std::this_thread::yield();
-        step(context, thread);
-        if (thread != 0) ++done;
-        while (done < threads) std::this_thread::yield();
+    // A pool in which every thread takes one step of each loop.
+    std::function<void()> step;
+    std::barrier meeting(threads);
+    const auto take_step = [&] {
+      meeting.arrive_and_wait();
+      const bool goes_on = step != nullptr;
+      if (goes_on) step();
+      meeting.arrive_and_wait();
+      return goes_on;
+    };
+    std::vector<std::jthread> helpers;
+    while (std::ssize(helpers) + 1 < threads) {
+      helpers.emplace_back([&] {
+        while (take_step()) {
+        }
       });
+    }
+    BorrowedThreads borrowed([&](size_t, void (*function)(void*, size_t), void* context) {
+      step = [=] { function(context, 0); };
+      take_step();
     });
     for (int loop = 0; loop < 100; ++loop) {
       std::vector<int> visits(loop * 7 % 50);
@@ -60,6 +67,8 @@ TEST(BorrowedThreads, FindTheLendersThreadsAndRunEveryTaskOnce) {
       EXPECT_EQ(visits, std::vector(visits.size(), 1));
     }
     EXPECT_EQ(borrowed.size(), std::min(threads, available_cpus()));
+    step = nullptr;
+    take_step();
   }
 }
 
