@@ -119,7 +119,7 @@ def run_minilm(python, command, folder, ways=("alone", "inside")):
 @installs
 @pytest.mark.unsanitized
 def test_an_installation_from_git(tmp_path):
-    programs = install(sys.executable, tmp_path, f"ingot-onnx[provider] @ git+{ROOT.as_uri()}")
+    programs = install(sys.executable, tmp_path, "onnxruntime", f"git+{ROOT.as_uri()}")
     assert run_minilm([programs / "python"], [programs / "ingot"], tmp_path)
 
 
