@@ -1,6 +1,7 @@
 import os
 import sys
 
+import onnxruntime
 import pytest
 
 from tests.conftest import BUILD
@@ -12,6 +13,7 @@ def _environment(tmp_path_factory):
     import ingot.provider
 
     ingot.provider.register()
+    onnxruntime.set_default_logger_severity(2)  # Other tests silence warnings, and these read them.
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", os.pathsep.join([str(BUILD / "python"), *sys.path[1:]]))
         patch.setenv("INGOT_CACHE", str(tmp_path_factory.mktemp("cache")))
