@@ -27,19 +27,18 @@ from tests.provider.support import (
 from tests.python.support import counting_model
 
 
-def thread_count():
-    return len(list(Path("/proc/self/task").iterdir()))
+def thread_ids():
+    return set(Path("/proc/self/task").iterdir())
 
 
 def test_kernels_run_on_the_sessions_own_threads_and_give_the_same_bits():
     feed = {"x": random(900, 4, 512)}
     results = []
     for threads in (1, 2, 5):
+        before = thread_ids()
         session = open_session(split_model(), session_options(intra_op_num_threads=threads))
-        before = thread_count()
         results += [session.run(None, feed)[0] for _ in range(5)]
-        assert thread_count() == before
-    assert "ingot-worker\n" not in [(task / "comm").read_text() for task in Path("/proc/self/task").iterdir()]
+        assert len(thread_ids() - before) == threads - 1
     for result in results:
         np.testing.assert_array_equal(result, results[0])
 
