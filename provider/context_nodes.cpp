@@ -5,6 +5,7 @@
 #include "codegen/digest.h"
 #include "frontend/onnx/element_types.h"
 #include "frontend/onnx/storage.h"
+#include "provider/graph_reader.h"
 #include "runtime/io/atomic_file.h"
 
 namespace ingot::provider {
@@ -33,12 +34,6 @@ std::string write_beside(const fs::path& model, const Settings& settings, const 
   const std::string name = fmt::format("{}_{:.16}.ingot", path.stem().string(), digest);
   runtime::write_file(path.parent_path() / name, artifact);
   return name;
-}
-
-std::vector<std::string> names_in(const std::vector<vm::Parameter>& parameters) {
-  std::vector<std::string> names;
-  for (const vm::Parameter& parameter : parameters) names.push_back(parameter.name);
-  return names;
 }
 
 Executable load_artifact(Ort::ConstNode node, const fs::path& model, const Settings& settings) {
@@ -80,7 +75,7 @@ Ort::Node write_context_node(Ort::ConstNode fused, const Executable& executable,
   add_text("hardware_architecture", settings.compile.target);
   add_text("partition_name", name);
   const vm::Signature& signature = executable.signature();
-  return {kOperator, kDomain, name, names_in(signature.inputs), names_in(signature.outputs), attributes};
+  return {kOperator, kDomain, name, names_of(signature.inputs), names_of(signature.outputs), attributes};
 }
 
 Executable read_context_node(Ort::ConstNode node, const fs::path& model, const Settings& settings) {

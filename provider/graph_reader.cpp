@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "frontend/onnx/element_types.h"
+#include "frontend/onnx/storage.h"
 #include "provider/values.h"
 
 namespace ingot::provider {
@@ -11,10 +11,6 @@ namespace {
 using frontend::OnnxGraph;
 using frontend::OnnxNode;
 using frontend::OnnxType;
-
-std::string domain_name(const std::string& domain) {
-  return domain.empty() ? frontend::kDefaultDomain : domain;
-}
 
 OnnxType read_type(Ort::ConstTypeInfo info) {
   OnnxType type;
@@ -101,7 +97,7 @@ frontend::Attribute read_attribute(Ort::ConstOpAttr attribute) {
 /// All but its attributes. It gets a name that is not among those `taken`.
 OnnxNode read_outline(Ort::ConstNode node, std::set<std::string>& taken) {
   OnnxNode outline{.name = node.GetName(),
-                   .domain = domain_name(node.GetDomain()),
+                   .domain = frontend::decode_domain(node.GetDomain()),
                    .op_type = node.GetOperatorType(),
                    .inputs = names_of(node.GetInputs()),
                    .outputs = names_of(node.GetOutputs())};
@@ -158,7 +154,7 @@ OnnxGraph read_body(Ort::ConstGraph body) {
 frontend::Opsets read_opsets(Ort::ConstGraph graph) {
   frontend::Opsets opsets;
   for (const auto& [domain, version] : graph.GetOperatorSets())
-    opsets[domain_name(domain)] = static_cast<int>(version);
+    opsets[frontend::decode_domain(domain)] = static_cast<int>(version);
   return opsets;
 }
 

@@ -23,4 +23,12 @@ bool is_body_of_candidate(Ort::ConstGraph graph);
 /// An omitted operand has an empty name.
 std::vector<std::string> names_of(const std::vector<Ort::ConstValueInfo>& values);
 
+/// Those of a model's or an executable's inputs or outputs.
+template <typename Parameter>
+std::vector<std::string> names_of(const std::vector<Parameter>& parameters) {
+  std::vector<std::string> names;
+  for (const Parameter& parameter : parameters) names.push_back(parameter.name);
+  return names;
+}
+
 }  // namespace ingot::provider

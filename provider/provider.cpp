@@ -30,12 +30,6 @@ void use_weights(const std::map<std::string, Tensor>& weights, OnnxModel& model)
   });
 }
 
-std::vector<std::string> names_in(const std::vector<frontend::OnnxParameter>& parameters) {
-  std::vector<std::string> names;
-  for (const frontend::OnnxParameter& parameter : parameters) names.push_back(parameter.name);
-  return names;
-}
-
 }  // namespace
 
 struct Provider::FusedNode : OrtNodeComputeInfo {
@@ -118,13 +112,17 @@ void Provider::choose_nodes(Ort::ConstGraph graph, OrtEpGraphSupportInfo& chosen
                                            .takes_slivers = settings_.must_take_all,
                                            .may_capture = onnxruntime_version >= kFirstToPassCaptures});
   report(host.model, partitioning);
+  if (partitioning.partitions.empty()) return;
   for (const std::vector<size_t>& positions : partitioning.partitions) {
     std::vector<const OrtNode*> taken;
     for (const size_t position : positions) taken.push_back(host.nodes[position]);
     take(chosen, taken, true);
   }
   const std::vector<std::string> inputs = is_body ? std::vector<std::string>() : names_of(graph.GetInputs());
-  offer_ = {std::move(partitioning.types), {inputs.begin(), inputs.end()}, std::move(*given)};
+  const std::filesystem::path path = graph.GetModelPath();
+  const bool is_from_memory =
+      path.empty() || !given->empty() || settings_.writes_context || has_files_in_memory(path, options_);
+  offer_ = {std::move(partitioning.types), {inputs.begin(), inputs.end()}, std::move(*given), is_from_memory};
 }
 
 std::optional<Provider::Weights> Provider::find_given_weights(const OnnxModel& model) const {
@@ -162,16 +160,13 @@ std::unique_ptr<Provider::FusedNode> Provider::compile(Ort::ConstGraph graph, Or
                                                        Ort::Node& context) {
   if (is_context_node(graph.GetNodes().front())) return load(graph, fused);
   const OnnxModel model = read_partition(graph);
-  const std::vector<std::string> inputs = names_in(model.graph.inputs);
-  Wiring wiring(fused, inputs, names_in(model.graph.outputs));
+  const std::vector<std::string> inputs = names_of(model.graph.inputs);
+  Wiring wiring(fused, inputs, names_of(model.graph.outputs));
   const std::string name = fmt::format("partition {}", ++partition_count_);
-  const std::filesystem::path path = graph.GetModelPath();
-  const bool is_from_memory = path.empty() || !offer_.given_weights.empty() || settings_.writes_context ||
-                              has_files_in_memory(path, options_);
-  const Compiler compiler(settings_, log_, is_from_memory);
+  const Compiler compiler(settings_, log_, offer_.is_from_memory);
   if (settings_.writes_context) {
     const Executable executable = compiler.provide(name, model);
-    context = write_context_node(fused, executable, path, settings_);
+    context = write_context_node(fused, executable, graph.GetModelPath(), settings_);
     return std::make_unique<FusedNode>(runs_, std::move(wiring), std::make_unique<Machines>(executable));
   }
   const bool are_inputs_checked = std::ranges::all_of(

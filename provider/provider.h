@@ -26,6 +26,8 @@ class Provider final : public OrtEp {
     /// The inputs that ONNX Runtime holds to their declared shapes.
     std::set<std::string> checked_inputs;
     Weights given_weights;
+    /// Whether any weights may have come from the program and not from its files.
+    bool is_from_memory = true;
   };
 
   void choose_nodes(Ort::ConstGraph graph, OrtEpGraphSupportInfo& chosen);

@@ -10,8 +10,6 @@
 namespace ingot::frontend {
 namespace {
 
-std::string domain_name(const std::string& domain) { return domain.empty() ? kDefaultDomain : domain; }
-
 OnnxParameter decode_parameter(const onnx::ValueInfoProto& proto) {
   try {
     return {proto.name(), decode_type(proto.type())};
@@ -31,7 +29,7 @@ StoredTensor stored(const Proto& proto, const Source& source) {
 
 OnnxNode decode_node(const onnx::NodeProto& proto, const Source& source) {
   OnnxNode node{.name = proto.name(),
-                .domain = domain_name(proto.domain()),
+                .domain = decode_domain(proto.domain()),
                 .op_type = proto.op_type(),
                 .overload = proto.overload(),
                 .inputs = {proto.input().begin(), proto.input().end()},
@@ -80,7 +78,7 @@ template <typename Imports>
 Opsets decode_opsets(const Imports& imports) {
   Opsets opsets;
   for (const auto& entry : imports) {
-    opsets[domain_name(entry.domain())] =
+    opsets[decode_domain(entry.domain())] =
         static_cast<int>(std::clamp<int64_t>(entry.version(), 0, std::numeric_limits<int>::max()));
   }
   return opsets;
@@ -95,7 +93,7 @@ OnnxModel decode_model(std::span<const std::byte> bytes, const std::string* path
   if (!proto->producer_version().empty()) model.producer += " " + proto->producer_version();
   if (model.opsets.empty()) model.opsets[kDefaultDomain] = 1;
   for (const onnx::FunctionProto& function : proto->functions()) {
-    const OnnxNode call{.domain = domain_name(function.domain()), .op_type = function.name()};
+    const OnnxNode call{.domain = decode_domain(function.domain()), .op_type = function.name()};
     model.functions[{call.qualified_type(), function.overload()}] = decode_function(function, source);
   }
   return model;

@@ -11,8 +11,7 @@ namespace ingot::frontend {
 namespace {
 
 const onnx::OpSchema* find_schema(const OnnxNode& node, int opset) {
-  return onnx::OpSchemaRegistry::Schema(node.op_type, opset,
-                                        node.domain == kDefaultDomain ? "" : node.domain);
+  return onnx::OpSchemaRegistry::Schema(node.op_type, opset, encode_domain(node.domain));
 }
 
 /// Numbers and strings are all that shape the bodies and the types that we ask for.

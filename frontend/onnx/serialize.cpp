@@ -8,8 +8,6 @@ namespace {
 
 using Locations = std::map<std::string, std::string>;
 
-std::string domain_of(const std::string& name) { return name == kDefaultDomain ? "" : name; }
-
 onnx::TensorProto encode_external(const Tensor& tensor, const std::string& location) {
   onnx::TensorProto proto;
   proto.set_data_type(element_type_of(tensor.dtype()));
@@ -90,7 +88,7 @@ onnx::TypeProto encode_type(const OnnxType& type) {
 onnx::NodeProto encode_node(const OnnxNode& node, const Attributes& attributes) {
   onnx::NodeProto proto;
   proto.set_name(node.name);
-  proto.set_domain(domain_of(node.domain));
+  proto.set_domain(encode_domain(node.domain));
   proto.set_op_type(node.op_type);
   for (const std::string& name : node.inputs) proto.add_input(name);
   for (const std::string& name : node.outputs) proto.add_output(name);
@@ -106,7 +104,7 @@ std::string serialize_model(const OnnxModel& model, const Locations& external) {
   proto.set_ir_version(kIrVersion);
   for (const auto& [domain, version] : model.opsets) {
     onnx::OperatorSetIdProto& opset = *proto.add_opset_import();
-    opset.set_domain(domain_of(domain));
+    opset.set_domain(encode_domain(domain));
     opset.set_version(version);
   }
   *proto.mutable_graph() = encode_graph(model.graph, external);

@@ -10,6 +10,12 @@
 
 namespace ingot::frontend {
 
+/// A file leaves the default domain's name empty, and an OnnxModel spells it out.
+inline std::string decode_domain(const std::string& stored) {
+  return stored.empty() ? kDefaultDomain : stored;
+}
+inline std::string encode_domain(const std::string& name) { return name == kDefaultDomain ? "" : name; }
+
 /// The file that a tensor's `location` names. Throws an Error if it is missing or outside the model's folder.
 std::filesystem::path find_data_file(const std::filesystem::path& model, const std::string& location);
 
