@@ -206,7 +206,16 @@ Expr field(const Expr& word, int first, int bits, bool is_signed) {
   return tir::apply(Op::ShiftRight, {tir::apply(Op::ShiftLeft, {word, 32 - bits - first}), 32 - bits});
 }
 
+Expr expand_dot_of_bfloats(const Expr& a, const Expr& b) {
+  const auto low = [](const Expr& word) {
+    return tir::reinterpret(DType::F32, tir::apply(Op::ShiftLeft, {word, 16}));
+  };
+  const auto high = [](const Expr& word) { return tir::reinterpret(DType::F32, word & ~0xffff); };
+  return low(a) * low(b) + high(a) * high(b);
+}
+
 Expr expand_dot_product(const Expr& dot) {
+  if (dot.is(Op::DotBFloats)) return expand_dot_of_bfloats(dot.operand(0), dot.operand(1));
   const int bits = dot.is(Op::DotShorts) ? 16 : 8;
   const bool is_left_signed = dot.is(Op::DotShorts) || dot.is(Op::DotBytes);
   const auto term = [&](int first) {

@@ -11,6 +11,8 @@
 #include "driver/model_memory.h"
 #include "driver/node_ledger.h"
 #include "driver/parallel.h"
+#include "driver/precision/layers.h"
+#include "driver/precision/search.h"
 #include "driver/recorded_choices.h"
 #include "driver/reporter.h"
 #include "driver/tuner_hooks.h"
@@ -41,7 +43,9 @@ std::vector<Tensor> evaluate_on_host(const graph::Function& function);
 tir::Target target_of(const CompileOptions& options) {
   tir::Target target = codegen::find_target(options.target);
   target.shares_weights = options.shares_weights;
-  if (!options.tf32) return target;
+  const bool gains_by_tf32 =
+      checked_precision(options.precision) == "fast" && target.gpu && target.gpu->capability >= 80;
+  if (!options.tf32 && !gains_by_tf32) return target;
   if (!target.gpu) throw Error("tf32 is for CUDA targets, and the target is {}", options.target);
   return target.gpu->allow_tf32 ? target : codegen::find_target(options.target + "+tf32");
 }
@@ -52,8 +56,12 @@ enum class Weights : uint8_t { Folded, Computed };
 
 class Compiler {
  public:
-  explicit Compiler(const CompileOptions& options)
-      : options_(options), target_(target_of(options)), reporter_(options), recorded_(options, target_) {}
+  explicit Compiler(const CompileOptions& options, Edit edit = nullptr)
+      : options_(options),
+        edit_(std::move(edit)),
+        target_(target_of(options)),
+        reporter_(options),
+        recorded_(options, target_) {}
 
   template <typename Model>
   graph::Function import(const Model& model) {
@@ -120,6 +128,9 @@ class Compiler {
       reporter_.step();
     }
     graph::verify(function);
+    if (const std::optional<graph::Leeway> leeway = leeway_of(options_); leeway && !is_body)
+      function = with_leeway(std::move(function), [&](const graph::Node&) { return leeway; });
+    if (edit_ && !is_body) function = edit_(std::move(function));
     if (options_.optimize) constants_.merge(graph::find_constants(function, allowance_));
     return function;
   }
@@ -156,8 +167,10 @@ class Compiler {
     vm::Program program = emitter.finish();
     model_memory_.copy_out(program.constants);
     for (size_t i = 0; i < compiled.size(); ++i) {
+      const KernelSet::Kernel& kernel = kernels.kernels()[i];
       if (!compiled[i].schedule.empty())
-        program.schedules.push_back({kernels.kernels()[i].program.name, compiled[i].schedule});
+        program.schedules.push_back({kernel.program.name, compiled[i].schedule});
+      program.precisions.push_back({kernel.program.name, precision_of(*kernel.call, target_)});
     }
     program.absent_nodes = ledger_.absent_from(program.call_sites);
     reporter_.lap("emit bytecode", stopwatch_);
@@ -276,6 +289,7 @@ class Compiler {
   }
 
   const CompileOptions& options_;
+  Edit edit_;
   tir::Target target_;
   Reporter reporter_;
   RecordedChoices recorded_;
@@ -295,12 +309,25 @@ std::vector<Tensor> evaluate_on_host(const graph::Function& function) {
   return {results.begin(), results.end()};
 }
 
+/// `functions_of` gives the functions as they are before any pass.
+vm::Executable compile_functions(const CompileOptions& options,
+                                 const std::function<std::vector<graph::Function>(Compiler&)>& functions_of) {
+  const auto compile_edited = [&](const CompileOptions& given, const Edit& edit) {
+    Compiler compiler(given, edit);
+    std::vector<graph::Function> functions = functions_of(compiler);
+    if (edit && functions.size() != 1) throw Error("max_error takes one function, not {}", functions.size());
+    for (graph::Function& function : functions) function = compiler.optimize(std::move(function));
+    return compiler.generate(std::move(functions));
+  };
+  return compile_variants(options, [&](const CompileOptions& variant) {
+    const bool has_budget = variant.max_error || !variant.samples.empty();
+    return has_budget ? fit_budget(variant, compile_edited) : compile_edited(variant, nullptr);
+  });
+}
+
 template <typename Model>
 vm::Executable compile_onnx(const Model& model, const CompileOptions& options) {
-  return compile_variants(options, [&](const CompileOptions& variant) {
-    Compiler compiler(variant);
-    return compiler.generate({compiler.optimize(compiler.import(model))});
-  });
+  return compile_functions(options, [&](Compiler& compiler) { return std::vector{compiler.import(model)}; });
 }
 
 }  // namespace
@@ -318,12 +345,7 @@ vm::Executable compile_loaded(const frontend::OnnxModel& model, const CompileOpt
 }
 
 vm::Executable compile(const std::vector<graph::Function>& functions, const CompileOptions& options) {
-  return compile_variants(options, [&](const CompileOptions& variant) {
-    Compiler compiler(variant);
-    std::vector<graph::Function> optimized;
-    for (const graph::Function& function : functions) optimized.push_back(compiler.optimize(function));
-    return compiler.generate(std::move(optimized));
-  });
+  return compile_functions(options, [&](Compiler&) { return functions; });
 }
 
 }  // namespace ingot::driver

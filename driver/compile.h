@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
@@ -11,6 +12,7 @@
 
 #include "graph/ir/graph.h"
 #include "vm/executable.h"
+#include "vm/named_tensors.h"
 
 namespace ingot::driver {
 
@@ -50,9 +52,20 @@ struct CompileOptions {
   std::function<void(const std::string& message)> warn;
   /// Symbolic extents whose axes need not have one size, though they have one name.
   std::set<std::string> untied;
-  /// These are no part of the interface. The tuner sets the first, and a list of targets the second.
+  /// "float32", or "fast" for products that are about as accurate as tf32, where that gains speed.
+  std::string precision = "float32";
+  /// With both, each product gets the precision that makes the model the fastest, while the relative L2 error
+  /// of every output stays within the limit on such inputs. The model is timed on `threads`.
+  std::optional<double> max_error;
+  std::vector<vm::Inputs> samples;
+  /// What messages call the samples. Without names they are numbered.
+  std::vector<std::string> sample_names;
+  /// These are no part of the interface. The tuner sets the first, and a list of targets the second. The
+  /// third names a precision for all the products that can take it, so that its kernels can be tested for any
+  /// target.
   const TunerHooks* tuner = nullptr;
   bool shares_weights = false;
+  std::string forced_precision;
 };
 
 /// Compiles an ONNX file. Throws Error if the model or the options are at fault.

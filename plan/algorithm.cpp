@@ -10,8 +10,8 @@ namespace {
 using Chooser = std::optional<Algorithm> (*)(Draft&);
 
 /// The most specific first.
-constexpr Chooser kCpuAlgorithms[] = {attention, narrow_weights, depthwise, separable_pool,
-                                      pool,      winograd,       gemv,      gemm};
+constexpr Chooser kCpuAlgorithms[] = {attention, block_dots,   narrow_weights, depthwise, separable_pool,
+                                      pool,      rounded_gemm, winograd,       gemv,      gemm};
 constexpr Chooser kGpuAlgorithms[] = {attention, depthwise, gpu_gemm};
 
 }  // namespace
@@ -73,6 +73,13 @@ StageRef Draft::reduce(const std::string& name, const Shape& shape, Reducer redu
                        const std::function<Guarded(const Indices&, const Indices&)>& term) {
   definition.reduce(kernel.unique(name), shape, reducer, extents, term);
   return latest();
+}
+
+StageRef Draft::summarize(const std::string& name, const Shape& shape, Reducer reducer, const Shape& extents,
+                          const std::function<Guarded(const Indices&, const Indices&)>& term) {
+  StageRef stage = reduce(name, shape, reducer, extents, term);
+  definition.latest().annotations[hint::kStored] = "true";
+  return stage;
 }
 
 StageRef Draft::finish(const Shape& domain, const std::function<Substitution(const Indices&)>& point,

@@ -38,6 +38,8 @@ struct Algorithm {
   std::optional<Tileable> tileable;
   /// What the kernel is called, if not after the operator.
   std::string kernel_name;
+  /// What it rounds the operands of its products to.
+  Precision precision = Precision::Float32;
 };
 
 /// What the algorithms of one kernel share.
@@ -52,6 +54,8 @@ class KernelContext {
   virtual bool specialize(const Expr& condition) = 0;
   virtual bool has_versions() const = 0;
   virtual bool is_constant(const Value& value) const = 0;
+  /// Makes a tensor one more input of the kernel.
+  virtual Buffer add_constant(const Tensor& data) = 0;
   /// A name that no other stage of an algorithm in the kernel has.
   virtual std::string unique(const std::string& name) = 0;
 
@@ -81,6 +85,9 @@ class Draft {
   StageRef copy(const std::string& name, const Shape& shape, const Element& element);
   StageRef reduce(const std::string& name, const Shape& shape, Reducer reducer, const Shape& extents,
                   const std::function<Guarded(const Indices&, const Indices&)>& term);
+  /// The same for one that is computed at compile time if it reads only constants.
+  StageRef summarize(const std::string& name, const Shape& shape, Reducer reducer, const Shape& extents,
+                     const std::function<Guarded(const Indices&, const Indices&)>& term);
   /// Keeps a stage from being computed at compile time, since its result is larger than what it reads.
   void keep_for_run_time(const StageRef& stage) { kernel.run_time_stages.insert(stage.spatial.front()); }
   /// The handle of the stage that was defined last.

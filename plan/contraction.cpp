@@ -54,6 +54,11 @@ Expr Contraction::multiply(const Expr& left_factor, const Expr& right_factor) co
                            {right_in_term, cast(term.dtype(), right_factor)}});
 }
 
+Expr Contraction::left_load() const {
+  const Expr& load = left.is(Op::IfElse) ? left.operand(1) : left;
+  return load.is(Op::Load) && !load.operands().empty() ? load : Expr();
+}
+
 std::optional<Contraction> as_contraction(const Block& block) {
   std::vector<Axis> spatial = axes_of(block, AxisKind::Spatial);
   const auto is_empty = [](const Axis& axis) { return axis.extent.is_integer(0); };
@@ -85,6 +90,13 @@ std::optional<Contraction> as_contraction(const Block& block) {
   if (uses(found.left, found.n.var) || !uses(found.right, found.n.var)) return std::nullopt;
   for (const Axis& axis : spatial) (uses(found.right, axis.var) ? found.batch : found.m).push_back(axis);
   return found;
+}
+
+Contraction contraction_of(const Shape& shape, const Expr& depth,
+                           const std::function<Guarded(const Indices&, const Indices&)>& term) {
+  Definition scratch({});
+  scratch.reduce("sum", shape, Reducer::Sum, {depth}, term);
+  return as_contraction(to_block(scratch.latest())).value();
 }
 
 }  // namespace ingot::plan

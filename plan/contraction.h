@@ -24,8 +24,12 @@ struct Contraction {
   Expr right_at(const Indices& head, const Indices& within_depth, const Expr& column) const {
     return substitute(right, point(joined(head, {0, column}), within_depth));
   }
+  /// Null if there is no guard.
+  Expr guard_at(const Indices& at) const { return guard ? substitute(guard, point(at)) : Expr(); }
   /// The term that two factors make. They may have been widened already.
   Expr multiply(const Expr& left_factor, const Expr& right_factor) const;
+  /// The left factor without any test of its bounds, if that is an element of an array. Otherwise null.
+  Expr left_load() const;
   /// Whether the depth is one axis, all along which the left operand lies in memory.
   bool is_plain() const { return k.size() == 1 && left.is(Op::Load); }
 
@@ -48,5 +52,8 @@ struct Contraction {
 
 /// Gives nothing unless the block sums products, of which only one factor varies along its last spatial axis.
 std::optional<Contraction> as_contraction(const Block& block);
+/// That of a sum over [batch..., m, n] with this term, which must be one.
+Contraction contraction_of(const Shape& shape, const Expr& depth,
+                           const std::function<Guarded(const Indices&, const Indices&)>& term);
 
 }  // namespace ingot::plan

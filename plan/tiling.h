@@ -42,6 +42,8 @@ class Tiling {
   /// task may also be an iteration of `inner`, the outermost loops within a tile. `work` is that of one such.
   void share_out(const Loops& inner, double work);
 
+  /// Whether the loops over tiles are another algorithm's.
+  bool is_guest() const { return is_guest_; }
   /// Whether the result is computed for another algorithm's tiles, which need more of it than their share.
   bool overlaps() const { return is_guest_ && !shared_->choices.empty(); }
   /// Those of `SharedTiles`, or else `own`.
@@ -54,7 +56,6 @@ class Tiling {
   StageRef result_;
   const SharedTiles* shared_ = nullptr;
   std::span<const Algorithm> producers_;
-  /// Whether the loops over tiles are another algorithm's.
   bool is_guest_ = false;
   Loops tiles_;
 };

@@ -3,6 +3,7 @@
 // Planning joins the graph's stages to the schedules of tensor programs, and speaks of both unqualified. A
 // plain `Function` is a tensor program.
 
+#include "graph/ir/leeway.h"
 #include "graph/ir/program.h"
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
@@ -25,6 +26,7 @@ using graph::Indices;
 using graph::joined;
 using graph::Node;
 using graph::Placed;
+using graph::Precision;
 using graph::Reducer;
 using graph::rows_of;
 using graph::Stage;

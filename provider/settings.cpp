@@ -5,6 +5,7 @@
 #include <charconv>
 #include <ranges>
 
+#include "driver/precision/layers.h"
 #include "driver/session/cache_key.h"
 #include "runtime/core/text.h"
 #include "runtime/io/mapped_file.h"
@@ -40,6 +41,8 @@ const std::map<std::string, void (*)(Settings&, Text)>& readers() {
          driver::describe_target(text);
          settings.compile.target = text;
        }},
+      {"precision",
+       [](Settings& settings, Text text) { settings.compile.precision = driver::checked_precision(text); }},
       {"untie",
        [](Settings& settings, Text text) {
          for (const auto name : std::views::split(text, ','))

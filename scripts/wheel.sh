@@ -39,6 +39,10 @@ build_protobuf() {
 
 python "$root/scripts/conda_packages.py" "$prefix" "$root/requirements/conda-wheel.txt"
 [[ -f $prefix/lib/libprotobuf-lite.a ]] || build_protobuf
+# conda-forge's minizip would bring OpenSSL. Debian's archive needs only zlib and the oldest parts of the C library.
+cp -r /usr/include/minizip "$prefix/include"
+cp "$(pkg-config --variable libdir minizip)/libminizip.a" "$prefix/lib"
+install -D -m 644 /usr/share/doc/libminizip-dev/copyright "$prefix/licenses/minizip/copyright"
 
 cp -r "$prefix/licenses" "$scratch/notices"
 rm -rf "$scratch"/notices/{sysroot,kernel-headers}_*

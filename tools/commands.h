@@ -24,6 +24,9 @@ struct CompileArguments {
   std::string dump_directory;
   bool no_cublas = false;
   bool tf32 = false;
+  std::string precision = "float32";
+  std::optional<double> max_error;
+  std::string sample_directory;
   std::string database;
   int threads = 0;
 };

@@ -1,4 +1,5 @@
 #include "driver/recorded_choices.h"
+#include "driver/report/budget.h"
 #include "runtime/core/text.h"
 #include "runtime/platform/stopwatch.h"
 #include "tools/commands.h"
@@ -17,6 +18,9 @@ void compile_command(const CompileArguments& arguments) {
   const runtime::Stopwatch saving;
   executable.save(arguments.output);
   times.add("save", saving.seconds());
+  for (const vm::Program& variant : executable.variants()) {
+    if (arguments.max_error) print(driver::budget_report(variant, output_width()));
+  }
   if (arguments.timings) print(times.table(output_width()));
   if (!arguments.database.empty()) {
     const driver::RecordUse use = driver::count_record_use(executable.program());

@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include <filesystem>
 #include <sstream>
 
 #include "runtime/cpu/thread_pool.h"
@@ -101,6 +102,11 @@ void add_kernel_options(CLI::App& command, CompileArguments& arguments) {
   command.add_flag("--no-cublas", arguments.no_cublas,
                    "CUDA: generate every kernel, so that only the driver is needed");
   command.add_flag("--tf32", arguments.tf32, "CUDA: let f32 products round their operands to tf32");
+  command
+      .add_option("--precision", arguments.precision,
+                  "fast lets products be about as accurate as tf32 (default: float32)")
+      ->check(CLI::IsMember({"float32", "fast"}).description(""))
+      ->type_name("float32|fast");
 }
 
 void add_options(CLI::App& command, CompileArguments& arguments) {
@@ -108,8 +114,16 @@ void add_options(CLI::App& command, CompileArguments& arguments) {
   command.add_flag("--timings", arguments.timings, "Print how long each step of the compiler took");
   add_word(command, "-o,--output", "FILE", arguments.output, "The artifact to write")->required();
   add_database(command, arguments.database);
-  add_number(command, "--threads", "N", arguments.threads, 0, runtime::ThreadPool::kMaxThreads,
-             "Follow the records for this many threads (default: one for each available CPU)");
+  add_number(
+      command, "--threads", "N", arguments.threads, 0, runtime::ThreadPool::kMaxThreads,
+      "Follow records, and time precisions, for this many threads (default: one for each available CPU)");
+  CLI::Option* budget =
+      add_number(command, "--max-error", "E", arguments.max_error, 1e-9, 1.0,
+                 "Make the fastest artifact whose outputs are within this relative L2 error");
+  add_word(command, "--samples", "DIR", arguments.sample_directory,
+           "Real inputs for that, as a .npz file each")
+      ->needs(budget);
+  budget->needs("--samples");
   add_word(command, "--dump-ir", "DIR", arguments.dump_directory, "Write each stage there as text");
 }
 
@@ -132,7 +146,23 @@ void add_options(CLI::App& command, TuneArguments& arguments) {
 }
 
 void add_inputs(CLI::App& command, std::map<std::string, std::string>& files) {
-  add_assignments(command, "--input", "NAME=FILE", files, to_word, "An input, as .npy or .pb");
+  const auto assign = [&files](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) {
+      std::error_code ignored;
+      const bool is_archive = text.ends_with(".npz") &&
+                              (text.find('=') == std::string::npos || std::filesystem::exists(text, ignored));
+      if (!is_archive) {
+        parse_assignment("--input", "NAME=FILE", text, to_word, files);
+      } else if (!files.emplace("", text).second) {
+        throw UsageError("--input: there can be only one .npz archive");
+      }
+    }
+  };
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--input", assign, "An input, as .npy or .pb; or FILE.npz alone, with inputs by name")
+      ->allow_extra_args(false)
+      ->type_name("NAME=FILE");
 }
 
 void add_options(CLI::App& command, SessionArguments& arguments) {

@@ -4,6 +4,7 @@
 
 #include "driver/report/inspection.h"
 #include "runtime/io/atomic_file.h"
+#include "tools/npz.h"
 #include "tools/terminal.h"
 
 namespace ingot::tools {
@@ -20,6 +21,10 @@ CompileOptions options_of(const CompileArguments& arguments) {
   options.target = arguments.target;
   options.cublas = !arguments.no_cublas;
   options.tf32 = arguments.tf32;
+  options.precision = arguments.precision;
+  options.max_error = arguments.max_error;
+  if (!arguments.sample_directory.empty()) options.sample_names = find_npz_files(arguments.sample_directory);
+  for (const std::string& path : options.sample_names) options.samples.push_back(read_npz(path));
   options.shapes = arguments.shapes;
   options.dims = arguments.dims;
   options.untied = {arguments.untied.begin(), arguments.untied.end()};

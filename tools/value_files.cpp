@@ -8,6 +8,7 @@
 #include "runtime/io/foreign_file.h"
 #include "runtime/io/mapped_file.h"
 #include "runtime/io/npy.h"
+#include "tools/npz.h"
 #include "vm/sample_inputs.h"
 
 namespace ingot::tools {
@@ -71,6 +72,12 @@ frontend::NamedTensors read_values(const std::map<std::string, std::string>& fil
                                    const std::vector<OnnxParameter>& values) {
   frontend::NamedTensors tensors;
   for (const auto& [name, path] : files) {
+    if (name.empty()) {
+      tensors.merge(read_npz(path));
+      continue;
+    }
+    if (tensors.contains(name))
+      throw Error("\"{}\" is given twice: by \"{}\", and in an archive", name, path);
     const auto value = std::ranges::find(values, name, &OnnxParameter::name);
     const bool is_in_parts = files.contains(name + kShapesSuffix) || files.contains(name + kKeysSuffix) ||
                              files.contains(name + kIsPresentSuffix);

@@ -19,7 +19,7 @@ Tensor read_tensor(const std::string& path);
 std::vector<frontend::OnnxParameter> onnx_values(const std::vector<vm::Parameter>& parameters);
 
 /// Reads files by name. The .pb file of a sequence or an optional among `values` gives all its tensors,
-/// unless those have files of their own.
+/// unless those have files of their own. A file with no name is a .npz archive.
 frontend::NamedTensors read_values(const std::map<std::string, std::string>& files,
                                    const std::vector<frontend::OnnxParameter>& values);
 

@@ -70,9 +70,13 @@ std::string scheduled_by(const KernelProfile& kernel) {
 }
 
 std::string kernel_table(const Profile& profile, size_t width) {
+  const bool rounds = std::ranges::any_of(profile.kernels, [](const KernelProfile& kernel) {
+    return !kernel.precision.empty() && kernel.precision != "float32" && kernel.precision != "integer";
+  });
   std::vector<Field> fields = cost_fields(profile);
   fields.insert(fields.end(), {{{"spread", Column::Number}, 100},
                                {{"by"}, 100},
+                               {{"precision"}, rounds ? 0U : 170U},
                                {{"kernel"}},
                                {{"ONNX nodes", Column::Path}},
                                {{"shapes"}, 150}});
@@ -80,7 +84,7 @@ std::string kernel_table(const Profile& profile, size_t width) {
   for (const KernelProfile& kernel : profile.kernels) {
     Row& row = rows.emplace_back(cost_cells(kernel, profile));
     row.insert(row.end(), {percent(kernel.p90_ms - kernel.p10_ms, kernel.total_ms, 0), scheduled_by(kernel),
-                           kernel.name, summarise_nodes(kernel.nodes), kernel.shapes});
+                           kernel.precision, kernel.name, summarise_nodes(kernel.nodes), kernel.shapes});
   }
   std::set<std::string> refusals;
   for (const KernelProfile& kernel : profile.kernels) {
@@ -179,13 +183,14 @@ std::string profile_csv(const Profile& profile, std::optional<Grouping> grouping
     return text;
   }
   std::string text =
-      fmt::format("name,op_type,onnx_nodes,shapes,{},p10_ms,p90_ms,scheduled_by\n", kCostTitles);
+      fmt::format("name,op_type,onnx_nodes,shapes,{},p10_ms,p90_ms,scheduled_by,precision\n", kCostTitles);
   for (const KernelProfile& kernel : profile.kernels) {
     // In some countries a spreadsheet cuts lines at semicolons, which would start a cell with a bare name.
     const Row labels{kernel.name, kernel.op_type(), join(kernel.nodes, " | ", &OnnxNode::name),
                      kernel.shapes};
-    text += fmt::format("{},{},{:.6f},{:.6f},{}\n", join(labels, ",", csv_cell), csv_costs(kernel, profile),
-                        kernel.p10_ms, kernel.p90_ms, name_of(kernel.scheduler));
+    text +=
+        fmt::format("{},{},{:.6f},{:.6f},{},{}\n", join(labels, ",", csv_cell), csv_costs(kernel, profile),
+                    kernel.p10_ms, kernel.p90_ms, name_of(kernel.scheduler), csv_cell(kernel.precision));
   }
   return text;
 }

@@ -68,6 +68,14 @@ void CpuEmitter::emit_entry(const std::string& symbol, llvm::Function* body, siz
   builder_.CreateRet(builder_.CreateCall(body, arguments));
 }
 
+bool CpuEmitter::emit_specially(const tir::Stmt& statement) {
+  const auto* loop = statement.as<tir::For>();
+  const bool is_plain_loop = loop != nullptr && loop->kind != tir::LoopKind::Bound;
+  const std::optional<DotGrid> grid = is_plain_loop ? find_dot_grid(*loop, target_) : std::nullopt;
+  if (grid) emit_dot_grid(*grid);
+  return grid.has_value();
+}
+
 llvm::Value* CpuEmitter::emit_specially(const tir::Expr& expr) {
   if (tir::is_warp_operation(expr.op()))
     throw Error("{} is an operation of a warp, which a CPU does not have", tir::name_of(expr.op()));

@@ -13,7 +13,7 @@ namespace ingot::codegen {
 /// The instruction of a CPU that computes the whole of this expression.
 std::optional<tir::MatrixInstruction> find_dot_instruction(const tir::Expr& expr, const tir::Target& target);
 
-/// `addend + dot(left, right)`, on vectors of i32. The addend may be null.
+/// `addend + dot(left, right)`, on vectors of words. The addend may be null.
 llvm::Value* emit_dot_instruction(llvm::IRBuilder<>& builder, const tir::MatrixInstruction& instruction,
                                   llvm::Value* addend, llvm::Value* left, llvm::Value* right);
 

@@ -72,7 +72,8 @@ void Emitter::emit(const tir::Stmt& statement) {
   }
 }
 
-void Emitter::emit_loop(const tir::For& loop, llvm::Value* begin, llvm::Value* end) {
+void Emitter::emit_loop(const tir::For& loop, llvm::Value* begin, llvm::Value* end,
+                        const std::function<void()>& body) {
   const tir::Var& variable = loop.var;
   const tir::Analyzer::Scope scope(analyzer_);
   analyzer_.bind(variable, loop.extent);
@@ -96,7 +97,7 @@ void Emitter::emit_loop(const tir::For& loop, llvm::Value* begin, llvm::Value* e
   }
   std::ranges::copy(divide_ahead(loop.body), std::back_inserter(known));
   bound_.push_back(variable);
-  emit(loop.body);
+  body ? body() : emit(loop.body);
   bound_.pop_back();
   for (const tir::Expr& expr : known) at_hand_.erase(expr);
   variables_.erase(variable);

@@ -32,8 +32,10 @@ class Emitter {
 
   // emit_statements.cpp
   void emit(const tir::Stmt& statement);
-  /// Runs the part [begin, end) of the loop's range, and counts in their type.
-  void emit_loop(const tir::For& loop, llvm::Value* begin, llvm::Value* end);
+  /// Runs the part [begin, end) of the loop's range, and counts in their type. `body` may emit the loop's in
+  /// its own way.
+  void emit_loop(const tir::For& loop, llvm::Value* begin, llvm::Value* end,
+                 const std::function<void()>& body = nullptr);
   /// Makes the divisions by a size that a statement needs, as far as their variables are bound by now. LLVM
   /// moves none out of a loop or a branch, since for all it knows they may trap. Returns them, to be
   /// forgotten after the statement.

@@ -88,8 +88,9 @@ class Checker {
   }
 
   void run_optimized() {
-    // tf32 keeps as many bits as f16.
-    const bool is_tf32 = options_.compile.tf32 || options_.compile.target.ends_with("+tf32");
+    // tf32 keeps as many bits as f16, and `fast` is as accurate.
+    const bool is_tf32 = options_.compile.tf32 || options_.compile.precision == "fast" ||
+                         options_.compile.target.ends_with("+tf32");
     double tolerance = is_tf32 ? default_tolerance(DType::F16) : 0;
     optimized_probes_.on_tensor = [&](const Probes::Probe& probe, const Tensor& tensor) {
       sightings_[probe.tensor->number].push_back({tensor, ++clock_});

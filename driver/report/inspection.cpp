@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "driver/report/budget.h"
 #include "driver/report/memory_plan.h"
 #include "runtime/core/text.h"
 #include "runtime/io/foreign_file.h"
@@ -55,6 +56,14 @@ std::string describe_schedules(const vm::Program& program) {
     for (const std::string& word : words) ++counts[word];
   }
   return counts.empty() ? "" : field("schedules", list_counts(counts)) + refusals;
+}
+
+/// How many kernels compute in each precision.
+std::string describe_precisions(const vm::Program& program) {
+  std::map<std::string, size_t> counts;
+  for (const vm::KernelPrecision& kernel : program.precisions) ++counts[kernel.precision];
+  return (counts.empty() ? "" : field("precision", list_counts(counts))) +
+         (program.budget.max_error == 0 ? "" : field("budget", summarize(program.budget)));
 }
 
 OnnxReport report_on(const std::string& path) {
@@ -111,7 +120,7 @@ std::string describe(const vm::Executable& executable) {
   text += field("CPU features", program.cpu_features.empty() ? "none" : join(program.cpu_features, " "));
   text += field("kernels", fmt::format("{} (call sites: {}, machine code: {})", program.kernels.size(),
                                        program.call_sites.size(), format_bytes(program.machine_code.size())));
-  text += describe_schedules(program);
+  text += describe_schedules(program) + describe_precisions(program);
   if (!program.host_functions.empty()) text += field("host calls", join(host_function_names(program), ", "));
   text += field("constants",
                 fmt::format("{} ({})", program.constants.size(), format_bytes(weight_bytes(program))));
@@ -150,12 +159,16 @@ std::set<std::string> host_function_names(const vm::Program& program) {
 std::vector<NodeAccount> account_for_nodes(const vm::Program& program) {
   std::vector<NodeAccount> accounts;
   std::map<std::pair<std::string, std::string>, size_t> positions;
+  std::map<std::string, std::string> precisions;
+  for (const vm::KernelPrecision& kernel : program.precisions) precisions[kernel.name] = kernel.precision;
   for (const vm::CallSite& site : program.call_sites) {
     if (site.phase > 0) continue;
     for (const vm::OnnxNode& node : site.nodes) {
       const auto [position, is_new] = positions.try_emplace({node.name, node.op_type}, accounts.size());
       if (is_new) accounts.push_back({node, site.calls_host() ? "host" : "kernel"});
-      accounts[position->second].detail += is_new ? site.name : ", " + site.name;
+      NodeAccount& account = accounts[position->second];
+      account.detail += is_new ? site.name : ", " + site.name;
+      if (precisions.contains(site.name)) account.precisions.insert(precisions.at(site.name));
     }
   }
   for (const vm::AbsentNode& absent : program.absent_nodes)
@@ -166,9 +179,10 @@ std::vector<NodeAccount> account_for_nodes(const vm::Program& program) {
 std::string node_table(const vm::Program& program, size_t width) {
   std::vector<runtime::Row> rows;
   for (const NodeAccount& account : account_for_nodes(program))
-    rows.push_back({account.node.name, account.node.op_type, account.fate, account.detail});
-  return runtime::format_table({{"ONNX node", runtime::Column::Path}, {"operator"}, {"fate"}, {"detail"}},
-                               rows, width);
+    rows.push_back({account.node.name, account.node.op_type, account.fate, join(account.precisions, ", "),
+                    account.detail});
+  return runtime::format_table(
+      {{"ONNX node", runtime::Column::Path}, {"operator"}, {"fate"}, {"precision"}, {"detail"}}, rows, width);
 }
 
 }  // namespace ingot::driver

@@ -50,6 +50,8 @@ struct NodeAccount {
   std::string fate;
   /// The names of its kernels, or why it is in none.
   std::string detail;
+  /// Those of its kernels.
+  std::set<std::string> precisions;
 };
 
 /// Every node of the model: those in kernels, in the order of their launches, and then the others.

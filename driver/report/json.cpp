@@ -47,6 +47,7 @@ Json describe_account(const NodeAccount& account) {
   Json object = describe_node(account.node);
   object["fate"] = account.fate;
   object["detail"] = account.detail;
+  object["precisions"] = account.precisions;
   return object;
 }
 
@@ -98,6 +99,24 @@ Json describe_finding(const Finding& finding) {
   return object;
 }
 
+Json describe_budget(const vm::ErrorBudget& budget) {
+  if (budget.max_error == 0) return nullptr;
+  const auto describe_layer = [](const vm::LayerPrecision& layer) {
+    return Json{{"name", layer.node.name},
+                {"op_type", layer.node.op_type},
+                {"precision", layer.precision},
+                {"error_share", layer.error_share},
+                {"saved_ms", layer.saved_ms}};
+  };
+  return {{"max_error", budget.max_error},
+          {"measured_error", budget.measured_error},
+          {"search_samples", budget.search_samples},
+          {"held_out_samples", budget.held_out_samples},
+          {"float32_ms", budget.float32_ms},
+          {"ms", budget.ms},
+          {"layers", array_of(budget.layers, describe_layer)}};
+}
+
 }  // namespace
 
 std::string to_json(const vm::Executable& executable) {
@@ -105,6 +124,8 @@ std::string to_json(const vm::Executable& executable) {
   const vm::Signature& first = program.functions.front().signature;
   Json schedules = Json::object();
   for (const vm::KernelSchedule& kernel : program.schedules) schedules[kernel.name] = kernel.lines;
+  Json precisions = Json::object();
+  for (const vm::KernelPrecision& kernel : program.precisions) precisions[kernel.name] = kernel.precision;
   return dump(
       {{"format", "ingot"},
        {"format_version", program.format_version.value_or(vm::kFormatVersion)},
@@ -116,6 +137,8 @@ std::string to_json(const vm::Executable& executable) {
        {"kernels", program.kernels.size()},
        {"call_sites", program.call_sites.size()},
        {"schedules", schedules},
+       {"precisions", precisions},
+       {"budget", describe_budget(program.budget)},
        {"host_functions", host_function_names(program)},
        {"code_bytes", program.machine_code.size()},
        {"constants", program.constants.size()},

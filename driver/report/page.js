@@ -334,6 +334,7 @@ function tableColumns() {
     number("GB/s", "gb_per_second", (value) => value.toFixed(1)),
     roofline && number("of roofline", "of_roofline", (share) => percent(share)),
     !isGrouped && text("scheduled by", "scheduled_by"),
+    !isGrouped && text("precision", "precision"),
   ].filter(Boolean);
 }
 

@@ -45,6 +45,7 @@ Json describe_kernels(const vm::Profile& profile) {
                              {"scheduled_by", name_of(kernel.scheduler)}},
                             kernel, profile);
     object["schedule"] = kernel.schedule;
+    object["precision"] = kernel.precision;
     object["p10_ms"] = kernel.p10_ms;
     object["p90_ms"] = kernel.p90_ms;
     return object;
@@ -153,6 +154,7 @@ vm::KernelProfile read_kernel(const Parsed& object) {
   kernel.shapes = object.at("shapes");
   kernel.scheduler = parse_name(object.at("scheduled_by"), vm::Scheduler::Host);
   kernel.schedule = object.value("schedule", kernel.schedule);
+  kernel.precision = object.value("precision", kernel.precision);
   kernel.p10_ms = object.at("p10_ms");
   kernel.p90_ms = object.at("p90_ms");
   return kernel;

@@ -76,7 +76,7 @@ std::string cache_key(frontend::OnnxModel model, const CompileOptions& options) 
   frontend::for_each_stored_tensor(model, [](const std::string&, frontend::StoredTensor& stored) {
     stored = [summary = summary_of(stored())] { return summary; };
   });
-  std::vector<std::string> parts{build_id(), describe_target(options.target),
+  std::vector<std::string> parts{build_id(), describe_target(options.target), options.precision,
                                  fmt::format("{}", options.untied), frontend::serialize_model(model)};
   for (const frontend::OnnxParameter& input : model.graph.inputs) parts.push_back(to_string(input.type));
   if (!options.database.empty()) {

@@ -16,7 +16,7 @@ std::string build_id();
 std::string describe_target(const std::string& names);
 
 /// The key in an ArtifactCache for a model that has no file and no local functions. Of the options it covers
-/// the target, the untied names and the tuning database.
+/// the target, the precision, the untied names and the tuning database.
 std::string cache_key(frontend::OnnxModel model, const CompileOptions& options);
 
 }  // namespace ingot::driver

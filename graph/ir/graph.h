@@ -96,6 +96,7 @@ std::string to_string(const Origin& origin);
 void merge(Origins& origins, const Origins& more);
 
 class Operator;
+struct Leeway;
 struct OnnxTensor;
 
 struct Node {
@@ -107,6 +108,8 @@ struct Node {
   std::vector<std::shared_ptr<const OnnxTensor>> tensors;
   /// If set, the operator is defined on inputs of these dtypes, and does not round: see rounding.h.
   std::optional<std::vector<DType>> stated_dtypes;
+  /// Null unless it may be computed with less precision.
+  std::shared_ptr<const Leeway> leeway;
 
   /// The operator if it is of this class, else null.
   template <typename Kind>

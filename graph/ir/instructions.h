@@ -83,6 +83,8 @@ struct CallKernel : Instruction {
   Expr condition;
   /// How many such calls there are, this one included.
   int versions = 1;
+  /// What its products' operands are rounded to, if anything.
+  std::string precision;
 };
 
 }  // namespace ingot::graph

@@ -116,7 +116,9 @@ std::optional<BlockedMatrix> as_blocked(Builder& builder, const Value& matrix, s
 }
 
 std::string NarrowMatMul::attributes() const {
-  return format ? fmt::format("bits={}, block={}", format->bits, format->block) : "narrow";
+  return format ? fmt::format("bits={}, block={}{}", format->bits, format->block,
+                              may_round_left ? ", may_round_left" : "")
+                : "narrow";
 }
 
 void NarrowMatMul::define(Definition& definition) const {

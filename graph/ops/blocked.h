@@ -57,6 +57,8 @@ struct NarrowMatMul final : Operator {
   void define(Definition& definition) const override;
 
   std::optional<BlockFormat> format;
+  /// As for MatMul.
+  bool may_round_left = false;
 };
 
 /// The elements of `matrix`, whose parts may have any dimensions before the last.

@@ -36,15 +36,15 @@ void MatMul::define(Definition& definition) const {
       definition.compute("matmul", shape, [&](const Indices& at) { return unwiden(left->dtype, sum(at)); }));
 }
 
-Value matmul(Builder& builder, const Value& left, const Value& right) {
+Value matmul(Builder& builder, const Value& left, const Value& right, const MatMul& op) {
   if (left.rank() == 0 || right.rank() == 0 || left.dtype() != right.dtype()) {
     throw Error("{} and {} cannot be multiplied as matrices", to_string(left.type()),
                 to_string(right.type()));
   }
   if (left.rank() == 1 || right.rank() == 1) {
     const bool is_row = left.rank() == 1;
-    const Value product = is_row ? matmul(builder, reshape(builder, left, {1, left.shape()[0]}), right)
-                                 : matmul(builder, left, reshape(builder, right, {right.shape()[0], 1}));
+    const Value product = is_row ? matmul(builder, reshape(builder, left, {1, left.shape()[0]}), right, op)
+                                 : matmul(builder, left, reshape(builder, right, {right.shape()[0], 1}), op);
     Shape shape = product.shape();
     shape.erase(shape.end() - (is_row && right.rank() > 1 ? 2 : 1));
     return reshape(builder, product, shape);
@@ -54,7 +54,7 @@ Value matmul(Builder& builder, const Value& left, const Value& right) {
     return resolve_broadcast(builder, operand,
                              joined(batch, {rows_of(operand.shape()), operand.shape().back()}));
   };
-  return builder.emit(MatMul(), {resolved(left), resolved(right)});
+  return builder.emit(op, {resolved(left), resolved(right)});
 }
 
 }  // namespace ingot::graph

@@ -26,9 +26,13 @@ Expr unwiden(DType dtype, const Expr& sum);
 struct MatMul final : Product {
   std::string name() const override { return "matmul"; }
   void define(Definition& definition) const override;
+
+  /// Whether the model lets the left operand be rounded to bytes, in the blocks that the right one is
+  /// quantized in.
+  bool may_round_left = false;
 };
 
 /// NumPy's matmul, vectors and broadcasting included.
-Value matmul(Builder& builder, const Value& left, const Value& right);
+Value matmul(Builder& builder, const Value& left, const Value& right, const MatMul& op = {});
 
 }  // namespace ingot::graph

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "graph/ir/program.h"
+#include "graph/ops/matmul.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
 #include "tir/text/printer.h"
@@ -22,7 +23,8 @@ std::string meaning_of(const Node& node) {
   const tir::Function program = to_program("", define(node));
   std::string text = tir::to_string(program);
   for (const tir::Var& size : program.sizes) text += fmt::format(" {}", size->integer);
-  return text;
+  const auto* product = node.as<MatMul>();
+  return product != nullptr && product->may_round_left ? text + " rounded" : text;
 }
 
 }  // namespace

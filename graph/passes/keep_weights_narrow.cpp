@@ -41,6 +41,7 @@ Value narrow_product(Builder& builder, const Node& node) {
   NarrowMatMul op;
   if (const std::optional<BlockedMatrix> weights = as_blocked(builder, node.inputs[1], 0)) {
     op.format = weights->format;
+    op.may_round_left = node.as<MatMul>()->may_round_left;
     std::vector<Value> inputs{node.inputs[0]};
     inputs.insert(inputs.end(), weights->parts.begin(), weights->parts.end());
     return builder.emit(op, std::move(inputs));

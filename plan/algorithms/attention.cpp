@@ -8,11 +8,13 @@
 #include "graph/ops/attention.h"
 
 #include "plan/algorithms/algorithms.h"
+#include "plan/algorithms/gemm.h"
 #include "plan/algorithms/online_softmax.h"
 #include "plan/cpu/cpu_rules.h"
 #include "plan/cpu/product.h"
 #include "plan/gpu/gpu_rules.h"
 #include "plan/gpu/product.h"
+#include "plan/precision/rounded_product.h"
 
 namespace ingot::plan {
 namespace {
@@ -55,6 +57,23 @@ double work_for_query(const Elements& of, const Target& target) {
          target.lanes(DType::F32);
 }
 
+/// Judges by two products of the same sizes as a tile's.
+Precision precision_of_products(Draft& draft, const Elements& of, const KeyTiles& tiles) {
+  if (!draft.node.leeway) return Precision::Float32;
+  std::vector<Contraction> products;
+  double cycles = 0;
+  const DType dtype = graph::accumulator_of(of.dtype);
+  for (const auto& [depth, columns] : {std::pair(of.depth, tiles.keys), std::pair(tiles.keys, of.width)}) {
+    const Buffer left("left", dtype, {of.queries, depth});
+    const Buffer right("right", dtype, {depth, columns});
+    products.push_back(contraction_of({of.queries, columns}, depth, [&](const Indices& at, const Indices& k) {
+      return left({at[0], k[0]}) * right({k[0], at[1]});
+    }));
+    cycles += choose_tile(draft.target, dtype, of.queries, depth, columns).cycles;
+  }
+  return choose_precision(draft, products, [&] { return cycles; });
+}
+
 /// Many queries on a CPU. The keys and values are packed once, and then a register tile of queries at a time
 /// meets them.
 Algorithm for_prompt(Draft& draft, const Elements& of) {
@@ -71,35 +90,45 @@ Algorithm for_prompt(Draft& draft, const Elements& of) {
                           panel_for("algorithm.value_panel", tiles.keys, of.width)};
   const int64_t rows = choose_tile_for_panel(draft.target, dtype, of.queries, std::ranges::max(panels)).rows;
 
-  std::vector<Panels> packed;
+  const Precision precision = precision_of_products(draft, of, tiles);
+
   std::vector<PanelProduct> products;
-  const OnlineSoftmax stages(
-      draft, of, {.tiles = tiles, .queries_that_skip = rows, .multiply = [&](const Contraction& contraction) {
-                    packed.push_back(pack_right(draft, contraction, panels[packed.size()]));
-                    return products.emplace_back(sum_panels(draft, contraction, packed.back())).sum;
-                  }});
+  std::vector<OperandSchedule> operands;
+  const auto multiply = [&](const Contraction& contraction) {
+    const int64_t panel = panels[products.size()];
+    if (precision == Precision::Float32) {
+      const Panels packed = pack_right(draft, contraction, panel);
+      operands.emplace_back([=](Planner& planner, const auto&) { schedule_packing(planner, packed); });
+      return products.emplace_back(sum_panels(draft, contraction, packed)).sum;
+    }
+    const RoundedProduct rounded(draft, contraction, precision, panel);
+    operands.emplace_back(std::bind_front(&RoundedProduct::schedule_operands, rounded));
+    return products.emplace_back(rounded.product).whole();
+  };
+  const OnlineSoftmax stages(draft, of, {.tiles = tiles, .queries_that_skip = rows, .multiply = multiply});
   const double work = work_for_query(of, draft.target) * static_cast<double>(rows);
 
-  return {"attention", stages.result, [=](Planner& planner, Tiling& tiling) {
-            Tile tile = one_of_each(stages.result.batch());
-            tile.emplace_back(stages.result.m(), rows);
-            const LoopRef keys = attach_combining(planner, stages, tiling.cut(tile).back());
-            planner.attach(stages.part, keys);
-            tile_product(planner, products.back(), stages.part, rows, TileOrder::RowsOutside);
-            for (const StageRef& stage : {stages.total, stages.weights, stages.peak, stages.scores})
-              planner.attach(stage, keys);
-            planner.annotate(
-                tile_product(planner, products.front(), stages.scores, rows, TileOrder::RowsOutside).panels,
-                kPeelAnnotation, "true");
+  const auto schedule = [=](Planner& planner, Tiling& tiling) {
+    Tile tile = one_of_each(stages.result.batch());
+    tile.emplace_back(stages.result.m(), rows);
+    const LoopRef keys = attach_combining(planner, stages, tiling.cut(tile).back());
+    planner.attach(stages.part, keys);
+    tile_product(planner, products.back(), stages.part, rows, TileOrder::RowsOutside);
+    operands.back()(planner, keys);
+    for (const StageRef& stage : {stages.total, stages.weights, stages.peak, stages.scores})
+      planner.attach(stage, keys);
+    planner.annotate(
+        tile_product(planner, products.front(), stages.scores, rows, TileOrder::RowsOutside).panels,
+        kPeelAnnotation, "true");
+    operands.front()(planner, keys);
 
-            vectorize_softmax(planner, stages);
-            vectorize_columns(planner, {stages.combined, stages.result});
-            for (const StageRef& stage : {stages.weights, stages.scores})
-              planner.storage_align(planner.block(stage), planner.position(stage.m()), planner.lanes(stage),
-                                    0);
-            for (const Panels& operand : packed) schedule_packing(planner, operand);
-            tiling.share_out({}, work);
-          }};
+    vectorize_softmax(planner, stages);
+    vectorize_columns(planner, {stages.combined, stages.result});
+    for (const StageRef& stage : {stages.weights, stages.scores})
+      planner.storage_align(planner.block(stage), planner.position(stage.m()), planner.lanes(stage), 0);
+    tiling.share_out({}, work);
+  };
+  return {.name = "attention", .result = stages.result, .schedule = schedule, .precision = precision};
 }
 
 /// Sums each score in one vector, and then across its lanes. Returns the loop over the keys.

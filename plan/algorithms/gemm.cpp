@@ -7,6 +7,7 @@
 
 #include "plan/algorithms/gemm.h"
 
+#include "graph/ops/window.h"
 #include "plan/algorithms/algorithms.h"
 #include "plan/cpu/product.h"
 #include "plan/tiling.h"
@@ -45,10 +46,23 @@ class Gemm {
     result_ = draft.finish(total_ ? total_ : product_.sum);
   }
 
+  Gemm(Draft& draft, const PanelProduct& product, const Panels& right, const Draft::Element& element,
+       OperandSchedule operands)
+      : right_(right),
+        packing_(Packing::Whole),
+        depth_(simplify(tir::product(right.depth()))),
+        product_(product),
+        operands_(std::move(operands)),
+        is_one_row_(draft.is_constant(draft.contraction->right) && !draft.node.as<graph::Conv>() &&
+                    draft.is_few(draft.contraction->rows(), 1)),
+        result_(draft.finish(element)) {}
+
   Algorithm algorithm() const {
     constexpr int64_t kStripRows = 12;
     Algorithm algorithm{"gemm", result_, std::bind_front(&Gemm::schedule, *this)};
-    if (!total_) algorithm.tileable = {product_.sum, result_.m(), kStripRows, right_.width, column_bytes()};
+    if (!total_)
+      algorithm.tileable = {product_.whole(), result_.m(), kStripRows, right_.width, column_bytes()};
+    if (is_one_row_) algorithm.kernel_name = "gemv";
     return algorithm;
   }
 
@@ -73,12 +87,12 @@ class Gemm {
 
   void schedule(Planner& planner, Tiling& tiling) const {
     Knobs& knobs = planner.knobs();
-    const int64_t tile_rows = choose_tile_rows(planner, product_);
+    const int64_t tile_rows = is_one_row_ ? 1 : choose_tile_rows(planner, product_);
     const int64_t cache = planner.target().level2_bytes / 2;
     const int64_t bytes = tiling.column_bytes(column_bytes());
-    const bool by_panels =
-        total_ || knobs.toggle("product.panels_outside",
-                               bytes * ample_estimate(planner.extent(result_.n())) > cache / 2);
+    const bool by_panels = total_ || is_one_row_ ||
+                           knobs.toggle("product.panels_outside",
+                                        bytes * ample_estimate(planner.extent(result_.n())) > cache / 2);
 
     Tile tile = one_of_each(result_.batch());
     tile.emplace_back(result_.m(),
@@ -98,12 +112,20 @@ class Gemm {
 
     const bool is_panel_in_cache = by_panels && packing_ == Packing::ByPanel;
     // A single row uses up a panel faster than prefetches could be issued for the next.
-    if (by_panels && !is_panel_in_cache &&
-        knobs.toggle("product.prefetch_panel", ample_estimate(planner.extent(result_.m())) > 1))
+    if (is_one_row_) {
+      constexpr int64_t kAheadBytes = 4096;
+      prefetch_ahead(planner, product_, loops.depth.back(), kAheadBytes);
+    } else if (by_panels && !is_panel_in_cache &&
+               knobs.toggle("product.prefetch_panel", ample_estimate(planner.extent(result_.m())) > 1)) {
       prefetch_next_panel(planner, loops, depth_ * right_.width);
+    }
     if (tile_rows > 1 && !total_ && knobs.toggle("product.prefetch_epilogue", false))
       prefetch_epilogue(planner, loops, result_);
-    schedule_packing(planner, right_, is_panel_in_cache ? std::optional(in_tile) : std::nullopt);
+    if (operands_) {
+      operands_(planner, by_panels || tiling.is_guest() ? std::nullopt : std::optional(in_tile));
+    } else {
+      schedule_packing(planner, right_, is_panel_in_cache ? std::optional(in_tile) : std::nullopt);
+    }
 
     const double work =
         static_cast<double>(tile_rows * tiles_in(right_.width, planner.lanes(product_.sum))) *
@@ -137,6 +159,9 @@ class Gemm {
   Packing packing_;
   Expr depth_;
   PanelProduct product_;
+  /// Null if they need no more than packing.
+  OperandSchedule operands_;
+  bool is_one_row_ = false;
   /// Only where the depth is cut into blocks.
   StageRef total_;
   StageRef result_;
@@ -157,6 +182,11 @@ int64_t choose_panel(Draft& draft) {
 
 Algorithm gemm_on_panels(Draft& draft, const Contraction& contraction, const Panels& right, Packing packing) {
   return Gemm(draft, contraction, right, packing).algorithm();
+}
+
+Algorithm gemm_on_product(Draft& draft, const PanelProduct& product, const Panels& right,
+                          const Draft::Element& element, OperandSchedule operands) {
+  return Gemm(draft, product, right, element, std::move(operands)).algorithm();
 }
 
 std::optional<Algorithm> gemm(Draft& draft) {

@@ -63,23 +63,8 @@ class Gemv {
     planner.reorder(steps + planner.loops_of({way, part_.n()}));
     planner.unroll_all(Loops(steps.begin() + 1, steps.end()) + Loops{planner.loop(way)});
     keep_in_registers(part_.n());
-    prefetch_ahead(planner, steps.front());
+    prefetch_ahead(planner, {part_, panel_}, steps.front(), prefetch_bytes_);
     tiling.share_out({}, static_cast<double>(depth_ * tiles_in(panel_, lanes)));
-  }
-
-  /// Has each step ask for the row of the panel that lies some way ahead of its own.
-  void prefetch_ahead(Planner& planner, const LoopRef& step) const {
-    constexpr int64_t kLineBytes = 64;
-    const int64_t distance = planner.knobs().choose("gemv.prefetch", prefetch_bytes_, {0, 2048, 4096, 8192});
-    if (distance == 0) return;
-    std::vector<Access> strips = first_of_strips(planner, {part_, panel_}, step);
-    for (Access& weights : strips) {
-      const int64_t element = bytes_of(weights.buffer->dtype);
-      for (int64_t byte = 0; byte < panel_ / std::ssize(strips) * element; byte += kLineBytes) {
-        weights.indices.back() = (distance / std::ssize(strips) + byte) / element;
-        planner.prefetch(step, weights.buffer->name, weights.indices);
-      }
-    }
   }
 
   int64_t panel_;

@@ -63,13 +63,6 @@ Draft::Element find_live_tiles(Draft& draft, const Elements& of, const KeyTiles&
   };
 }
 
-Contraction contraction_of(const Shape& shape, const Expr& depth,
-                           const std::function<Guarded(const Indices&, const Indices&)>& term) {
-  Definition scratch({});
-  scratch.reduce("sum", shape, Reducer::Sum, {depth}, term);
-  return as_contraction(to_block(scratch.latest())).value();
-}
-
 }  // namespace
 
 KeyTiles equal_key_tiles(Draft& draft, const Elements& of, int64_t most_keys) {

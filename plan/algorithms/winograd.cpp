@@ -60,14 +60,6 @@ bool are_learned(const Value& weight) {
   return std::ranges::all_of(weights, [](float element) { return std::abs(element) < kLargest; });
 }
 
-/// Weights come from main memory on every run, and are prefetched while the products before them are
-/// computed.
-double with_streaming(double cycles, int64_t weights) {
-  constexpr double kBytesPerCycle = 6;
-  const double streaming = static_cast<double>(weights) * sizeof(float) / kBytesPerCycle;
-  return std::max(cycles, streaming) + 0.1 * std::min(cycles, streaming);
-}
-
 /// The best register tile for F(m×m), with the cycles of the whole convolution.
 RegisterTile cost_of(const Shape& output, int64_t inputs, int64_t m, const Target& target) {
   const Expr tiles = simplify(output[0] * ceil_div(output[1], m) * ceil_div(output[2], m));
@@ -78,7 +70,8 @@ RegisterTile cost_of(const Shape& output, int64_t inputs, int64_t m, const Targe
   // Each vector of each cell is transformed, stored and loaded again, on the way in and on the way out.
   constexpr double kCyclesPerVector = 5;
   const int64_t tile_vectors = cells * (tiles_in(inputs, lanes) + tiles_in(outputs, lanes));
-  tile.cycles = with_streaming(tile.cycles * static_cast<double>(cells), cells * inputs * outputs) +
+  tile.cycles = with_streaming(tile.cycles * static_cast<double>(cells),
+                               cells * inputs * outputs * bytes_of(DType::F32)) +
                 kCyclesPerVector * static_cast<double>(tile_vectors) * static_cast<double>(estimate(tiles));
   return tile;
 }
@@ -323,31 +316,34 @@ class Winograd {
 
 }  // namespace
 
-std::optional<Algorithm> winograd(Draft& draft) {
+std::optional<WinogradCost> best_winograd(const Draft& draft) {
   if (!draft.contraction || !has_winograd_form(draft.node) ||
       !draft.kernel.is_constant(draft.node.inputs[1]) || !are_learned(draft.node.inputs[1]))
     return std::nullopt;
-  const Contraction& contraction = *draft.contraction;
   const Shape& output = draft.node.outputs[0].shape();
   const int64_t inputs = draft.node.inputs[1].shape()[1].integer();
-  const auto cost = [&](int64_t m) { return cost_of(output, inputs, m, draft.target); };
-  const int64_t best = cost(4).cycles < cost(2).cycles ? 4 : 2;
-  const RegisterTile direct =
-      choose_tile(draft.target, DType::F32, contraction.rows(), 9 * inputs, output.back());
+  const int64_t cell_bytes = inputs * output.back().integer() * bytes_of(DType::F32);
+  const auto cycles = [&](int64_t m) { return cost_of(output, inputs, m, draft.target).cycles; };
+  const int64_t best = cycles(4) < cycles(2) ? 4 : 2;
+  const double direct = with_streaming(
+      choose_tile(draft.target, DType::F32, draft.contraction->rows(), 9 * inputs, output.back()).cycles,
+      9 * cell_bytes);
   // A model has 16-bit weights in order to be small, so only those that would still fit a cache are
   // transformed.
   const bool is_small = draft.node.inputs[1].dtype() == DType::F32 ||
-                        (best + 2) * (best + 2) * inputs * output.back().integer() * bytes_of(DType::F32) <=
-                            2 * draft.target.level2_bytes;
-  const bool pays = is_small && cost(best).cycles <
-                                    0.9 * with_streaming(direct.cycles, 9 * inputs * output.back().integer());
+                        (best + 2) * (best + 2) * cell_bytes <= 2 * draft.target.level2_bytes;
+  return is_small && cycles(best) < 0.9 * direct ? WinogradCost{best, cycles(best)} : WinogradCost{0, direct};
+}
 
+std::optional<Algorithm> winograd(Draft& draft) {
+  const std::optional<WinogradCost> best = best_winograd(draft);
   Knobs& knobs = draft.kernel.knobs();
-  const int64_t m = knobs.choose("algorithm.winograd", pays ? best : 0, {0, 2, 4});
+  const int64_t m = best ? knobs.choose("algorithm.winograd", best->m, {0, 2, 4}) : 0;
   if (m == 0) return std::nullopt;
-  return Winograd(
-             draft, m,
-             choose_panel(knobs, "algorithm.panel", cost(m).columns, draft.target, DType::F32, output.back()))
+  const Shape& output = draft.node.outputs[0].shape();
+  const int64_t usual = cost_of(output, draft.node.inputs[1].shape()[1].integer(), m, draft.target).columns;
+  return Winograd(draft, m,
+                  choose_panel(knobs, "algorithm.panel", usual, draft.target, DType::F32, output.back()))
       .algorithm();
 }
 

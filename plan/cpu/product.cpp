@@ -14,6 +14,10 @@ int64_t line_of(const Buffer& buffer) { return 64 / bytes_of(buffer->dtype); }
 /// neighbouring windows share in registers, and spill the sums.
 void arrange_depth(Planner& planner, const Block& sum, ProductLoops& loops) {
   Loops& depth = loops.depth;
+  if (const size_t unrolled = loops.product.unrolled_axes; unrolled > 0) {
+    for (size_t i = 0; i < unrolled; ++i, depth.pop_back()) planner.unroll(depth.back());
+    return;
+  }
   while (depth.size() > 1 && are_collapsible(sum, spatial_rank(sum) + depth.size() - 2, sum.axes.size())) {
     const LoopRef inner = depth.back();
     depth.pop_back();
@@ -66,7 +70,7 @@ PanelProduct sum_panels(Draft& draft, const Contraction& contraction, const Pane
   return sum_panels(
       draft, contraction.shape(), contraction.depth(), right.width, [&](const Indices& at, const Indices& k) {
         return Guarded(contraction.multiply(contraction.left_at(at, k), right(batch_of(at), k, at.back())),
-                       contraction.guard ? substitute(contraction.guard, contraction.point(at)) : Expr());
+                       contraction.guard_at(at));
       });
 }
 
@@ -74,12 +78,14 @@ int64_t choose_tile_rows(Planner& planner, const PanelProduct& product) {
   constexpr int64_t kMostRows = 16;
   const Expr rows = planner.extent(product.sum.m());
   const DType dtype = product.sum.buffer->dtype;
+  Target target = planner.target();
+  target.vector_registers -= static_cast<int>(product.extra_registers);
   const int64_t most =
-      std::min({kMostRows, ample_estimate(rows), most_tile_rows(planner.target(), dtype, product.panel)});
+      std::min({kMostRows, ample_estimate(rows), most_tile_rows(target, dtype, product.panel)});
   std::vector<int64_t> heights = up_to(most);
   std::erase_if(heights, [&](int64_t height) { return 2 * height < most; });
-  return planner.knobs().choose(
-      "product.rows", choose_tile_for_panel(planner.target(), dtype, rows, product.panel).rows, heights);
+  return planner.knobs().choose("product.rows",
+                                choose_tile_for_panel(target, dtype, rows, product.panel).rows, heights);
 }
 
 ProductLoops tile_product(Planner& planner, const PanelProduct& product, const StageRef& consumer,
@@ -89,6 +95,7 @@ ProductLoops tile_product(Planner& planner, const PanelProduct& product, const S
   const int64_t lanes = planner.lanes(sum);
   // The last panel is padded, so it is computed in full and only its stores are guarded.
   planner.pad(sum.n(), product.panel);
+  if (product.total) planner.pad(product.total.n(), product.panel);
 
   ProductLoops loops{product, tile_rows, planner.cut(consumer.m(), tile_rows),
                      planner.cut(consumer.n(), product.panel)};
@@ -96,7 +103,14 @@ ProductLoops tile_product(Planner& planner, const PanelProduct& product, const S
                                                         : Loops{loops.row_tiles, loops.panels};
   loops.tile = tiles.back();
   planner.reorder(tiles + planner.loops_of({consumer.m(), consumer.n()}));
-  planner.attach(sum, loops.tile, "local");
+  const auto reduce_within = [&](const StageRef& stage, const LoopRef& loop) {
+    planner.attach(stage, loop, "local");
+    Loops reduced = planner.loops_of(stage.reduced);
+    planner.reorder(reduced + planner.loops_of({stage.m(), stage.n()}));
+    return reduced;
+  };
+  if (product.total) loops.parts = reduce_within(product.total, loops.tile);
+  loops.depth = reduce_within(sum, product.total ? loops.parts.back() : loops.tile);
 
   const bool is_heavy = work_of(planner.get(planner.block(consumer))) > 12;
   const bool wide = is_heavy && planner.knobs().toggle("product.wide_epilogue", false);
@@ -105,12 +119,13 @@ ProductLoops tile_product(Planner& planner, const PanelProduct& product, const S
   if (!rolled) planner.unroll(planner.loop(consumer.m()));
 
   // Whole vectors, and the rest unrolled, so that the sums can live in registers.
-  loops.depth = planner.loops_of(sum.reduced);
-  planner.reorder(loops.depth + planner.loops_of({sum.m(), sum.n()}));
-  planner.unroll_all({planner.loop(sum.m()), planner.vectorize_by(planner.loop(sum.n()), lanes)});
+  for (const StageRef& stage : {product.total, sum}) {
+    if (stage)
+      planner.unroll_all({planner.loop(stage.m()), planner.vectorize_by(planner.loop(stage.n()), lanes)});
+  }
   arrange_depth(planner, definition, loops);
   // Whole tiles get an inner loop with no test of the row. Lowering moves the initialiser out in front of it.
-  planner.annotate(loops.depth.front(), hint::kUnswitch, "true");
+  planner.annotate((loops.parts + loops.depth).front(), hint::kUnswitch, "true");
   return loops;
 }
 
@@ -139,7 +154,8 @@ void prefetch_next_panel(Planner& planner, const ProductLoops& loops, const Expr
   const int64_t per_step = loops.product.panel / std::ssize(starts) * loops.unroll;
   const Expr share = simplify(ceil_div(per_step, planner.extent(loops.row_tiles)));
   Expr step = planner.get(loops.row_tiles).var;
-  for (const LoopRef& loop : loops.depth) step = step * planner.extent(loop) + planner.get(loop).var;
+  for (const LoopRef& loop : loops.parts + loops.depth)
+    step = step * planner.extent(loop) + planner.get(loop).var;
   // If only a run can tell, there are prefetches enough for two tiles. One has the hardware's help.
   const int64_t most = share.is_integer() ? share.integer() : per_step / 2;
   for (const Access& start : starts) {
@@ -148,6 +164,19 @@ void prefetch_next_panel(Planner& planner, const ProductLoops& loops, const Expr
       Indices indices = start.indices;
       indices.back() = distance + step * share + floor_div(share * line, lines);
       planner.prefetch(loops.depth.back(), start.buffer->name, indices);
+    }
+  }
+}
+
+void prefetch_ahead(Planner& planner, const PanelProduct& product, const LoopRef& step, int64_t usual_bytes) {
+  const int64_t distance = planner.knobs().choose("gemv.prefetch", usual_bytes, {0, 2048, 4096, 8192});
+  if (distance == 0) return;
+  std::vector<Access> strips = first_of_strips(planner, product, step);
+  for (Access& weights : strips) {
+    const int64_t ahead = distance / std::ssize(strips) / bytes_of(weights.buffer->dtype);
+    for (int64_t column = 0; column < product.panel / std::ssize(strips); column += line_of(weights.buffer)) {
+      weights.indices.back() = ahead + column;
+      planner.prefetch(step, weights.buffer->name, weights.indices);
     }
   }
 }

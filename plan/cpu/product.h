@@ -10,8 +10,18 @@ namespace ingot::plan {
 
 /// The stage `sum[batch..., m, n]` of a product whose right operand lies in panels.
 struct PanelProduct {
+  /// The stage that holds the product.
+  const StageRef& whole() const { return total ? total : sum; }
+
   StageRef sum;
   int64_t panel = 0;
+  /// Only where parts of the depth have scales of their own. `sum` then has leading axes for the part, over
+  /// which this reduces.
+  StageRef total;
+  /// How many of the depth's last axes are unrolled.
+  size_t unrolled_axes = 0;
+  /// The registers that the operands take beside the usual ones.
+  int64_t extra_registers = 0;
 };
 
 /// `term` is as for a reduction.
@@ -27,6 +37,8 @@ struct ProductLoops {
   LoopRef panels;
   /// The inner one of those two.
   LoopRef tile;
+  /// Over the parts of the depth, and within one.
+  Loops parts;
   Loops depth;
   /// The steps that one iteration of the depth's last loop makes.
   int64_t unroll = 1;
@@ -46,6 +58,8 @@ std::vector<Access> first_of_strips(const Planner& planner, const PanelProduct& 
 /// Makes the tiles that share a panel bring into cache, a part each, what lies `distance` elements further
 /// on.
 void prefetch_next_panel(Planner& planner, const ProductLoops& loops, const Expr& distance);
+/// Has each iteration of `step` ask for the row of the panel that lies some bytes ahead of its own.
+void prefetch_ahead(Planner& planner, const PanelProduct& product, const LoopRef& step, int64_t usual_bytes);
 /// Makes each tile start by asking for what its consumer will load and store. The rows lie too far apart for
 /// the hardware to foresee them.
 void prefetch_epilogue(Planner& planner, const ProductLoops& loops, const StageRef& consumer);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tir/arith/estimate.h"
+#include "tir/target/instructions.h"
 
 namespace ingot::plan {
 namespace {
@@ -29,6 +30,12 @@ double cycles_per_step(int64_t rows, int64_t vectors) {
 
 }  // namespace
 
+double with_streaming(double cycles, int64_t weight_bytes) {
+  constexpr double kBytesPerCycle = 6;
+  const double streaming = static_cast<double>(weight_bytes) / kBytesPerCycle;
+  return std::max(cycles, streaming) + 0.1 * std::min(cycles, streaming);
+}
+
 bool has_strips(const Target& target, const Expr& columns) {
   return target.shares_weights && columns.is_integer() && columns.integer() >= 8 * kStripColumns;
 }
@@ -45,8 +52,11 @@ int64_t choose_panel(Knobs& knobs, const std::string& name, int64_t usual, const
 
 int64_t most_tile_rows(const Target& target, DType dtype, int64_t panel) {
   const int64_t vectors = tiles_in(panel, target.lanes(dtype));
-  // Beside the sums: the panel's row, the broadcast element, and without FMA a product.
-  const int64_t spare = target.vector_registers - vectors - (target.has_fma ? 1 : 2);
+  const auto adds_dots = [](const MatrixInstruction& row) { return row.accumulates; };
+  const bool accumulates =
+      dtype == DType::I32 ? std::ranges::any_of(instructions_of(target), adds_dots) : target.has_fma;
+  // Beside the sums: the panel's row, the broadcast element, and perhaps a product.
+  const int64_t spare = target.vector_registers - vectors - (accumulates ? 1 : 2);
   return std::max<int64_t>(spare / vectors, 1);
 }
 

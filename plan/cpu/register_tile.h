@@ -28,6 +28,9 @@ RegisterTile choose_tile(const Target& target, DType dtype, const Expr& rows, co
 /// The same once the right operand is packed.
 RegisterTile choose_tile_for_panel(const Target& target, DType dtype, const Expr& rows, int64_t panel);
 
+/// The cycles of a product whose weights come from main memory, and are prefetched while it is computed.
+double with_streaming(double cycles, int64_t weight_bytes);
+
 /// Asks a knob for the width of the panels of a product with this many columns.
 int64_t choose_panel(Knobs& knobs, const std::string& name, int64_t usual, const Target& target, DType dtype,
                      const Expr& columns);

@@ -51,6 +51,11 @@ Panels pack_in_strips(Draft& draft, const std::string& name, const Shape& batch,
 
 int64_t Panels::strip() const { return stage.buffer->shape.back().integer(); }
 
+Shape Panels::depth() const {
+  const Shape& shape = stage.buffer->shape;
+  return {shape.begin() + static_cast<ptrdiff_t>(batch_rank) + 1, shape.end() - 1};
+}
+
 Expr Panels::operator()(const Indices& batch, const Indices& k, const Expr& column) const {
   return stage(joined(joined(batch, {floor_div(column, strip())}), joined(k, {floor_mod(column, strip())})));
 }
@@ -104,43 +109,53 @@ void schedule_packing(Planner& planner, const Panels& panels, const std::optiona
   parallelize(planner, tasks, work);
 }
 
-Contraction with_left_packed(Draft& draft, Contraction contraction) {
+std::optional<Bordered> with_border(Draft& draft, const Contraction& contraction) {
   const Expr left = contraction.left;
   const bool has_border = left.is(Op::IfElse);
-  const Expr load = has_border ? left.operand(1) : left;
-  if (!load.is(Op::Load) || load.operands().empty()) return contraction;
-  const Buffer& source = load.buffer();
-  graph::Permutation layout = graph::identity_permutation(source.rank());
-  if (move_channels_out(contraction, load)) layout = graph::inverse(graph::channels_last(source.rank()));
-  if (!has_border && !draft.loads_short_floats(load)) return contraction;
-
+  const Expr load = contraction.left_load();
+  if (!load) return std::nullopt;
   const std::optional<std::set<size_t>> padded =
       has_border ? dimensions_tested(left.operand(0), load) : std::set<size_t>();
-  if (!padded || (has_border && !variables_of(left.operand(2)).empty())) return contraction;
+  if (!padded || (has_border && !variables_of(left.operand(2)).empty())) return std::nullopt;
   std::vector<Sweep> sweeps;
   for (const std::vector<Axis>* axes : {&contraction.batch, &contraction.m, &contraction.k}) {
     for (const Axis& axis : *axes) sweeps.push_back({axis.var, axis.extent});
   }
-  Shape shape = source->shape;
+  const Buffer source = load.buffer();
+  Bordered result{.shape = source->shape, .indices = load.operands()};
   Indices origin(source.rank(), 0);
   for (const size_t i : *padded) {
     const std::optional<Interval> reach = interval_of(load.operand(i), sweeps, Analyzer());
-    if (!reach) return contraction;
+    if (!reach) return std::nullopt;
     origin[i] = reach->min;
-    shape[i] = draft.definition.size(maximum(reach->max - reach->min + 1, 0));
+    result.shape[i] = draft.definition.size(maximum(reach->max - reach->min + 1, 0));
+    result.indices[i] = result.indices[i] - origin[i];
   }
-  const StageRef copy = draft.copy("padded", graph::permute(shape, layout), [&](const Indices& permuted) {
-    Indices at = graph::permute(permuted, graph::inverse(layout));
+  result.element = [=, padded = *padded](Indices at) {
     std::vector<Expr> inside;
-    for (const size_t i : *padded) {
+    for (const size_t i : padded) {
       at[i] = at[i] + origin[i];
       inside.push_back((at[i] >= 0) & (at[i] < source->shape[i]));
     }
     return widen(has_border ? if_else(all_of(inside), source(at), left.operand(2)) : source(at));
+  };
+  return result;
+}
+
+Contraction with_left_packed(Draft& draft, Contraction contraction) {
+  const Expr load = contraction.left_load();
+  if (!load) return contraction;
+  const size_t rank = load.operands().size();
+  const graph::Permutation layout = move_channels_out(contraction, load)
+                                        ? graph::inverse(graph::channels_last(rank))
+                                        : graph::identity_permutation(rank);
+  if (contraction.left == load && !draft.loads_short_floats(load)) return contraction;
+  const std::optional<Bordered> source = with_border(draft, contraction);
+  if (!source) return contraction;
+  const StageRef copy = draft.copy("padded", graph::permute(source->shape, layout), [&](const Indices& at) {
+    return source->element(graph::permute(at, graph::inverse(layout)));
   });
-  Indices indices = load.operands();
-  for (const size_t i : *padded) indices[i] = indices[i] - origin[i];
-  contraction.left = copy(graph::permute(indices, layout));
+  contraction.left = copy(graph::permute(source->indices, layout));
   return contraction;
 }
 

@@ -15,6 +15,7 @@ struct Panels {
   Expr operator()(const Indices& batch, const Indices& k, const Expr& column) const;
   /// The columns that lie side by side.
   int64_t strip() const;
+  Shape depth() const;
 
   StageRef stage;
   int64_t width = 0;
@@ -34,6 +35,18 @@ Panels pack_right(Draft& draft, const Contraction& contraction, int64_t width);
 /// `tile`.
 void schedule_packing(Planner& planner, const Panels& panels,
                       const std::optional<LoopRef>& tile = std::nullopt);
+
+/// The buffer that a left operand reads, together with any border of constants around it.
+struct Bordered {
+  Shape shape;
+  /// Widened.
+  Draft::Element element;
+  /// Where the operand reads that, in terms of the contraction's axes.
+  Indices indices;
+};
+
+/// Gives nothing unless the operand is a load, or one that is a constant outside its buffer.
+std::optional<Bordered> with_border(Draft& draft, const Contraction& contraction);
 
 /// The contraction with a left operand that is plain to read. One that is zero outside its buffer, as a
 /// convolution's is, comes from a copy with that border, and 16-bit floats come from a widened copy.

@@ -17,27 +17,19 @@ namespace {
 using graph::Conv;
 using graph::Quantized;
 
-int64_t elements_in_word(DType dtype) { return 4 / bytes_of(dtype); }
-
 /// Joins neighbours along an axis into i32 words, the first lowest. The last word is filled up with zeros.
 Value pack_words(Builder& builder, const Value& input, size_t axis) {
   return builder.define("pack_words", {input}, [=](Definition& definition) {
     const Buffer& source = definition.input(0);
     const int64_t count = elements_in_word(source->dtype);
-    const int64_t bits = 32 / count;
     Shape shape = source->shape;
     shape[axis] = definition.size(ceil_div(shape[axis], count));
     definition.output(definition.compute("words", shape, [&](const Indices& at) {
-      Expr word;
-      for (int64_t part = 0; part < count; ++part) {
+      return join_in_word(source->dtype, [&](int64_t part) {
         Indices from = at;
         from[axis] = at[axis] * count + part;
-        const Expr element = cast(DType::I32, source(from)) & ((int64_t{1} << bits) - 1);
-        const Expr placed =
-            if_else(from[axis] < source->shape[axis], apply(Op::ShiftLeft, {element, part * bits}), 0);
-        word = word ? word | placed : placed;
-      }
-      return word;
+        return if_else(from[axis] < source->shape[axis], cast(DType::I32, source(from)), 0);
+      });
     }));
   })[0];
 }
@@ -52,14 +44,6 @@ Value as_words(Builder& builder, const Value& input) {
   Value words(graph::ValueInfo{.type = {DType::I32, std::move(shape)}});
   builder.append({std::make_shared<const graph::View>(), {input}, {words}, builder.origins()});
   return words;
-}
-
-/// What an element of each operand adds to the sum, where `op` is that of an instruction.
-Expr multiply_by(Op op, const Expr& left, const Expr& right) {
-  constexpr int64_t kTwoOnes = 0x0001'0001;
-  if (!is_dot_product(op)) return cast(DType::I32, left) * cast(DType::I32, right);
-  const Expr dot = apply(op, {left, right});
-  return op == Op::DotBytePairs ? apply(Op::DotShorts, {dot, kTwoOnes}) : dot;
 }
 
 /// One product or convolution of bytes.
@@ -101,7 +85,7 @@ class ByteProduct {
       const bool is_exact = row.largest_right == 0 ||
                             (right.data.dtype() == row.right &&
                              lies_within(builder_, right.data, -row.largest_right, row.largest_right));
-      if (!graph::is_byte(row.left) || !is_exact) continue;
+      if (!graph::is_byte(row.left) || row.rows != 1 || !is_exact) continue;
       const bool takes_them = row.left == left.data.dtype() && row.right == right.data.dtype();
       if (!best || (takes_them && row.op == best->op)) best = row;
     }
@@ -175,6 +159,24 @@ bool is_worth_encoding(const Node& node) {
 }
 
 }  // namespace
+
+Expr join_in_word(DType dtype, const std::function<Expr(int64_t part)>& element) {
+  const int64_t bits = 8 * bytes_of(dtype);
+  Expr word;
+  for (int64_t part = 0; part < elements_in_word(dtype); ++part) {
+    const Expr placed =
+        apply(Op::ShiftLeft, {cast(DType::I32, element(part)) & ((int64_t{1} << bits) - 1), part * bits});
+    word = word ? word | placed : placed;
+  }
+  return word;
+}
+
+Expr multiply_by(Op op, const Expr& left, const Expr& right) {
+  constexpr int64_t kTwoOnes = 0x0001'0001;
+  if (!is_dot_product(op)) return cast(DType::I32, left) * cast(DType::I32, right);
+  const Expr dot = apply(op, {left, right});
+  return op == Op::DotBytePairs ? apply(Op::DotShorts, {dot, kTwoOnes}) : dot;
+}
 
 graph::Function encode_bytes(const graph::Function& function, const Target& target) {
   return graph::Rewriter::run(function, [&](graph::Rewriter& rewriter, const Node& node) {

@@ -1,9 +1,14 @@
 #pragma once
 
-#include "graph/ir/graph.h"
-#include "tir/target/target.h"
+#include "plan/vocabulary.h"
 
 namespace ingot::plan {
+
+inline int64_t elements_in_word(DType dtype) { return 4 / bytes_of(dtype); }
+/// The i32 that holds the low bits of as many integers as fit, the first lowest.
+Expr join_in_word(DType dtype, const std::function<Expr(int64_t part)>& element);
+/// What an element of each operand adds to a sum, where `op` is that of an instruction.
+Expr multiply_by(Op op, const Expr& left, const Expr& right);
 
 /// Has each exact product or convolution of bytes take them as the target's instruction does, and accounts
 /// for their zero points after the sum. On a CPU a few neighbours along the depth share a 32-bit word, so the

@@ -44,16 +44,25 @@ struct DefinedBy final : graph::Operator {
   std::function<void(Definition&)> body;
 };
 
-/// A map of these buffers, as an operator on others like them.
-DefinedBy operator_for(const Stage& map, const std::vector<Buffer>& sources) {
-  return {"pack", [map, sources](Definition& definition) {
-            definition.output(definition.compute("packed", map.output->shape, [&](const Indices& at) {
-              return rewrite(value_at(map, at), [&](const Expr& expr) {
+/// A stage that reads these buffers, as an operator on others like them.
+DefinedBy operator_for(const Stage& stage, const std::vector<Buffer>& sources) {
+  return {"pack", [stage, sources](Definition& definition) {
+            const auto element = [&](const Indices& at) {
+              return rewrite(value_at(stage, at), [&](const Expr& expr) {
                 if (!expr.is(Op::Load)) return expr;
                 return definition.input(std::ranges::find(sources, expr.buffer()) -
                                         sources.begin())(expr.operands());
               });
-            }));
+            };
+            const Shape& shape = stage.output->shape;
+            if (!stage.reducer) return definition.output(definition.compute("packed", shape, element));
+            Shape extents;
+            for (const Axis& axis : std::span(stage.axes).subspan(shape.size()))
+              extents.push_back(axis.extent);
+            const Buffer total = definition.reduce(
+                "total", shape, *stage.reducer, extents,
+                [&](const Indices& at, const Indices& within) { return element(joined(at, within)); });
+            definition.output(definition.compute("packed", shape, total));
           }};
 }
 
@@ -110,6 +119,13 @@ class KernelBuilder final : KernelContext {
     return known != call_.version.end() ? known->second : call_.version.emplace_back(formula, false).second;
   }
 
+  Buffer add_constant(const Tensor& data) override {
+    const Value value = graph::constant(data);
+    return inputs_
+        .emplace_back(Input{{fmt::format("in{}", inputs_.size()), value.dtype(), value.shape()}, value, true})
+        .buffer;
+  }
+
   std::string unique(const std::string& name) override {
     const int count = ++names_[name];
     return count == 1 ? name : name + std::to_string(count);
@@ -141,6 +157,7 @@ class KernelBuilder final : KernelContext {
       const std::optional<Algorithm> algorithm = choose_algorithm(draft);
       if (!algorithm) return;
       call_.algorithms.push_back(*algorithm);
+      if (algorithm->precision != Precision::Float32) call_.precision = name_of(algorithm->precision);
       if (is_last && !algorithm->kernel_name.empty()) words_.front() = algorithm->kernel_name;
     });
     const size_t algorithms = call_.algorithms.size();
@@ -177,14 +194,14 @@ class KernelBuilder final : KernelContext {
     return buffer;
   }
 
-  /// If a stored map reads only constants, makes it a node of its own, which folds, and an input of the
+  /// If a stored stage reads only constants, makes it a node of its own, which folds, and an input of the
   /// kernel.
   bool compute_ahead(const Stage& stage, const Node& anchor) {
-    if (!is_map(stage) || !stage.annotations.contains(hint::kStored) ||
+    if (!(stage.reducer ? !stage.condition : is_map(stage)) || !stage.annotations.contains(hint::kStored) ||
         run_time_stages.contains(stage.axes.front().var))
       return false;
     const auto is_size = [&](const Var& variable) {
-      return std::ranges::count(stage.indices, variable) == 0;
+      return std::ranges::count(stage.axes, variable, &Axis::var) == 0;
     };
     if (!graph::static_shape(stage.output->shape) || std::ranges::any_of(variables_of(stage.value), is_size))
       return false;

@@ -173,7 +173,8 @@ class RegionFinder {
       const bool may_pay = classes_[*users.begin()] == FusionClass::Map
                                ? is_product(reader)
                                : elements > target_->level2_bytes / bytes_of(value.dtype());
-      if (!may_pay || classes_[reader.anchors.back()] != FusionClass::Anchor ||
+      if (!may_pay || has_choices(producer) || has_choices(reader) ||
+          classes_[reader.anchors.back()] != FusionClass::Anchor ||
           producer.anchors.size() + reader.anchors.size() > kMostAnchors)
         continue;
 
@@ -189,6 +190,12 @@ class RegionFinder {
   bool is_product(const Group& group) const {
     const std::vector<Stage>& stages = definitions_[group.anchors.back()].stages();
     return stages.size() == 2 && as_contraction(to_block(stages.front()));
+  }
+
+  /// Whether it gets a version for each of several precisions. Those of several anchors would multiply.
+  bool has_choices(const Group& group) const {
+    const Node& leader = nodes_[group.anchors.back()];
+    return leader.leeway && leader.leeway->options.size() > 1;
   }
 
   Region region_of(Group group) const {

@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/function.h>
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/set.h>
 #include <nanobind/stl/vector.h>
 
@@ -26,6 +27,11 @@ void bind_compile_options(nb::module_& module) {
       .def_rw("progress", &CompileOptions::progress)
       .def_rw("cublas", &CompileOptions::cublas)
       .def_rw("tf32", &CompileOptions::tf32)
+      .def_rw("precision", &CompileOptions::precision)
+      .def_rw("forced_precision", &CompileOptions::forced_precision)
+      .def_rw("max_error", &CompileOptions::max_error)
+      .def("add_sample", [](CompileOptions& self,
+                            const nb::dict& given) { self.samples.push_back(to_inputs(given, nullptr)); })
       .def_rw("database", &CompileOptions::database)
       .def_rw("threads", &CompileOptions::threads)
       .def_rw("warn", &CompileOptions::warn);

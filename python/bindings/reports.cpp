@@ -6,6 +6,7 @@
 #include <nanobind/stl/pair.h>
 
 #include "driver/check.h"
+#include "driver/report/budget.h"
 #include "driver/report/fused_graph.h"
 #include "driver/report/inspection.h"
 #include "driver/report/memory_plan.h"
@@ -84,6 +85,9 @@ void bind_reports(nb::module_& module) {
   });
   module.def("node_table", [](const Executable& executable, size_t width) {
     return driver::node_table(executable.program(), width);
+  });
+  module.def("precision_table", [](const Executable& executable, size_t width) {
+    return driver::budget_report(executable.program(), width);
   });
   module.def("memory_plan", [](const Executable& executable, size_t width) {
     return driver::memory_plan(executable.program(), width);

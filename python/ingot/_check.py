@@ -28,6 +28,7 @@ def check(
     threads: int = 0,
     cublas: bool = True,
     tf32: bool = False,
+    precision: str = "float32",
 ) -> CheckReport:
     """Finds the first ONNX node at which the optimised program goes wrong, as `ingot check` does.
 
@@ -36,7 +37,14 @@ def check(
         references: What the outputs should be, as a list; or what any ONNX tensors should be, by name.
     """
     options = compile_options(
-        target, shapes=shapes, dims=dims, database=database, threads=threads, cublas=cublas, tf32=tf32
+        target,
+        shapes=shapes,
+        dims=dims,
+        database=database,
+        threads=threads,
+        cublas=cublas,
+        tf32=tf32,
+        precision=precision,
     )
     listed, named = ([], dict(references)) if isinstance(references, Mapping) else (list(references), {})
     native = native_model(model, options)

@@ -1,5 +1,5 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from ingot import _core, graph, tir
 from ingot._executable import Executable
@@ -24,6 +24,9 @@ def compile(
     objects: Iterable[AnyPath] = (),
     cublas: bool = True,
     tf32: bool = False,
+    precision: str = "float32",
+    max_error: float | None = None,
+    samples: Iterable[Mapping[str, Any]] = (),
     progress: Callable[[str, int, int], None] | None = None,
 ) -> Executable:
     """Compiles an ONNX model (a path, bytes or a ModelProto), or what `ingot.graph` or `ingot.tir` made.
@@ -41,6 +44,9 @@ def compile(
         objects: Object files with the C functions that hand-written programs call.
         cublas: For CUDA, whether large matrix products go to cuBLAS.
         tf32: For CUDA, whether products of float32 may round their operands to tf32.
+        precision: With "fast", products are about as accurate as tf32, where that gains speed.
+        max_error: Chooses the fastest precisions that keep each output's relative L2 error within this.
+        samples: Real inputs for that, each a dict as a machine runs. The model is timed on `threads`.
         progress: Is told the stage, and how many of its steps are done out of how many, on any thread.
     """
     options = compile_options(
@@ -52,13 +58,28 @@ def compile(
         threads=threads,
         cublas=cublas,
         tf32=tf32,
+        precision=precision,
     )
+    options.max_error = max_error
+    _add_samples(options, samples)
     options.untied = {untie} if isinstance(untie, str) else set(untie)
     options.dump_directory = native_path(dump_directory or "")
     options.optimize = optimize
     if progress is not None:
         options.progress = progress
     return Executable(native_model(model, options).compile(options))
+
+
+def _add_samples(options: _core.CompileOptions, samples: Iterable[Mapping[str, Any]]) -> None:
+    for index, sample in enumerate(samples):
+        if not isinstance(sample, Mapping):
+            raise TypeError(
+                f"samples is a list of dicts of inputs by name, but it has a {type(sample).__name__}"
+            )
+        try:
+            options.add_sample(dict(sample))
+        except _core.Error as error:
+            raise _core.Error(f"sample {index}: {error}") from None
 
 
 def native_model(model: Source, options: _core.CompileOptions) -> _core.Model:

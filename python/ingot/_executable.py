@@ -61,6 +61,10 @@ class Executable:
         """What became of each ONNX node, as a table."""
         return _core.node_table(self._native, terminal_width())
 
+    def precision_table(self) -> str:
+        """What `max_error` chose for each ONNX node, as a table. Empty if there was no such budget."""
+        return _core.precision_table(self._native, terminal_width())
+
     def memory_plan(self) -> str:
         """Where the intermediate values lie, as a table."""
         return _core.memory_plan(self._native, terminal_width())

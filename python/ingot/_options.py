@@ -25,6 +25,7 @@ def compile_options(
     threads: int = 0,
     cublas: bool = True,
     tf32: bool = False,
+    precision: str = "float32",
 ) -> _core.CompileOptions:
     """The options that everything which compiles has in common."""
     if threads < 0:
@@ -38,5 +39,6 @@ def compile_options(
     options.threads = threads
     options.cublas = cublas
     options.tf32 = tf32
+    options.precision = precision
     options.warn = warn
     return options

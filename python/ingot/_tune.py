@@ -24,6 +24,7 @@ def tune(
     threads: int = 0,
     cublas: bool = True,
     tf32: bool = False,
+    precision: str = "float32",
     timeout: float | None = None,
     seed: int = 0,
     executor: Executor | None = None,
@@ -42,7 +43,14 @@ def tune(
     """
     options = _core.TuneOptions()
     options.compile = compile_options(
-        target, shapes=shapes, dims=dims, database=database, threads=threads, cublas=cublas, tf32=tf32
+        target,
+        shapes=shapes,
+        dims=dims,
+        database=database,
+        threads=threads,
+        cublas=cublas,
+        tf32=tf32,
+        precision=precision,
     )
     options.trials, options.seconds, options.timeout_seconds = trials, time, timeout
     options.sizes, options.seed, options.xgboost = sizes or {}, seed, native_path(find_xgboost())

@@ -211,6 +211,7 @@ Expr apply(Op op, std::vector<Expr> operands) {
   int lanes = unify_lanes(operands);
   if (is_choice) operands[0] = condition;
   if (op >= Op::Equal && op <= Op::LessEqual) dtype = DType::Bool;
+  if (op == Op::DotBFloats) dtype = DType::F32;
   if (op >= Op::ReduceAdd) {
     if (lanes == 1) return operands[0];
     lanes = 1;

@@ -46,8 +46,9 @@ enum class Op : uint8_t {
   Max,       ///< NaN if either operand is.
   Neg,
   Abs,
-  // Dot products of i32 words that each hold several small integers, the first lowest.
+  // Dot products of i32 words that each hold several small numbers, the first lowest.
   DotShorts,      ///< Two i16 by two i16.
+  DotBFloats,     ///< Two bf16 by two bf16, as an f32. Denormals may count as zero.
   DotBytes,       ///< Four i8 by four i8.
   DotMixedBytes,  ///< Four u8 by four i8.
   DotBytePairs,   ///< The same, but each pair has a sum of its own, which saturates to an i16.

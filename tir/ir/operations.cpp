@@ -38,6 +38,7 @@ constexpr std::array<OpInfo, kOpCount> kOps{{
     {"neg", 1, Accepts::Numbers},
     {"abs", 1, Accepts::Numbers},
     {"dot_shorts", 2, Accepts::Words},
+    {"dot_bfloats", 2, Accepts::Words},
     {"dot_bytes", 2, Accepts::Words},
     {"dot_mixed_bytes", 2, Accepts::Words},
     {"dot_byte_pairs", 2, Accepts::Words},

@@ -129,6 +129,14 @@ uint64_t dot_product(Op op, uint64_t a, uint64_t b) {
   return saturated(low) | saturated(high) << 16;
 }
 
+double dot_of_bfloats(uint64_t a, uint64_t b) {
+  const auto half = [](uint64_t word, int bit) {
+    const auto bits = static_cast<uint16_t>(word >> bit);
+    return runtime::load_number(DType::BF16, &bits);
+  };
+  return half(a, 0) * half(b, 0) + half(a, 16) * half(b, 16);
+}
+
 /// Works on unsigned bits, which wrap without undefined behaviour.
 uint64_t on_integers(Op op, const Scalar& left, const Scalar& right) {
   const DType dtype = left.dtype;
@@ -177,6 +185,7 @@ Scalar evaluate(Op op, DType result, std::span<const Scalar> operands) {
     case Op::LessEqual: return {DType::Bool, holds(op, first, last)};
     case Op::Select:
     case Op::IfElse: return first.integer != 0 ? operands[1] : last;
+    case Op::DotBFloats: return rounded(result, dot_of_bfloats(first.integer, last.integer));
     default:
       if (is_float(result)) return rounded(result, on_floats(op, first.number, last.number));
       return wrapped(result, on_integers(op, first, last));

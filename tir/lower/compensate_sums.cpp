@@ -260,7 +260,9 @@ class SumFinder {
       return;
     const std::optional<Update> update = as_update(store);
     if (!update || update->op != Op::Add) return;
-    const bool is_product = update->term.is(Op::Mul) && update->term.operand(0) != update->term.operand(1);
+    const Expr& term = update->term;
+    const bool is_product =
+        is_dot_product(term.op()) || (term.is(Op::Mul) && term.operand(0) != term.operand(1));
     Sum(store, path_).compensate(is_product ? kRunOfProducts : kRun);
   }
 

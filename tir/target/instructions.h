@@ -15,6 +15,8 @@ namespace ingot::tir {
 struct MatrixInstruction {
   /// Whether an operand is held as 32-bit words, each with the `depth` neighbours that one sum takes.
   bool takes_words() const { return is_dot_product(op); }
+  /// Whether each lane has a sum to itself, and so computes `op` just as a program states it.
+  bool is_lanewise() const { return takes_words() && rows == 1; }
 
   /// What the target must have: LLVM's name of a CPU's feature, or the oldest GPU, as in "sm_80".
   std::string_view feature;
@@ -29,6 +31,9 @@ struct MatrixInstruction {
   std::string_view intrinsic;
   /// Whether it also takes the sums so far.
   bool accumulates = true;
+  /// How long it takes, with any instructions that it needs beside it, if a multiply-add of as many lanes
+  /// takes 1.
+  double time = 1;
   /// If not zero, it is exact only for right operands up to this magnitude.
   int largest_right = 0;
 };

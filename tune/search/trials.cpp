@@ -78,6 +78,7 @@ vm::Executable Trials::compile(Space& space, const Candidate& candidate) {
   CompileOptions options{
       .target = options_.compile.target, .optimize = false, .objects = options_.compile.objects};
   options.tf32 = options_.compile.tf32;
+  options.precision = options_.compile.precision;
   options.tuner = &hooks;
   return driver::compile(functions, options);
 }

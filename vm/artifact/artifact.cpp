@@ -43,6 +43,8 @@ class ArtifactWriter {
     add("constants", keep(encode(records)));
     if (!program.unseeded_draws.empty()) add("unseeded", keep(encode(program.unseeded_draws)));
     if (!program.schedules.empty()) add("schedules", keep(encode(program.schedules)));
+    if (!program.precisions.empty() || program.budget.max_error != 0)
+      add("precision", keep(encode(program.precisions, program.budget)));
     if (!strings.empty()) add("strings", keep(encode(strings)));
     if (!program.host_functions.empty()) add("host", keep(encode(program.host_functions)));
   }
@@ -89,6 +91,8 @@ Program read_variant(const Container& container, size_t variant, const std::shar
   if (container.has_section(section_name("host", variant))) decode(section("host"), program.host_functions);
   if (container.has_section(section_name("schedules", variant)))
     decode(section("schedules"), program.schedules);
+  if (container.has_section(section_name("precision", variant)))
+    decode(section("precision"), program.precisions, program.budget);
   const Bytes code = section("code");
   program.machine_code.assign(reinterpret_cast<const char*>(code.data()), code.size());
 

@@ -81,6 +81,36 @@ struct KernelSchedule {
   std::vector<std::string> lines;
 };
 
+/// What a kernel computes in, such as "float32" or "int8".
+struct KernelPrecision {
+  /// As its call sites have it.
+  std::string name;
+  std::string precision;
+};
+
+/// What was chosen for the products of one ONNX node.
+struct LayerPrecision {
+  OnnxNode node;
+  std::string precision;
+  /// Of the squared error. They add up to one, or to zero.
+  double error_share = 0;
+  double saved_ms = 0;
+};
+
+/// A limit on the relative error of each output, and what the compiler made of it.
+struct ErrorBudget {
+  /// Zero if there was none.
+  double max_error = 0;
+  /// The largest on the samples that were held out of the search.
+  double measured_error = 0;
+  uint32_t search_samples = 0;
+  uint32_t held_out_samples = 0;
+  /// Those of a run on the compiling machine.
+  double float32_ms = 0;
+  double ms = 0;
+  std::vector<LayerPrecision> layers;
+};
+
 /// What became of an ONNX node that is in no kernel. Lost means that a pass forgot its name, which is a bug.
 enum class Fate : uint8_t { Folded, Removed, Bytecode, Lost };
 
@@ -118,6 +148,9 @@ struct Program {
   /// The Draws of nodes that have no seed.
   std::vector<CodePosition> unseeded_draws;
   std::vector<HostFunctionUse> host_functions;
+  /// Empty in the programs of older artifacts.
+  std::vector<KernelPrecision> precisions;
+  ErrorBudget budget;
   /// That of the artifact that it was read from, if it was. It is always saved in the present one.
   std::optional<uint32_t> format_version;
 };

@@ -140,6 +140,8 @@ class Profiler {
                                  quantile(samples_[index], 0.1), quantile(samples_[index], 0.9)});
       const auto schedule = std::ranges::find(program_.schedules, site.name, &KernelSchedule::name);
       if (schedule != program_.schedules.end()) result_.kernels.back().schedule = schedule->lines;
+      const auto precision = std::ranges::find(program_.precisions, site.name, &KernelPrecision::name);
+      if (precision != program_.precisions.end()) result_.kernels.back().precision = precision->precision;
     }
     return positions;
   }

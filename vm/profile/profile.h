@@ -44,6 +44,8 @@ struct KernelProfile : Cost {
   double p90_ms = 0;
   /// The lines of its `KernelSchedule`.
   std::vector<std::string> schedule;
+  /// That of its `KernelPrecision`.
+  std::string precision;
 };
 
 /// A stretch of time, from the run's first launch, in which one thread worked on a launch.

@@ -79,12 +79,15 @@ Value nbits_weights(const Call& call, DType dtype) {
 Results convert_matmul_nbits(const Call& call) {
   if (call.flag("weight_prepacked"))
     throw Error("weights that are packed for one kind of GPU are not supported");
-  call.ignore({"accuracy_level"});  // It allows less precision, and does not ask for it.
+  // The lower levels allow 16-bit floats, which would gain nothing.
+  constexpr int64_t kLevelOfBytes = 4;
+  graph::MatMul op;
+  op.may_round_left = call.integer("accuracy_level", 0) == kLevelOfBytes;
   const Value& left = call.input(0, 1);
   if (!is_float(left.dtype())) throw Error("the input is {}, but must hold floats", to_string(left.type()));
   const Value weights = move_axis(call.builder, nbits_weights(call, left.dtype()), 1, 0);
   if (call.has_input(5)) require_shape(call.builder, call.input(5), {weights.shape()[1]}, "the bias");
-  return biased(call.builder, matmul(call.builder, left, weights), call.optional_input(5));
+  return biased(call.builder, matmul(call.builder, left, weights, op), call.optional_input(5));
 }
 
 /// What the sixteen codes of bitsandbytes stand for, as fractions of their block's largest magnitude.

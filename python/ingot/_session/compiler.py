@@ -46,12 +46,15 @@ class SessionCompiler:
         # The number of threads reaches the compiler only to choose among a database's records.
         threads = (self._options.intra_op_num_threads or _core.available_cpus()) if database else 0
 
+        precision = self._options.precision
+
         def build() -> Executable:
-            return self._compile(inputs, compile_options("native", database=database, threads=threads))
+            options = compile_options("native", database=database, threads=threads, precision=precision)
+            return self._compile(inputs, options)
 
         if self._cache is None:
             return build()
-        settings = [_core.describe_target("native"), self._digests, key_of(inputs), threads]
+        settings = [_core.describe_target("native"), self._digests, key_of(inputs), threads, precision]
         return self._cache.provide([Path(database)] if database else [], settings, build)
 
     def _compile(self, inputs: InputVariant, options: _core.CompileOptions) -> Executable:

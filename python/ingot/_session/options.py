@@ -56,6 +56,8 @@ class SessionOptions:
     """Where compiled models are kept, or None. Weights from memory are kept only if you set it."""
     cache_limit_bytes: int = _core.ArtifactCache.default_limit_bytes()
     tuning_database: AnyPath | None = None
+    precision: str = "float32"
+    """With "fast", products are about as accurate as tf32, where that gains speed."""
 
     # Each of these gets a warning, since the file that it asks for is not written.
     enable_profiling: bool = False
