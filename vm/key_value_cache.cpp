@@ -18,14 +18,23 @@ std::vector<int64_t> with_tokens(std::vector<int64_t> shape, int64_t tokens) {
   return shape;
 }
 
-/// Copies the first tokens of each head to a position in the same head of `destination`.
-void copy_tokens(const Tensor& destination, int64_t position, const Tensor& source, int64_t count) {
-  const std::vector<int64_t>& shape = source.shape();
-  const int64_t token = shape.back() * static_cast<int64_t>(size_of(source.dtype()));
-  for (int64_t head = 0; count * token > 0 && head < shape[0] * shape[1]; ++head) {
-    std::memcpy(
-        static_cast<std::byte*>(destination.host_data()) + (head * tokens_in(destination) + position) * token,
-        static_cast<const std::byte*>(source.host_data()) + head * tokens_in(source) * token, count * token);
+size_t token_bytes(const Tensor& tensor) { return tensor.shape().back() * size_of(tensor.dtype()); }
+
+std::byte* token_address(const Tensor& tensor, int64_t head, int64_t token) {
+  return static_cast<std::byte*>(tensor.host_data()) +
+         (head * tokens_in(tensor) + token) * token_bytes(tensor);
+}
+
+/// Copies the first tokens of each head to `start` in the same head of `destination`. With `positions`, each
+/// sequence's go to its own, and zeros follow them as far as they would otherwise reach.
+void copy_tokens(const Tensor& destination, int64_t start, const Tensor& source, int64_t count,
+                 std::span<const int64_t> positions = {}) {
+  const int64_t heads = source.shape()[1];
+  const size_t token = token_bytes(source);
+  for (int64_t head = 0; count * token > 0 && head < source.shape()[0] * heads; ++head) {
+    const int64_t position = positions.empty() ? start : positions[head / heads];
+    std::memcpy(token_address(destination, head, position), token_address(source, head, 0), count * token);
+    std::memset(token_address(destination, head, position + count), 0, (start - position) * token);
   }
 }
 
@@ -62,13 +71,14 @@ KeyValueCache::KeyValueCache(Executable executable, int64_t capacity)
   const Signature& cached = executable_.signature(kCachedFunction);
   const std::vector<Parameter>& inputs = executable_.signature().inputs;
   const std::vector<Parameter>& outputs = executable_.signature().outputs;
-  if (cached.inputs.size() != inputs.size() + 1 || cached.outputs.size() != outputs.size())
+  if (cached.inputs.size() != inputs.size() + 1 || cached.outputs.size() - outputs.size() > 1)
     throw Error("the function \"{}\" is not the compiler's own", kCachedFunction);
   for (size_t output = 0; output < outputs.size(); ++output) {
     if (cached.outputs[output].name == outputs[output].name) {
       signature_.outputs.push_back(outputs[output]);
     } else {
-      entries_.push_back({find_input(executable_.signature(), cached.outputs[output].name), output});
+      const size_t input = find_input(executable_.signature(), cached.outputs[output].name);
+      entries_.push_back({input, output, cached.inputs[input].shape != inputs[input].shape});
       if (parameter_of(entries_.back()).shape.size() != kRank)
         throw Error("a cache must have rank {}", kRank);
       if (outputs[output].dtype == DType::String) throw Error("a cache cannot hold strings");
@@ -87,14 +97,16 @@ Outputs KeyValueCache::run(VirtualMachine& machine, const Inputs& inputs) {
 
   std::vector<Outputs::Entry> outputs;
   std::vector<Tensor> tokens;
-  for (size_t output = 0; output < results.size(); ++output) {
+  const size_t model_outputs = executable_.signature().outputs.size();
+  for (size_t output = 0; output < model_outputs; ++output) {
     if (tokens.size() < entries_.size() && entries_[tokens.size()].output == output) {
       tokens.push_back(results[output]);
     } else {
       outputs.emplace_back(signature_.outputs[outputs.size()].name, results[output]);
     }
   }
-  append(std::move(buffers), tokens, length_);
+  append(std::move(buffers), tokens, length_,
+         results.size() > model_outputs ? results.back().values<int64_t>() : std::span<const int64_t>());
   return Outputs(std::move(outputs));
 }
 
@@ -106,8 +118,10 @@ void KeyValueCache::truncate(int64_t length) {
 
 Inputs KeyValueCache::tensors() const {
   Inputs tensors;
-  for (size_t index = 0; index < buffers_.size(); ++index)
-    tensors[parameter_of(entries_[index]).name] = resized(buffers_[index], length_, length_);
+  for (size_t index = 0; index < buffers_.size(); ++index) {
+    const int64_t length = entries_[index].grows ? length_ : tokens_in(buffers_[index]);
+    tensors[parameter_of(entries_[index]).name] = resized(buffers_[index], length, length);
+  }
   return tensors;
 }
 
@@ -145,7 +159,11 @@ std::vector<Tensor> KeyValueCache::empty_buffers(const Inputs& inputs) const {
       shape[axis] = size ? *size : buffers_[index].shape()[axis];
     }
     fits = fits && shape == with_tokens(buffers_[index].shape(), 0);
-    buffers.push_back(Tensor::empty(parameter.dtype, std::move(shape)));
+    if (!entries_[index].grows) {
+      shape[kTokenAxis] = size_among(parameter.shape[kTokenAxis], signature_, given).value_or(0);
+      fits = fits && shape == buffers_[index].shape();
+    }
+    buffers.push_back(Tensor::zeros(parameter.dtype, std::move(shape)));
   }
   return fits ? buffers_ : buffers;
 }
@@ -171,20 +189,33 @@ std::vector<Tensor> KeyValueCache::arguments(const Inputs& inputs, const std::ve
 }
 
 /// Nothing changes until all that can fail is done.
-void KeyValueCache::append(std::vector<Tensor> buffers, const std::vector<Tensor>& tokens, int64_t start) {
-  const int64_t count = tokens.empty() ? 0 : tokens_in(tokens[0]);
+void KeyValueCache::append(std::vector<Tensor> buffers, const std::vector<Tensor>& tokens, int64_t start,
+                           std::span<const int64_t> positions) {
+  const auto growing = std::ranges::find(entries_, true, &Entry::grows);
+  const int64_t count = growing == entries_.end() ? 0 : tokens_in(tokens[growing - entries_.begin()]);
+  for (const int64_t position : positions) {
+    if (position < 0 || position > start)
+      throw Error("a sequence has {} tokens before the new ones, but the cache has {}", position, start);
+  }
   for (size_t index = 0; index < buffers.size(); ++index) {
     Tensor& buffer = buffers[index];
-    if (tokens[index].dtype() != buffer.dtype() ||
-        tokens[index].shape() != with_tokens(buffer.shape(), count)) {
+    const Tensor& given = tokens[index];
+    if (given.shape().size() != kRank) throw Error("a cache must have rank {}", kRank);
+    if (!entries_[index].grows) {
+      if (given.size() > 0) buffer = resized(given, tokens_in(given), tokens_in(given));
+      continue;
+    }
+    if (given.dtype() != buffer.dtype() || given.shape() != with_tokens(buffer.shape(), count) ||
+        (!positions.empty() && std::ssize(positions) != given.shape()[0])) {
       throw Error("\"{}\" gains {}, but the caches must all gain {} tokens",
-                  parameter_of(entries_[index]).name, tokens[index].type_name(), count);
+                  parameter_of(entries_[index]).name, given.type_name(), count);
     }
     if (tokens_in(buffer) < start + count)
       buffer = resized(buffer, std::max({least_capacity_, 2 * tokens_in(buffer), start + count}), start);
   }
-  for (size_t index = 0; index < buffers.size(); ++index)
-    copy_tokens(buffers[index], start, tokens[index], count);
+  for (size_t index = 0; index < buffers.size(); ++index) {
+    if (entries_[index].grows) copy_tokens(buffers[index], start, tokens[index], count, positions);
+  }
   buffers_ = std::move(buffers);
   length_ = start + count;
 }

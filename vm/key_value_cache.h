@@ -47,12 +47,15 @@ class KeyValueCache {
   struct Entry {
     size_t input;
     size_t output;
+    /// If not, one run computes it whole, as the first step of a merged encoder-decoder export does.
+    bool grows;
   };
 
   const Parameter& parameter_of(const Entry& entry) const;
   std::vector<Tensor> empty_buffers(const Inputs& inputs) const;
   std::vector<Tensor> arguments(const Inputs& inputs, const std::vector<Tensor>& buffers) const;
-  void append(std::vector<Tensor> buffers, const std::vector<Tensor>& tokens, int64_t start);
+  void append(std::vector<Tensor> buffers, const std::vector<Tensor>& tokens, int64_t start,
+              std::span<const int64_t> positions = {});
 
   Executable executable_;
   Signature signature_;

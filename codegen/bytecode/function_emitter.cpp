@@ -240,20 +240,35 @@ void FunctionEmitter::emit_call(const graph::Node& node, const graph::CallKernel
   if (const vm::BufferRegister output = buffers[node.inputs.size()];
       call.updates_input && output != buffers.front())
     builder_.emit(vm::op::Copy{output, buffers.front(), bytes_of(node.inputs[0])});
-  const uint32_t skip = call.condition ? builder_.emit(vm::op::JumpIf{sizes_.emit(~call.condition)}) : 0;
-  const size_t before = sizes_.mark();
-  std::vector<MemoryPlanner::Block> workspace;
+  std::vector<Expr> workspace_bytes;
   for (const tir::Buffer& buffer : plan.workspace) {
     const graph::TensorType type{buffer->dtype, tir::simplify(tir::substitute(buffer->shape, sizes))};
     graph::check_size(type);
-    workspace.push_back(memory_.allocate(byte_size(type)));
-    buffers.push_back(workspace.back().buffer);
+    workspace_bytes.push_back(byte_size(type));
   }
+  if (call.condition) emit_sizes_ahead(plan, sizes, workspace_bytes);
+  const uint32_t skip = call.condition ? builder_.emit(vm::op::JumpIf{sizes_.emit(~call.condition)}) : 0;
+  const size_t before = sizes_.mark();
+  std::vector<MemoryPlanner::Block> workspace;
+  for (const Expr& bytes : workspace_bytes)
+    buffers.push_back(workspace.emplace_back(memory_.allocate(bytes)).buffer);
   emit_steps(plan.steps, node, sizes, buffers);
   for (const MemoryPlanner::Block& block : workspace) memory_.release(block);
   if (!call.condition) return;
   builder_.land(skip);
   sizes_.forget_since(before);
+}
+
+void FunctionEmitter::emit_sizes_ahead(const LaunchPlan& plan, const tir::Substitution& sizes,
+                                       std::vector<Expr> wanted) {
+  for (const Phase& phase : plan.phases) {
+    for (const Expr& size : {phase.tasks, phase.scratch_bytes})
+      wanted.push_back(tir::substitute(size, sizes));
+    for (const tir::Var& scalar : phase.scalars) wanted.push_back(tir::substitute(scalar, sizes));
+  }
+  for (const Expr& size : wanted) {
+    if (sizes_.can_emit(size)) sizes_.emit(size);
+  }
 }
 
 void FunctionEmitter::emit_steps(const std::vector<Step>& steps, const graph::Node& node,

@@ -65,6 +65,10 @@ class FunctionEmitter {
   void emit_require(const graph::Requirement& requirement, const graph::Origins& origins);
   void emit_bind_sizes(const graph::Node& node, const graph::BindSizes& bind);
   void emit_call(const graph::Node& node, const graph::CallKernel& call);
+  /// Works out a conditional call's sizes before its test, so that the calls of later layers find them at
+  /// hand.
+  void emit_sizes_ahead(const LaunchPlan& plan, const tir::Substitution& sizes,
+                        std::vector<tir::Expr> wanted);
   void emit_steps(const std::vector<Step>& steps, const graph::Node& node, const tir::Substitution& sizes,
                   const std::vector<vm::BufferRegister>& buffers);
   std::vector<vm::BufferRegister> emit_results();

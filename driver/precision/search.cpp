@@ -74,13 +74,16 @@ class Search {
     weigh_trades();
     const std::vector<Rung> ladder = build_ladder(trades_);
     std::span<const Rung> rungs = ladder;
-    for (double limit = budget_;;) {
+    // Calibration has fitted the rounding to the samples of the search, so others do a little worse.
+    for (double limit = 0.95 * budget_;;) {
       rungs = rungs.first(count_fitting(rungs, limit));
-      const std::vector<Trade> reached = climb(rungs, layers());
+      std::vector<Trade> reached = climb(rungs, layers());
       const vm::Executable result = compile_(options_, switchboard_->fixing(choice_of(reached)));
       vm::ErrorBudget outcome = confirm(result);
-      if (rungs.empty() || outcome.measured_error <= budget_)
+      if (rungs.empty() || outcome.measured_error <= budget_) {
+        weigh_alone(reached);
         return with_record(result, std::move(outcome), reached);
+      }
       // The samples of the search were the easier ones, by about this much.
       limit = 0.9 * bound_of(choice_of(reached)) * budget_ / outcome.measured_error;
       rungs = rungs.first(rungs.size() - 1);
@@ -203,6 +206,7 @@ class Search {
   }
 
   /// Measures each trade alone, unless all those of its precision together make no difference to the budget.
+  /// They then get equal shares of that.
   void weigh_trades() {
     constexpr double kNegligible = 0.02;
     std::vector<std::pair<size_t, Trade*>> to_measure;
@@ -211,25 +215,39 @@ class Search {
       Choice together = all(Precision::Float32);
       for (size_t layer = 0; layer < layers(); ++layer) {
         const auto trade = std::ranges::find(trades_[layer], precision, &Trade::precision);
-        if (trade != trades_[layer].end())
-          together[layer] = alike.emplace_back(layer, &*trade).second->precision;
+        if (trade == trades_[layer].end()) continue;
+        alike.emplace_back(layer, &*trade);
+        together[layer] = precision;
       }
       const double squared_error = alike.empty() ? 0 : squared_error_of(together, affordable(1, 1, 2, 8));
       for (const auto& [layer, trade] : alike)
         trade->squared_error = squared_error / static_cast<double>(alike.size());
-      if (squared_error > kNegligible * budget_ * budget_)
-        to_measure.insert(to_measure.end(), alike.begin(), alike.end());
+      if (squared_error <= kNegligible * budget_ * budget_) continue;
+      to_measure.insert(to_measure.end(), alike.begin(), alike.end());
+      measured_.insert(precision);
     }
-    reporter_.begin("measuring each layer's error", to_measure.size());
-    const std::span samples = affordable(to_measure.size(), 25, 2, 16);
-    for (const auto& [layer, trade] : to_measure) {
+    weigh(to_measure, affordable(to_measure.size(), 20, 2, 16));
+    for (std::vector<Trade>& trades : trades_)
+      std::erase_if(trades, [&](const Trade& trade) { return trade.squared_error > budget_ * budget_; });
+  }
+
+  /// For the report: replaces such equal shares with each trade's own.
+  void weigh_alone(std::vector<Trade>& reached) {
+    std::vector<std::pair<size_t, Trade*>> to_measure;
+    for (size_t layer = 0; layer < layers(); ++layer) {
+      if (!measured_.contains(reached[layer].precision)) to_measure.emplace_back(layer, &reached[layer]);
+    }
+    weigh(to_measure, affordable(to_measure.size(), 3, 1, 4));
+  }
+
+  void weigh(const std::vector<std::pair<size_t, Trade*>>& trades, std::span<const Sample> samples) {
+    reporter_.begin("measuring each layer's error", trades.size());
+    for (const auto& [layer, trade] : trades) {
       Choice alone = all(Precision::Float32);
       alone[layer] = trade->precision;
       trade->squared_error = squared_error_of(alone, samples);
       reporter_.step();
     }
-    for (std::vector<Trade>& trades : trades_)
-      std::erase_if(trades, [&](const Trade& trade) { return trade.squared_error > budget_ * budget_; });
   }
 
   /// How many of the rungs keep the error within the limit.
@@ -308,6 +326,8 @@ class Search {
   double run_seconds_ = 0;
   /// By layer.
   std::vector<std::vector<Trade>> trades_;
+  /// Those whose trades have been measured one by one.
+  std::set<Precision> measured_{Precision::Float32};
 };
 
 }  // namespace

@@ -85,6 +85,8 @@ Function keep_weights_narrow(const Function& function);
 ///
 /// Each such parameter has room to spare in it, and each such result is only the new tokens, and takes the
 /// parameter's name. One more parameter has no elements: its extents after the first are the caches' length.
+/// If sequences may differ in length, one more result has the position that each one's tokens go to. A cache
+/// that is computed once keeps its type, and its result is empty in a run that leaves it as it is.
 std::optional<Function> with_cache_in_place(const Function& function, const std::string& name);
 
 }  // namespace ingot::graph

@@ -1,4 +1,4 @@
-"""Times greedy decoding, token by token, beside ONNX Runtime. Both are called from Python."""
+"""Times greedy decoding and a long prompt beside ONNX Runtime, and llama.cpp. All are called from Python."""
 
 import argparse
 import functools
@@ -6,9 +6,7 @@ import json
 import statistics
 import sys
 import tempfile
-import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,78 +15,80 @@ import onnx
 from models import zoo
 from models.artifact import compile_model, ingot_program
 from models.bench.call_from_c import one_node
+from models.bench.decoding import LONG_PROMPT_TOKENS, NEW_TOKENS, Turn, time_turn
 from models.bench.peers import open_onnxruntime
-from models.common import ZooError, build_folder, progress, run_main, run_program
+from models.common import (
+    ROOT,
+    ZooError,
+    build_folder,
+    cache_folder,
+    progress,
+    run_main,
+    run_program,
+    written_whole,
+)
+from models.environments import python_of
+from models.hub import download
 from models.inputs import Array
 from models.manifest import Model, load_manifest
 
-PROMPT_TOKENS = 16
-NEW_TOKENS = 64
-# Long enough for the other runtime's threads to stop spinning.
-PAUSE_SECONDS = 0.1
 COLUMNS = [
     "model",
     "threads",
-    "Ingot, tokens/s",
-    "ONNX Runtime",
-    "ratio",
+    "runtime",
+    "tokens/s",
+    f"{LONG_PROMPT_TOKENS} tokens, ms",
     "same tokens",
-    "GB/s",
     "of bandwidth",
-    "prompts, ms",
 ]
-
-Step = Callable[[dict[str, Array]], Array]  # Takes the tokens and their mask, and gives the logits.
-
-
-@dataclass(frozen=True)
-class Run:
-    tokens: list[int]
-    prompt_seconds: float
-    tokens_per_second: float
+INGOT, ONNXRUNTIME, LLAMA = "Ingot", "ONNX Runtime", "llama.cpp Q4_0"
 
 
-def decode(step: Step) -> Run:
-    time.sleep(PAUSE_SECONDS)
-    fed = np.random.default_rng(0).integers(100, 5000, (1, PROMPT_TOKENS))
-    tokens, times = [], [time.perf_counter()]
-    for length in range(PROMPT_TOKENS, PROMPT_TOKENS + NEW_TOKENS):
-        logits = step({"input_ids": fed, "attention_mask": np.ones((1, length), np.int64)})
-        tokens.append(int(logits[0, -1].argmax()))
-        fed = np.array([tokens[-1:]])
-        times.append(time.perf_counter())
-    return Run(tokens, times[1] - times[0], (NEW_TOKENS - 1) / (times[-1] - times[1]))
+def feed(tokens: Sequence[int], length: int) -> dict[str, Array]:
+    return {"input_ids": np.array([tokens]), "attention_mask": np.ones((1, length), np.int64)}
 
 
-def with_ingot(artifact: Path, threads: int) -> Callable[[], Run]:
+def with_ingot(artifact: Path, threads: int) -> Callable[[], Turn]:
     sys.path.insert(0, str(build_folder() / "python"))
     import ingot
 
     machine = ingot.VirtualMachine(ingot.load(artifact), threads)
+    cache = ingot.KeyValueCache(machine.executable)
 
-    def run() -> Run:
-        cache = ingot.KeyValueCache(machine.executable)
-        return decode(lambda inputs: cache.run(machine, inputs)["logits"])
+    def step(tokens: Sequence[int], length: int) -> Array:
+        cache.truncate(length - len(tokens))
+        return np.asarray(cache.run(machine, feed(tokens, length))["logits"][0, -1])
 
-    return run
+    return lambda: time_turn(step)
 
 
-def with_onnxruntime(model: Path, threads: int) -> Callable[[], Run]:
+def with_onnxruntime(model: Path, threads: int) -> Callable[[], Turn]:
     """Its outputs are fed back as they are, which copies nothing."""
     session = open_onnxruntime(model, threads)
     caches = session.get_inputs()[2:]
+    empty = {each.name: np.zeros((1, each.shape[1], 0, each.shape[3]), np.float32) for each in caches}
+    past = dict(empty)
 
-    def run() -> Run:
-        past = {each.name: np.zeros((1, each.shape[1], 0, each.shape[3]), np.float32) for each in caches}
+    def step(tokens: Sequence[int], length: int) -> Array:
+        logits, *present = session.run(None, feed(tokens, length) | (past if length > len(tokens) else empty))
+        past.update(zip(empty, present, strict=True))
+        return np.asarray(logits[0, -1])
 
-        def step(inputs: dict[str, Array]) -> Array:
-            logits, *present = session.run(None, inputs | past)
-            past.update(zip(list(past), present, strict=True))
-            return np.asarray(logits)
+    return lambda: time_turn(step)
 
-        return decode(step)
 
-    return run
+def with_llama(model: Model, threads: int) -> Callable[[], Turn]:
+    """It quantizes the model's source itself, and gives a prompt's logits only for the last token."""
+    source = load_manifest().model(model.source or model.name)
+    program = ["env", f"PYTHONPATH={ROOT}", str(python_of("llama")), "-P", "-m", "models.bench.llama"]
+    converted = cache_folder() / "models" / f"{source.name}_q4_0.gguf"
+    if not converted.exists():
+        files = [download(source.repository, file) for file in ("config.json", "model.safetensors")]
+        if (kind := json.loads(files[0].read_bytes())["model_type"]) != "llama":
+            raise ZooError(f"--llama takes models of the type llama, and {source.name} is {kind}")
+        with written_whole(converted) as path:
+            run_program([*program, "convert", *files, path])
+    return lambda: Turn(**json.loads(run_program([*program, "time", converted, str(threads)])))
 
 
 def streamed_bytes(model: Path) -> int:
@@ -109,26 +109,27 @@ def memory_bandwidth(threads: int) -> float:
     return 1e9 * max(float(profile["roofline"]["bandwidths"][-1]["gb_per_second"]) for profile in profiles)
 
 
-def compare(model: Model, artifact: Path, threads: int, rounds: int) -> list[str]:
-    """The runtimes take turns. The first turn only warms them up."""
-    contestants = with_ingot(artifact, threads), with_onnxruntime(model.path, threads)
-    turns = [[run() for run in contestants] for _ in range(rounds + 1)][1:]
-    ours, theirs = zip(*turns, strict=True)
-    same = next((i for i in range(NEW_TOKENS) if ours[0].tokens[i] != theirs[0].tokens[i]), NEW_TOKENS)
-    if same < NEW_TOKENS and not model.source:
-        raise ZooError(f"token {same + 1} of {model.name} differs from ONNX Runtime's")
-    speed, peer = (statistics.median(run.tokens_per_second for run in runs) for runs in (ours, theirs))
-    prompts = (statistics.median(run.prompt_seconds for run in runs) for runs in (ours, theirs))
-    streamed = speed * streamed_bytes(model.path)
-    return [
-        f"{speed:.1f}",
-        f"{peer:.1f}",
-        f"{speed / peer:.2f}",
-        f"{same}",
-        f"{streamed / 1e9:.1f}",
-        f"{streamed / memory_bandwidth(threads):.0%}",
-        " / ".join(f"{1000 * seconds:.0f}" for seconds in prompts),
-    ]
+def compare(
+    model: Model, runtimes: dict[str, Callable[[], Turn]], threads: int, rounds: int
+) -> list[list[str]]:
+    """A row for each runtime. They take turns, and the first turn only warms them up."""
+    rounds_of_turns = [[run() for run in runtimes.values()] for _ in range(rounds + 1)][1:]
+    turns = dict(zip(runtimes, zip(*rounds_of_turns, strict=True), strict=True))
+    ours = turns[INGOT][0].tokens
+    rows = []
+    for name, own in turns.items():
+        same = next((i for i in range(NEW_TOKENS) if own[0].tokens[i] != ours[i]), NEW_TOKENS)
+        if name == ONNXRUNTIME and same < NEW_TOKENS and not model.source:
+            raise ZooError(f"token {same + 1} of {model.name} differs from ONNX Runtime's")
+        speed = statistics.median(turn.tokens_per_second for turn in own)
+        prompt = statistics.median(turn.long_prompt_seconds for turn in own)
+        share = (
+            "" if name == LLAMA else f"{speed * streamed_bytes(model.path) / memory_bandwidth(threads):.0%}"
+        )
+        rows.append(
+            [model.name, str(threads), name, f"{speed:.0f}", f"{1000 * prompt:.0f}", str(same), share]
+        )
+    return rows
 
 
 def main() -> None:
@@ -137,6 +138,9 @@ def main() -> None:
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2], help="default: 1 2")
     parser.add_argument(
         "--rounds", type=int, default=3, help="turns that each runtime gets (default: %(default)s)"
+    )
+    parser.add_argument(
+        "--llama", action="store_true", help="also time llama.cpp, which is built on first use"
     )
     arguments = parser.parse_args()
     if min(arguments.rounds, *arguments.threads) < 1:
@@ -153,8 +157,14 @@ def main() -> None:
         progress(f"Compiling {model.name}")
         artifact = compile_model(model.path, build_folder() / "bench" / f"{model.name}.ingot").path
         for threads in arguments.threads:
-            cells = [model.name, str(threads), *compare(model, artifact, threads, arguments.rounds)]
-            print(f"| {' | '.join(cells)} |", flush=True)
+            runtimes = {
+                INGOT: with_ingot(artifact, threads),
+                ONNXRUNTIME: with_onnxruntime(model.path, threads),
+            }
+            if arguments.llama:
+                runtimes[LLAMA] = with_llama(model, threads)
+            for cells in compare(model, runtimes, threads, arguments.rounds):
+                print(f"| {' | '.join(cells)} |", flush=True)
     for threads in arguments.threads:
         print(f"\nMemory is read at {memory_bandwidth(threads) / 1e9:.1f} GB/s with --threads {threads}.")
 

@@ -78,8 +78,11 @@ std::optional<Algorithm> block_dots(Draft& draft) {
             left.word({rows_of(in_part), in_part.back()}, joined(part, {step[0] * fields + step[1]})));
       });
   product.unrolled_axes = 1;
-  // The words stay in registers beside their codes, and so does the mask.
-  product.extra_registers = tiles_in(panel, draft.target.lanes(DType::I32)) + 1;
+  // The words stay in registers beside their codes, and so does the mask. Blocks are so short that their
+  // totals had better stay there too, where there is room.
+  constexpr int64_t kRegistersForSums = 16;
+  product.extra_registers = std::max(tiles_in(panel, draft.target.lanes(DType::I32)) + 1,
+                                     draft.target.vector_registers - kRegistersForSums);
   total_parts(draft, product, contraction.shape(), parts,
               [&](const Expr& sum, const Indices& at, const Indices& part) {
                 const auto of_block = [&](const Panels& panels) {

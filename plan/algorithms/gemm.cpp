@@ -95,8 +95,9 @@ class Gemm {
                                         bytes * ample_estimate(planner.extent(result_.n())) > cache / 2);
 
     Tile tile = one_of_each(result_.batch());
-    tile.emplace_back(result_.m(),
-                      by_panels ? choose_block_rows(planner, tile_rows, cache / bytes) : tile_rows);
+    tile.emplace_back(result_.m(), by_panels && !is_one_row_
+                                       ? choose_block_rows(planner, tile_rows, cache / bytes)
+                                       : tile_rows);
     if (by_panels) tile.emplace_back(result_.n(), right_.width * (total_ ? choose_block_panels(planner) : 1));
     const LoopRef in_tile = tiling.cut(tile).back();
     if (total_) {
@@ -122,7 +123,13 @@ class Gemm {
     if (tile_rows > 1 && !total_ && knobs.toggle("product.prefetch_epilogue", false))
       prefetch_epilogue(planner, loops, result_);
     if (operands_) {
-      operands_(planner, by_panels || tiling.is_guest() ? std::nullopt : std::optional(in_tile));
+      const bool has_own_rows = !by_panels && !tiling.is_guest();
+      operands_(planner, has_own_rows ? std::optional(in_tile) : std::nullopt);
+      // Such products are too quick for the hardware's own prefetching to keep up.
+      if (has_own_rows && knobs.toggle("product.prefetch_rows", true)) {
+        for (const StageRef& stage : {product_.left, result_})
+          prefetch_next_rows(planner, loops, stage, in_tile);
+      }
     } else {
       schedule_packing(planner, right_, is_panel_in_cache ? std::optional(in_tile) : std::nullopt);
     }

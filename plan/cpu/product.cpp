@@ -168,6 +168,37 @@ void prefetch_next_panel(Planner& planner, const ProductLoops& loops, const Expr
   }
 }
 
+void prefetch_next_rows(Planner& planner, const ProductLoops& loops, const StageRef& stage,
+                        const LoopRef& rows) {
+  if (!planner.has(stage)) return;
+  const BlockRef block = planner.block(stage);
+  const Block definition = planner.get(block);
+  const Var& row = stage.spatial[loops.product.whole().batch().size()];
+  Expr step = planner.get(loops.panels).var;
+  Expr steps = planner.extent(loops.panels);
+  for (const LoopRef& loop : loops.parts + loops.depth) {
+    step = step * planner.extent(loop) + planner.get(loop).var;
+    steps = simplify(steps * planner.extent(loop));
+  }
+  const Substitution corner = first_point(planner, block, rows);
+  for (const Access& load : loads_along(definition, row)) {
+    if (std::ranges::count(planner.function().parameters, load.buffer) == 0) continue;
+    const std::optional<Expr> stride = stride_of(load, definition, planner.position(row));
+    const bool is_dense = stride && stride->is_integer() && *stride == load.buffer->shape.back();
+    if (!is_dense || !steps.is_integer() ||
+        std::ranges::any_of(load.indices, [](const Expr& index) { return index->touches_data; }))
+      continue;
+    const int64_t tile = loops.rows * stride->integer();
+    const int64_t share = tiles_in(tile, steps.integer());
+    const int64_t lines = tiles_in(share, line_of(load.buffer));
+    for (int64_t line = 0; line < lines; ++line) {
+      Indices indices = simplify(substitute(load.indices, corner));
+      indices.back() = tile + step * share + share * line / lines;
+      planner.prefetch(loops.depth.back(), load.buffer->name, indices);
+    }
+  }
+}
+
 void prefetch_ahead(Planner& planner, const PanelProduct& product, const LoopRef& step, int64_t usual_bytes) {
   const int64_t distance = planner.knobs().choose("gemv.prefetch", usual_bytes, {0, 2048, 4096, 8192});
   if (distance == 0) return;

@@ -18,6 +18,9 @@ struct PanelProduct {
   /// Only where parts of the depth have scales of their own. `sum` then has leading axes for the part, over
   /// which this reduces.
   StageRef total;
+  /// Null, or the stage over [batch..., m, ...] that first reads the left operand, on its way to another
+  /// form.
+  StageRef left;
   /// How many of the depth's last axes are unrolled.
   size_t unrolled_axes = 0;
   /// The registers that the operands take beside the usual ones.
@@ -58,6 +61,10 @@ std::vector<Access> first_of_strips(const Planner& planner, const PanelProduct& 
 /// Makes the tiles that share a panel bring into cache, a part each, what lies `distance` elements further
 /// on.
 void prefetch_next_panel(Planner& planner, const ProductLoops& loops, const Expr& distance);
+/// Makes a tile of rows, while it meets the panels, bring into cache what a stage under `rows` will read for
+/// the next.
+void prefetch_next_rows(Planner& planner, const ProductLoops& loops, const StageRef& stage,
+                        const LoopRef& rows);
 /// Has each iteration of `step` ask for the row of the panel that lies some bytes ahead of its own.
 void prefetch_ahead(Planner& planner, const PanelProduct& product, const LoopRef& step, int64_t usual_bytes);
 /// Makes each tile start by asking for what its consumer will load and store. The rows lie too far apart for

@@ -155,6 +155,7 @@ void RoundedProduct::multiply_words(Draft& draft, const MatrixInstruction& instr
             multiply_by(instruction.op, left_->word(at, point), panels(batch_of(at), point, at.back())),
             contraction_.guard_at(at));
       });
+  if (depth_.cells.empty()) product.left = left_->rounding.stages.front();
 }
 
 void RoundedProduct::in_shorts(Draft& draft, const MatrixInstruction& instruction) {

@@ -157,7 +157,10 @@ class KernelBuilder final : KernelContext {
       const std::optional<Algorithm> algorithm = choose_algorithm(draft);
       if (!algorithm) return;
       call_.algorithms.push_back(*algorithm);
-      if (algorithm->precision != Precision::Float32) call_.precision = name_of(algorithm->precision);
+      if (algorithm->precision != Precision::Float32) {
+        precisions_.insert(name_of(algorithm->precision));
+        call_.precision = fmt::to_string(fmt::join(precisions_, ", "));
+      }
       if (is_last && !algorithm->kernel_name.empty()) words_.front() = algorithm->kernel_name;
     });
     const size_t algorithms = call_.algorithms.size();
@@ -321,6 +324,7 @@ class KernelBuilder final : KernelContext {
   SizeNames sizes_;
   /// Those of the kernel's name.
   std::vector<std::string> words_;
+  std::set<std::string_view> precisions_;
   std::unordered_map<std::string, int> names_;
   std::unordered_map<Value, Buffer> buffers_;
   std::unordered_map<Buffer, Buffer> reordered_;

@@ -13,7 +13,9 @@ from models.common import ROOT, run_program
 from models.generated import ModelBuilder, small_encoder
 from models.inputs import make_inputs, save_inputs
 from models.reference import check_outputs, run_reference
+from tests.frontend.text_models import run_onnxruntime
 from tests.models.networks import small_mobilenet, small_resnet
+from tests.precision import products
 from tests.python.support import text_model, with_initializers
 
 pytestmark = pytest.mark.unsanitized
@@ -30,6 +32,7 @@ ARCHITECTURES = {
     "Haswell,-xsave": "x86_64",
     "cortex-a53": "aarch64",
     "neoverse-n1": "aarch64",
+    "max": "aarch64",
 }
 OTHER_PROCESSOR = "cortex-a53" if OTHER == "aarch64" else "Haswell"
 
@@ -114,6 +117,50 @@ def test_the_other_architecture(check_on_other_architecture, make_model, tmp_pat
 def test_the_zoo_on_the_other_architecture(zoo_model, name, check_on_other_architecture):
     model = zoo_model(name)
     check_on_other_architecture(model, make_inputs(model, {"batch": 1, "sequence": 37}, vocabulary=30522))
+
+
+@pytest.fixture
+def run_on_arm(emulate, tmp_path):
+    """Gives the outputs on a CPU with matrix instructions, having checked that the kernels use one."""
+
+    def run(precision, model, inputs, instruction):
+        products.compile_in(precision, model, "neoverse-n2", tmp_path / "ir").save(tmp_path / "arm.ingot")
+        assert any(instruction in file.read_text() for file in (tmp_path / "ir").glob("*.s"))
+        result, outputs = emulate("max", tmp_path / "arm.ingot", inputs)
+        assert result.returncode == 0, result.stderr
+        return outputs
+
+    return run
+
+
+@pytest.mark.parametrize("name", ["matrices", "images"])
+@pytest.mark.parametrize(("precision", "instruction"), [("int8", "smmla"), ("bfloat16", "bfmmla")])
+def test_rounded_products_on_arm(run_on_arm, precision, instruction, name):
+    random = np.random.default_rng(0)
+    model = products.make_model(products.WITH_WEIGHTS[name], random)
+    inputs = products.draw_inputs(model, {"N": 13, "H": 5, "W": 4}, random)
+    expected = run_onnxruntime(model, inputs)
+    for actual, wanted in zip(run_on_arm(precision, model, inputs, instruction), expected, strict=True):
+        assert products.relative_error(actual, wanted) < products.TOLERANCES[precision]
+
+
+def test_bytes_are_exact_on_arms_matrix_instruction(run_on_arm):
+    random = np.random.default_rng(0)
+    weights, x = (
+        random.choice(np.array([-128, 127, 3, -50], np.int8), shape) for shape in ((96, 50), (29, 96))
+    )
+    model = products.make_model(
+        "(int8[N,96] x, int8[96,50] w) => (y) { y = MatMulInteger(x, w) }", random, w=weights
+    )
+    np.testing.assert_array_equal(run_on_arm("", model, {"x": x}, "smmla")[0], x.astype(np.int32) @ weights)
+
+
+def test_weights_in_blocks_on_arms_matrix_instruction(run_on_arm):
+    random = np.random.default_rng(0)
+    model, weights = products.nbits_model(random, 256, 50, zero_points=True)
+    x = random.standard_normal((19, 256), np.float32)
+    expected = products.rounded_in_blocks(x, 32) @ weights
+    assert products.relative_error(run_on_arm("", model, {"x": x}, "smmla")[0], expected) < 1e-5
 
 
 @pytest.fixture(scope="module")

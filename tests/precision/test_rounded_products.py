@@ -71,8 +71,12 @@ def assert_within_bound(actual, left, right):
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("depth", [1, 2, 3, 64, 1023, 1024, 1025, 5000])
 def test_extreme_rows_keep_the_bound(depth, target, random):
-    weights = (extreme_lines(24, depth, random).T * 10 ** random.uniform(-3, 0, 24) / depth).astype(np.float32)
-    model = make_model(f"(float[N,{depth}] x, float[{depth},24] w) => (y) {{ y = MatMul(x, w) }}", random, w=weights)
+    weights = (extreme_lines(24, depth, random).T * 10 ** random.uniform(-3, 0, 24) / depth).astype(
+        np.float32
+    )
+    model = make_model(
+        f"(float[N,{depth}] x, float[{depth},24] w) => (y) {{ y = MatMul(x, w) }}", random, w=weights
+    )
     executable = compile_in("int16", model, target)
     for magnitude in (1e-44, 1e-40, 1.2e-38, 1e-30, 1e-19, 1, 1e19, 1e30, 3.3e38):
         x = (extreme_lines(40, depth, random) * magnitude).astype(np.float32)
@@ -91,7 +95,9 @@ def test_extreme_columns_keep_it_too(random):
 @pytest.mark.parametrize("depth", [40, 2100])
 def test_nan_and_infinity_come_through_and_rows_stay_independent(depth, random):
     weights = (random.uniform(0.5, 1, (depth, 50)) * random.choice([-1, 1], (depth, 50))).astype(np.float32)
-    model = make_model(f"(float[N,{depth}] x, float[{depth},50] w) => (y) {{ y = MatMul(x, w) }}", random, w=weights)
+    model = make_model(
+        f"(float[N,{depth}] x, float[{depth},50] w) => (y) {{ y = MatMul(x, w) }}", random, w=weights
+    )
     executable = compile_in("int16", model)
     clean = random.standard_normal((20, depth), np.float32)
     x = clean.copy()
@@ -114,7 +120,9 @@ def test_a_pixel_reaches_only_its_own_windows(random):
 
 @pytest.mark.parametrize("precision", ["int8", "bfloat16"])
 def test_nan_comes_through_the_others(precision, random):
-    executable = compile_in(precision, make_model("(float[3,64] x, float[64,20] w) => (y) { y = MatMul(x, w) }", random))
+    executable = compile_in(
+        precision, make_model("(float[3,64] x, float[64,20] w) => (y) { y = MatMul(x, w) }", random)
+    )
     x = random.standard_normal((3, 64), np.float32)
     x[0, 1], x[2, 5] = np.nan, -np.nan
     np.testing.assert_array_equal(np.isnan(run(executable, {"x": x})[0]).all(1), [True, False, True])

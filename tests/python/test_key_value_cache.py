@@ -141,13 +141,68 @@ def test_group_query_attention():
         return inputs, {name: inputs.pop(name) for name in ("past_k", "past_v")}
 
     _, past = inputs_of(1, [1, 1])
-    for count in (10, 1, 1):
-        inputs, _ = inputs_of(count, [cache.length + count] * 2)
+    # The second sequence's prompt is padded on the right, so it stays the shorter.
+    for count, lengths in ((10, [10, 10]), (1, [11, 7]), (1, [12, 8]), (1, [13, 9])):
+        inputs, _ = inputs_of(count, lengths)
         expected = peer.run(None, inputs | past)
-        assert_close([cache.run(machine, inputs)["y"], *cache.arrays().values()], expected)
+        actual = [cache.run(machine, inputs)["y"], *cache.arrays().values()]
+        for row, length in enumerate(lengths):
+            assert_close(
+                *(
+                    [each[0][row], *(part[row, :, :length] for part in each[1:])]
+                    for each in (actual, expected)
+                )
+            )
         past = dict(zip(past, expected[1:], strict=True))
-    with pytest.raises(ingot.Error, match="every sequence must be as long as the cache"):
-        cache.run(machine, inputs_of(1, [13, 9])[0])
+    with pytest.raises(ingot.Error, match="needs 14 tokens from the cache, which has 13"):
+        cache.run(machine, inputs_of(1, [15, 9])[0])
+
+
+MERGED = """merged (float[batch,2,sequence,8] x, float[batch,2,frames,8] encoded, bool[1] use_cache,
+        float[batch,2,past,8] past_key_values_self, float[batch,2,held,8] past_key_values_cross)
+        => (float[] y, float[] present_self, float[] present_cross) {
+    y, present_self, present_cross = If (use_cache) <
+        then_branch = later () => (float[] a, float[] all, float[] same) {
+            all = Concat <axis = 2> (past_key_values_self, x)
+            same = LATER_CROSS
+            t = Attention(x, all, all)
+            a = Attention(t, past_key_values_cross, past_key_values_cross)
+        },
+        else_branch = first () => (float[] b, float[] own, float[] cross) {
+            own = Identity(x)
+            cross = Tanh(encoded)
+            u = Attention(x, own, own)
+            b = Attention(u, cross, cross)
+        }>
+}"""
+
+
+@pytest.mark.parametrize(
+    "later_cross", ["Identity(past_key_values_cross)", "Constant <value = float[0,2,1,8] {}> ()"]
+)
+def test_a_merged_export(later_cross):
+    model = text_model(MERGED.replace("LATER_CROSS", later_cross), 23)
+    executable, peer = ingot.compile(model), onnxruntime.InferenceSession(model.SerializeToString())
+    assert "concat" not in executable.disassemble().split("function cached")[1]
+    machine, cache = ingot.VirtualMachine(executable), ingot.KeyValueCache(executable)
+    assert [each.name for each in cache.inputs + cache.outputs] == ["x", "encoded", "use_cache", "y"]
+    random = np.random.default_rng(0)
+    for batch, frames in ((2, 30), (1, 7)):
+        cache.truncate(0)
+        encoded = random.standard_normal((batch, 2, frames, 8), np.float32)
+        past = {"past_key_values_self": encoded[:, :, :0], "past_key_values_cross": encoded[:, :, :0]}
+        for step, count in enumerate((3, 1, 1, 12)):
+            x = random.standard_normal((batch, 2, count, 8), np.float32)
+            inputs = {"x": x, "encoded": encoded, "use_cache": np.array([step > 0])}
+            y, past["past_key_values_self"], _ = peer.run(None, inputs | past)
+            past["past_key_values_cross"] = np.tanh(encoded)
+            assert_close(
+                [cache.run(machine, inputs)["y"], *map(cache.arrays().get, past)], [y, *past.values()]
+            )
+            if step == 2:
+                cache.assign(cache.arrays())
+    with pytest.raises(ingot.Error, match="starts a new cache, but the cache has 17 tokens"):
+        cache.run(machine, inputs | {"use_cache": np.array([False])})
 
 
 def test_the_example(decoder, peer, tmp_path):

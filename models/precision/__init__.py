@@ -1,0 +1,1 @@
+"""Speed against error: Ingot's precisions beside other quantizers, on real inputs."""
