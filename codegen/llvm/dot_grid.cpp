@@ -57,7 +57,7 @@ std::optional<DotGrid> as_grid(const tir::For& loop, const tir::MatrixInstructio
   std::vector<Sum> sums;
   for (const tir::Stmt& statement : tir::statements_of(loop.body)) {
     if (statement.as<tir::Prefetch>()) {
-      grid.prefetches.push_back(statement);
+      grid.rest.push_back(statement);
     } else if (!take_term(statement, grid, sums)) {
       return std::nullopt;
     }
@@ -65,12 +65,21 @@ std::optional<DotGrid> as_grid(const tir::For& loop, const tir::MatrixInstructio
   std::map<std::pair<size_t, size_t>, Expr> by_place;
   for (const Sum& sum : sums)
     by_place[{position_in(grid.rows, sum.row), position_in(grid.columns, sum.columns)}] = sum.load;
-  const bool is_whole =
-      by_place.size() == sums.size() && sums.size() == grid.rows.size() * grid.columns.size();
-  if (sums.empty() || !is_whole || grid.rows.size() % 2 != 0 || grid.rows.front().size() % 2 != 0)
+  const auto is_as_deep = [&](const Sum& sum) { return sum.row.size() == sums.front().row.size(); };
+  const bool is_whole = std::ranges::all_of(sums, is_as_deep) && by_place.size() == sums.size() &&
+                        sums.size() == grid.rows.size() * grid.columns.size();
+  if (sums.empty() || !is_whole || grid.rows.size() < 2 || grid.rows.front().size() % 2 != 0)
     return std::nullopt;
   grid.sums.resize(grid.rows.size());
   for (const auto& [place, load] : by_place) grid.sums[place.first].push_back(load);
+  if (grid.rows.size() % 2 == 0) return grid;
+  for (const tir::Stmt& statement : tir::statements_of(loop.body)) {
+    const auto* store = statement.as<tir::Store>();
+    if (store != nullptr && std::ranges::count(grid.sums.back(), store->value.operand(0)) != 0)
+      grid.rest.push_back(statement);
+  }
+  grid.rows.pop_back();
+  grid.sums.pop_back();
   return grid;
 }
 
@@ -126,7 +135,7 @@ void CpuEmitter::emit_dot_grid(const DotGrid& grid) {
   };
   exchange_halves();
   emit_loop(grid.loop, builder_.getInt64(0), value_of(grid.loop.extent), [&] {
-    for (const tir::Stmt& prefetch : grid.prefetches) emit(prefetch);
+    for (const tir::Stmt& statement : grid.rest) emit(statement);
     for (size_t word = 0; word < grid.rows.front().size(); word += 2) {
       Values lefts;
       for (size_t row = 0; row < grid.rows.size(); row += 2)

@@ -24,7 +24,8 @@ struct DotGrid {
   std::vector<Words> columns;
   /// The load of each vector of sums, by row and then by column.
   std::vector<std::vector<tir::Expr>> sums;
-  std::vector<tir::Stmt> prefetches;
+  /// Prefetches, and the sums of a row that is left over.
+  std::vector<tir::Stmt> rest;
 };
 
 /// Gives nothing unless that is all the loop does, and the target has such an instruction.

@@ -81,15 +81,13 @@ def compare_fast(names: Sequence[str]) -> None:
             if not largest <= BOUND_OF_FAST:
                 raise ZooError(f"{case.label} is {largest:.1e} from float32")
             error = f"{largest:.1e}"
-        print(
-            f"| {case.label} | {plain:.1f} | {fast:.1f} | {gains[-1][0]:.2f}x | {gains[-1][1]:.2f}x | {error} |",
-            flush=True,
-        )
+        ratios = " | ".join(f"{gain:.2f}x" for gain in gains[-1])
+        print(f"| {case.label} | {plain:.1f} | {fast:.1f} | {ratios} | {error} |", flush=True)
     one, two = map(statistics.geometric_mean, zip(*gains, strict=True))
     print(f"| geometric mean | | | {one:.2f}x | {two:.2f}x | |\n")
 
 
-def compare_budget(model: Model) -> list[Point]:
+def compare_budget(model: Model, *, nncf_searches: bool) -> list[Point]:
     contenders = plain_and_fast(model)
     inputs = real_inputs(model)
     samples = FOLDER / model.name / "samples"
@@ -98,7 +96,8 @@ def compare_budget(model: Model) -> list[Point]:
         np.savez(samples / f"{index:02}.npz", allow_pickle=False, **feed)
     options = ["--max-error", str(BUDGET), "--samples", str(samples), "--threads", "1"]
     ours = with_ingot(f"Ingot {BUDGET}", model.path, samples.parent, *options)
-    contenders += [ours, *with_peers(model.path, samples, BUDGET, is_text="input_ids" in inputs.given[0])]
+    is_text = "input_ids" in inputs.given[0]
+    contenders += [ours, *with_peers(model.path, samples, BUDGET if nncf_searches else None, is_text=is_text)]
     points = []
     measured = errors_of(contenders, model, inputs.unseen), times_of(contenders, inputs.unseen[0], threads=1)
     for each, errors, ms in zip(contenders, *measured, strict=True):
@@ -115,6 +114,9 @@ def main() -> None:
     parser.add_argument("part", choices=["fast", "budget"])
     parser.add_argument("names", nargs="*", metavar="MODEL")
     parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="for budget: draw speed against error")
+    parser.add_argument(
+        "--no-nncf-search", action="append", default=[], metavar="MODEL", help="leave out that slow step"
+    )
     arguments = parser.parse_args()
     sys.path.insert(0, str(build_folder() / "python"))
     if arguments.part == "fast":
@@ -123,7 +125,10 @@ def main() -> None:
     if unknown := set(arguments.names) - REAL_INPUTS.keys():
         parser.error(f"there are real inputs only for {', '.join(REAL_INPUTS)}, and not for {min(unknown)}")
     print("| model | form | mean error | largest | ms | to make, s |\n|---|---" + "|--:" * 4 + "|")
-    points = {name: compare_budget(load_manifest().model(name)) for name in arguments.names or BUDGET_MODELS}
+    points = {
+        name: compare_budget(load_manifest().model(name), nncf_searches=name not in arguments.no_nncf_search)
+        for name in arguments.names or BUDGET_MODELS
+    }
     if arguments.chart:
         with written_whole(arguments.chart) as path:
             draw_chart(points, path)

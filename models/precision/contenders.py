@@ -69,8 +69,11 @@ class _Calibration:
         return dict(np.load(file)) if file else None
 
 
-def with_peers(model: Path, samples: Path, budget: float, *, is_text: bool) -> list[Contender]:
-    """ONNX Runtime's manual advises its dynamic quantizer for transformers, and its static one otherwise."""
+def with_peers(model: Path, samples: Path, budget: float | None, *, is_text: bool) -> list[Contender]:
+    """ONNX Runtime's manual advises its dynamic quantizer for transformers, and its static one otherwise.
+
+    With a budget, NNCF also searches for the layers to leave in floats.
+    """
     logging.getLogger().setLevel(logging.ERROR)
     folder = samples.parent
     weights = {"per_channel": True, "weight_type": quantization.QuantType.QInt8}
@@ -95,9 +98,11 @@ def with_peers(model: Path, samples: Path, budget: float, *, is_text: bool) -> l
         ]
         run_program([*program, model, samples, path, *limit])
 
-    aware = functools.partial(with_nncf, [str(budget)])
-    return [
+    peers = [
         _made_once("ONNX Runtime int8", "onnxruntime", folder / "int8.onnx", with_onnxruntime),
         _made_once("NNCF int8", "openvino", folder / "nncf.xml", functools.partial(with_nncf, [])),
-        _made_once(f"NNCF {budget}", "openvino", folder / f"nncf_{budget}.xml", aware),
     ]
+    if budget is None:
+        return peers
+    search = functools.partial(with_nncf, [str(budget)])
+    return [*peers, _made_once(f"NNCF {budget}", "openvino", folder / f"nncf_{budget}.xml", search)]

@@ -37,7 +37,7 @@ def main() -> None:
         return float(np.mean(scores)), scores
 
     if limit:
-        # Ranking the layers on all the samples would take it an hour for BERT.
+        # It runs these again for each layer, each time that it ranks them.
         restorer = nncf.AdvancedAccuracyRestorerParameters(ranking_subset_size=4)
         quantized = nncf.quantize_with_accuracy_control(
             model,

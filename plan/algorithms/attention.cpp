@@ -57,21 +57,17 @@ double work_for_query(const Elements& of, const Target& target) {
          target.lanes(DType::F32);
 }
 
-/// Judges by two products of the same sizes as a tile's.
-Precision precision_of_products(Draft& draft, const Elements& of, const KeyTiles& tiles) {
-  if (!draft.node.leeway) return Precision::Float32;
-  std::vector<Contraction> products;
-  double cycles = 0;
+/// Judges by a product of the same sizes as a tile's scores.
+Precision precision_of_scores(Draft& draft, const Elements& of, const KeyTiles& tiles) {
   const DType dtype = graph::accumulator_of(of.dtype);
-  for (const auto& [depth, columns] : {std::pair(of.depth, tiles.keys), std::pair(tiles.keys, of.width)}) {
-    const Buffer left("left", dtype, {of.queries, depth});
-    const Buffer right("right", dtype, {depth, columns});
-    products.push_back(contraction_of({of.queries, columns}, depth, [&](const Indices& at, const Indices& k) {
-      return left({at[0], k[0]}) * right({k[0], at[1]});
-    }));
-    cycles += choose_tile(draft.target, dtype, of.queries, depth, columns).cycles;
-  }
-  return choose_precision(draft, products, [&] { return cycles; });
+  const Buffer left("left", dtype, {of.queries, of.depth});
+  const Buffer right("right", dtype, {of.depth, tiles.keys});
+  const Contraction scores = contraction_of(
+      {of.queries, tiles.keys}, of.depth,
+      [&](const Indices& at, const Indices& k) { return left({at[0], k[0]}) * right({k[0], at[1]}); });
+  return choose_precision(draft, scores, [&] {
+    return choose_tile(draft.target, dtype, of.queries, of.depth, tiles.keys).cycles;
+  });
 }
 
 /// Many queries on a CPU. The keys and values are packed once, and then a register tile of queries at a time
@@ -90,13 +86,15 @@ Algorithm for_prompt(Draft& draft, const Elements& of) {
                           panel_for("algorithm.value_panel", tiles.keys, of.width)};
   const int64_t rows = choose_tile_for_panel(draft.target, dtype, of.queries, std::ranges::max(panels)).rows;
 
-  const Precision precision = precision_of_products(draft, of, tiles);
+  const Precision precision = draft.node.leeway ? precision_of_scores(draft, of, tiles) : Precision::Float32;
 
   std::vector<PanelProduct> products;
   std::vector<OperandSchedule> operands;
   const auto multiply = [&](const Contraction& contraction) {
     const int64_t panel = panels[products.size()];
-    if (precision == Precision::Float32) {
+    // Values that shared a scale would let a masked key spoil the others. Scaling the weights would also cost
+    // what it saved.
+    if (precision == Precision::Float32 || (precision == Precision::Int16 && !products.empty())) {
       const Panels packed = pack_right(draft, contraction, panel);
       operands.emplace_back([=](Planner& planner, const auto&) { schedule_packing(planner, packed); });
       return products.emplace_back(sum_panels(draft, contraction, packed)).sum;

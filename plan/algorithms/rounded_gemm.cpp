@@ -22,7 +22,7 @@ double cycles_in_floats(const Draft& draft) {
 std::optional<Algorithm> rounded_gemm(Draft& draft) {
   if (!draft.contraction || draft.contraction->guard) return std::nullopt;
   const Contraction& contraction = *draft.contraction;
-  const Precision precision = choose_precision(draft, {contraction}, [&] { return cycles_in_floats(draft); });
+  const Precision precision = choose_precision(draft, contraction, [&] { return cycles_in_floats(draft); });
   if (precision == Precision::Float32) return std::nullopt;
   const RoundedProduct rounded(draft, contraction, precision,
                                rounded_cost(draft, contraction, precision).columns);

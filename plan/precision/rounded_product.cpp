@@ -20,9 +20,13 @@ DType code_of(Precision precision) {
 
 RoundedDepth depth_for(const Draft& draft, const Contraction& contraction, Precision precision) {
   const Expr& length = contraction.k.back().extent;
-  const int64_t word = precision == Precision::Int8Weights ? 1 : elements_in_word(code_of(precision));
+  int64_t step = 1;
+  for (const MatrixInstruction& row : instructions_of(draft.target)) {
+    if (precision != Precision::Int8Weights && row.right == code_of(precision))
+      step = std::max<int64_t>(step, row.depth);
+  }
   RoundedDepth depth{.cells = batch_of(contraction.depth(), 1),
-                     .block = simplify(draft.definition.size(ceil_div(length, word)) * word)};
+                     .block = simplify(draft.definition.size(ceil_div(length, step)) * step)};
   if (precision == Precision::BFloat16) depth.inner_cells = depth.cells.size();
   if (precision == Precision::Int8 && depth.cells.size() > 1) {
     // The pixels of a row of the image share a scale, which makes fewer and longer parts.
@@ -102,19 +106,16 @@ RegisterTile rounded_cost(const Draft& draft, const Contraction& contraction, Pr
   return tile;
 }
 
-Precision choose_precision(Draft& draft, const std::vector<Contraction>& contractions,
+Precision choose_precision(Draft& draft, const Contraction& contraction,
                            const std::function<double()>& float_cycles) {
   // A smaller gain is within the model's own error.
   constexpr double kLeastGain = 1.1;
   if (!draft.node.leeway) return Precision::Float32;
   for (const auto& [precision, condition] : draft.node.leeway->options) {
-    if (!std::ranges::all_of(contractions,
-                             [&](const Contraction& each) { return can_round(draft, each, precision); }))
-      continue;
+    if (!can_round(draft, contraction, precision)) continue;
     if (draft.node.leeway->must_pay) {
-      double cycles = 0;
-      for (const Contraction& each : contractions) cycles += rounded_cost(draft, each, precision).cycles;
-      if (!draft.kernel.knobs().toggle("algorithm.rounded", cycles * kLeastGain < float_cycles())) continue;
+      const bool pays = rounded_cost(draft, contraction, precision).cycles * kLeastGain < float_cycles();
+      if (!draft.kernel.knobs().toggle("algorithm.rounded", pays)) continue;
     }
     if (draft.kernel.specialize(condition)) return precision;
   }

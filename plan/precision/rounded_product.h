@@ -17,9 +17,9 @@ bool can_round(Draft& draft, const Contraction& contraction, Precision precision
 /// The best tile for one product of the batch, with its cycles, those of the rounding included.
 RegisterTile rounded_cost(const Draft& draft, const Contraction& contraction, Precision precision);
 
-/// The first precision of the node's leeway that applies. `float_cycles` is asked what the contractions would
+/// The first precision of the node's leeway that applies. `float_cycles` is asked what the contraction would
 /// take in floats, if that matters.
-Precision choose_precision(Draft& draft, const std::vector<Contraction>& contractions,
+Precision choose_precision(Draft& draft, const Contraction& contraction,
                            const std::function<double()>& float_cycles);
 
 class RoundedProduct {

@@ -76,7 +76,7 @@ Expr gain_for(const Expr& step) { return f32(1) / maximum(step, f32(0x1p-126)); 
 }  // namespace
 
 Rounding round_to_shorts(Draft& draft, const Lines& lines) {
-  // The root of 2^31 is 46,340.95. Rounding adds at most 16 to a norm, and the error of its sum a few more.
+  // The root of 2^31 is 46,340.95. Rounding adds at most 12 to a norm, and the error of its sum a few more.
   constexpr double kLargestNorm = 46'300;
   constexpr double kLargestCode = 32'760;
   LineStages stages(draft, lines);

@@ -28,8 +28,8 @@ struct Rounding {
   std::vector<StageRef> stages;
 };
 
-/// The most elements of a line of 16-bit integers. Rounding then moves a line by at most 2^-11 of its norm.
-inline constexpr int64_t kLongestLineOfShorts = 1024;
+/// The most elements of a line of 16-bit integers. Rounding then moves a line by less than 2^-11 of its norm.
+inline constexpr int64_t kLongestLineOfShorts = 512;
 /// The scale of such a line is this many of its steps, which keeps it a normal float wherever the line's peak
 /// is one.
 inline constexpr double kStepsInScale = 1024;

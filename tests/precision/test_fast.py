@@ -70,7 +70,8 @@ def test_on_a_gpu_it_is_tf32(random):
 
 def test_several_targets_and_loops(random):
     text = """(float[8,256] x, float[256,256] w) => (y) <int64 count = {3}> {
-        y = Loop (count, "", x) <body = step (int64 i, bool go, float[8,256] h) => (bool on, float[8,256] next) {
+        y = Loop (count, "", x) <body = step (int64 i, bool go, float[8,256] h)
+                => (bool on, float[8,256] next) {
             on = Identity(go)
             t = MatMul(h, w)
             next = Softsign(t)

@@ -45,7 +45,7 @@ def test_the_inner_loop_loads_whole_words(random, tmp_path):
 
 
 def extreme_lines(count, length, random):
-    """Rows with outliers, zeros, denormals and huge norms, and those that come nearest to overflowing a sum."""
+    """Rows with outliers, zeros and tiny elements, and those that come nearest to overflowing a sum."""
     shapes = [
         lambda: random.standard_normal(length),
         lambda: np.ones(length),
@@ -69,7 +69,7 @@ def assert_within_bound(actual, left, right):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("depth", [1, 2, 3, 64, 1023, 1024, 1025, 5000])
+@pytest.mark.parametrize("depth", [1, 2, 3, 64, 511, 512, 513, 5000])
 def test_extreme_rows_keep_the_bound(depth, target, random):
     weights = (extreme_lines(24, depth, random).T * 10 ** random.uniform(-3, 0, 24) / depth).astype(
         np.float32
