@@ -6,7 +6,7 @@
 
 namespace ingot::driver {
 
-std::vector<Rung> build_ladder(const std::vector<std::vector<Trade>>& trades) {
+std::vector<Rung> build_ladder(const std::vector<std::vector<Trade>>& trades, double highest_price) {
   // By the error that a second costs. Each layer's rungs are the lower convex hull of its trades, so they
   // keep their order.
   std::multimap<double, Rung> by_price;
@@ -18,7 +18,7 @@ std::vector<Rung> build_ladder(const std::vector<std::vector<Trade>>& trades) {
     };
     for (double least = 0; !trades[layer].empty();) {
       const Trade& next = *std::ranges::min_element(trades[layer], {}, price);
-      if (!std::isfinite(price(next))) break;
+      if (!(price(next) <= highest_price)) break;
       least = std::max(least, price(next));
       by_price.emplace(least, Rung{layer, reached = next});
     }

@@ -23,7 +23,8 @@ struct Rung {
 };
 
 /// Given each layer's trades. Any number of rungs from the first saves the most time that its error allows.
-std::vector<Rung> build_ladder(const std::vector<std::vector<Trade>>& trades);
+/// It ends where a second would cost more than `highest_price` in squared error.
+std::vector<Rung> build_ladder(const std::vector<std::vector<Trade>>& trades, double highest_price);
 
 /// The trade that each layer has reached after some rungs.
 std::vector<Trade> climb(std::span<const Rung> rungs, size_t layers);

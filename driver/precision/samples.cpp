@@ -95,13 +95,19 @@ double error_of(const vm::Outputs& outputs, const Sample& sample) {
 
 double likely_bound(const std::vector<double>& errors) {
   const double largest = std::ranges::max(errors);
-  if (!std::isfinite(largest) || errors.size() == 1) return largest;
-  const auto count = static_cast<double>(errors.size());
-  const double mean = std::accumulate(errors.begin(), errors.end(), 0.0) / count;
+  // An input multiplies an error, so it is the logarithms that spread evenly. One that is far below the rest
+  // says nothing about the top.
+  std::vector<double> logarithms;
+  for (const double error : errors) {
+    if (error > largest / 16) logarithms.push_back(std::log(error));
+  }
+  if (logarithms.size() < 2) return largest;
+  const auto count = static_cast<double>(logarithms.size());
+  const double mean = std::accumulate(logarithms.begin(), logarithms.end(), 0.0) / count;
   double squares = 0;
-  for (const double error : errors) squares += (error - mean) * (error - mean);
+  for (const double each : logarithms) squares += (each - mean) * (each - mean);
   // The second factor allows for what so few samples leave unknown of the mean.
-  return std::max(largest, mean + 3 * std::sqrt(squares / (count - 1)) * std::sqrt(1 + 1 / count));
+  return std::max(largest, std::exp(mean + 3 * std::sqrt(squares / (count - 1)) * std::sqrt(1 + 1 / count)));
 }
 
 }  // namespace ingot::driver

@@ -55,6 +55,11 @@ Choice choice_of(const std::vector<Trade>& trades) {
   return choice;
 }
 
+double median_of(std::vector<double> numbers) {
+  std::ranges::sort(numbers);
+  return numbers[numbers.size() / 2];
+}
+
 class Search {
  public:
   Search(const CompileOptions& options, const CompileEdited& compile)
@@ -71,8 +76,12 @@ class Search {
     reporter_.step();
     require_repeatable();
     time_trades();
+    put_hardest_first();
     weigh_trades();
-    const std::vector<Rung> ladder = build_ladder(trades_);
+    // An unseen input may be far more sensitive than any sample, so error is not spent on next to nothing.
+    constexpr double kLeastGainOfBudget = 0.05;
+    const std::vector<Rung> ladder =
+        build_ladder(trades_, budget_ * budget_ / (kLeastGainOfBudget * run_seconds_));
     std::span<const Rung> rungs = ladder;
     // Calibration has fitted the rounding to the samples of the search, so others do a little worse.
     for (double limit = 0.95 * budget_;;) {
@@ -123,7 +132,12 @@ class Search {
     return total / static_cast<double>(samples.size());
   }
 
-  double bound_of(const Choice& choice) { return likely_bound(errors_of(choice, affordable(1, 3, 12, 256))); }
+  /// A choice spares the layers that these samples are sensitive to, so they spread less under it than others
+  /// will.
+  double bound_of(const Choice& choice) {
+    const std::vector<double> errors = errors_of(choice, affordable(1, 3, 12, 256));
+    return std::max(likely_bound(errors), median_of(errors) * spread_);
+  }
 
   void calibrate() {
     reporter_.begin("calibrating", samples_.for_search.size() + samples_.held_out.size());
@@ -163,7 +177,7 @@ class Search {
     constexpr double kLeastGain = 0.03;
     std::vector<Precision> precisions{Precision::Float32};
     precisions.insert(precisions.end(), graph::kLowerPrecisions.begin(), graph::kLowerPrecisions.end());
-    const std::span samples = affordable(kRounds * precisions.size(), 6, 1, 8);
+    const std::span samples = affordable(kRounds * precisions.size(), 3, 1, 8);
     reporter_.begin("timing layers", samples.size() * kRounds);
     std::map<std::pair<size_t, Precision>, double> totals;
     for (const Sample& sample : samples) {
@@ -205,6 +219,41 @@ class Search {
     }
   }
 
+  /// The choice that gives a precision to each layer that gains by it.
+  Choice wherever_faster(Precision precision) const {
+    Choice choice = all(Precision::Float32);
+    for (size_t layer = 0; layer < layers(); ++layer) {
+      if (std::ranges::count(trades_[layer], precision, &Trade::precision) != 0) choice[layer] = precision;
+    }
+    return choice;
+  }
+
+  /// Some inputs magnify the error of some layer many times. They decide what fits, so they are the ones to
+  /// try.
+  void put_hardest_first() {
+    const std::span samples = affordable(graph::kLowerPrecisions.size(), 12, 12, 256);
+    reporter_.begin("finding the hardest samples", graph::kLowerPrecisions.size());
+    std::vector<std::pair<double, size_t>> by_hardness;
+    for (size_t i = 0; i < samples.size(); ++i) by_hardness.emplace_back(0, i);
+    double largest_median = 0;
+    for (const Precision precision : graph::kLowerPrecisions) {
+      const Choice choice = wherever_faster(precision);
+      reporter_.step();
+      if (choice == all(Precision::Float32)) continue;
+      const std::vector<double> errors = errors_of(choice, samples);
+      const double median = median_of(errors);
+      if (!std::isnormal(median)) continue;
+      for (size_t i = 0; i < errors.size(); ++i) by_hardness[i].first += errors[i] / median;
+      if (median <= largest_median || !std::isfinite(likely_bound(errors))) continue;
+      largest_median = median;
+      spread_ = likely_bound(errors) / median;
+    }
+    std::ranges::sort(by_hardness, std::greater());
+    std::vector<Sample> sorted;
+    for (const auto& [hardness, i] : by_hardness) sorted.push_back(samples[i]);
+    std::ranges::move(sorted, samples_.for_search.begin());
+  }
+
   /// Measures each trade alone, unless all those of its precision together make no difference to the budget.
   /// They then get equal shares of that.
   void weigh_trades() {
@@ -212,21 +261,19 @@ class Search {
     std::vector<std::pair<size_t, Trade*>> to_measure;
     for (const Precision precision : graph::kLowerPrecisions) {
       std::vector<std::pair<size_t, Trade*>> alike;
-      Choice together = all(Precision::Float32);
       for (size_t layer = 0; layer < layers(); ++layer) {
         const auto trade = std::ranges::find(trades_[layer], precision, &Trade::precision);
-        if (trade == trades_[layer].end()) continue;
-        alike.emplace_back(layer, &*trade);
-        together[layer] = precision;
+        if (trade != trades_[layer].end()) alike.emplace_back(layer, &*trade);
       }
-      const double squared_error = alike.empty() ? 0 : squared_error_of(together, affordable(1, 1, 2, 8));
+      const double squared_error =
+          alike.empty() ? 0 : squared_error_of(wherever_faster(precision), affordable(1, 1, 2, 8));
       for (const auto& [layer, trade] : alike)
         trade->squared_error = squared_error / static_cast<double>(alike.size());
       if (squared_error <= kNegligible * budget_ * budget_) continue;
       to_measure.insert(to_measure.end(), alike.begin(), alike.end());
       measured_.insert(precision);
     }
-    weigh(to_measure, affordable(to_measure.size(), 20, 2, 16));
+    weigh(to_measure, affordable(to_measure.size(), 15, 2, 8));
     for (std::vector<Trade>& trades : trades_)
       std::erase_if(trades, [&](const Trade& trade) { return trade.squared_error > budget_ * budget_; });
   }
@@ -324,6 +371,8 @@ class Search {
   std::optional<Switchboard> switchboard_;
   /// Of a run in float32.
   double run_seconds_ = 0;
+  /// How far above the median the errors of a choice reach, if that was not made to suit the samples.
+  double spread_ = 1;
   /// By layer.
   std::vector<std::vector<Trade>> trades_;
   /// Those whose trades have been measured one by one.
