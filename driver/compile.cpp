@@ -23,6 +23,7 @@
 #include "plan/algorithms/offload_products.h"
 #include "plan/algorithms/trees.h"
 #include "plan/algorithms/winograd.h"
+#include "plan/gpu/gpu_rules.h"
 #include "plan/layout/words.h"
 #include "plan/legalize.h"
 #include "plan/regions/regions.h"
@@ -98,7 +99,7 @@ class Compiler {
               {"absorb_padding", graph::absorb_padding},
               {"recognize_quantized_products",
                with(graph::recognize_quantized_products, plan::left_bytes_of(target_))},
-              {"keep_weights_narrow", is_gpu ? std::identity() : Pass(graph::keep_weights_narrow)},
+              {"keep_weights_narrow", graph::keep_weights_narrow},
               {"fold_scales", graph::fold_scales},
               {"skip_padding", is_gpu ? std::identity() : Pass(graph::skip_padding)},
               {"recognize_attention", graph::recognize_attention},
@@ -137,8 +138,7 @@ class Compiler {
 
   vm::Executable generate(std::vector<graph::Function> functions, Weights weights = Weights::Folded) {
     // A decoder gets a second entry point, with the same weights and nearly the same kernels.
-    if (functions.size() == 1 && functions[0].name == vm::kMainFunction && !target_.gpu &&
-        !options_.after_legalize) {
+    if (functions.size() == 1 && functions[0].name == vm::kMainFunction && !options_.after_legalize) {
       if (auto cached = graph::with_cache_in_place(functions[0], std::string(vm::kCachedFunction)))
         functions.push_back(std::move(*cached));
     }
@@ -237,6 +237,9 @@ class Compiler {
                      [&, &schedule = schedule] { return tir::to_string(schedule.trace()); });
       program = schedule.function();
       program.name = kernel.program.name;
+      for (const std::string& block :
+           target_.gpu ? plan::gpu::find_serial_work(program) : std::vector<std::string>())
+        decisions.push_back("serial: " + block);
       scheduler = recorded != nullptr ? vm::Scheduler::Record : vm::Scheduler::Rule;
     }
     reporter_.lap("schedule kernels", stopwatch);

@@ -1,16 +1,18 @@
 """python -m models.check_ptx compiles the zoo's models for GPUs, and has ptxas judge every kernel.
 
-It fails if ptxas refuses a kernel or puts registers in memory, or if a kernel missed the rule meant for it.
-It needs no GPU, and runs nothing.
+It fails if ptxas refuses a kernel or puts registers in memory, if a kernel missed the rule meant for it, or if one
+leaves a tensor to a few threads. It needs no GPU, and runs nothing.
 """
 
 import argparse
+import json
 import os
 import re
 import shutil
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,11 +47,14 @@ def assemble(ptx: Path, chip: str) -> Verdict:
     )
 
 
-def missed_its_rule(ptx: Path) -> bool:
-    """Whether a block was left to the fallback, or a product got no shared tiles for its two operands."""
-    schedule = ptx.with_suffix(".schedule").read_text(encoding="utf-8")
-    products = ptx.with_suffix(".tir").read_text(encoding="utf-8").count('@role="product"')
-    return '"fallback"' in schedule or schedule.count("transform_layout(") < 2 * products
+def schedule_faults(artifact: Path) -> list[str]:
+    report = json.loads(run_program([ingot_program(), "inspect", artifact, "--json"]))
+    return [
+        f"{kernel['name']}: {line}"
+        for kernel in report["schedules"]
+        for line in kernel["lines"]
+        if line.startswith(("refused:", "serial:"))
+    ]
 
 
 def check(model: Model, target: str, folder: Path) -> list[str]:
@@ -60,16 +65,18 @@ def check(model: Model, target: str, folder: Path) -> list[str]:
     seconds = time.perf_counter() - start
 
     chip = target.removeprefix("cuda:").partition("+")[0]
-    verdicts = {ptx: assemble(ptx, chip) for ptx in sorted(folder.glob("*.ptx"))}
+    files = sorted(folder.glob("*.ptx"))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        verdicts = dict(zip(files, pool.map(lambda ptx: assemble(ptx, chip), files), strict=True))
     if not verdicts:
         raise ZooError(f"{model.name} gave no PTX for {target}")
-    faults = []
+    faults = schedule_faults(folder / "model.ingot")
     for ptx, verdict in verdicts.items():
         if verdict.spilled_bytes or verdict.stack_bytes:
             faults.append(
                 f"{ptx.stem} spills {verdict.spilled_bytes} bytes, with a stack of {verdict.stack_bytes}"
             )
-        if missed_its_rule(ptx):
+        if '"fallback"' in ptx.with_suffix(".schedule").read_text(encoding="utf-8"):
             faults.append(f"{ptx.stem} missed its rule")
     registers = max(verdict.registers for verdict in verdicts.values())
     print(
@@ -81,7 +88,8 @@ def check(model: Model, target: str, folder: Path) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m models.check_ptx", description=__doc__)
-    parser.add_argument("models", nargs="*", metavar="MODEL", help="default: the benchmark suite")
+    parser.add_argument("models", nargs="*", metavar="MODEL", help="default: all of the suites")
+    parser.add_argument("--suite", default="", help="with commas between; default: benchmark")
     parser.add_argument("--targets", default="cuda:sm_80,cuda:sm_90", help="default: %(default)s")
     arguments = parser.parse_args()
     if shutil.which("ptxas") is None:
@@ -89,7 +97,8 @@ def main() -> None:
     # The compiler need not assemble the kernels too.
     os.environ["INGOT_PTXAS"] = ""
 
-    models = {case.model.name: case.model for case in load_manifest().select(arguments.models, [])}
+    suites = arguments.suite.split(",") if arguments.suite else []
+    models = {case.model.name: case.model for case in load_manifest().select(arguments.models, suites)}
     provide(models.values())
     print(
         "| model | target | kernels | most registers | faults | seconds to PTX |\n|---|---|---|---|---|---|"

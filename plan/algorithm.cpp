@@ -20,7 +20,8 @@ std::optional<Algorithm> choose_algorithm(Draft& draft) {
   for (const Chooser chooser : draft.target.gpu ? std::span<const Chooser>(kGpuAlgorithms) : kCpuAlgorithms) {
     if (std::optional<Algorithm> algorithm = chooser(draft)) return algorithm;
   }
-  draft.definition = draft.plain;
+  if (!draft.target.gpu || !draft.node.op->define_in_parallel(draft.definition))
+    draft.definition = draft.plain;
   return std::nullopt;
 }
 

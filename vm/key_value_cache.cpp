@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstring>
+
+#include "runtime/core/device.h"
+#include "runtime/core/shape.h"
 
 namespace ingot::vm {
 namespace {
@@ -21,27 +23,48 @@ std::vector<int64_t> with_tokens(std::vector<int64_t> shape, int64_t tokens) {
 size_t token_bytes(const Tensor& tensor) { return tensor.shape().back() * size_of(tensor.dtype()); }
 
 std::byte* token_address(const Tensor& tensor, int64_t head, int64_t token) {
-  return static_cast<std::byte*>(tensor.host_data()) +
-         (head * tokens_in(tensor) + token) * token_bytes(tensor);
+  return static_cast<std::byte*>(tensor.data()) + (head * tokens_in(tensor) + token) * token_bytes(tensor);
 }
 
 /// Copies the first tokens of each head to `start` in the same head of `destination`. With `positions`, each
 /// sequence's go to its own, and zeros follow them as far as they would otherwise reach.
-void copy_tokens(const Tensor& destination, int64_t start, const Tensor& source, int64_t count,
-                 std::span<const int64_t> positions = {}) {
+void copy_tokens(runtime::Device& device, const Tensor& destination, int64_t start, const Tensor& source,
+                 int64_t count, std::span<const int64_t> positions = {}) {
+  using runtime::CopyDirection;
+  const CopyDirection direction = source.location() == destination.location() ? CopyDirection::WithinDevice
+                                  : source.location().is_host()               ? CopyDirection::ToDevice
+                                                                              : CopyDirection::ToHost;
   const int64_t heads = source.shape()[1];
   const size_t token = token_bytes(source);
+  const std::vector<std::byte> zeros(positions.empty() ? 0 : (start - std::ranges::min(positions)) * token);
   for (int64_t head = 0; count * token > 0 && head < source.shape()[0] * heads; ++head) {
     const int64_t position = positions.empty() ? start : positions[head / heads];
-    std::memcpy(token_address(destination, head, position), token_address(source, head, 0), count * token);
-    std::memset(token_address(destination, head, position + count), 0, (start - position) * token);
+    device.copy(token_address(destination, head, position), token_address(source, head, 0), count * token,
+                direction);
+    if (position == start) continue;
+    device.copy(token_address(destination, head, position + count), zeros.data(), (start - position) * token,
+                CopyDirection::ToDevice);
   }
 }
 
-Tensor resized(const Tensor& buffer, int64_t capacity, int64_t length) {
-  Tensor result = Tensor::empty(buffer.dtype(), with_tokens(buffer.shape(), capacity));
-  copy_tokens(result, 0, buffer, length);
+/// The first `length` tokens, on the device or on the host, with room for more.
+Tensor resized(runtime::Device& device, Location location, const Tensor& buffer, int64_t capacity,
+               int64_t length) {
+  std::vector<int64_t> shape = with_tokens(buffer.shape(), capacity);
+  Tensor result;
+  if (location.is_host()) {
+    result = Tensor::empty(buffer.dtype(), std::move(shape));
+  } else {
+    const std::shared_ptr<std::byte> block = device.allocate(runtime::byte_size(buffer.dtype(), shape));
+    result = Tensor(buffer.dtype(), std::move(shape), block.get(), block, location);
+  }
+  copy_tokens(device, result, 0, buffer, length);
+  device.synchronize();
   return result;
+}
+
+Tensor resized(runtime::Device& device, const Tensor& buffer, int64_t capacity, int64_t length) {
+  return resized(device, device.location(), buffer, capacity, length);
 }
 
 /// The size that some inputs give to a dimension.
@@ -59,14 +82,13 @@ std::optional<int64_t> size_among(const Dimension& dimension, const Signature& s
 }  // namespace
 
 KeyValueCache::KeyValueCache(Executable executable, int64_t capacity)
-    : executable_(std::move(executable)), least_capacity_(capacity) {
+    : executable_(std::move(executable)), least_capacity_(capacity), device_(runtime::make_cpu_device(1)) {
   if (capacity < 0) throw Error("a cache's capacity cannot be {}", capacity);
   const std::vector<Function>& functions = executable_.program().functions;
   if (std::ranges::count(functions, kCachedFunction, &Function::name) == 0) {
     throw Error(
-        "the model has no cache that can grow in place: it must be compiled for a CPU, and have an output "
-        "that is "
-        "an input, [batch, heads, tokens, size], with more tokens");
+        "the model has no cache that can grow in place: it must have an output that is an input, "
+        "[batch, heads, tokens, size], with more tokens");
   }
   const Signature& cached = executable_.signature(kCachedFunction);
   const std::vector<Parameter>& inputs = executable_.signature().inputs;
@@ -92,6 +114,7 @@ KeyValueCache::KeyValueCache(Executable executable, int64_t capacity)
 Outputs KeyValueCache::run(VirtualMachine& machine, const Inputs& inputs) {
   if (&machine.executable().program() != &executable_.program())
     throw Error("the cache and the machine were made from different executables");
+  move_to(machine.location());
   std::vector<Tensor> buffers = length_ > 0 ? buffers_ : empty_buffers(inputs);
   const std::span<const Tensor> results = machine.run_positional(arguments(inputs, buffers), kCachedFunction);
 
@@ -105,8 +128,9 @@ Outputs KeyValueCache::run(VirtualMachine& machine, const Inputs& inputs) {
       outputs.emplace_back(signature_.outputs[outputs.size()].name, results[output]);
     }
   }
-  append(std::move(buffers), tokens, length_,
-         results.size() > model_outputs ? results.back().values<int64_t>() : std::span<const int64_t>());
+  const Tensor positions =
+      results.size() > model_outputs ? results.back().to(Location::host()) : Tensor::empty(DType::I64, {0});
+  append(std::move(buffers), tokens, length_, positions.values<int64_t>());
   return Outputs(std::move(outputs));
 }
 
@@ -120,7 +144,8 @@ Inputs KeyValueCache::tensors() const {
   Inputs tensors;
   for (size_t index = 0; index < buffers_.size(); ++index) {
     const int64_t length = entries_[index].grows ? length_ : tokens_in(buffers_[index]);
-    tensors[parameter_of(entries_[index]).name] = resized(buffers_[index], length, length);
+    tensors[parameter_of(entries_[index]).name] =
+        resized(*device_, Location::host(), buffers_[index], length, length);
   }
   return tensors;
 }
@@ -128,11 +153,23 @@ Inputs KeyValueCache::tensors() const {
 void KeyValueCache::assign(const Inputs& tensors) {
   Signature past;
   for (const Entry& entry : entries_) past.inputs.push_back(parameter_of(entry));
-  const std::vector<Tensor> tokens = order_inputs(past, tensors);
+  std::vector<Tensor> tokens = order_inputs(past, tensors);
   check_inputs(past, tokens);
   std::vector<Tensor> buffers;
-  for (const Tensor& tensor : tokens) buffers.push_back(resized(tensor, 0, 0));
+  for (Tensor& tensor : tokens) {
+    tensor = tensor.to(device_->location());
+    buffers.push_back(resized(*device_, tensor, 0, 0));
+  }
   append(std::move(buffers), tokens, 0);
+}
+
+void KeyValueCache::move_to(Location location) {
+  if (location == device_->location()) return;
+  KeyValueCache moved(executable_, least_capacity_);
+  if (!location.is_host()) moved.device_ = runtime::make_cuda_device(location.index, false);
+  if (!buffers_.empty()) moved.assign(tensors());
+  device_ = std::move(moved.device_);
+  buffers_ = std::move(moved.buffers_);
 }
 
 const Parameter& KeyValueCache::parameter_of(const Entry& entry) const {
@@ -163,7 +200,7 @@ std::vector<Tensor> KeyValueCache::empty_buffers(const Inputs& inputs) const {
       shape[kTokenAxis] = size_among(parameter.shape[kTokenAxis], signature_, given).value_or(0);
       fits = fits && shape == buffers_[index].shape();
     }
-    buffers.push_back(Tensor::zeros(parameter.dtype, std::move(shape)));
+    buffers.push_back(Tensor::zeros(parameter.dtype, std::move(shape)).to(device_->location()));
   }
   return fits ? buffers_ : buffers;
 }
@@ -202,7 +239,7 @@ void KeyValueCache::append(std::vector<Tensor> buffers, const std::vector<Tensor
     const Tensor& given = tokens[index];
     if (given.shape().size() != kRank) throw Error("a cache must have rank {}", kRank);
     if (!entries_[index].grows) {
-      if (given.size() > 0) buffer = resized(given, tokens_in(given), tokens_in(given));
+      if (given.size() > 0) buffer = resized(*device_, given, tokens_in(given), tokens_in(given));
       continue;
     }
     if (given.dtype() != buffer.dtype() || given.shape() != with_tokens(buffer.shape(), count) ||
@@ -211,11 +248,13 @@ void KeyValueCache::append(std::vector<Tensor> buffers, const std::vector<Tensor
                   parameter_of(entries_[index]).name, given.type_name(), count);
     }
     if (tokens_in(buffer) < start + count)
-      buffer = resized(buffer, std::max({least_capacity_, 2 * tokens_in(buffer), start + count}), start);
+      buffer =
+          resized(*device_, buffer, std::max({least_capacity_, 2 * tokens_in(buffer), start + count}), start);
   }
   for (size_t index = 0; index < buffers.size(); ++index) {
-    if (entries_[index].grows) copy_tokens(buffers[index], start, tokens[index], count, positions);
+    if (entries_[index].grows) copy_tokens(*device_, buffers[index], start, tokens[index], count, positions);
   }
+  device_->synchronize();
   buffers_ = std::move(buffers);
   length_ = start + count;
 }

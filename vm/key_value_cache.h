@@ -1,10 +1,15 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string_view>
 #include <vector>
 
 #include "vm/virtual_machine.h"
+
+namespace ingot::runtime {
+class Device;
+}
 
 namespace ingot::vm {
 
@@ -18,11 +23,12 @@ inline constexpr std::string_view kCachedFunction = "cached";
 ///     KeyValueCache cache(executable);
 ///     Tensor logits = cache.run(machine, {{"input_ids", prompt}, {"attention_mask", mask}})["logits"];
 ///
-/// A machine may serve any number of caches in turn. A cache takes one call at a time.
+/// A machine may serve any number of caches in turn. A cache takes one call at a time, and lies where its
+/// last machine runs.
 class KeyValueCache {
  public:
   /// It starts empty, and sets aside room for `capacity` tokens in its first run. Throws an Error unless the
-  /// model is for a CPU and has an output that is an input, [batch, heads, tokens, size], with more tokens.
+  /// model has an output that is an input, [batch, heads, tokens, size], with more tokens.
   explicit KeyValueCache(Executable executable, int64_t capacity = 0);
   KeyValueCache(KeyValueCache&&) = default;
   KeyValueCache& operator=(KeyValueCache&&) = default;
@@ -38,7 +44,8 @@ class KeyValueCache {
   /// Forgets all but the first tokens, as when a guess at the next ones was wrong.
   void truncate(int64_t length);
 
-  /// A copy of the contents, as the inputs of an ordinary run. It has no entries until the shapes are known.
+  /// A copy of the contents on the host, as the inputs of an ordinary run. It has no entries until the shapes
+  /// are known.
   Inputs tensors() const;
   /// The reverse. With both, a caller can save a prompt's cache, or reorder the beams of a search.
   void assign(const Inputs& tensors);
@@ -52,6 +59,7 @@ class KeyValueCache {
   };
 
   const Parameter& parameter_of(const Entry& entry) const;
+  void move_to(Location location);
   std::vector<Tensor> empty_buffers(const Inputs& inputs) const;
   std::vector<Tensor> arguments(const Inputs& inputs, const std::vector<Tensor>& buffers) const;
   void append(std::vector<Tensor> buffers, const std::vector<Tensor>& tokens, int64_t start,
@@ -61,6 +69,8 @@ class KeyValueCache {
   Signature signature_;
   std::vector<Entry> entries_;
   int64_t least_capacity_;
+  /// Copies tokens, where the buffers lie.
+  std::shared_ptr<runtime::Device> device_;
   /// One for each entry, or none.
   std::vector<Tensor> buffers_;
   int64_t length_ = 0;

@@ -13,6 +13,9 @@ class GpuEmitter final : public Emitter {
 
   void emit_phase(const std::string& symbol, const LaunchPlan& plan, const Phase& phase) override;
 
+  /// What each launch must ask for: all the phase's shared memory if that is too much to declare, or else 0.
+  static int64_t dynamic_shared_bytes(const Phase& phase);
+
  private:
   // gpu_statements.cpp
   llvm::Function* declare(const std::string& symbol, const std::vector<tir::Buffer>& buffers);
@@ -20,7 +23,12 @@ class GpuEmitter final : public Emitter {
   void report_failure(llvm::Value* word, llvm::Value* tag);
   bool emit_specially(const tir::Stmt& statement) override;
   void emit_bound_loop(const tir::For& loop);
+
+  // gpu_memory.cpp
   void declare_shared(const tir::Buffer& buffer);
+  bool emit_async_copy(const tir::Store& store);
+  void emit_wait(const tir::Wait& wait);
+  llvm::Value* emit_load_matrices(const tir::Expr& rows);
   llvm::Align alignment_of(const tir::Buffer& buffer, const tir::Expr& index) const override;
   llvm::Value* emit_address(const tir::Buffer& buffer, const tir::Expr& index) override;
 
@@ -35,6 +43,8 @@ class GpuEmitter final : public Emitter {
   /// For x, y and z, as i64.
   std::array<llvm::Value*, tir::GpuAxis::kDimensions> block_place_{};
   std::array<llvm::Value*, tir::GpuAxis::kDimensions> thread_place_{};
+  /// How much of the dynamic shared memory has been given out.
+  int64_t dynamic_end_ = 0;
 };
 
 }  // namespace ingot::codegen

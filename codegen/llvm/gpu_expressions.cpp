@@ -39,6 +39,7 @@ tir::MatrixInstruction find_instruction(const tir::Target& target, Op op, DType 
 llvm::Value* GpuEmitter::emit_specially(const Expr& expr) {
   if (const Expr narrow = narrow_index(expr, analyzer_)) return emit(narrow);
   if (expr.is(Op::ShuffleXor)) return emit_shuffle(expr);
+  if (expr.is(Op::LoadMatrices)) return emit_load_matrices(expr.operand(0));
   if (expr.is(Op::Mma)) return emit_mma(expr);
   if (is_dot_of_bytes(expr)) return emit_dot_product(expr, tir::like(expr, 0));
   for (size_t i = 0; expr.is(Op::Add) && i < 2; ++i) {
@@ -91,7 +92,7 @@ llvm::Value* GpuEmitter::emit_shuffle(const Expr& expr) {
 llvm::Value* GpuEmitter::emit_mma(const Expr& expr) {
   const tir::Type left = expr.operand(0).type();
   const tir::MatrixInstruction instruction =
-      find_instruction(target_, Op::Mma, left.dtype, left.dtype, int64_t{2} * left.lanes);
+      find_instruction(target_, Op::Mma, left.dtype, expr.operand(1).dtype(), int64_t{2} * left.lanes);
   llvm::Function* mma =
       Intrinsic::getDeclaration(&module_, llvm::Function::lookupIntrinsicID(instruction.intrinsic));
   Values registers;

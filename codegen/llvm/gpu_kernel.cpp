@@ -25,6 +25,7 @@ runtime::cuda::KernelCode describe(const std::string& symbol, const Phase& phase
       symbol,
       {static_cast<uint32_t>(phase.threads[0]), static_cast<uint32_t>(phase.threads[1]),
        static_cast<uint32_t>(phase.threads[2])}};
+  code.dynamic_shared_bytes = GpuEmitter::dynamic_shared_bytes(phase);
   tir::visit_exprs(phase.body, [&](const tir::Expr& expr) {
     if (expr.is(tir::Op::CheckedIndex)) code.may_fail = 1;
   });

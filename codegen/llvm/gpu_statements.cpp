@@ -1,4 +1,4 @@
-// GPU kernels: their parameters, threads and memory.
+// GPU kernels: their parameters and threads.
 
 #include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/IR/Module.h>
@@ -15,12 +15,10 @@ namespace {
 
 using runtime::cuda::kBufferAlignment;
 using tir::Expr;
-using tir::Op;
 namespace Intrinsic = llvm::Intrinsic;
 
-// NVPTX's address spaces.
+/// One of NVPTX's address spaces.
 constexpr unsigned kGlobalMemory = 1;
-constexpr unsigned kSharedMemory = 3;
 /// A kernel's parameters may take 4 KiB.
 constexpr size_t kMostParameters = 512;
 
@@ -41,6 +39,7 @@ void GpuEmitter::emit_phase(const std::string& symbol, const LaunchPlan& plan, c
   const std::vector<tir::Buffer> buffers = plan.buffers();
   llvm::Argument* argument = declare(symbol, buffers)->arg_begin();
   buffers_.clear();
+  dynamic_end_ = 0;
   for (const tir::Buffer& buffer : buffers) buffers_[buffer] = argument++;
   for (const tir::Var& scalar : phase.scalars) variables_[scalar] = argument++;
   status_ = builder_.CreateAlloca(builder_.getInt32Ty());
@@ -143,6 +142,10 @@ bool GpuEmitter::emit_specially(const tir::Stmt& statement) {
     emit(allocate->body);
   } else if (statement.as<tir::Barrier>() != nullptr) {
     builder_.CreateIntrinsic(Intrinsic::nvvm_barrier0, {}, {});
+  } else if (const auto* wait = statement.as<tir::Wait>()) {
+    emit_wait(*wait);
+  } else if (const auto* store = statement.as<tir::Store>()) {
+    return store->is_async && emit_async_copy(*store);
   } else if (const auto* call = statement.as<tir::Call>()) {
     throw Error("\"{}\" is a C function, which a GPU cannot call", call->function);
   } else {
@@ -159,35 +162,6 @@ void GpuEmitter::emit_bound_loop(const tir::For& loop) {
   analyzer_.bind(loop.var, loop.extent);
   analyzer_.assume(loop.var < runtime::cuda::kMostTasks);
   emit(loop.body);
-}
-
-void GpuEmitter::declare_shared(const tir::Buffer& buffer) {
-  if (buffers_.contains(buffer)) return;
-  auto* type =
-      llvm::ArrayType::get(stored_type(buffer->dtype), std::max<int64_t>(buffer->shape[0].integer(), 1));
-  // The buffer's own name may be any text, which PTX would not take.
-  auto* array =
-      new llvm::GlobalVariable(module_, type, false, llvm::GlobalValue::InternalLinkage,
-                               llvm::UndefValue::get(type), fmt::format("shared${}", module_.global_size()),
-                               nullptr, llvm::GlobalValue::NotThreadLocal, kSharedMemory);
-  array->setAlignment(llvm::Align(kBufferAlignment));
-  buffers_[buffer] = array;
-}
-
-/// Lowering for a GPU leaves only vectors that start on a multiple of their length.
-llvm::Align GpuEmitter::alignment_of(const tir::Buffer& buffer, const Expr& index) const {
-  const int64_t lanes = is_contiguous(index) ? index.lanes() : 1;
-  return llvm::commonAlignment(llvm::Align(kBufferAlignment), lanes * runtime::size_of(buffer->dtype));
-}
-
-/// A constant term is added last and in 64 bits. It then becomes part of the instruction, and unrolled
-/// accesses share one register.
-llvm::Value* GpuEmitter::emit_address(const tir::Buffer& buffer, const Expr& index) {
-  const bool is_offset = (index.is(Op::Add) || index.is(Op::Sub)) && index.operand(1).is_integer();
-  if (!is_offset) return Emitter::emit_address(buffer, index);
-  const int64_t offset = index.is(Op::Add) ? index.operand(1).integer() : -index.operand(1).integer();
-  return builder_.CreateGEP(stored_type(buffer->dtype), emit_address(buffer, index.operand(0)),
-                            builder_.getInt64(offset));
 }
 
 }  // namespace ingot::codegen

@@ -77,8 +77,8 @@ const llvm::Target& back_end(const std::string& triple) {
 }
 
 Subtarget subtarget_of(const tir::Target& target) {
-  // PTX 7.8 is the first that knows all the GPU targets.
-  if (target.gpu) return {target.cpu, "+ptx78"};
+  // LLVM 19 knows no later GPU than sm_90, which came with PTX 7.8. Later ones assemble that.
+  if (target.gpu) return {fmt::format("sm_{}", std::min(target.gpu->capability, 90)), "+ptx78"};
   std::string features = target.triple == kX86 && target.vector_bytes == 64 ? "+evex512" : "";
   for (const std::string& feature : target.features) features += (features.empty() ? "+" : ",+") + feature;
   return {baseline_cpu(target.triple), features};

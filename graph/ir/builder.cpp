@@ -24,13 +24,19 @@ constexpr size_t kLongestExtent = 128;
 constexpr int64_t kMostIntegersFromData = 1024;
 
 struct Lambda final : Operator {
-  Lambda(std::string label, std::function<void(Definition&)> body)
-      : label(std::move(label)), body(std::move(body)) {}
+  Lambda(std::string label, std::function<void(Definition&)> body,
+         std::function<void(Definition&)> in_parallel)
+      : label(std::move(label)), body(std::move(body)), in_parallel(std::move(in_parallel)) {}
   std::string name() const override { return label; }
   void define(Definition& definition) const override { body(definition); }
+  bool define_in_parallel(Definition& definition) const override {
+    if (in_parallel) in_parallel(definition);
+    return bool{in_parallel};
+  }
 
   std::string label;
   std::function<void(Definition&)> body;
+  std::function<void(Definition&)> in_parallel;
 };
 
 Tensor to_tensor(DType dtype, const std::vector<int64_t>& shape, const std::vector<Expr>& elements) {
@@ -137,8 +143,10 @@ std::vector<Value> Builder::add(std::shared_ptr<const Operator> op, std::vector<
 }
 
 std::vector<Value> Builder::define(std::string name, std::vector<Value> inputs,
-                                   std::function<void(Definition&)> body) {
-  return add(std::make_shared<const Lambda>(std::move(name), std::move(body)), std::move(inputs));
+                                   std::function<void(Definition&)> body,
+                                   std::function<void(Definition&)> in_parallel) {
+  return add(std::make_shared<const Lambda>(std::move(name), std::move(body), std::move(in_parallel)),
+             std::move(inputs));
 }
 
 void Builder::append(Node node) {
@@ -180,7 +188,7 @@ Value Builder::from_elements(DType dtype, const std::vector<int64_t>& shape, std
     }));
   };
   Value output({.type = {dtype, to_shape(shape)}, .elements = elements});
-  append({std::make_shared<const Lambda>("sizes", write_out), {}, {output}, origins_});
+  append({std::make_shared<const Lambda>("sizes", write_out, nullptr), {}, {output}, origins_});
   return output;
 }
 

@@ -43,7 +43,8 @@ class Builder {
   }
   /// Adds an operator that no pass needs to recognise. The lambda is kept, so it must capture by value.
   std::vector<Value> define(std::string name, std::vector<Value> inputs,
-                            std::function<void(Definition&)> body);
+                            std::function<void(Definition&)> body,
+                            std::function<void(Definition&)> in_parallel = nullptr);
   /// Adds a node whose outputs exist already: an instruction, or a node kept from another function.
   void append(Node node);
   /// Appends the nodes of a builder whose outer one this is, and assumes what it did. That finishes it.

@@ -144,6 +144,10 @@ class Operator {
   virtual std::string attributes() const { return ""; }
   /// Checks the inputs, throwing Error, and says what the outputs are.
   virtual void define(Definition& definition) const = 0;
+  /// Where that walks through a whole tensor in order: the same outputs from steps whose points each do
+  /// little. That is more work, and pays only with thousands of threads. Returns false if there is no such
+  /// form.
+  virtual bool define_in_parallel(Definition&) const { return false; }
 
   /// Whether the VM carries it out rather than a kernel. Such a node has no compute definition, and is never
   /// fused, folded or merged with another.

@@ -105,8 +105,14 @@ bool fallback_rule(Planner& planner, const BlockRef& root) {
   if (block.annotations.contains(hint::kProcedure)) planner.annotate(root, "independent", "true");
   Loops loops = planner.own_loops(root);
   loops.resize(spatial_rank(block));
+  // Lowering makes the threads of a block from its parallel loops.
+  if (contains<For>(block.body, [](const For& loop) { return loop.kind == LoopKind::Parallel; })) {
+    bind_blocks(planner, loops);
+    return true;
+  }
   // This says so in the trace, for whoever looks into a slow kernel.
-  if (!block.axes.empty()) planner.annotate(root, "fallback", "true");
+  if (!block.axes.empty() && !block.annotations.contains(hint::kProcedure))
+    planner.annotate(root, "fallback", "true");
   while (!loops.empty() && !try_spread(planner, loops)) loops.pop_back();
   return true;
 }

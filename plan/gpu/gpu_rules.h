@@ -15,11 +15,15 @@ bool row_rule(Planner& planner, const BlockRef& root);
 bool transpose_rule(Planner& planner, const BlockRef& root);
 /// Other blocks with no reduction.
 bool map_rule(Planner& planner, const BlockRef& root);
-/// Anything: one thread for each point of the spatial axes.
+/// Anything: one thread for each point of the spatial axes, or a GPU block if it has parallel loops.
 bool fallback_rule(Planner& planner, const BlockRef& root);
 
 /// For a program that comes with loops of its own: binds as many of the outer ones of each nest as can be.
 void bind_outer_loops(Planner& planner);
+
+/// The blocks of a scheduled program in which fewer threads than a warp each take thousands of steps, or as
+/// many as a size says.
+std::vector<std::string> find_serial_work(const Function& scheduled);
 
 // The parts that rules have in common.
 

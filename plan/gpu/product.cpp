@@ -3,7 +3,7 @@
 // same: its left operand is worked out from the image as it is fetched.
 //
 // On tensor cores the schedule has the same shape, with the threads of a warp laid out as `mma` wants them.
-// It holds for any order of rows, columns and depth, so a thread's box can stay dense and its loads wide.
+// It holds for any order of rows and columns, so a thread's box can stay dense and its stores wide.
 
 #include "plan/gpu/product.h"
 
@@ -39,7 +39,7 @@ void sum_tiles(Planner& planner, const Product& product, const ProductTile& tile
   const LoopRef row = planner.loop(product.sum.m());
   const LoopRef column = planner.loop(product.sum.n());
   const LoopRef steps = planner.cut(depth, tile.depth);
-  // Two `mma` share one load of 16 bytes.
+  // The fragments of two `mma` at a time are in registers.
   const int64_t run =
       tile.mma_depth > 0 ? std::min(tile.depth, 64 / bytes_of(product.dtype)) : dot_length(product);
   const LoopRef runs = planner.cut(depth, run);
@@ -59,25 +59,35 @@ void sum_tiles(Planner& planner, const Product& product, const ProductTile& tile
     planner.unroll_all({run > 1 ? column : runs, row});
     planner.vectorize(run > 1 ? k : column);
   }
-  if (tile.is_double_buffered) planner.annotate(steps, hint::kDoubleBuffer, "true");
+  if (tile.stages == 1) return;
+  if (planner.target().gpu->has_async_copies()) {
+    planner.pipeline(steps, tile.stages);
+  } else {
+    planner.annotate(steps, hint::kDoubleBuffer, "true");
+  }
 }
 
 }  // namespace
 
-Product sum_operands(Draft& draft, const Contraction& contraction) {
-  const Shape shape = contraction.shape();
+Product sum_operands(Draft& draft, const Contraction& contraction, int64_t parts) {
+  Shape shape = contraction.shape();
+  if (parts > 1) shape.insert(shape.end() - 2, parts);
   const Expr length = draft.definition.size(product(contraction.depth()));
   const DType dtype = contraction.right.dtype();
-  // A constant depth gets the least step that every schedule can take. A symbolic one gets a good one.
-  const int64_t step = int64_t{bytes_of(dtype) >= 4 ? 8 : 16} * (length.is_integer() ? 1 : 2);
-  const Expr padded = draft.definition.size(ceil_div(length, step) * step);
+  // A whole, constant depth gets the least step that every schedule can take. Others get a good one.
+  const int64_t step =
+      std::max<int64_t>(32 / bytes_of(dtype), 8) * (length.is_integer() && parts == 1 ? 1 : 2);
+  const Expr padded = draft.definition.size(ceil_div(length, step * parts) * step);
+  const bool is_whole = simplify(padded * parts) == length;
 
   const auto operand = [&](const std::string& name, const Expr& extent, const auto& element) {
     const StageRef stage =
         draft.copy(name, joined(batch_of(shape), {extent, padded}), [&](const Indices& at) {
-          const Expr value =
-              element(batch_of(at), unflatten_index(at.back(), contraction.depth()), rows_of(at));
-          return padded == length ? value : if_else(at.back() < length, value, like(value, 0));
+          Indices batch = batch_of(at);
+          const Expr k = parts > 1 ? batch.back() * padded + at.back() : at.back();
+          if (parts > 1) batch.pop_back();
+          const Expr value = element(batch, unflatten_index(k, contraction.depth()), rows_of(at));
+          return is_whole ? value : if_else(k < length, value, like(value, 0));
         });
     draft.definition.latest().keeps_dtype = true;
     return stage;
@@ -156,6 +166,7 @@ void fetch_together(Planner& planner, const Product& product, size_t side, const
 }
 
 void arrange_operand(Planner& planner, const Product& product, size_t side, const ProductTile& tile) {
+  if (tile.mma_depth > 0) return;
   const BlockRef operand = planner.block(product.operands[side]);
   const Buffer buffer = output_of(planner.get(operand));
   const size_t batch_rank = product.sum.batch().size();
@@ -168,22 +179,15 @@ void arrange_operand(Planner& planner, const Product& product, size_t side, cons
   // The pieces that the threads of a warp read at one time lie side by side.
   const int64_t box = tile.thread[side];
   const int64_t dot = dot_length(product);
-  const int64_t piece =
-      tile.mma_depth > 0 ? static_cast<int64_t>(side) + 1 : std::min(box, vector_length(product) / dot);
-  if (tile.mma_depth == 0) positions.push_back(dot > 1 ? floor_div(k, dot) : Expr(k));
+  const int64_t piece = std::min(box, vector_length(product) / dot);
+  positions.push_back(dot > 1 ? floor_div(k, dot) : Expr(k));
   if (piece < box)
     positions.insert(positions.end(), {floor_div(floor_mod(x, box), piece), floor_div(x, box)});
   if (piece > 1 || box == 1) positions.push_back(piece < box ? floor_mod(x, piece) : Expr(x));
-  if (tile.mma_depth > 0 || dot > 1) positions.push_back(tile.mma_depth > 0 ? Expr(k) : floor_mod(k, dot));
+  if (dot > 1) positions.push_back(floor_mod(k, dot));
   planner.transform_layout(buffer->name, indices, positions);
-
-  const int64_t banks = kBankBytes / bytes_of(product.dtype);
-  if (tile.mma_depth == 0) {
-    // This spreads out the stores of a fetch that runs along the depth.
-    planner.storage_align(operand, batch_rank, banks, vector_length(product));
-  } else if (tile.depth >= banks) {
-    planner.storage_align(operand, positions.size() - 2, banks, banks / 2);
-  }
+  // This spreads out the stores of a fetch that runs along the depth.
+  planner.storage_align(operand, batch_rank, kBankBytes / bytes_of(product.dtype), vector_length(product));
 }
 
 }  // namespace ingot::plan::gpu

@@ -18,8 +18,9 @@ struct Product {
   DType dtype = DType::F32;
 };
 
-/// Defines a contraction that way. Its depth is filled up with zeros to a whole number of steps.
-Product sum_operands(Draft& draft, const Contraction& contraction);
+/// Defines a contraction that way. Its depth is filled up with zeros to a whole number of steps. With
+/// several `parts`, the depth is cut into that many, which are one more axis at the end of the batch.
+Product sum_operands(Draft& draft, const Contraction& contraction, int64_t parts = 1);
 
 /// What one GPU block and one thread of a product work on at a time.
 struct ProductTile {
@@ -32,7 +33,8 @@ struct ProductTile {
   int64_t fetch_bytes = 16;
   /// Whether neighbouring threads take neighbouring rows, rather than columns.
   bool rows_first = false;
-  bool is_double_buffered = false;
+  /// How many steps through the depth lie in shared memory, or are on their way there.
+  int64_t stages = 1;
 
   int64_t threads() const { return block[0] / thread[0] * (block[1] / thread[1]); }
   /// Padding included, or a little more.
@@ -59,7 +61,8 @@ Loops tile_product(Planner& planner, const Product& product, const StageRef& con
 /// Makes the threads of the block fill an operand's tile together.
 void fetch_together(Planner& planner, const Product& product, size_t side, const ProductTile& tile);
 
-/// Arranges an operand's tile so that the threads of a warp read it from different banks.
+/// Arranges an operand's tile so that the threads of a warp read it from different banks. For tensor cores,
+/// lowering sees to that.
 void arrange_operand(Planner& planner, const Product& product, size_t side, const ProductTile& tile);
 
 }  // namespace ingot::plan::gpu

@@ -83,10 +83,9 @@ int64_t usable_mma_depth(const Planner& planner, const Product& product) {
 
 int64_t ProductTile::shared_bytes(DType dtype) const {
   const int64_t line = depth * bytes_of(dtype);
-  // Tensor cores read lines along the depth, and other threads read across it. Padding goes between lines.
-  const int64_t padding = mma_depth > 0 ? (line > 64 ? 64 * (block[0] + block[1]) : 0)
-                                        : (bytes_of(dtype) == 1 ? depth / 4 : depth) * 2 * 128;
-  return ((block[0] + block[1]) * line + padding) * (is_double_buffered ? 2 : 1);
+  // Only tensor cores need no padding between the steps of the depth.
+  const int64_t padding = mma_depth > 0 ? 0 : (bytes_of(dtype) == 1 ? depth / 4 : depth) * 2 * 128;
+  return ((block[0] + block[1]) * line + padding) * stages;
 }
 
 ProductTile usual_product_tile(const Planner& planner, const Product& product, std::array<int64_t, 2> block,
@@ -121,8 +120,12 @@ ProductTile choose_product_tile(const Planner& planner, const Product& product, 
                                        Access::Kind::Write) == 1;
     tile.rows_first = knobs.toggle("gpu_product.rows_first", is_by_rows);
   }
-  tile.is_double_buffered = knobs.toggle("gpu_product.double_buffer", true);
-  const std::vector<int64_t> depths = depths_that_fit(planner, product, tile, Gpu::kMostSharedBytes);
+  // Tensor cores use a tile up long before the next one could arrive.
+  const Gpu& gpu = *planner.target().gpu;
+  tile.stages = gpu.has_async_copies()
+                    ? knobs.choose("gpu_product.stages", tile.mma_depth > 0 ? 4 : 2, {1, 2, 3, 4})
+                    : knobs.choose("gpu_product.stages", 2, {1, 2});
+  const std::vector<int64_t> depths = depths_that_fit(planner, product, tile, gpu.most_shared_bytes());
   tile.depth = knobs.choose("gpu_product.depth", usual_depth(product, depths), depths);
   tile.fetch_bytes = knobs.choose("gpu_product.fetch_bytes", 16, doublings(4, 16));
   return tile;

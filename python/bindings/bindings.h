@@ -13,6 +13,7 @@ namespace nb = nanobind;
 using namespace nb::literals;
 
 void bind_arrays(nb::module_& module);
+void bind_gpus(nb::module_& module);
 void bind_machine(nb::module_& module);
 void bind_compile_options(nb::module_& module);
 void bind_programs(nb::module_& module);

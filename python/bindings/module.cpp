@@ -46,6 +46,7 @@ NB_MODULE(_core, module) {
 
   bind_arrays(module);
   bind_machine(module);
+  bind_gpus(module);
   bind_compile_options(module);
   bind_programs(module);
   bind_graphs(module);

@@ -179,6 +179,9 @@ class Schedule:
     def prefetch(self, loop: str, buffer: str, indices: Sequence[Expression]) -> None:
         self._step("prefetch", spelled(loop), spelled(buffer), _listed(indices))
 
+    def pipeline(self, loop: str, stages: int) -> None:
+        self._step("pipeline", spelled(loop), stages)
+
     def annotate(self, loop: str, key: str, value: str) -> None:
         self._step("annotate", spelled(loop), spelled(key), in_quotes(value))
 

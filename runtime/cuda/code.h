@@ -28,6 +28,8 @@ struct KernelCode {
   BlockShape block;
   /// Whether it ever sets the status word: 0 or 1.
   uint8_t may_fail = 0;
+  /// The shared memory that a launch gives it, beside what it declares.
+  uint32_t dynamic_shared_bytes = 0;
 };
 
 struct ModuleCode {

@@ -23,6 +23,7 @@ inline constexpr int kErrorOutOfMemory = 2;
 inline constexpr int kErrorNoDevice = 100;
 inline constexpr int kAttributeCapabilityMajor = 75;
 inline constexpr int kAttributeCapabilityMinor = 76;
+inline constexpr int kAttributeDynamicSharedBytes = 8;
 inline constexpr int kJitErrorLog = 5;
 inline constexpr int kJitErrorLogBytes = 6;
 inline constexpr int kDeviceMemory = 2;
@@ -105,6 +106,7 @@ class Driver final : public Library {
   Entry<ModuleHandle**, const void*, unsigned, int*, void**> load_module{*this, "cuModuleLoadDataEx"};
   Entry<ModuleHandle*> unload_module{*this, "cuModuleUnload"};
   Entry<FunctionHandle**, ModuleHandle*, const char*> get_function{*this, "cuModuleGetFunction"};
+  Entry<FunctionHandle*, int, int> set_function_attribute{*this, "cuFuncSetAttribute"};
   /// The numbers are the grid's extents, the block's, and the bytes of dynamic shared memory.
   Entry<FunctionHandle*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, StreamHandle*,
         void**, void**>

@@ -19,9 +19,13 @@ class CudaModule final : public Module {
     const Driver& driver = context.driver();
     for (const ModuleCode& module : code.modules) {
       modules_.push_back(load_image(context, module));
-      for (const auto& [symbol, block, may_fail] : module.kernels) {
-        Kernel& kernel = kernels_[symbol] = {.block = block, .may_fail = may_fail != 0};
+      for (const auto& [symbol, block, may_fail, shared_bytes] : module.kernels) {
+        Kernel& kernel = kernels_[symbol] = {
+            .block = block, .may_fail = may_fail != 0, .dynamic_shared_bytes = shared_bytes};
         driver.get_function(&kernel.function, modules_.back().get(), symbol.c_str());
+        if (shared_bytes > 0)
+          driver.set_function_attribute(kernel.function, kAttributeDynamicSharedBytes,
+                                        static_cast<int>(shared_bytes));
       }
     }
   }

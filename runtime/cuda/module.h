@@ -14,6 +14,7 @@ struct Kernel {
   FunctionHandle* function = nullptr;
   BlockShape block;
   bool may_fail = false;
+  uint32_t dynamic_shared_bytes = 0;
   std::optional<Product> product;
 };
 

@@ -195,6 +195,7 @@ Launch Queue::describe_launch(const Command& command, std::span<int64_t> argumen
   return {.function = command.kernel->function,
           .grid = {static_cast<unsigned>(command.tasks), 1, 1},
           .block = {block.x, block.y, block.z},
+          .shared_bytes = command.kernel->dynamic_shared_bytes,
           .arguments = argument_addresses_.data()};
 }
 

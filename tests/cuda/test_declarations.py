@@ -15,6 +15,7 @@ CONSTANTS = {
     "kErrorNoDevice": "CUDA_ERROR_NO_DEVICE",
     "kAttributeCapabilityMajor": "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR",
     "kAttributeCapabilityMinor": "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR",
+    "kAttributeDynamicSharedBytes": "CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES",
     "kJitErrorLog": "CU_JIT_ERROR_LOG_BUFFER",
     "kJitErrorLogBytes": "CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES",
     "kDeviceMemory": "CU_MEMORYTYPE_DEVICE",

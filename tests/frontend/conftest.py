@@ -25,6 +25,9 @@ class Compiled:
 
     def __call__(self, **inputs):
         self.ingot(*self.arguments(inputs))
+        return self.outputs()
+
+    def outputs(self):
         count = len(list(self.folder.glob("output_*.pb")))
         return [numpy_helper.to_array(onnx.load_tensor(self.folder / f"output_{i}.pb")) for i in range(count)]
 

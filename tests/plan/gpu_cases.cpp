@@ -70,7 +70,7 @@ std::vector<GpuCase> gpu_cases() {
       {"double_matmul", [](Sketch& s) { return matrices(s, {9, 20}, {20, 7}, DType::F64); }, {"gpu_product"}},
       {"half_matmul",
        [](Sketch& s) { return matrices(s, {symbolic(s, 21), 64}, {64, 24}, DType::F16); },
-       {"gpu_product", "mma(", "f16[8] in local"}},
+       {"gpu_product", "mma(", "load_matrices(", "async ", "wait 2"}},
       {"half_matmul_on_sm_75",
        [](Sketch& s) { return matrices(s, {21, 40}, {40, 19}, DType::F16); },
        {"gpu_product", "mma("},
@@ -98,12 +98,16 @@ std::vector<GpuCase> gpu_cases() {
              s.op(Op::Sub, {widened(s, {1, 4, 2, 3, 3}, DType::U8), widened(s, {}, DType::U8)});
          return conv(s, image, widened(s, {6, 4, 3, 3, 3}, DType::I8), Window(3, kPadded));
        },
-       {"gpu_product", "reduce_add(i32(", "u8["}},
+       {"gpu_product", "mma(", "u8["}},
       {"byte_matmul",
        [](Sketch& s) {
          return matmul(s, widened(s, {symbolic(s, 19), 70}, DType::I8), widened(s, {70, 12}, DType::I8));
        },
-       {"gpu_product", "reduce_add(i32("}},
+       {"gpu_product", "reduce_add(i32("},
+       "cuda:sm_75"},
+      {"deep_matmul",
+       [](Sketch& s) { return s.relu(matrices(s, {5, 530}, {530, 6})); },
+       {"gpu_product", "parts"}},
       {"vector_times_matrix",
        [](Sketch& s) { return matrices(s, {1, 200}, {200, 40}); },
        {"gpu_column", "barrier"}},

@@ -86,3 +86,81 @@ def test_an_output_is_not_reused_while_a_consumer_has_yet_to_read_it(python, inp
 def test_a_device_has_a_name():
     with pytest.raises(ingot.Error, match='not "tpu"'):
         ingot.Tensor([1]).to("tpu")
+
+
+@pytest.mark.usefixtures("on_gpu")
+def test_a_session_runs_on_the_gpu_with_bound_memory(python, model_file, inputs, check, tmp_path):
+    script = """
+        import os, sys, numpy, ingot as ort
+        os.chdir(sys.argv[1])
+        inputs = dict(numpy.load("inputs.npz"))
+        session = ort.InferenceSession(sys.argv[2], providers=ort.get_available_providers())
+        names = [output.name for output in session.get_outputs()]
+        numpy.savez("plain", **dict(zip(names, session.run(None, inputs))))
+
+        x, offset = (ort.OrtValue.ortvalue_from_numpy(inputs[name], "cuda", 0) for name in ("x", "offset"))
+        total = ort.OrtValue.ortvalue_from_shape_and_type(x.shape(), numpy.float32, "cuda", 0)
+        binding = session.io_binding()
+        binding.bind_input("x", "cuda", 0, numpy.float32, x.shape(), x.data_ptr())
+        binding.bind_ortvalue_input("offset", offset)
+        for name in names:
+            binding.bind_output(name, "cuda")
+        binding.bind_output("total", "cuda", 0, numpy.float32, total.shape(), total.data_ptr())
+        x.update_inplace(2 * inputs["x"])
+        for file in ("bound", "moved"):
+            session.run_with_iobinding(binding)
+            numpy.savez(file, **dict(zip(names, binding.copy_outputs_to_cpu())) | {"total": total.numpy()})
+            print(session.get_providers(), {value.device_name() for value in binding.get_outputs()})
+            total.update_inplace(offset.numpy() * numpy.ones_like(inputs["x"]))
+            session.set_providers(["CPUExecutionProvider"])
+    """
+    assert python(script, tmp_path, model_file).splitlines() == [
+        "['CUDAExecutionProvider', 'CPUExecutionProvider'] {'cuda'}",
+        "['CPUExecutionProvider'] {'cuda'}",
+    ]
+    check(dict(np.load(tmp_path / "plain.npz")), inputs)
+    for name in ("bound", "moved"):
+        check(dict(np.load(tmp_path / f"{name}.npz")), inputs | {"x": 2 * inputs["x"]})
+
+
+@pytest.mark.usefixtures("on_gpu")
+def test_a_session_on_the_gpu_gives_sequences_and_only_the_outputs_asked_for(python):
+    script = """
+        import numpy, ingot
+        from tests.frontend.text_models import parse
+        model = parse("(float[2,3] x) => (seq(float) rows, y) { rows = SplitToSequence(x)  y = Neg(x) }")
+        session = ingot.InferenceSession(model.SerializeToString(), None, [("CUDAExecutionProvider", {"use_tf32": 1})])
+        feed = {"x": numpy.arange(6, dtype=numpy.float32).reshape(2, 3)}
+        print([row.tolist() for row in session.run(["rows"], feed)[0]], session.run(["y"], feed)[0].sum())
+        print(session.get_provider_options()["CUDAExecutionProvider"])
+    """
+    assert python(script).splitlines() == [
+        "[[[0.0, 1.0, 2.0]], [[3.0, 4.0, 5.0]]] -15.0",
+        "{'device_id': '0', 'use_tf32': '1'}",
+    ]
+
+
+@pytest.mark.usefixtures("on_gpu")
+@pytest.mark.parametrize(
+    "test",
+    [
+        "test_a_cache_and_ordinary_runs_agree_with_the_peer(decoder, peer)",
+        "test_truncating_and_reordering(decoder, peer)",
+        "test_group_query_attention()",
+        "test_any_operator_may_read_a_cache()",
+    ],
+    ids=lambda call: call.partition("(")[0].removeprefix("test_"),
+)
+def test_a_cache_grows_in_place_on_the_gpu(python, test, monkeypatch):
+    """The checks are those that the CPU's cache has to pass."""
+    monkeypatch.setenv("INGOT_PTXAS", "")
+    script = f"""
+        import functools, ingot
+        ingot.compile = functools.partial(ingot.compile, target="cuda:sm_80")
+        from tests.python.test_key_value_cache import *
+        decoder = ingot.compile(small_decoder())
+        peer = onnxruntime.InferenceSession(small_decoder().SerializeToString())
+        {test}
+        print(decoder.functions)
+    """
+    assert python(script) == "['main', 'cached']\n"

@@ -29,7 +29,7 @@ def test_addresses_are_bound(model_file, inputs):
 def test_bad_bindings_are_refused():
     binding = ingot.IOBinding()
     for bind, cause in [
-        (lambda: binding.bind_input("x", "cuda", 0, np.float32, [1], 64), 'only arrays on "cpu"'),
+        (lambda: binding.bind_input("x", "dml", 0, np.float32, [1], 64), 'only memory on "cpu" and "cuda"'),
         (lambda: binding.bind_input("x", "cpu", 0, np.float32, [1], 0), "is null"),
         (lambda: binding.bind_input("x", "cpu", 0, 8, [1], 64), "element type 8"),
         (lambda: binding.bind_output("y", buffer_ptr=64), "needs an element type and a shape"),

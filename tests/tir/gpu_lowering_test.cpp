@@ -2,6 +2,7 @@
 
 #include "plan/schedule.h"
 #include "tests/support/tensors.h"
+#include "tir/interpreter/interpreter.h"
 #include "tir/ir/traverse.h"
 #include "tir/lower/lower.h"
 #include "tir/text/parser.h"
@@ -275,6 +276,57 @@ std::string error_for_gpu(const std::string& text, const std::string& target = "
   return test::error_of([&] { lower(parse_function(text), find_gpu_target(target)); });
 }
 
+constexpr const char* kReversedRows = R"(
+  func f<n>(A: f32[n, 128], B: f32[n, 128]) {
+    temp T: f32[n, 128] in shared
+    for b in 1 bound blockIdx.x, k in n {
+      for x in 32 bound threadIdx.x, lane in 4 vectorized { block T(i in n = k, j in 128 = x * 4 + lane) { T[i, j] = A[i, j] } }
+      for r in 4, y in 32 bound threadIdx.x { block B(i in n = k, j in 128 = r * 32 + y) { B[i, j] = T[i, 127 - j] } }
+    }
+  })";
+
+TEST(GpuLowering, APipelineRunsAheadForAnyNumberOfIterations) {
+  for (const int64_t stages : {2, 3, 5}) {
+    Schedule schedule(parse_function(kReversedRows));
+    schedule.pipeline({"k"}, stages);
+    for (const int64_t rows : {0, 1, 2, 7}) {
+      const std::string text = lowered(to_string(schedule.function()), {rows});
+      EXPECT_THAT(text, HasSubstr(fmt::format("alloc T: f32[{}] in shared", 128 * stages)));
+      EXPECT_EQ(count(text, "async T["), stages);
+      EXPECT_EQ(count(text, fmt::format("wait {}", stages - 2)), stages - 1);
+    }
+  }
+  Schedule schedule(parse_function(kReversedRows));
+  EXPECT_THAT(test::error_of([&] { schedule.pipeline({"k"}, 9); }), HasSubstr("cannot have 9 stages"));
+  EXPECT_THAT(test::error_of([&] { schedule.pipeline({"r"}, 2); }),
+              HasSubstr("no serial loop that fills shared memory"));
+}
+
+TEST(GpuLowering, ACopyArrivesOnlyWithItsWait) {
+  const auto run = [](int pending) {
+    // The words are no keywords, so buffers may have them as names.
+    const Function function = parse_function(fmt::format(R"(
+      func f(wait: f32[32], async: f32[32]) {{
+        for b in 1 bound blockIdx.x {{
+          alloc T: f32[32] in shared
+          for x in 32 bound threadIdx.x {{
+            async T[x] = wait[x]
+            wait {}
+            barrier
+            async[x] = T[31 - x]
+          }}
+        }}
+      }})",
+                                                         pending));
+    const std::vector tensors{Tensor::from<float>({32}, std::vector<float>(32, 5)),
+                              Tensor::zeros(DType::F32, {32})};
+    interpret(function, tensors, {});
+    return tensors[1].number_at(0);
+  };
+  EXPECT_EQ(run(0), 5);
+  EXPECT_THAT(test::error_of([&] { run(1); }), HasSubstr("was never written"));
+}
+
 TEST(GpuLowering, TensorCoresRefuseOtherLayouts) {
   const auto product = [](const std::string& row, const std::string& dtype) {
     return fmt::format(R"(
@@ -302,14 +354,14 @@ TEST(GpuLowering, ChecksTheLimitsOfTheTarget) {
   EXPECT_THAT(error_for_gpu("func f(A: f32[65]) { for i in 65 bound threadIdx.z { A[i] = 0 } }"),
               HasSubstr("threadIdx.z may have only 64"));
   EXPECT_THAT(error_for_gpu(R"(
-    func f(A: f32[13000]) {
-      temp T: f32[13000] in shared
+    func f(A: f32[26000]) {
+      temp T: f32[26000] in shared
       for b in 1 bound blockIdx.x {
-        for i in 13000 { T[i] = A[i] }
-        for i in 13000 { A[i] = T[12999 - i] }
+        for i in 26000 { T[i] = A[i] }
+        for i in 26000 { A[i] = T[25999 - i] }
       }
     })"),
-              HasSubstr("shared memory takes 52000 bytes (\"T\" 52000), but may take only 49152"));
+              HasSubstr("shared memory takes 104000 bytes (\"T\" 104000), but may take only 101376"));
   EXPECT_THAT(error_for_gpu("func f(A: f32[2, 4]) { for t in 2, i in 4 bound blockIdx.x { A[t, i] = 0 } }"),
               HasSubstr("only bound loops may lie around it"));
   EXPECT_THAT(test::error_of([] { find_gpu_target("cuda:sm_70"); }), HasSubstr("cuda:sm_75, cuda:sm_80"));

@@ -86,7 +86,9 @@ class Machine {
           jump_if(++thread.slots[step.slot].bits < extent.bits);
           break;
         }
-        case Kind::Store: store(thread, step); break;
+        case Kind::Store:
+        case Kind::StartStore: store(thread, step); break;
+        case Kind::Wait: wait(thread, step.target); break;
         case Kind::Allocate: measure(thread, step.buffer).allocate(races_.tick()); break;
         case Kind::FirstVisit: jump_if(!visit_first(thread, *step.element)); break;
         case Kind::Call: call(thread, step); break;
@@ -122,7 +124,7 @@ class Machine {
     return true;
   }
 
-  void store(const Thread& thread, const Step& step) {
+  void store(Thread& thread, const Step& step) {
     // Every lane is read before any is written.
     pending_.clear();
     const int lanes = step.element->source.lanes();
@@ -135,9 +137,23 @@ class Machine {
     for (const auto& [offset, value] : pending_) {
       if (value.poison != 0 && storage.is_parameter())
         thread.report_poison(value, storage.element_name(offset));
-      if (races_.watches(storage)) races_.on_write(storage, offset);
-      storage.write(offset, value);
+      const bool is_late = step.kind == Step::Kind::StartStore && !storage.is_parameter();
+      if (is_late) thread.arrivals.push_back({&storage, offset, value});
+      write(storage, offset,
+            is_late ? Value{offset, static_cast<uint32_t>(step.element->number + 1)} : value);
     }
+  }
+
+  void write(Storage& storage, int64_t offset, Value value) const {
+    if (races_.watches(storage)) races_.on_write(storage, offset);
+    storage.write(offset, value);
+  }
+
+  void wait(Thread& thread, size_t pending_groups) const {
+    for (Thread::Arrival& arrival : thread.arrivals) {
+      if (++arrival.age > pending_groups) write(*arrival.storage, arrival.offset, arrival.value);
+    }
+    std::erase_if(thread.arrivals, [&](const Thread::Arrival& each) { return each.age > pending_groups; });
   }
 
   void call(const Thread& thread, const Step& step) const {

@@ -47,6 +47,8 @@ struct Step {
     JumpUnless,     ///< to target, unless value
     Repeat,         ///< Counts slot up, and jumps to target while it is below the slot after it.
     Store,          ///< element = value, in the lanes of mask
+    StartStore,     ///< The same, but it takes effect only at a Wait.
+    Wait,           ///< until `target` groups of those are left
     Allocate,       ///< Gives `buffer` its shape, and forgets its contents.
     FirstVisit,     ///< Jumps to target unless element exists and was never written. Writes it.
     Call,           ///< name(arguments)

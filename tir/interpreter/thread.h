@@ -29,6 +29,16 @@ struct Thread {
   /// The same, but out of bounds is an Error.
   int64_t locate(const Node& element, int lane) const;
 
+  /// An element of an asynchronous store.
+  struct Arrival {
+    Storage* storage;
+    int64_t offset;
+    Value value;
+    /// How many waits the thread has passed since.
+    size_t age = 0;
+  };
+
+  std::vector<Arrival> arrivals;
   size_t next_step = 0;
   std::array<int64_t, 3> index{};
   std::vector<Value> slots;

@@ -320,7 +320,7 @@ class Translator {
 
   void add_kind(const Store& store) {
     program_.buffers[buffers_.at(store.buffer)].is_written = true;
-    emit({.kind = Kind::Store,
+    emit({.kind = store.is_async && in_threads_ ? Kind::StartStore : Kind::Store,
           .value = node(store.value),
           .element = node(store.buffer(store.indices)),
           .mask = node(store.mask)});
@@ -355,6 +355,7 @@ class Translator {
     emit({.kind = Kind::Call, .arguments = nodes(call.arguments), .name = call.function});
   }
   void add_kind(const Prefetch&) {}
+  void add_kind(const Wait& wait) { emit({.kind = Kind::Wait, .target = static_cast<size_t>(wait.pending)}); }
   void add_kind(const Barrier&) {
     if (in_threads_) emit({.kind = Kind::Barrier});
   }

@@ -12,8 +12,20 @@ void shuffle(const Step& step, std::span<Thread> warp) {
     warp[lane].slots[step.slot] = warp[lane ^ mask].evaluate(*operation.operands[0]);
 }
 
+void load_matrices(const Step& step, std::span<Thread> warp) {
+  const Node& rows = *step.value->operands[0];
+  const int in_word = rows.source.lanes() / 4;
+  for (int lane = 0; lane < kWarpSize; ++lane) {
+    for (int i = 0; i < rows.source.lanes(); ++i) {
+      warp[lane].slots[step.slot + i] =
+          warp[i / in_word * 8 + lane / 4].evaluate(rows, lane % 4 * in_word + i % in_word);
+    }
+  }
+}
+
 /// An f32 factor keeps 10 bits of its mantissa, with halves rounded away from zero.
 double factor_of(Value value, DType dtype) {
+  if (!is_float(dtype)) return static_cast<double>(value.bits);
   const auto number = std::bit_cast<double>(value.bits);
   if (dtype != DType::F32 || number != number) return number;
   return std::bit_cast<float>((std::bit_cast<uint32_t>(static_cast<float>(number)) + 0x1000U) & ~0x1fffU);
@@ -41,7 +53,7 @@ void multiply(const Step& step, std::span<Thread> warp) {
     for (int i = 0; i < 4; ++i) {
       const int column = lane % 4 * 2 + i % 2;
       Value poisoned = c[lane][i];
-      double sum = std::bit_cast<double>(c[lane][i].bits);
+      double sum = factor_of(c[lane][i], is_float(dtype) ? DType::F64 : DType::I32);
       for (int k = 0; k < 4 * operands[1]->source.lanes(); ++k) {
         const int word = k / in_word;
         const Value left = a[lane / 4 * 4 + word % 4][(word / 4 * 2 + i / 2) * in_word + k % in_word];
@@ -49,9 +61,13 @@ void multiply(const Step& step, std::span<Thread> warp) {
         if (poisoned.poison == 0) poisoned = left.poison != 0 ? left : right;
         sum += factor_of(left, dtype) * factor_of(right, dtype);
       }
-      const double rounded = static_cast<float>(sum);
-      warp[lane].slots[step.slot + i] =
-          poisoned.poison != 0 ? poisoned : Value{std::bit_cast<int64_t>(rounded)};
+      if (poisoned.poison != 0) {
+        warp[lane].slots[step.slot + i] = poisoned;
+      } else {
+        warp[lane].slots[step.slot + i] = {is_float(dtype)
+                                               ? std::bit_cast<int64_t>(double{static_cast<float>(sum)})
+                                               : static_cast<int32_t>(static_cast<int64_t>(sum))};
+      }
     }
   }
 }
@@ -59,7 +75,8 @@ void multiply(const Step& step, std::span<Thread> warp) {
 }  // namespace
 
 void exchange(const Step& step, std::span<Thread> warp) {
-  return step.value->source.is(Op::ShuffleXor) ? shuffle(step, warp) : multiply(step, warp);
+  const Op op = step.value->source.op();
+  (op == Op::ShuffleXor ? shuffle : op == Op::LoadMatrices ? load_matrices : multiply)(step, warp);
 }
 
 }  // namespace ingot::tir::interpreter

@@ -85,14 +85,28 @@ Expr shuffle(std::vector<Expr> operands) {
   return finish({.op = Op::ShuffleXor, .type = type, .operands = std::move(operands)});
 }
 
+Expr load_matrices(std::vector<Expr> operands) {
+  const Type type = operands[0].type();
+  const size_t bytes = runtime::size_of(type.dtype);
+  if (bytes > 4 || bytes * type.lanes != kPieceBytes)
+    throw Error("load_matrices takes a vector of {} bytes, whose elements have at most 4", kPieceBytes);
+  return finish({.op = Op::LoadMatrices, .type = type, .operands = std::move(operands)});
+}
+
 Expr multiply_fragments(std::vector<Expr> operands) {
-  const Type sums(DType::F32, 4);
+  const auto is_byte = [](DType dtype) { return dtype == DType::I8 || dtype == DType::U8; };
+  const Type left = operands[0].type();
   const Type right = operands[1].type();
-  const bool is_known = right == Type(DType::F16, 2) || right == Type(DType::F16, 4) ||
-                        right == Type(DType::BF16, 4) || right == Type(DType::F32, 2);
-  if (!is_known || operands[0].type() != Type(right.dtype, 2 * right.lanes) || operands[2].type() != sums)
+  const bool are_floats =
+      left.dtype == right.dtype && (right == Type(DType::F16, 2) || right == Type(DType::F16, 4) ||
+                                    right == Type(DType::BF16, 4) || right == Type(DType::F32, 2));
+  const bool are_bytes = is_byte(left.dtype) && is_byte(right.dtype) && right.lanes == 8;
+  const Type sums(are_bytes ? DType::I32 : DType::F32, 4);
+  if (!(are_floats || are_bytes) || left.lanes != 2 * right.lanes || operands[2].type() != sums) {
     throw Error(
-        "mma takes f16x8 and f16x4, f16x4 and f16x2, bf16x8 and bf16x4, or f32x4 and f32x2; then f32x4");
+        "mma takes f16x8 and f16x4, f16x4 and f16x2, bf16x8 and bf16x4, or f32x4 and f32x2; then f32x4. "
+        "Or it takes 16 and 8 bytes, then i32x4");
+  }
   return finish({.op = Op::Mma, .type = sums, .operands = std::move(operands)});
 }
 
@@ -197,6 +211,7 @@ Expr apply(Op op, std::vector<Expr> operands) {
     throw Error("{} takes {} operands, not {}", name_of(op), arity_of(op), operands.size());
   }
   if (op == Op::ShuffleXor) return shuffle(std::move(operands));
+  if (op == Op::LoadMatrices) return load_matrices(std::move(operands));
   if (op == Op::Mma) return multiply_fragments(std::move(operands));
   const bool is_choice = op == Op::Select || op == Op::IfElse;
   if (is_choice && operands[0].dtype() != DType::Bool) {

@@ -100,12 +100,18 @@ enum class Op : uint8_t {
   // GPU warps. All 32 threads of a warp evaluate one together, as the whole value of a Let. A thread's lane
   // is its place in the block, x fastest, modulo 32.
   ShuffleXor,  ///< (scalar, constant mask): the scalar of the thread whose lane is this one's xor the mask.
-  Mma,         ///< (a, b, c): this thread's part of A × B + C, in the fragments of PTX's `mma.sync`.
+  /// (16 bytes): threads 8i to 8i + 7 give the rows of matrix i, and thread 4g + t gets word t of row g of
+  /// each of the four. On a load from shared memory it is PTX's `ldmatrix`.
+  LoadMatrices,
+  Mma,  ///< (a, b, c): this thread's part of A × B + C, in the fragments of PTX's `mma.sync`.
 };
 
 inline bool is_dot_product(Op op) { return op >= Op::DotShorts && op <= Op::DotBytePairs; }
 
 inline constexpr int kWarpSize = 32;
+/// The widest load of a GPU thread, and a row of one of the matrices of which tensor cores' operands are
+/// made.
+inline constexpr int kPieceBytes = 16;
 inline bool is_warp_operation(Op op) { return op >= Op::ShuffleXor; }
 
 /// The name of an operation in text, such as "floor_div".

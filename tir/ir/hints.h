@@ -26,8 +26,12 @@ inline constexpr const char* kOnlyUnguarded = "only_unguarded";
 /// tensor cores. The value is the depth of one `mma`.
 inline constexpr const char* kTensorCores = "tensor_cores";
 
-/// On a loop that fills shared memory and then uses it: lowering fetches for the next iteration during this
-/// one.
+/// On a loop that fills shared memory and then uses it: lowering fetches for later iterations during this
+/// one, with asynchronous copies where it can. The value is the number of copies of each tile.
+inline constexpr const char* kPipeline = "pipeline";
+inline constexpr int kMostStages = 8;
+
+/// The same with two copies, and with every fetch by way of registers.
 inline constexpr const char* kDoubleBuffer = "double_buffer";
 
 }  // namespace ingot::tir::hint

@@ -82,6 +82,7 @@ constexpr std::array<OpInfo, kOpCount> kOps{{
     {"reduce_min", 1},
     {"reduce_max", 1},
     {"shuffle_xor", 2},
+    {"load_matrices", 1},
     {"mma", 3},
 }};
 

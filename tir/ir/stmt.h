@@ -92,6 +92,8 @@ struct Store {
   Expr value;
   /// After vectorisation: the lanes to write. Null means all.
   Expr mask;
+  /// Whether a GPU thread may go on at once. The elements are then undefined until a Wait has seen to them.
+  bool is_async = false;
 };
 
 struct Sequence {
@@ -143,8 +145,15 @@ struct Barrier {
   static constexpr bool kIsStatement = true;
 };
 
+/// Makes a group of this thread's asynchronous stores since its last Wait, and waits until no more than the
+/// latest `pending` groups are under way. Other threads see the elements after a Barrier.
+struct Wait {
+  static constexpr bool kIsStatement = true;
+  int64_t pending = 0;
+};
+
 struct StmtNode {
-  std::variant<For, Block, Store, Sequence, If, Let, Allocate, Call, Prefetch, Barrier> kind;
+  std::variant<For, Block, Store, Sequence, If, Let, Allocate, Call, Prefetch, Barrier, Wait> kind;
 };
 
 template <typename Kind>

@@ -265,7 +265,7 @@ Stmt rewrite_accesses(const Stmt& statement, const std::function<void(Access&)>&
     if (!access) return part;
     rewriter(*access);
     if (const auto* store = part.as<Store>())
-      return Store{access->buffer, access->indices, store->value, store->mask};
+      return Store{access->buffer, access->indices, store->value, store->mask, store->is_async};
     return Prefetch{access->buffer, access->indices};
   });
 }

@@ -238,6 +238,12 @@ class Verifier {
 
   void check_kind(const Barrier&) const {}
 
+  void check_kind(const Wait& wait) const {
+    constexpr int64_t kMostPending = 63;
+    if (wait.pending < 0 || wait.pending > kMostPending)
+      fail("a wait leaves from 0 to {} groups pending", kMostPending);
+  }
+
   Stmt current_;
   std::unordered_map<Expr, Binding> variables_;
   std::unordered_set<Buffer> buffers_;

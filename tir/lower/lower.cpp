@@ -25,12 +25,13 @@ constexpr Pass kPasses[] = {
     {"simplify", simplify_statements},
     {"compensate_sums", compensate_sums},
     {"use_tensor_cores", use_tensor_cores},
-    {"double_buffer", double_buffer},
+    {"pipeline_loops", pipeline_loops},
     {"peel_loops", peel_loops},
     {"fit_vectors", fit_vectors},
     {"unroll_loops", unroll_loops},
     {"simplify_unrolled", simplify_statements},
     {"vectorize_loops", vectorize_loops},
+    {"swizzle_tiles", swizzle_tiles},
 };
 
 }  // namespace

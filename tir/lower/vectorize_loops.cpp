@@ -117,7 +117,7 @@ class Vectorizer {
       // A masked store would keep the buffer out of registers.
       return Store{store.buffer, {index}, select(mask_.lanes, value, load(store.buffer, {index}))};
     }
-    return Store{store.buffer, {index}, value, mask_.lanes};
+    return Store{store.buffer, {index}, value, mask_.lanes, store.is_async};
   }
 
   Stmt widen_reduction(const Store& store) {

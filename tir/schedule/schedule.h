@@ -82,6 +82,8 @@ class Schedule {
   void unroll(const LoopRef& loop);
   /// Runs the iterations on a GPU axis: "blockIdx.x", "threadIdx.y", "vthread" and so on.
   void bind(const LoopRef& loop, const std::string& thread);
+  /// For a loop that fills shared memory and then uses it: the fetches run `stages` - 1 iterations ahead.
+  void pipeline(const LoopRef& loop, int64_t stages);
   void annotate(const LoopRef& loop, const std::string& key, const std::string& value);
   /// Starts each iteration of `loop` with a prefetch of `buffer[indices]`, in terms of the enclosing loops.
   void prefetch(const LoopRef& loop, const std::string& buffer, const std::vector<Expr>& indices);

@@ -149,6 +149,7 @@ const std::map<std::string_view, Primitive>& primitives() {
       {"pad_axis", call<&S::pad_axis, &A::block, &A::integer, &A::integer>},
       {"parallel", call<&S::parallel, &A::loop>},
       {"partition", call<&S::partition, &A::loop, &A::expr>},
+      {"pipeline", call<&S::pipeline, &A::loop, &A::integer>},
       {"prefetch", call<&S::prefetch, &A::loop, &A::buffer, &A::exprs>},
       {"reorder", call<&S::reorder, &A::loops>},
       {"reverse_compute_at", call<&S::reverse_compute_at, &A::block, &A::loop>},

@@ -38,6 +38,10 @@ constexpr MatrixInstruction kInstructions[] = {
     {"sm_75", F16, F16, 16, 8, 8, Op::Mma, "llvm.nvvm.mma.m16n8k8.row.col.f32.f32"},
     {"sm_80", BF16, BF16, 16, 8, 16, Op::Mma, "llvm.nvvm.mma.m16n8k16.row.col.bf16"},
     {"sm_80", F32, F32, 16, 8, 8, Op::Mma, "llvm.nvvm.mma.m16n8k8.row.col.tf32"},
+    {"sm_80", I8, I8, 16, 8, 32, Op::Mma, "llvm.nvvm.mma.m16n8k32.row.col.s8"},
+    {"sm_80", U8, I8, 16, 8, 32, Op::Mma, "llvm.nvvm.mma.m16n8k32.row.col.u8.s8"},
+    {"sm_80", I8, U8, 16, 8, 32, Op::Mma, "llvm.nvvm.mma.m16n8k32.row.col.s8.u8"},
+    {"sm_80", U8, U8, 16, 8, 32, Op::Mma, "llvm.nvvm.mma.m16n8k32.row.col.u8"},
     // LLVM 19 has no intrinsics for these.
     {"sm_61", U8, I8, 1, 1, 4, Op::ReduceAdd, "dp4a.u32.s32"},
     {"sm_61", I8, I8, 1, 1, 4, Op::ReduceAdd, "dp4a.s32.s32"},
@@ -53,6 +57,17 @@ std::vector<MatrixInstruction> instructions_with(Test has_feature) {
 }
 
 }  // namespace
+
+Fragment MatrixInstruction::fragment(int lines, DType dtype) const {
+  return {lines / Fragment::kLines, depth * static_cast<int>(runtime::size_of(dtype)) / kPieceBytes};
+}
+
+std::optional<MatrixInstruction> find_mma(DType left, DType right, int64_t depth) {
+  for (const MatrixInstruction& row : kInstructions) {
+    if (row.op == Op::Mma && row.left == left && row.right == right && row.depth == depth) return row;
+  }
+  return std::nullopt;
+}
 
 std::vector<MatrixInstruction> instructions_of(const Target& target) {
   if (target.gpu) return instructions_of(*target.gpu);

@@ -8,9 +8,10 @@
 namespace ingot::tir {
 namespace {
 
-// The multiprocessors are those of a T4, an A100, an A10, an L40 and an H100.
+// The multiprocessors are those of a T4, an A100, an A10, an L40, an H100, a B200 and an RTX 5090.
 constexpr Gpu kGpus[] = {
-    {75, 40, 64 << 10}, {80, 108, 164 << 10}, {86, 72, 100 << 10}, {89, 142, 100 << 10}, {90, 132, 228 << 10},
+    {75, 40, 64 << 10},   {80, 108, 164 << 10},  {86, 72, 100 << 10},   {89, 142, 100 << 10},
+    {90, 132, 228 << 10}, {100, 148, 228 << 10}, {120, 170, 100 << 10},
 };
 
 }  // namespace
@@ -24,6 +25,13 @@ int64_t Gpu::mma_depth(DType dtype) const {
 }
 
 bool Target::has(std::string_view feature) const { return std::ranges::count(features, feature) != 0; }
+
+std::string gpu_target_for(int capability) {
+  const auto* later = std::ranges::upper_bound(kGpus, capability, {}, &Gpu::capability);
+  if (later == std::begin(kGpus))
+    throw Error("the GPU is sm_{}, and Ingot needs sm_{}", capability, later->capability);
+  return fmt::format("cuda:sm_{}", std::prev(later)->capability);
+}
 
 Target find_gpu_target(const std::string& name) {
   std::string known;

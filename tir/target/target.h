@@ -17,8 +17,8 @@ struct Gpu {
   /// Along x, y and z.
   static constexpr std::array<int64_t, 3> kLargestBlock{1024, 1024, 64};
   static constexpr std::array<int64_t, 3> kLargestGrid{(int64_t{1} << 31) - 1, 65535, 65535};
-  /// What a block may declare. More has to be asked for at each launch.
-  static constexpr int64_t kMostSharedBytes = 48 << 10;
+  /// What a kernel may declare. More has to be asked for at each launch.
+  static constexpr int64_t kMostStaticSharedBytes = 48 << 10;
   static constexpr int64_t kMostLocalBytes = 512 << 10;
 
   /// 80 for sm_80.
@@ -31,6 +31,9 @@ struct Gpu {
 
   /// The depth of one `mma` on operands of this dtype, or zero if tensor cores are not to take them.
   int64_t mma_depth(DType dtype) const;
+  bool has_async_copies() const { return capability >= 80; }
+  /// What a block can have on this GPU and on every later one, since those run the same artifact.
+  int64_t most_shared_bytes() const { return (capability >= 80 ? 99 : 64) << 10; }
 };
 
 /// A processor: what LLVM calls it, and the model of it from which rules take their defaults.
@@ -60,5 +63,7 @@ struct Target {
 
 /// Takes "cuda:sm_80" and the like, with "+tf32" after it to allow that. Throws Error for any other name.
 Target find_gpu_target(const std::string& name);
+/// The name of the newest target that a GPU runs: "cuda:sm_86" for 87. Throws an Error if there is none.
+std::string gpu_target_for(int capability);
 
 }  // namespace ingot::tir

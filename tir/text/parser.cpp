@@ -177,6 +177,14 @@ class Parser {
     return {declare(name, Var(name.text, value.type())), value};
   }
 
+  /// For words that may also name a buffer.
+  bool accept_unless_buffer(std::string_view word) {
+    if (!lexer_.at(word)) return false;
+    Lexer ahead = lexer_;
+    ahead.next();
+    return !ahead.at("[") && lexer_.accept(word);
+  }
+
   Stmt parse_statement() {
     const Token token = lexer_.peek();
     if (lexer_.at("{")) return parse_braces();
@@ -185,6 +193,12 @@ class Parser {
     if (lexer_.accept("if")) return parse_if(token);
     if (lexer_.accept("call")) return placed(token, parse_call());
     if (lexer_.accept("barrier")) return Barrier{};
+    if (accept_unless_buffer("wait")) return placed(token, Wait{lexer_.expect_integer("a number of groups")});
+    if (accept_unless_buffer("async")) {
+      Store store = parse_store();
+      store.is_async = true;
+      return placed(token, store);
+    }
     if (lexer_.accept("prefetch")) {
       const Access element = parse_element("a buffer");
       return placed(token, Prefetch{element.buffer, element.indices});

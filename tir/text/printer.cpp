@@ -222,7 +222,7 @@ class Printer {
     return store.mask ? text + " where " + exprs_.print(store.mask) : text;
   }
 
-  void print_kind(const Store& store) { line(store_text(store)); }
+  void print_kind(const Store& store) { line((store.is_async ? "async " : "") + store_text(store)); }
   void print_kind(const Sequence&) { INGOT_BUG("print() takes sequences apart"); }
 
   void print_kind(const If& first) {
@@ -259,6 +259,7 @@ class Printer {
     line("prefetch " + exprs_.print_element(hint.buffer, hint.indices));
   }
   void print_kind(const Barrier&) { line("barrier"); }
+  void print_kind(const Wait& wait) { line(fmt::format("wait {}", wait.pending)); }
 
   ExprPrinter exprs_;
   const std::set<std::string> loop_names_;

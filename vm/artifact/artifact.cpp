@@ -7,6 +7,8 @@
 #include "runtime/core/strings.h"
 #include "runtime/platform/memory.h"
 #include "vm/artifact/encoding.h"
+#include "vm/artifact/migration.h"
+#include "vm/machine/loading.h"
 
 namespace ingot::vm {
 namespace {
@@ -95,6 +97,7 @@ Program read_variant(const Container& container, size_t variant, const std::shar
     decode(section("precision"), program.precisions, program.budget);
   const Bytes code = section("code");
   program.machine_code.assign(reinterpret_cast<const char*>(code.data()), code.size());
+  if (container.version() == 1 && is_for_cuda(program)) program.machine_code = gpu_code_from_version_1(code);
 
   std::vector<ConstantRecord> records;
   decode(section("constants"), records);

@@ -6,6 +6,7 @@
 #include "runtime/core/interruption.h"
 #include "runtime/core/kernel.h"
 #include "runtime/core/shape.h"
+#include "vm/key_value_cache.h"
 
 namespace ingot::vm {
 namespace {
@@ -37,13 +38,20 @@ Interpreter::Interpreter(Executable executable, std::unique_ptr<runtime::Device>
   }
   for (const Tensor& constant : executable_.constants(device_->location()))
     constants_.push_back(make_buffer(constant.data(), constant.bytes(), false));
-  const bool are_results_fetched = !device_->location().is_host() && !options.outputs_on_device;
-  const OutputPool pool(are_results_fetched ? OutputPool::Holder::Machine : OutputPool::Holder::Caller);
   for (const Function& function : program_.functions) {
-    const size_t outputs = function.signature.outputs.size();
-    results_by_function_.push_back(
-        {std::vector<OutputPool>(outputs, pool), std::vector<Tensor>(outputs),
-         Transfers(function.signature, *device_, *host_, options.outputs_on_device)});
+    const Signature& signature = function.signature;
+    std::vector<bool> stay;
+    std::vector<OutputPool> pools;
+    for (const Parameter& output : signature.outputs) {
+      // New tokens go on to a cache, which lies on the device.
+      const bool is_for_cache = function.name == kCachedFunction &&
+                                std::ranges::count(signature.inputs, output.name, &Parameter::name) != 0;
+      stay.push_back(options.outputs_on_device || is_for_cache);
+      const bool is_fetched = !device_->location().is_host() && !stay.back();
+      pools.emplace_back(is_fetched ? OutputPool::Holder::Machine : OutputPool::Holder::Caller);
+    }
+    results_by_function_.push_back({std::move(pools), std::vector<Tensor>(signature.outputs.size()),
+                                    Transfers(signature, *device_, *host_, std::move(stay))});
     slots_.resize(std::max<size_t>(slots_.size(), function.slots));
   }
   if (device_->location().is_host() && runtime::GuardPages::are_wanted())

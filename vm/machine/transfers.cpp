@@ -9,11 +9,11 @@ namespace ingot::vm {
 using runtime::CopyDirection;
 
 Transfers::Transfers(const Signature& signature, runtime::Device& device, runtime::Device& host,
-                     bool outputs_on_device)
+                     std::vector<bool> stay)
     : signature_(signature),
       device_(device),
       host_(host),
-      outputs_on_device_(outputs_on_device),
+      stay_(std::move(stay)),
       input_pools_(signature.inputs.size(), OutputPool(OutputPool::Holder::Machine)),
       inputs_(signature.inputs.size()),
       outputs_(signature.outputs.size()) {}
@@ -52,9 +52,8 @@ std::span<const Tensor> Transfers::bring_in(std::span<const Tensor> inputs) {
 
 const Tensor* Transfers::direct(size_t output, const Tensor* destination) {
   const Parameter& parameter = signature_.outputs[output];
-  const bool is_wanted_on_host = destination != nullptr
-                                     ? destination->location().is_host()
-                                     : !outputs_on_device_ || parameter.dtype == DType::String;
+  const bool is_wanted_on_host = destination != nullptr ? destination->location().is_host()
+                                                        : !stay_[output] || parameter.dtype == DType::String;
   const bool is_fetched = is_wanted_on_host && !device_.location().is_host();
   outputs_[output].is_fetched = is_fetched;
   outputs_[output].pool.set_destination(is_fetched ? destination : nullptr);

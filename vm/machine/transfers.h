@@ -12,9 +12,10 @@ namespace ingot::vm {
 /// right place already is not copied, so on a CPU this only checks.
 class Transfers {
  public:
-  /// The devices must outlive it. `host` allocates the outputs that come back.
+  /// The devices must outlive it. `host` allocates the outputs that come back, which all do but for
+  /// those that `stay`.
   Transfers(const Signature& signature, runtime::Device& device, runtime::Device& host,
-            bool outputs_on_device);
+            std::vector<bool> stay);
 
   /// The inputs as kernels can read them. The span lasts until the next call.
   std::span<const Tensor> bring_in(std::span<const Tensor> inputs);
@@ -38,7 +39,7 @@ class Transfers {
   const Signature& signature_;
   runtime::Device& device_;
   runtime::Device& host_;
-  bool outputs_on_device_;
+  std::vector<bool> stay_;
   std::vector<OutputPool> input_pools_;
   std::vector<Tensor> inputs_;
   std::vector<Output> outputs_;

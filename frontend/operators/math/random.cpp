@@ -6,7 +6,7 @@
 #include <numbers>
 
 #include "frontend/operators/common.h"
-#include "frontend/operators/statements.h"
+#include "frontend/operators/tensors/in_parallel.h"
 #include "graph/ir/control_flow.h"
 
 namespace ingot::frontend {
@@ -105,6 +105,30 @@ void define_draws(Definition& definition) {
   definition.output(drawn);
 }
 
+void define_draws_in_parallel(Definition& definition) {
+  const Buffer& weights = definition.input(0);
+  const Buffer& shares = definition.input(1);
+  const Expr& classes = weights->shape[1];
+  const Buffer totals = definition.buffer("totals", DType::F64, weights->shape);
+  const graph::Combiner sum{{real(0.0)},
+                            [](const Values& a, const Values& b) { return Values{a[0] + b[0]}; }};
+  scan_in_parallel(
+      definition,
+      {join({weights->shape, {1}}), sum, [&](const Indices& at) { return Values{weights(part(at, 0, 2))}; }},
+      [&](const Indices& at, const Values&, const Values& after) {
+        return store(totals, part(at, 0, 2), after[0]);
+      });
+  const Buffer drawn = definition.buffer("drawn", DType::I64, shares->shape);
+  definition.procedure("draw", shares->shape, [&](const Indices& at) {
+    const auto is_passed = [&](const Expr& i, const Verdict& then) {
+      return then(totals({at[0], i}) <= shares(at) * totals({at[0], classes - 1}));
+    };
+    return count_leading(classes - 1, is_passed,
+                         [&](const Expr& chosen) { return store(drawn, at, chosen); });
+  });
+  definition.output(drawn);
+}
+
 Results convert_multinomial(const Call& call) {
   Builder& builder = call.builder;
   const Value logits = cast(builder, call.input(0, 2, 2), DType::F64);
@@ -114,7 +138,8 @@ Results convert_multinomial(const Call& call) {
       map(builder, "weight", {logits, reduce(builder, logits, Reduce::Kind::Max, {1}, true)},
           [](const auto& x) { return select(equal(x[0], x[1]), real(1.0), exp(x[0] - x[1])); });
   const Value shares = uniform(call, {logits.shape()[0], call.positive("sample_size", 1)});
-  return cast(builder, builder.define("multinomial", {weights, shares}, define_draws)[0],
+  return cast(builder,
+              builder.define("multinomial", {weights, shares}, define_draws, define_draws_in_parallel)[0],
               call.dtype("dtype", DType::I32));
 }
 

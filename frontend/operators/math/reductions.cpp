@@ -1,6 +1,6 @@
 // Operators that combine the elements along some axes.
 
-#include "frontend/operators/statements.h"
+#include "frontend/operators/tensors/in_parallel.h"
 #include "tir/arith/estimate.h"
 
 namespace ingot::frontend {
@@ -129,6 +129,19 @@ Results convert_hardmax(const Call& call) {
   });
 }
 
+/// For a product of floats, a second value says whether any term is infinite. If not, an infinite product of
+/// a stretch has only overflowed, which must not spoil a zero before it.
+graph::Combiner cumulative_combiner(Op op, DType dtype) {
+  const Expr identity = tir::constant(dtype, op == Op::Mul ? 1 : 0);
+  if (op != Op::Mul || !is_float(dtype))
+    return {{identity},
+            [op](const Values& a, const Values& b) { return Values{tir::apply(op, {a[0], b[0]})}; }};
+  return {{identity, tir::boolean(false)}, [](const Values& a, const Values& b) {
+            const Expr keeps_zero = equal(a[0], 0) & equal(abs(b[0]), tir::highest(b[0].dtype())) & ~b[1];
+            return Values{select(keeps_zero, a[0], a[0] * b[0]), a[1] | b[1]};
+          }};
+}
+
 template <Op op>
 Results convert_cumulative(const Call& call) {
   Builder& builder = call.builder;
@@ -163,7 +176,26 @@ Results convert_cumulative(const Call& call) {
     });
     definition.output(result);
   };
-  return reshape(builder, builder.define("cumulative", {lines}, define)[0], input.shape());
+  const auto in_parallel = [=](Definition& definition) {
+    const Buffer& source = definition.input(0);
+    const Buffer result = definition.buffer("cumulative", source->dtype, source->shape);
+    const DType wide = is_float(source->dtype) ? DType::F64 : source->dtype;
+    const graph::Combiner combiner = cumulative_combiner(op, wide);
+    const auto place = [&](const Indices& at) {
+      return is_reversed ? replaced(at, 1, source->shape[1] - 1 - at[1]) : at;
+    };
+    const auto term = [&](const Indices& at) {
+      const Expr value = cast(wide, source(place(at)));
+      return combiner.identities.size() == 1 ? Values{value}
+                                             : Values{value, equal(abs(value), tir::highest(wide))};
+    };
+    scan_in_parallel(definition, {source->shape, combiner, term},
+                     [&](const Indices& at, const Values& before, const Values& after) {
+                       return store(result, place(at), (is_exclusive ? before : after)[0]);
+                     });
+    definition.output(result);
+  };
+  return reshape(builder, builder.define("cumulative", {lines}, define, in_parallel)[0], input.shape());
 }
 
 }  // namespace

@@ -4,8 +4,9 @@
 #include <numbers>
 
 #include "frontend/operators/common.h"
-#include "frontend/operators/statements.h"
+#include "frontend/operators/tensors/in_parallel.h"
 #include "graph/ir/control_flow.h"
+#include "tir/arith/estimate.h"
 
 namespace ingot::frontend {
 namespace {
@@ -60,14 +61,16 @@ Expr complex_product(const std::function<Expr(const Expr&)>& a, const std::funct
 }
 
 /// Stockham's form of the fast transform, which needs no reordering. Its inputs are the signals and half a
-/// circle of turns.
-void define_butterflies(Definition& definition) {
+/// circle of turns. `visit_all` runs the independent steps of a pass.
+void define_butterflies(
+    Definition& definition,
+    const std::function<Stmt(const Shape&, const std::function<Stmt(const Indices&)>&)>& visit_all) {
   const Buffer& signals = definition.input(0);
   const Expr& length = signals->shape[1];
   const Expr& half = definition.input(1)->shape[0];
   const Buffer result = definition.buffer("spectra", DType::F64, signals->shape);
   const auto pass = [&](const Buffer& sides, const Expr& from, const Expr& stride) {
-    return loops({floor_div(half, stride), stride}, [&](const Indices& i) {
+    return visit_all({floor_div(half, stride), stride}, [&](const Indices& i) {
       const Expr position = i[0] * stride + i[1];
       const auto difference = [&](const Expr& part) {
         return sides({from, position, part}) - sides({from, position + half, part});
@@ -87,21 +90,32 @@ void define_butterflies(Definition& definition) {
     return with_buffer("sides", DType::F64, {2, length, 2}, [&](const Buffer& sides) {
       return with_cell("side", 0, [&](const Cell& side) {
         return sequence(
-            {loops({length, 2},
-                   [&](const Indices& i) { return store(sides, join({{0}, i}), signals(join({row, i}))); }),
+            {visit_all(
+                 {length, 2},
+                 [&](const Indices& i) { return store(sides, join({{0}, i}), signals(join({row, i}))); }),
              for_each_doubling(length,
                                [&](const Expr& stride) {
                                  return let("from", side.get(), [&](const Expr& from) {
                                    return sequence({pass(sides, from, stride), side.set(1 - from)});
                                  });
                                }),
-             loops({length, 2}, [&](const Indices& i) {
+             visit_all({length, 2}, [&](const Indices& i) {
                return store(result, join({row, i}), sides(join({{side.get()}, i})));
              })});
       });
     });
   });
   definition.output(result);
+}
+
+Value butterflies(Builder& builder, const Value& signals, const Value& turns) {
+  const auto in_parallel = [](Definition& definition) {
+    const int64_t members = std::clamp<int64_t>(tir::ample_estimate(definition.input(1)->shape[0]), 32, 256);
+    define_butterflies(definition, std::bind_front(team_loops, members));
+  };
+  return builder.define(
+      "butterflies", {signals, turns}, [](Definition& definition) { define_butterflies(definition, loops); },
+      in_parallel)[0];
 }
 
 Value half_circle(Builder& builder, const Expr& length, int sign) {
@@ -127,9 +141,7 @@ Value transform_by_chirp(Builder& builder, const Value& signals, const Expr& bin
   const Expr& length = signals.shape()[1];
   const Expr padded = power_of_two_from(builder, length * 2 - 1);
   const Value turns = half_circle(builder, padded, -1);
-  const auto fast = [&](const Value& input) {
-    return builder.define("butterflies", {input, turns}, define_butterflies)[0];
-  };
+  const auto fast = [&](const Value& input) { return butterflies(builder, input, turns); };
   const Value chirp = generate(builder, "chirp", {1, length, 2}, [=](const Indices& i) {
     return rotation(i[1] * i[1] * sign, length * 2, 0, i[2]);
   });
@@ -162,7 +174,7 @@ Value transform_power_of_two(Builder& builder, const Value& signals, const Expr&
                                 return parts_at(definition.input(0), i[0], i[1])(i[2]);
                               });
   const Value turns = half_circle(builder, signals.shape()[1], sign);
-  return slice(builder, builder.define("butterflies", {whole, turns}, define_butterflies)[0], 1, {0, bins});
+  return slice(builder, butterflies(builder, whole, turns), 1, {0, bins});
 }
 
 /// The first bins, [rows, bins, 2], of the unscaled transform of [rows, length, parts].

@@ -2,6 +2,7 @@
 
 #include "frontend/operators/math/conversion.h"
 #include "frontend/operators/ml/keys.h"
+#include "frontend/operators/tensors/in_parallel.h"
 #include "frontend/operators/tensors/sorting.h"
 #include "frontend/operators/text/strings.h"
 
@@ -17,7 +18,7 @@ const Datum& map_input(const Call& call) {
 /// A vector of copies of the scalar `fill`, with each value at its position unless that is out of range.
 Value place(Builder& builder, const Value& values, const Value& positions, int64_t length,
             const Value& fill) {
-  return builder.define("place", {values, positions, fill}, [=](Definition& definition) {
+  const auto in_order = [=](Definition& definition) {
     const Buffer& source = definition.input(0);
     const Buffer placed = definition.buffer("placed", source->dtype, {length});
     definition.procedure("place", {}, [&](const Indices&) {
@@ -30,12 +31,26 @@ Value place(Builder& builder, const Value& values, const Value& positions, int64
       return sequence({loop("at", length, clear), loop("from", source->shape[0], move)});
     });
     definition.output(placed);
-  })[0];
+  };
+  const auto in_parallel = [=](Definition& definition) {
+    const Buffer& source = definition.input(0);
+    const Buffer placed = definition.buffer("placed", source->dtype, {length});
+    definition.procedure("clear", {length},
+                         [&](const Indices& at) { return store(placed, at, definition.input(2)({})); });
+    const auto to = [&](const Expr& from) { return definition.input(1)({from}); };
+    scatter_in_parallel(
+        definition, {source->shape[0], 1, to, [&](const Expr& from, const Expr&) { return source({from}); }},
+        [&](const Expr& from, const Expr&, const Expr& value) {
+          return when(within(to(from), length), store(placed, {to(from)}, value));
+        });
+    definition.output(placed);
+  };
+  return builder.define("place", {values, positions, fill}, in_order, in_parallel)[0];
 }
 
 /// The positions of a vector's integers, from the least to the greatest.
 Value sorted_order(Builder& builder, const Value& integers) {
-  return builder.define("sort_keys", {integers}, [](Definition& definition) {
+  const auto in_order = [](Definition& definition) {
     const Buffer& keys = definition.input(0);
     const Buffer order = definition.buffer("order", DType::I64, keys->shape);
     definition.procedure("sort", {}, [&](const Indices&) {
@@ -47,7 +62,14 @@ Value sorted_order(Builder& builder, const Value& integers) {
                         });
     });
     definition.output(order);
-  })[0];
+  };
+  const auto in_parallel = [](Definition& definition) {
+    const Buffer& keys = definition.input(0);
+    definition.output(
+        sort_in_parallel(definition, {}, keys->shape[0], keys->shape[0],
+                         order_by([&](const Indices&, const Expr& item) { return sort_key(keys({item})); })));
+  };
+  return builder.define("sort_keys", {integers}, in_order, in_parallel)[0];
 }
 
 Results convert_dict_vectorizer(const Call& call) {

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "frontend/operators/neural/windows.h"
-#include "frontend/operators/statements.h"
+#include "frontend/operators/tensors/in_parallel.h"
 
 namespace ingot::frontend {
 namespace {
@@ -116,7 +116,7 @@ Results convert_max_unpool(const Call& call) {
   require_shape(builder, call.input(1), input.shape(), "the indices");
   const Shape shape = unpooled_shape(call);
   require_indexable(builder, shape, input.shape());
-  const Value flat = builder.define("unpool", {input, call.input(1)}, [=](Definition& definition) {
+  const auto in_order = [=](Definition& definition) {
     const Buffer& values = definition.input(0);
     const Expr size = definition.size(volume(shape));
     const Buffer result = definition.buffer("unpooled", values->dtype, {size});
@@ -128,8 +128,24 @@ Results convert_max_unpool(const Call& call) {
                        })});
     });
     definition.output(result);
-  })[0];
-  return reshape(builder, flat, shape);
+  };
+  const auto in_parallel = [=](Definition& definition) {
+    const Buffer& values = definition.input(0);
+    const Buffer result = definition.buffer("unpooled", values->dtype, {volume(shape)});
+    definition.procedure("clear", result->shape, [&](const Indices& i) { return store(result, i, 0); });
+    const auto place = [&](const Expr& i) {
+      return wrapped_index(definition, definition.input(1)(tir::unflatten_index(i, values->shape)),
+                           result->shape[0]);
+    };
+    const auto value = [&](const Expr& i, const Expr&) {
+      return values(tir::unflatten_index(i, values->shape));
+    };
+    scatter_in_parallel(
+        definition, {definition.size(volume(values->shape)), 1, place, value},
+        [&](const Expr& i, const Expr&, const Expr& last) { return store(result, {place(i)}, last); });
+    definition.output(result);
+  };
+  return reshape(builder, builder.define("unpool", {input, call.input(1)}, in_order, in_parallel)[0], shape);
 }
 
 }  // namespace

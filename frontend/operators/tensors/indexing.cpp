@@ -1,6 +1,6 @@
 // Operators that read or write at positions that come from data.
 
-#include "frontend/operators/statements.h"
+#include "frontend/operators/tensors/in_parallel.h"
 #include "tir/ir/hints.h"
 
 namespace ingot::frontend {
@@ -76,8 +76,84 @@ Results convert_gather_nd(const Call& call) {
 /// Where each update goes.
 struct Position {
   std::function<Indices(Definition&, const Indices&)> of;
-  /// Whether the updates along the last axis go to neighbouring elements.
-  bool moves_rows = false;
+  /// The number of the updates' last axes that go to the data's last axes as they are.
+  size_t slice_rank = 0;
+  /// If no two updates that count can meet: whether one counts.
+  std::function<Expr(Definition&, const Indices&)> counts;
+};
+
+/// The stages of a scatter, whose inputs are the data, something that gives positions, and the updates.
+struct Scatter {
+  /// Any number of updates may meet in one element, and their sum must not drift.
+  Buffer start(Definition& definition, const std::function<void(const Buffer&)>& copy) const {
+    const DType dtype = sums_floats ? DType::F64 : definition.input(0)->dtype;
+    Buffer result = definition.buffer("scattered", dtype, definition.input(0)->shape);
+    copy(result);
+    if (dtype == definition.input(0)->dtype)
+      definition.latest().annotations[tir::hint::kCopiesInput] = "true";
+    definition.output(result);
+    return result;
+  }
+
+  Stmt update(const Buffer& result, const Indices& target, const Expr& value) const {
+    return store(result, target,
+                 reduction ? tir::apply(*reduction, {result(target), cast(result->dtype, value)}) : value);
+  }
+
+  void in_order(Definition& definition) const {
+    const Buffer& data = definition.input(0);
+    const Buffer& updates = definition.input(2);
+    const Buffer result = start(definition, [&](const Buffer& copy) {
+      definition.procedure("copy", {}, [&](const Indices&) {
+        return vector_loops(data->shape, [&](const Indices& i) { return store(copy, i, data(i)); });
+      });
+    });
+    definition.procedure("scatter", {}, [&](const Indices&) {
+      return (position.slice_rank > 0 ? vector_loops : loops)(updates->shape, [&](const Indices& i) {
+        return update(result, position.of(definition, i), updates(i));
+      });
+    });
+  }
+
+  void in_parallel(Definition& definition) const {
+    const Buffer& data = definition.input(0);
+    const Buffer& updates = definition.input(2);
+    const Buffer result = start(definition, [&](const Buffer& copy) {
+      definition.procedure("copy", data->shape, [&](const Indices& i) { return store(copy, i, data(i)); });
+    });
+    if (position.counts) {
+      return definition.procedure("scatter", updates->shape, [&](const Indices& i) {
+        // The positions are checked even where they do not count.
+        return let("place", tir::flatten_index(position.of(definition, i), data->shape),
+                   [&](const Expr& place) {
+                     return when(position.counts(definition, i),
+                                 update(result, tir::unflatten_index(place, data->shape), updates(i)));
+                   });
+      });
+    }
+    const Shape slices = part(updates->shape, 0, updates.rank() - position.slice_rank);
+    const Shape slice = part(updates->shape, slices.size());
+    const auto at = [&](const Expr& index, const Expr& element) {
+      return join({tir::unflatten_index(index, slices), tir::unflatten_index(element, slice)});
+    };
+    const Updates all{
+        .count = definition.size(volume(slices)),
+        .width = definition.size(volume(slice)),
+        .place =
+            [&](const Expr& index) {
+              return tir::flatten_index(position.of(definition, at(index, 0)), data->shape);
+            },
+        .value = [&](const Expr& index,
+                     const Expr& element) { return cast(result->dtype, updates(at(index, element))); },
+        .reduction = reduction};
+    scatter_in_parallel(definition, all, [&](const Expr& index, const Expr& element, const Expr& value) {
+      return update(result, position.of(definition, at(index, element)), value);
+    });
+  }
+
+  Position position;
+  std::optional<Op> reduction;
+  bool sums_floats;
 };
 
 /// Copies the data, then applies the updates in order, so that the last of two to one element wins.
@@ -91,28 +167,11 @@ Value scatter(const Call& call, const std::vector<Value>& inputs, const Position
                                      : Op::Max;
   if (reduction != "none") comparable(inputs[0]);
   require_indexable(call.builder, inputs[0].shape(), inputs[2].shape());
-  // Any number of updates may meet in one element, and their sum must not drift.
   const DType dtype = inputs[0].dtype();
-  const DType wide = op == Op::Add && is_float(dtype) ? DType::F64 : dtype;
-  const Value scattered = call.builder.define("scatter", inputs, [=](Definition& definition) {
-    const Buffer& data = definition.input(0);
-    const Buffer& updates = definition.input(2);
-    const Buffer result = definition.buffer("scattered", wide, data->shape);
-    const auto update = [&](const Indices& i) {
-      const Indices target = position.of(definition, i);
-      return store(
-          result, target,
-          reduction == "none" ? updates(i) : tir::apply(op, {result(target), cast(wide, updates(i))}));
-    };
-    definition.procedure("copy", {}, [&](const Indices&) {
-      return vector_loops(data->shape, [&](const Indices& i) { return store(result, i, data(i)); });
-    });
-    if (wide == dtype) definition.latest().annotations[tir::hint::kCopiesInput] = "true";
-    definition.procedure("scatter", {}, [&](const Indices&) {
-      return (position.moves_rows ? vector_loops : loops)(updates->shape, update);
-    });
-    definition.output(result);
-  })[0];
+  const Scatter stages{position, reduction == "none" ? std::nullopt : std::optional(op),
+                       op == Op::Add && is_float(dtype)};
+  const Value scattered = call.builder.define("scatter", inputs, std::bind_front(&Scatter::in_order, stages),
+                                              std::bind_front(&Scatter::in_parallel, stages))[0];
   return cast(call.builder, scattered, dtype);
 }
 
@@ -149,7 +208,7 @@ Results convert_scatter_nd(const Call& call) {
   require_shape(call.builder, call.input(2), slices_shape(call, 0), "the updates");
   return scatter_and_reduce(
       call, {.of = [](Definition& definition, const Indices& i) { return slice_position(definition, i, 0); },
-             .moves_rows = call.input(2).rank() >= call.input(1).rank()});
+             .slice_rank = call.input(2).rank() + 1 - call.input(1).rank()});
 }
 
 Results convert_tensor_scatter(const Call& call) {
@@ -169,7 +228,13 @@ Results convert_tensor_scatter(const Call& call) {
                     is_circular ? floor_mod(target, length)
                                 : definition.checked(target, length, "the update runs past the cache"));
   };
-  return scatter(call, {cache, starts, update}, {.of = place, .moves_rows = axis + 1 < cache.rank()});
+  // An update that goes all the way round a circular cache overwrites its own start.
+  const auto counts = [=](Definition& definition, const Indices& i) {
+    const Expr& length = definition.input(0)->shape[axis];
+    return is_circular ? definition.input(2)->shape[axis] <= i[axis] + length
+                       : within(cast(DType::I64, definition.input(1)({i[0]})) + i[axis], length);
+  };
+  return scatter(call, {cache, starts, update}, {place, cache.rank() - 1 - axis, counts});
 }
 
 Results convert_reverse_sequence(const Call& call) {

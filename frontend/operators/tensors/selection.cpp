@@ -1,6 +1,8 @@
 // Operators that pick out elements by their values. Where the number picked depends on data, a kernel
 // counts them, and the VM binds the count to a new size.
 
+#include "frontend/operators/tensors/equal_rows.h"
+#include "frontend/operators/tensors/in_parallel.h"
 #include "frontend/operators/tensors/sorting.h"
 
 namespace ingot::frontend {
@@ -32,10 +34,28 @@ void define_true_positions(Definition& definition) {
   definition.output(count);
 }
 
+/// The other positions fill the result from its end.
+void define_true_positions_in_parallel(Definition& definition) {
+  const Buffer& mask = definition.input(0);
+  const Expr& length = mask->shape[0];
+  const Buffer positions = definition.buffer("positions", DType::I64, mask->shape);
+  const Buffer count = definition.buffer("count", DType::I64, {});
+  definition.procedure("clear", {}, [&](const Indices&) { return store(count, {}, 0); });
+  sum_in_parallel(
+      definition, length, [&](const Expr& i) { return cast(DType::I64, mask({i})); },
+      [&](const Expr& i, const Expr& before, const Expr& after) {
+        return sequence({store(positions, {select(before < after, before, length - 1 - i + before)}, i),
+                         when(equal(i, length - 1), store(count, {}, after))});
+      });
+  definition.output(positions);
+  definition.output(count);
+}
+
 /// The row-major positions of the elements that are not zero.
 Value true_positions(Builder& builder, const Value& input) {
   const Value mask = reshape(builder, cast(builder, input, DType::Bool), {volume(input.shape())});
-  const std::vector<Value> found = builder.define("true_positions", {mask}, define_true_positions);
+  const std::vector<Value> found =
+      builder.define("true_positions", {mask}, define_true_positions, define_true_positions_in_parallel);
   return first_counted(builder, found[0], bind_count(builder, found[1]));
 }
 
@@ -63,22 +83,30 @@ Results convert_compress(const Call& call) {
 
 /// The positions of the `count` largest or smallest elements along the last dimension, in order.
 Value top_positions(Builder& builder, const Value& input, const Expr& count, bool takes_largest) {
-  return builder.define("top_k", {comparable(input)}, [=](Definition& definition) {
+  const size_t last = input.rank() - 1;
+  const auto key = [=](const Buffer& source, const Indices& row, const Expr& item) {
+    const Expr rising = sort_key(source(join({row, {item}})));
+    return takes_largest ? ~rising : rising;
+  };
+  const auto in_order = [=](Definition& definition) {
     const Buffer& source = definition.input(0);
-    const Shape rows = removed(source->shape, source.rank() - 1);
+    const Shape rows = removed(source->shape, last);
     const Buffer order = definition.buffer("order", DType::I64, join({rows, {count}}));
     definition.procedure("top_k", rows, [&](const Indices& row) {
-      const auto key = [&](const Expr& item) {
-        const Expr rising = sort_key(source(join({row, {item}})));
-        return takes_largest ? ~rising : rising;
-      };
-      return rank_first({source->shape.back(), count, key}, [&](const Expr&, const auto& item) {
+      const Ranking ranking{source->shape.back(), count, std::bind_front(key, source, row)};
+      return rank_first(ranking, [&](const Expr&, const auto& item) {
         return loop("rank", count,
                     [&](const Expr& rank) { return store(order, join({row, {rank}}), item(rank)); });
       });
     });
     definition.output(order);
-  })[0];
+  };
+  const auto in_parallel = [=](Definition& definition) {
+    const Buffer& source = definition.input(0);
+    definition.output(sort_in_parallel(definition, removed(source->shape, last), source->shape.back(), count,
+                                       order_by(std::bind_front(key, source))));
+  };
+  return builder.define("top_k", {comparable(input)}, in_order, in_parallel)[0];
 }
 
 Results convert_top_k(const Call& call) {
@@ -98,79 +126,16 @@ Results convert_top_k(const Call& call) {
   return {move_axis(builder, values, last, axis), move_axis(builder, positions, last, axis)};
 }
 
-/// Numbers the distinct rows of a matrix in ascending order, and gives each row's number. The rows are sorted
-/// by one column after another, from the last to the first.
-void define_row_groups(Definition& definition) {
-  const Buffer& rows = definition.input(0);
-  const Expr& count = rows->shape[0];
-  const Buffer group = definition.buffer("group", DType::I64, {count});
-  const Buffer order = definition.buffer("order", DType::I64, {count});
-  const auto key = [&](const Expr& rank, const Expr& column) {
-    return sort_key(rows({order({rank}), column}));
-  };
-  const Stmt sort = loop("round", rows->shape[1], [&](const Expr& round) {
-    const auto key_of = [&](const Expr& rank) { return key(rank, rows->shape[1] - 1 - round); };
-    return rank_first({count, count, key_of}, [&](const Expr&, const auto& item) {
-      // The groups are not yet needed, so the new order passes through them.
-      return sequence({loops({count}, [&](const Indices& i) { return store(group, i, order({item(i[0])})); }),
-                       loops({count}, [&](const Indices& i) { return store(order, i, group(i)); })});
-    });
-  });
-  const Stmt renumber = with_cell("number", 0, [&](const Cell& number) {
-    return loop("rank", count, [&](const Expr& rank) {
-      return with_cell("is_new", tir::boolean(false), [&](const Cell& is_new) {
-        const Stmt compare = loop("column", rows->shape[1], [&](const Expr& column) {
-          return is_new.set(is_new.get() | not_equal(key(rank, column), key(maximum(rank - 1, 0), column)));
-        });
-        return sequence({compare, number.set(number.get() + cast(DType::I64, is_new.get())),
-                         store(group, {order({rank})}, number.get())});
-      });
-    });
-  });
-  definition.procedure("group_rows", {}, [&](const Indices&) {
-    return sequence(
-        {loops({count}, [&](const Indices& i) { return store(order, i, i[0]); }), sort, renumber});
-  });
-  definition.output(group);
-}
-
-/// Gives each group's first row, each row's place in the result, each group's size, and the number of groups.
-void define_group_summary(Definition& definition, bool is_sorted) {
-  const Buffer& group = definition.input(0);
-  const Buffer place = definition.buffer("place", DType::I64, group->shape);
-  const Buffer first = definition.buffer("first", DType::I64, group->shape);
-  const Buffer inverse = definition.buffer("inverse", DType::I64, group->shape);
-  const Buffer size = definition.buffer("size", DType::I64, group->shape);
-  const Buffer count = definition.buffer("count", DType::I64, {});
-  const auto clear = [&](const Indices& i) {
-    return sequence({store(place, i, -1), store(first, i, 0), store(size, i, 0)});
-  };
-  const auto visit = [&](const Indices& i) {
-    const Indices own{group(i)};
-    const Stmt open = sequence({store(place, own, is_sorted ? own[0] : count({})),
-                                store(first, {place(own)}, i[0]), store(count, {}, count({}) + 1)});
-    return sequence({let("is_new", place(own) < 0, [&](const Expr& is_new) { return when(is_new, open); }),
-                     store(inverse, i, place(own)), store(size, {place(own)}, size({place(own)}) + 1)});
-  };
-  definition.procedure("summarize", {}, [&](const Indices&) {
-    return sequence({store(count, {}, 0), loops(group->shape, clear), loops(group->shape, visit)});
-  });
-  for (const Buffer& output : {first, inverse, size, count}) definition.output(output);
-}
-
 Results convert_unique(const Call& call) {
   Builder& builder = call.builder;
   const auto [input, axis] = input_along_axis(call);
   const Value rows = reshape(builder, move_axis(builder, input, axis, 0),
                              {input.shape()[axis], volume(removed(input.shape(), axis))});
-  const std::vector<Value> summary =
-      builder.define("group_summary", builder.define("row_groups", {comparable(rows)}, define_row_groups),
-                     [is_sorted = call.flag("sorted", true)](Definition& definition) {
-                       define_group_summary(definition, is_sorted);
-                     });
-  const Expr count = bind_count(builder, summary[3]);
-  const Value first = first_counted(builder, summary[0], count);
-  return {gather(builder, input, first, axis), first, summary[1], first_counted(builder, summary[2], count)};
+  const auto [firsts, inverse, sizes, groups] =
+      group_equal_rows(builder, comparable(rows), call.flag("sorted", true));
+  const Expr count = bind_count(builder, groups);
+  const Value first = first_counted(builder, firsts, count);
+  return {gather(builder, input, first, axis), first, inverse, first_counted(builder, sizes, count)};
 }
 
 }  // namespace

@@ -4,8 +4,8 @@
 #include "frontend/operators/tensors/sequences.h"
 
 #include "frontend/control/branches.h"
-#include "frontend/operators/statements.h"
 #include "frontend/operators/tensors/concatenation.h"
+#include "frontend/operators/tensors/in_parallel.h"
 
 namespace ingot::frontend {
 namespace {
@@ -129,7 +129,14 @@ Value copy_parts(Builder& builder, const Value& source, const Value& lengths, co
   const Value sum = reduce(builder, lengths, Reduce::Kind::Sum, {0}, false);
   builder.require(equal(builder.elements(sum)[0], whole[1]), "the parts do not add up to {}", {whole[1]});
   const Value input = reshape(builder, source, is_joining ? Shape{volume(whole)} : whole);
-  return builder.define("copy_parts", {input, lengths}, [=](Definition& definition) {
+  // Moves element `i` of the part that starts there.
+  const auto move = [=](const Buffer& from, const Buffer& to, const Expr& start, const Expr& length,
+                        const Indices& i) {
+    const Indices packed{start * whole[0] * whole[2] + tir::flatten_index(i, replaced(whole, 1, length))};
+    const Indices placed = replaced(i, 1, start + i[1]);
+    return is_joining ? store(to, placed, from(packed)) : store(to, packed, from(placed));
+  };
+  const auto in_order = [=](Definition& definition) {
     const Buffer& from = definition.input(0);
     const Buffer to = definition.buffer("parts", from->dtype, is_joining ? whole : Shape{volume(whole)});
     definition.procedure("copy_parts", {}, [&](const Indices&) {
@@ -138,22 +145,41 @@ Value copy_parts(Builder& builder, const Value& source, const Value& lengths, co
           const Expr checked = definition.checked(definition.input(1)({part}), whole[1] - start.get() + 1,
                                                   "a part's length is out of range");
           return let("length", checked, [&](const Expr& length) {
-            const Shape shape = replaced(whole, 1, length);
-            return sequence({vector_loops(shape,
-                                          [&](const Indices& i) {
-                                            const Indices packed{start.get() * whole[0] * whole[2] +
-                                                                 tir::flatten_index(i, shape)};
-                                            const Indices placed = replaced(i, 1, start.get() + i[1]);
-                                            return is_joining ? store(to, placed, from(packed))
-                                                              : store(to, packed, from(placed));
-                                          }),
+            return sequence({vector_loops(replaced(whole, 1, length),
+                                          std::bind_front(move, from, to, start.get(), length)),
                              start.set(start.get() + length)});
           });
         });
       });
     });
     definition.output(to);
-  })[0];
+  };
+  const auto in_parallel = [=](Definition& definition) {
+    const Buffer& from = definition.input(0);
+    const Expr& parts = definition.input(1)->shape[0];
+    const Buffer ends = definition.buffer("ends", DType::I64, {parts});
+    sum_in_parallel(
+        definition, parts,
+        [&](const Expr& part) {
+          return definition.checked(definition.input(1)({part}), whole[1] + 1,
+                                    "a part's length is out of range");
+        },
+        [&](const Expr& part, const Expr&, const Expr& end) { return store(ends, {part}, end); });
+    const Buffer to = definition.buffer("parts", from->dtype, is_joining ? whole : Shape{volume(whole)});
+    definition.procedure("copy_parts", whole, [&](const Indices& i) {
+      const auto is_earlier = [&](const Expr& part, const Verdict& then) {
+        return then(ends({part}) <= i[1]);
+      };
+      // After a failed check, the parts may add up to something else.
+      return when(equal(ends({parts - 1}), whole[1]), count_leading(parts, is_earlier, [&](const Expr& part) {
+                    return let("start", if_else(part > 0, ends({part - 1}), 0), [&](const Expr& start) {
+                      return move(from, to, start, ends({part}) - start, replaced(i, 1, i[1] - start));
+                    });
+                  }));
+    });
+    definition.output(to);
+  };
+  return builder.define("copy_parts", {input, lengths}, in_order, in_parallel)[0];
 }
 
 /// `shape` is that of the first item.

@@ -9,7 +9,8 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
-from ingot._session.devices import require_cpu
+from ingot import _core
+from ingot._session.devices import gpu_of
 from ingot._session.errors import InvalidArgument
 from ingot._session.values import numpy_dtype, type_text
 from ingot._tensor import Tensor
@@ -34,36 +35,60 @@ def _dtype_of(element_type: ElementType) -> np.dtype[Any]:
     return numpy_dtype(_ONNX_TYPES[element_type])
 
 
-def _array_at(address: int, element_type: ElementType, shape: Sequence[int]) -> Array:
+def _memory_at(
+    address: int, gpu: int | None, element_type: ElementType, shape: Sequence[int]
+) -> Array | Tensor:
     """The caller's memory, which the caller keeps alive."""
     dtype = _dtype_of(element_type)
     if min(shape, default=0) < 0:
         raise InvalidArgument(f"a buffer cannot have the shape {list(shape)}")
     if (size := math.prod(shape) * dtype.itemsize) == 0:
-        return np.empty(shape, dtype)
+        return _placed(np.empty(shape, dtype), gpu)
     if not address:
         raise InvalidArgument("the address of a buffer is null")
+    if gpu is not None:
+        return Tensor(_core.tensor_at(address, gpu, Tensor(np.empty(0, dtype)), list(shape)))
     return np.frombuffer(memoryview((ctypes.c_byte * size).from_address(address)), dtype).reshape(shape)
 
 
-class OrtValue:
-    """An array, whose elements it shares. From a run, it may be a sequence or an absent optional."""
+def _gpu_under(value: object) -> int | None:
+    return (
+        int(value.device.partition(":")[2]) if isinstance(value, Tensor) and value.device != "host" else None
+    )
 
-    def __init__(self, value: Array | list[Array] | None) -> None:
+
+def _placed(value: Array | Tensor, gpu: int | None) -> Array | Tensor:
+    """An array on the host, or a tensor on a GPU."""
+    if gpu is not None:
+        return Tensor(value).to(f"cuda:{gpu}")
+    return value.numpy() if isinstance(value, Tensor) else value
+
+
+class OrtValue:
+    """An array or a tensor on a GPU, whose elements it shares.
+
+    From a run, it may be a sequence or an absent optional.
+    """
+
+    def __init__(self, value: Array | Tensor | list[Array] | None) -> None:
         self._value = value
 
     @property
-    def _array(self) -> Array:
+    def _tensor(self) -> Array | Tensor:
         if self._value is None or isinstance(self._value, list):
             raise InvalidArgument("this OrtValue is no tensor")
         return self._value
+
+    @property
+    def _dtype(self) -> np.dtype[Any]:
+        dtype = self._tensor.dtype
+        return numpy_dtype(dtype) if isinstance(dtype, str) else dtype
 
     @classmethod
     def ortvalue_from_numpy(
         cls, numpy_obj: Array, device_type: str = "cpu", device_id: int = 0, vendor_id: int = -1
     ) -> Self:
-        require_cpu(device_type)
-        return cls(np.asarray(numpy_obj, order="C"))
+        return cls(_placed(np.asarray(numpy_obj, order="C"), gpu_of(device_type, device_id)))
 
     @classmethod
     def ortvalue_from_numpy_with_onnx_type(cls, data: Array, onnx_element_type: int) -> Self:
@@ -83,45 +108,48 @@ class OrtValue:
         vendor_id: int = -1,
         memory_info: object = None,
     ) -> Self:
-        return cls.ortvalue_from_numpy(np.zeros(shape, _dtype_of(element_type)), device_type)
+        return cls.ortvalue_from_numpy(np.zeros(shape, _dtype_of(element_type)), device_type, device_id)
 
     @classmethod
     def from_dlpack(cls, data: SupportsDLPack) -> Self:
-        return cls(Tensor(data).numpy())
+        tensor = Tensor(data)
+        return cls(_placed(tensor, _gpu_under(tensor)))
 
     def numpy(self) -> Array:
-        return self._array
+        return self._tensor.numpy() if isinstance(self._tensor, Tensor) else self._tensor
 
     def shape(self) -> list[int]:
-        return list(self._array.shape)
+        return list(self._tensor.shape)
 
     def data_type(self) -> str:
         if isinstance(self._value, list) and self._value:
             return type_text(self._value[0].dtype.name, is_sequence=True)
-        return type_text(self._array.dtype.name)
+        return type_text(self._dtype.name)
 
     def element_type(self) -> int:
-        if self._array.dtype == object:
+        if self._dtype == object:
             return _ONNX_STRING
         for number, name in _ONNX_TYPES.items():
-            if name == self._array.dtype.name:
+            if name == self._dtype.name:
                 return number
-        raise InvalidArgument(f"an array of {self._array.dtype} is not laid out as any of ONNX's types")
+        raise InvalidArgument(f"an array of {self._dtype} is not laid out as any of ONNX's types")
 
     def data_ptr(self) -> int:
-        return self._array.ctypes.data
+        return (
+            _core.address_of(self._tensor) if isinstance(self._tensor, Tensor) else self._tensor.ctypes.data
+        )
 
     def tensor_size_in_bytes(self) -> int:
-        return self._array.nbytes
+        return math.prod(self._tensor.shape) * self._dtype.itemsize
 
     def device_name(self) -> str:
-        return "cpu"
+        return "cuda" if isinstance(self._value, Tensor) else "cpu"
 
     def has_value(self) -> bool:
         return self._value is not None
 
     def is_tensor(self) -> bool:
-        return isinstance(self._value, np.ndarray)
+        return isinstance(self._value, np.ndarray | Tensor)
 
     def is_tensor_sequence(self) -> bool:
         return isinstance(self._value, list)
@@ -130,23 +158,27 @@ class OrtValue:
         return False
 
     def update_inplace(self, data: "Array | OrtValue") -> None:
-        np.copyto(self._array, contents_of(data), casting="equiv")
+        source = contents_of(data)
+        if isinstance(self._tensor, Tensor):
+            _core.copy_into(self._tensor, Tensor(source))
+        else:
+            np.copyto(self._tensor, _placed(source, None), casting="equiv")
 
     def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> Array:
-        return np.array(self._array, dtype, copy=copy)
+        return np.array(self.numpy(), dtype, copy=copy)
 
     def __dlpack__(self, **options: Any) -> Any:
-        return Tensor(self._array).__dlpack__(**options)
+        return Tensor(self._tensor).__dlpack__(**options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return Tensor(self._array).__dlpack_device__()
+        return Tensor(self._tensor).__dlpack_device__()
 
 
 def contents_of(value: Any) -> Any:
     """What a run takes for an OrtValue, ours or ONNX Runtime's, or for an array."""
     if isinstance(value, OrtValue):
         return value._value
-    return value if isinstance(value, np.ndarray) else value.numpy()
+    return value if isinstance(value, np.ndarray | Tensor) else value.numpy()
 
 
 def copy_tensors(src: Sequence[OrtValue], dst: Sequence[OrtValue], stream: object = None) -> None:
@@ -158,9 +190,9 @@ class IOBinding:
     """Inputs and outputs for `InferenceSession.run_with_iobinding`."""
 
     def __init__(self, session: object = None) -> None:
-        self._inputs: dict[str, Array] = {}
-        # Where each output is to go, or None for a new array.
-        self._destinations: dict[str, OrtValue | None] = {}
+        self._inputs: dict[str, Array | Tensor] = {}
+        # Where each output is to go: into a value, into a new tensor on a GPU, or with None into a new array.
+        self._destinations: dict[str, OrtValue | int | None] = {}
         self._outputs: list[OrtValue] = []
 
     def bind_cpu_input(self, name: str, arr_on_cpu: Array) -> None:
@@ -176,8 +208,7 @@ class IOBinding:
         buffer_ptr: int,
     ) -> None:
         """Each run reads the row-major elements at that address, which must last as long as the binding."""
-        require_cpu(device_type)
-        self._inputs[name] = _array_at(buffer_ptr, element_type, shape)
+        self._inputs[name] = _memory_at(buffer_ptr, gpu_of(device_type, device_id), element_type, shape)
 
     def bind_ortvalue_input(self, name: str, ortvalue: OrtValue) -> None:
         self._inputs[name] = contents_of(ortvalue)
@@ -192,23 +223,28 @@ class IOBinding:
         buffer_ptr: int | None = None,
     ) -> None:
         """Each run writes to that address. With none, it makes a new array."""
-        require_cpu(device_type)
+        gpu = gpu_of(device_type, device_id)
         if buffer_ptr is None:
-            self._destinations[name] = None
+            self._destinations[name] = gpu
         elif element_type is None or shape is None:
             raise InvalidArgument("an output that is bound to an address needs an element type and a shape")
         else:
-            self._destinations[name] = OrtValue(_array_at(buffer_ptr, element_type, shape))
+            self._destinations[name] = OrtValue(_memory_at(buffer_ptr, gpu, element_type, shape))
 
     def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
         self._destinations[name] = ortvalue
 
     def get_outputs(self) -> list[OrtValue]:
         """Before the first run, those that are bound to memory."""
-        return list(self._outputs) or [value for value in self._destinations.values() if value is not None]
+        return list(self._outputs) or [
+            value for value in self._destinations.values() if isinstance(value, OrtValue)
+        ]
 
     def copy_outputs_to_cpu(self) -> list[Any]:
-        return [copy.deepcopy(contents_of(value)) for value in self._outputs]
+        return [
+            value.numpy() if value.device_name() == "cuda" else copy.deepcopy(contents_of(value))
+            for value in self._outputs
+        ]
 
     def clear_binding_inputs(self) -> None:
         self._inputs.clear()
@@ -218,23 +254,39 @@ class IOBinding:
         self._outputs.clear()
 
     def synchronize_inputs(self) -> None:
-        """There is never anything to wait for."""
+        """Waits for whatever other libraries are doing on the GPUs of the bound memory. Each run does so too."""
+        for gpu in self._gpus():
+            _core.wait_for_gpu(gpu)
 
     def synchronize_outputs(self) -> None:
-        """There is never anything to wait for."""
+        """A run has finished when it returns."""
 
-    def _deliver(self, arrays: list[Array]) -> None:
+    def _gpus(self) -> set[int]:
+        outputs = [contents_of(value) for value in self._destinations.values() if isinstance(value, OrtValue)]
+        return {gpu for value in [*self._inputs.values(), *outputs] if (gpu := _gpu_under(value)) is not None}
+
+    def _outputs_on_gpus(self) -> set[str]:
+        return {
+            name
+            for name, value in self._destinations.items()
+            if isinstance(value, int) or (value is not None and value.device_name() == "cuda")
+        }
+
+    def _deliver(self, results: list[Any]) -> None:
         outputs = []
-        for (name, destination), array in zip(self._destinations.items(), arrays, strict=True):
+        for (name, destination), array in zip(self._destinations.items(), results, strict=True):
             result = OrtValue(array)
-            if destination is not None:
+            if isinstance(destination, int) and result.is_tensor():
+                result = OrtValue(_placed(array, destination))
+            if isinstance(destination, OrtValue):
                 if (destination.data_type(), destination.shape()) != (result.data_type(), result.shape()):
                     raise InvalidArgument(
                         f'output "{name}" is {result.data_type()} {result.shape()}, '
                         f"but is bound to {destination.data_type()} {destination.shape()}"
                     )
                 destination.update_inplace(array)
-            outputs.append(destination or result)
+                result = destination
+            outputs.append(result)
         self._outputs = outputs
 
 

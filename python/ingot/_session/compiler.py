@@ -13,6 +13,7 @@ from ingot._options import compile_options
 from ingot._session.environment import log_warning
 from ingot._session.errors import InvalidArgument, ModelRefused
 from ingot._session.options import SessionOptions
+from ingot._session.providers import Gpu
 from ingot._session.source import ModelSource, SourceChangedError
 
 InputVariant: TypeAlias = Sequence[_core.DeclaredParameter]
@@ -24,7 +25,8 @@ def key_of(inputs: InputVariant) -> str:
 
 
 class SessionCompiler:
-    def __init__(self, source: ModelSource, options: SessionOptions) -> None:
+    def __init__(self, source: ModelSource, options: SessionOptions, gpu: Gpu | None) -> None:
+        self._gpu = gpu
         self._name = f'"{source.path}"' if source.path else "the model"
         self._model: ModelSource | _core.HeldModel = source
         self._options = options
@@ -47,14 +49,26 @@ class SessionCompiler:
         threads = (self._options.intra_op_num_threads or _core.available_cpus()) if database else 0
 
         precision = self._options.precision
+        gpu = self._gpu
+        target, cublas, tf32 = (gpu.target, gpu.has_cublas, gpu.tf32) if gpu else ("native", True, False)
 
         def build() -> Executable:
-            options = compile_options("native", database=database, threads=threads, precision=precision)
+            options = compile_options(
+                target, database=database, threads=threads, precision=precision, cublas=cublas, tf32=tf32
+            )
             return self._compile(inputs, options)
 
         if self._cache is None:
             return build()
-        settings = [_core.describe_target("native"), self._digests, key_of(inputs), threads, precision]
+        settings = [
+            _core.describe_target(target),
+            self._digests,
+            key_of(inputs),
+            threads,
+            precision,
+            cublas,
+            tf32,
+        ]
         return self._cache.provide([Path(database)] if database else [], settings, build)
 
     def _compile(self, inputs: InputVariant, options: _core.CompileOptions) -> Executable:

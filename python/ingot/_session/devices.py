@@ -1,4 +1,4 @@
-"""ONNX Runtime's descriptions of devices and their memory. A session has only the CPU."""
+"""ONNX Runtime's descriptions of devices and their memory."""
 
 import enum
 from collections.abc import Mapping
@@ -7,28 +7,32 @@ from typing import Self
 
 from ingot._session.errors import InvalidArgument
 
-
-def require_cpu(device_type: str) -> None:
-    if device_type != "cpu":
-        raise InvalidArgument(
-            f'a session binds only arrays on "cpu": for "{device_type}", use a VirtualMachine'
-        )
+_NVIDIA = 0x10DE
 
 
+def gpu_of(device_type: str, device_id: int) -> int | None:
+    """None for the host."""
+    if device_type not in ("cpu", "cuda", "gpu"):
+        raise InvalidArgument(f'a session binds only memory on "cpu" and "cuda", not "{device_type}"')
+    return None if device_type == "cpu" else device_id
+
+
+@dataclass(frozen=True)
 class OrtDevice:
+    _gpu: int | None = None
+
     @classmethod
     def make(cls, ort_device_name: str, device_id: int, vendor_id: int = -1) -> Self:
-        require_cpu(ort_device_name)
-        return cls()
+        return cls(gpu_of(ort_device_name, device_id))
 
     def device_id(self) -> int:
-        return 0
+        return self._gpu or 0
 
     def device_type(self) -> int:
-        return 0
+        return 0 if self._gpu is None else 1
 
     def device_vendor_id(self) -> int:
-        return 0
+        return 0 if self._gpu is None else _NVIDIA
 
 
 class OrtAllocatorType(enum.IntEnum):

@@ -6,8 +6,8 @@ from typing import Any
 
 from ingot import _core
 from ingot._options import random_keys
+from ingot._session.providers import CPU_PROVIDER, CUDA_PROVIDER, has_gpu
 
-CPU_PROVIDER = "CPUExecutionProvider"
 _WARNING_SEVERITY = 2
 logger = logging.getLogger("ingot")
 
@@ -22,15 +22,15 @@ _settings = _Settings()
 
 
 def get_available_providers() -> list[str]:
-    return [CPU_PROVIDER]
+    return get_all_providers() if has_gpu() else [CPU_PROVIDER]
 
 
 def get_all_providers() -> list[str]:
-    return [CPU_PROVIDER]
+    return [CUDA_PROVIDER, CPU_PROVIDER]
 
 
 def get_device() -> str:
-    return "CPU"
+    return "GPU" if has_gpu() else "CPU"
 
 
 def get_version_string() -> str:
@@ -96,4 +96,4 @@ def create_and_register_allocator_v2(
 
 
 def preload_dlls(*arguments: Any, **options: Any) -> None:
-    """Changes nothing, since a session needs none of NVIDIA's libraries."""
+    """Changes nothing, since a session does without cuBLAS if that is not on the library path."""

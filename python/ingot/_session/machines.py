@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from ingot import _core
 from ingot._executable import Executable
-from ingot._types import Array
+from ingot._session.providers import Gpu
 
 Poll: TypeAlias = Callable[[], None] | None
 # After so many runs in a row that needed no spare, the rush is over.
@@ -25,13 +25,22 @@ def most_spares() -> int:
 class Variant:
     """One compilation of a session's model, and the machine that has the session's threads."""
 
-    def __init__(self, executable: Executable, threads: int, random_keys: _core.RandomKeys) -> None:
+    def __init__(
+        self, executable: Executable, threads: int, random_keys: _core.RandomKeys, gpu: Gpu | None
+    ) -> None:
         self.executable = executable._native
         self.inputs = {each.name: each for each in self.executable.inputs("main")}
         self.outputs = {each.name: each for each in self.executable.outputs("main")}
         self.random_keys = random_keys
-        self.machine = _core.VirtualMachine(self.executable, threads, random_keys=random_keys)
+        self.is_on_host = gpu is None
+        self._gpu_index = gpu.index if gpu else 0
+        self.machine = self.new_machine(threads)
         self.is_busy = threading.Lock()
+
+    def new_machine(self, threads: int) -> _core.VirtualMachine:
+        return _core.VirtualMachine(
+            self.executable, threads, self._gpu_index, not self.is_on_host, self.random_keys
+        )
 
 
 class Machines:
@@ -47,7 +56,7 @@ class Machines:
         self._idle: deque[tuple[Variant, _core.VirtualMachine]] = deque()
         self._runs_without_spare = 0
 
-    def run(self, variant: Variant, inputs: dict[str, Any], poll: Poll) -> dict[str, Array]:
+    def run(self, variant: Variant, inputs: dict[str, Any], poll: Poll) -> dict[str, Any]:
         while not variant.is_busy.acquire(blocking=False):
             if self._room.acquire(timeout=_POLL_SECONDS):
                 try:
@@ -59,14 +68,14 @@ class Machines:
         try:
             if self._idle:
                 self._age_spares()
-            return variant.machine.run(inputs, "main", True, poll)
+            return variant.machine.run(inputs, "main", variant.is_on_host, poll)
         finally:
             variant.is_busy.release()
 
-    def _run_on_spare(self, variant: Variant, inputs: dict[str, Any], poll: Poll) -> dict[str, Array]:
+    def _run_on_spare(self, variant: Variant, inputs: dict[str, Any], poll: Poll) -> dict[str, Any]:
         machine = self._take_spare(variant)
         try:
-            return machine.run(inputs, "main", True, poll)
+            return machine.run(inputs, "main", variant.is_on_host, poll)
         finally:
             with self._lock:
                 self._runs_without_spare = 0
@@ -80,7 +89,7 @@ class Machines:
                     return spare[1]
             if self._idle:
                 self._idle.popleft()  # That of another variant makes way.
-        return _core.VirtualMachine(variant.executable, 1, random_keys=variant.random_keys)
+        return variant.new_machine(1)
 
     def _age_spares(self) -> None:
         with self._lock:

@@ -83,7 +83,7 @@ class SessionOptions:
     _initializers: dict[str, Array] = field(default_factory=dict, init=False, repr=False, compare=False)
     # Those of the initializers that the model must have.
     _external_names: set[str] = field(default_factory=set, init=False, repr=False)
-    _providers: list[str] = field(default_factory=list, init=False, repr=False)
+    _providers: list[tuple[str, Mapping[str, str]]] = field(default_factory=list, init=False, repr=False)
 
     def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
         """Fixes a symbolic size. A name that the model lacks is ignored."""
@@ -117,7 +117,7 @@ class SessionOptions:
         raise InvalidArgument(f'register_custom_ops_library: Ingot cannot run the operators of "{path}"')
 
     def add_provider(self, name: str, options: Mapping[str, str]) -> None:
-        self._providers.append(name)
+        self._providers.append((name, dict(options)))
 
     def has_providers(self) -> bool:
         return bool(self._providers)

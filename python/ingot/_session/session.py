@@ -2,16 +2,15 @@
 
 import contextlib
 import os
-import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from ingot import _core
 from ingot._session.binding import ElementType, IOBinding, OrtValue, contents_of
 from ingot._session.devices import CPU_MEMORY, OrtMemoryInfo
-from ingot._session.environment import CPU_PROVIDER, logger
+from ingot._session.environment import logger
 from ingot._session.errors import InvalidArgument, Terminated
 from ingot._session.foreign_options import AdapterDetector, is_foreign, read_session_options
 from ingot._session.machines import Background
@@ -22,12 +21,13 @@ from ingot._session.options import (
     require_honoured,
     warn_of_unwritten_files,
 )
+from ingot._session.providers import CPU_PROVIDER, CUDA_PROVIDER, Gpu, Provider, choose_gpu
 from ingot._session.source import ModelSource, SourceChangedError
 from ingot._session.values import type_text, unflatten
 from ingot._session.variants import Variants
+from ingot._tensor import Tensor
 from ingot._types import OnnxModel, input_dict, path_or_bytes
 
-Provider: TypeAlias = str | tuple[str, Mapping[str, Any]]
 # A model that is replaced while a session is being made is read again, so many times.
 _MOST_REREADS = 2
 # The only axis that an artifact lists for an output whose rank depends on the run.
@@ -66,23 +66,27 @@ class InferenceSession:
         provider_options: Sequence[Mapping[str, Any]] | None = None,
         **_: Any,
     ) -> None:
-        self.set_providers(providers)
-        model = _path_or_bytes(path_or_bytes)
-        for _attempt in range(_MOST_REREADS):
-            with contextlib.suppress(SourceChangedError):
-                self._prepare(ModelSource(model), sess_options)
-                break
-        else:
-            self._prepare(ModelSource(model), sess_options)
+        own = [] if sess_options is None or is_foreign(sess_options) else sess_options._providers
+        self._open(
+            _path_or_bytes(path_or_bytes), sess_options, choose_gpu(providers or own, provider_options)
+        )
         warn_of_unwritten_files(self._sess_options)
-        self.set_providers(self._sess_options._providers)
         self._background = Background()
         self._adapters = AdapterDetector() if self._declaration.defaulted_inputs else None
         # Private in ONNX Runtime too, but packages read them.
         self._model_path = os.fspath(path_or_bytes) if isinstance(path_or_bytes, str | os.PathLike) else None
-        self._providers = [CPU_PROVIDER]
 
-    def _prepare(self, source: ModelSource, given: SessionOptions | None) -> None:
+    def _open(self, model: Path | bytes, given: SessionOptions | None, gpu: Gpu | None) -> None:
+        for _attempt in range(_MOST_REREADS):
+            with contextlib.suppress(SourceChangedError):
+                self._prepare(ModelSource(model), given, gpu)
+                break
+        else:
+            self._prepare(ModelSource(model), given, gpu)
+        self._file = model if isinstance(model, Path) else None
+        self._providers = self.get_providers()
+
+    def _prepare(self, source: ModelSource, given: SessionOptions | None, gpu: Gpu | None) -> None:
         if is_foreign(given):
             options = read_session_options(given, source)
         else:
@@ -94,7 +98,7 @@ class InferenceSession:
         shapes = [each.shape or [] for each in self._declaration.inputs]
         self._symbols = {size for shape in shapes for size in shape if isinstance(size, str)} - {""}
         self._dims = {name: size for name, size in options._dims.items() if name in self._symbols}
-        self._variants = Variants(source, copy_of(options))
+        self._variants = Variants(source, copy_of(options), gpu)
 
     def run(
         self,
@@ -103,6 +107,15 @@ class InferenceSession:
         run_options: RunOptions | None = None,
     ) -> list[Any]:
         """Returns the outputs of these names, or with None all of them."""
+        return self._run(output_names, input_feed, run_options, ())
+
+    def _run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        run_options: RunOptions | None,
+        left_on_device: Container[str],
+    ) -> list[Any]:
         declared = self._output_names
         for name in output_names or ():
             if name not in declared:
@@ -112,6 +125,16 @@ class InferenceSession:
         tensors = self._variants.run(
             input_dict(input_feed), None if run_options is None else _watch(run_options)
         )
+        if self._variants.gpu:
+            # Sequences, maps and optionals have several tensors, and are put together on the host.
+            parts = {name.rpartition(".")[0] for name in tensors.keys() - declared}
+            wanted = output_names or declared
+            tensors = {
+                name: Tensor(x) if name in left_on_device and name not in parts else Tensor(x).numpy()
+                for name, x in tensors.items()
+                if name in wanted or name not in declared
+            }
+            return [unflatten(tensors, name, declared) for name in wanted]
         if len(tensors) > len(declared):
             return [unflatten(tensors, name, declared) for name in output_names or declared]
         return [tensors[name] for name in output_names or declared]
@@ -159,12 +182,16 @@ class InferenceSession:
         device_id: int = 0,
         vendor_id: int = -1,
     ) -> OrtValue:
-        return OrtValue.ortvalue_from_shape_and_type(shape, element_type, device_type)
+        return OrtValue.ortvalue_from_shape_and_type(shape, element_type, device_type, device_id)
 
     def run_with_iobinding(self, iobinding: IOBinding, run_options: RunOptions | None = None) -> None:
         if not iobinding._destinations:
             raise InvalidArgument("no output is bound")
-        iobinding._deliver(self.run(list(iobinding._destinations), iobinding._inputs, run_options))
+        iobinding.synchronize_inputs()
+        names, inputs = list(iobinding._destinations), iobinding._inputs
+        if not self._variants.gpu and iobinding._gpus():
+            inputs = {name: x.numpy() if isinstance(x, Tensor) else x for name, x in inputs.items()}
+        iobinding._deliver(self._run(names, inputs, run_options, iobinding._outputs_on_gpus()))
 
     def get_inputs(self) -> list[NodeArg]:
         return [self._describe(each, {}) for each in self._variants.inputs.required]
@@ -206,27 +233,31 @@ class InferenceSession:
         return 0
 
     def get_providers(self) -> list[str]:
-        return [CPU_PROVIDER]
+        return list(self.get_provider_options())
 
     def get_provider_options(self) -> dict[str, dict[str, str]]:
-        return {CPU_PROVIDER: {}}
+        gpu = self._variants.gpu
+        return ({CUDA_PROVIDER: gpu.options()} if gpu else {}) | {CPU_PROVIDER: {}}
 
     def set_providers(
         self,
         providers: Sequence[Provider] | None = None,
         provider_options: Sequence[Mapping[str, Any]] | None = None,
     ) -> None:
-        if isinstance(providers, str):
-            raise _core.Error("providers must be a list of names")
-        for provider in providers or []:
-            if (name := provider if isinstance(provider, str) else provider[0]) != CPU_PROVIDER:
-                warnings.warn(f'the provider "{name}" is not available, so the CPU is used', stacklevel=2)
+        """To move to another processor, the session reads its file again."""
+        if (gpu := choose_gpu(providers, provider_options)) == self._variants.gpu:
+            return
+        if self._file is None:
+            raise InvalidArgument(
+                "a session keeps no copy of a model's bytes, so give it the providers when you make it"
+            )
+        self._open(self._file, self._sess_options, gpu)
 
     def disable_fallback(self) -> None:
-        """Changes nothing, since there is one provider."""
+        """Changes nothing, since a run never moves to another provider."""
 
     def enable_fallback(self) -> None:
-        """Changes nothing, since there is one provider."""
+        """Changes nothing, since a run never moves to another provider."""
 
     def _describe(
         self, declared: _core.DeclaredParameter, compiled: Mapping[str, _core.Parameter]

@@ -9,9 +9,9 @@ from ingot._session.environment import new_random_keys
 from ingot._session.errors import ModelRefused, RunFailed, error_of_run
 from ingot._session.machines import Machines, Poll, Variant
 from ingot._session.options import SessionOptions
+from ingot._session.providers import Gpu
 from ingot._session.source import ModelSource
 from ingot._session.values import FedShapes, flatten, shapes_of
-from ingot._types import Array
 
 # The variants to try, each with its key.
 Candidates: TypeAlias = list[tuple[str, InputVariant]]
@@ -23,7 +23,8 @@ _MOST_SHAPES_REMEMBERED = 1024
 class Variants:
     """`driver/session/input_variants.h` says which variant a feed needs. This keeps those in use loaded."""
 
-    def __init__(self, source: ModelSource, options: SessionOptions) -> None:
+    def __init__(self, source: ModelSource, options: SessionOptions, gpu: Gpu | None) -> None:
+        self.gpu = gpu
         self.inputs = _core.InputVariants(source.declaration, options._dims, options._denotations)
         self._composites = [
             each for each in self.inputs.required if each.is_sequence or each.is_optional or each.key_dtype
@@ -38,14 +39,15 @@ class Variants:
         # The oldest comes first. One that does not compile has its message.
         self._loaded: dict[str, Variant | str] = {}
 
-        compiler = SessionCompiler(source, options)
+        compiler = SessionCompiler(source, options, gpu)
         if self.inputs.may_vary:
             compiler.hold_model()
         self._declared_key = key_of(self.inputs.required)
         self.declared = self._load(compiler, self.inputs.required) if self.inputs.are_ranks_known else None
         self._compiler = compiler if self.inputs.may_vary else None
 
-    def run(self, feed: dict[str, Any], poll: Poll) -> dict[str, Array]:
+    def run(self, feed: dict[str, Any], poll: Poll) -> dict[str, Any]:
+        """Gives arrays, or on a GPU the tensors as they lie."""
         if self._compiler is None and self.declared:
             return self._run_on(self.declared, feed, poll)
         if self._defaulted:
@@ -61,7 +63,7 @@ class Variants:
         self._candidates[shapes] = candidates[1:]
         return outputs
 
-    def _run_on(self, variant: Variant, feed: dict[str, Any], poll: Poll) -> dict[str, Array]:
+    def _run_on(self, variant: Variant, feed: dict[str, Any], poll: Poll) -> dict[str, Any]:
         try:
             tensors = flatten(feed, self._composites, variant.inputs) if self._composites else feed
             return self._machines.run(variant, tensors, poll)
@@ -102,4 +104,4 @@ class Variants:
         return variant
 
     def _load(self, compiler: SessionCompiler, inputs: InputVariant) -> Variant:
-        return Variant(compiler.provide(inputs), self._threads, self._random_keys)
+        return Variant(compiler.provide(inputs), self._threads, self._random_keys, self.gpu)

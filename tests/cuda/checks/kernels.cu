@@ -188,6 +188,25 @@ WRONG(read_after_write) {
   out[THREAD] = staged[THREAD % 32];
 }
 
+WRONG(global_read_after_write) {
+  volatile int* cells = out;
+  cells[THREAD] = THREAD;
+  __syncwarp();
+  cells[64 + THREAD] = cells[THREAD % 32];
+}
+
+WRONG(global_write_after_write) { out[THREAD % 32] = THREAD; }
+
+// It is right in one block.
+WRONG(block_number) { out[THREAD] = blockIdx.x; }
+
+// Lanes read shared memory `one` words apart, where that is the last argument.
+WRONG(strided) {
+  volatile __shared__ int staged[32 * 32];
+  staged[THREAD * one] = THREAD;
+  out[THREAD] = staged[THREAD * one];
+}
+
 WRONG(write_after_read) {
   volatile __shared__ int cell;
   if (THREAD == 0) cell = 1;

@@ -148,6 +148,8 @@ def test_ldmatrix_feeds_mma(run, random):
         ("read_after_write", "ld", 32, "race .* thread 0 wrote it"),
         ("write_after_read", "st", 63, "race .* thread 0 read it"),
         ("write_after_write", "st", 32, "race .* thread 0 wrote it"),
+        ("global_read_after_write", "ld", 32, "global-memory race .* another thread wrote it"),
+        ("global_write_after_write", "st", 32, "global-memory race .* another thread wrote it"),
         ("race_within_a_warp", "ld", 0, "race .* thread 1 wrote it"),
         ("copy_not_waited_for", "ld", 0, "thread 31 has not waited for its cp.async"),
         ("divergent_barrier", "bar", "3[01]", "deadlock"),
@@ -162,3 +164,19 @@ def test_a_wrong_kernel_is_stopped(gpu, ptx, name, opcode, thread, message):
         gpu.wait()
     line, whole_opcode = re.search(place, str(caught.value)).groups()
     assert whole_opcode in ptx.splitlines()[int(line) - 1]
+
+
+def test_blocks_that_write_the_same_bytes_race(gpu, ptx):
+    gpu.launch(
+        gpu.kernel(ptx, "block_number"), gpu.allocate(1024), np.zeros(256, np.int32), 1, grid=2, block=32
+    )
+    with pytest.raises(CudaError, match="another block wrote it"):
+        gpu.wait()
+
+
+@pytest.mark.parametrize(("stride", "conflicts"), [(1, 0), (2, 1), (3, 0), (8, 7), (32, 31)])
+def test_bank_conflicts_are_counted(gpu, ptx, stride, conflicts, monkeypatch, capfd):
+    monkeypatch.setenv("INGOT_STAND_IN_BANKS", "1")
+    gpu.launch(gpu.kernel(ptx, "strided"), gpu.allocate(1024), np.zeros(256, np.int32), stride, block=32)
+    gpu.wait()
+    assert f"strided: {2 * conflicts} conflicts in 2 accesses" in capfd.readouterr().err

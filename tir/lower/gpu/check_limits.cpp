@@ -32,7 +32,7 @@ void check_memory(const std::vector<Buffer>& buffers, std::string_view what, int
   }
 }
 
-void check_kernel(const Stmt& kernel) {
+void check_kernel(const Stmt& kernel, const Gpu& gpu) {
   std::vector<Buffer> shared;
   std::vector<Buffer> local;
   visit(kernel, [&](const Stmt& part) {
@@ -45,7 +45,7 @@ void check_kernel(const Stmt& kernel) {
       if (std::ranges::count(buffers, allocation->buffer) == 0) buffers.push_back(allocation->buffer);
     }
   });
-  check_memory(shared, "a GPU block's shared memory", Gpu::kMostSharedBytes);
+  check_memory(shared, "a GPU block's shared memory", gpu.most_shared_bytes());
   check_memory(local, "a GPU thread's local memory", Gpu::kMostLocalBytes);
 }
 
@@ -68,7 +68,7 @@ void check_products(const Stmt& kernel, Gpu gpu) {
 void check_limits(const Function& function, const Gpu& gpu) {
   for (const Stmt& kernel : statements_of(function.body)) {
     try {
-      check_kernel(kernel);
+      check_kernel(kernel, gpu);
       check_products(kernel, gpu);
     } catch (const Error& error) {
       throw Error("in \"{}\": {}", function.name, error.what());

@@ -40,6 +40,16 @@ Stmt as_kernel(const Stmt& statement) {
       outermost_block->var.name(), outermost_block->thread);
 }
 
+Stmt with_teams_bound(const Stmt& kernel) {
+  const auto is_procedure = [](const Block& block) { return block.annotations.contains(hint::kProcedure); };
+  if (has_thread_loop(kernel) || !contains<Block>(kernel, is_procedure)) return kernel;
+  return rewrite(kernel, [](const Stmt& statement) -> Stmt {
+    const auto* loop = statement.as<For>();
+    if (loop == nullptr || loop->kind != LoopKind::Parallel || !loop->extent.is_integer()) return statement;
+    return For{loop->var, loop->extent, loop->body, LoopKind::Bound, "threadIdx.x"};
+  });
+}
+
 bool keeps_its_buffers(const Stmt& statement) {
   const auto* block = statement.as<Block>();
   const auto* loop = statement.as<For>();
@@ -61,7 +71,7 @@ Function bind_remaining_statements(const Function& function) {
       unbound.push_back(statement);
     } else {
       flush();
-      kernels.push_back(as_kernel(statement));
+      kernels.push_back(with_teams_bound(as_kernel(statement)));
     }
   }
   flush();
@@ -105,11 +115,8 @@ Function move_out_global_buffers(const Function& function) {
     temporaries.push_back(whole);
     return move(rewrite_accesses(allocation->body, [&](Access& access) {
       if (access.buffer != slice) return;
-      const Expr index = access.indices[0];
       access.buffer = whole;
-      access.indices = {index.is(Op::Ramp)
-                            ? with_operands(index, {start + index.operand(0), index.operand(1)})
-                            : start + index};
+      access.indices = {moved_by(access.indices[0], start)};
     }));
   };
   Function result = with_body(function, move(function.body));

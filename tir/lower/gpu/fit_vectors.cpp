@@ -29,7 +29,9 @@ class Fitter {
     const Expr guard = simplified(within_edges(without_clamps(all_of(guards))));
     const Store whole{store->buffer,
                       {simplified(away_from_edges(store->indices[0]))},
-                      simplified(away_from_edges(store->value))};
+                      simplified(away_from_edges(store->value)),
+                      {},
+                      store->is_async};
     const Stmt fast = uses(guard, loop_.var) ? Stmt() : in_vectors(whole);
     if (!fast) return unrolled(loop_.body);
     const Stmt guarded = guard.is_integer(1) ? fast : If{guard, fast};
@@ -115,8 +117,11 @@ class Fitter {
   Stmt with_width(const Store& store, int64_t width) const {
     if (width == 1) return unrolled(store);
     const Pieces pieces;
-    const Store piece{
-        store.buffer, {in_pieces(store.indices[0], pieces, width)}, in_pieces(store.value, pieces, width)};
+    const Store piece{store.buffer,
+                      {in_pieces(store.indices[0], pieces, width)},
+                      in_pieces(store.value, pieces, width),
+                      {},
+                      store.is_async};
     return For{pieces.piece, lanes_ / width, For{pieces.lane, width, piece, LoopKind::Vectorized},
                LoopKind::Unrolled};
   }
@@ -152,13 +157,15 @@ Stmt fit(const Stmt& statement, Analyzer& analyzer) {
   const auto* loop = statement.as<For>();
   if (loop != nullptr && loop->kind == LoopKind::Vectorized && loop->extent.is_integer() &&
       loop->extent.integer() > 0)
-    return Fitter(*loop, analyzer).run();
+    return fit_vector(*loop, analyzer);
   const Analyzer::Scope scope(analyzer);
   if (loop != nullptr) analyzer.bind(loop->var, loop->extent);
   return map_children(statement, [&](const Stmt& child) { return fit(child, analyzer); });
 }
 
 }  // namespace
+
+Stmt fit_vector(const For& loop, Analyzer& analyzer) { return Fitter(loop, analyzer).run(); }
 
 Function fit_vectors(const Function& function) {
   return map_kernels(function, [](const Stmt& kernel) {

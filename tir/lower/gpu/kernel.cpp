@@ -52,6 +52,23 @@ std::vector<std::pair<Buffer, bool>> temporaries_of(const Stmt& kernel, const Fu
   return result;
 }
 
+std::optional<Copy> as_copy(const Expr& value) {
+  const auto is_plain = [](const Expr& condition) {
+    return condition.lanes() == 1 && !condition->touches_data;
+  };
+  if (value.is(Op::IfElse)) {
+    const Expr& otherwise =
+        value.operand(2).is(Op::Broadcast) ? value.operand(2).operand(0) : value.operand(2);
+    std::optional<Copy> copy = as_copy(value.operand(1));
+    if (!copy || !is_plain(value.operand(0)) || otherwise != like(otherwise, 0)) return std::nullopt;
+    copy->is_present = value.operand(0) & copy->is_present;
+    return copy;
+  }
+  const bool is_load = value.is(Op::Load) || (value.is(Op::MaskedLoad) && is_plain(value.operand(1)));
+  if (!is_load || value.buffer()->scope != "global") return std::nullopt;
+  return Copy{value.buffer(), value.operand(0), value.is(Op::Load) ? boolean(true) : value.operand(1)};
+}
+
 bool has_meeting(const Stmt& statement) {
   return contains<Barrier>(statement) ||
          contains<Let>(statement, [](const Let& let) { return is_warp_operation(let.value.op()); });

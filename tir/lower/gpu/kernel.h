@@ -3,6 +3,7 @@
 #include <array>
 #include <functional>
 
+#include "tir/arith/analyzer.h"
 #include "tir/ir/gpu_axis.h"
 #include "tir/ir/traverse.h"
 
@@ -40,6 +41,24 @@ bool has_thread_loop(const Stmt& statement);
 
 /// A buffer like `buffer` with a new first dimension.
 Buffer with_slices(const Buffer& buffer, const Expr& count);
+
+/// A value that is only what main memory holds, or else zero.
+struct Copy {
+  Buffer source;
+  Expr index;
+  /// A scalar: whether the source is read at all.
+  Expr is_present;
+};
+std::optional<Copy> as_copy(const Expr& value);
+
+/// What `fit_vectors` makes of one vectorized loop.
+Stmt fit_vector(const For& loop, Analyzer& analyzer);
+
+/// A flat index that is so much greater. A ramp stays one.
+inline Expr moved_by(const Expr& index, const Expr& distance) {
+  return index.is(Op::Ramp) ? with_operands(index, {distance + index.operand(0), index.operand(1)})
+                            : distance + index;
+}
 
 inline bool may_write(const Access& access) {
   return access.kind == Access::Kind::Write || access.kind == Access::Kind::Address;

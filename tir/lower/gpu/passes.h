@@ -49,17 +49,21 @@ Function hoist_shared_buffers(const Function& function);
 /// threads of a warp do not divide it as tensor cores do.
 Function use_tensor_cores(const Function& function);
 
-/// Makes each loop marked hint::kDoubleBuffer fetch one iteration ahead, into a second copy of its shared
+/// Makes each loop marked hint::kPipeline or hint::kDoubleBuffer fetch ahead, into more copies of its shared
 /// tiles.
-Function double_buffer(const Function& function);
+Function pipeline_loops(const Function& function);
 
 /// Narrows each vectorized loop until its loads and stores are aligned runs with no mask, and unrolls what is
 /// left. A loop with a guard or a clamp gets a version for where those do nothing.
 Function fit_vectors(const Function& function);
 
+/// Permutes each tile that `load_matrices` reads, so that the eight rows of a matrix lie in different banks.
+Function swizzle_tiles(const Function& function);
+
 // These run only for a GPU target, before and after all the others.
 
-/// Makes a kernel of one thread from each run of statements that are bound to no GPU axis.
+/// Makes a kernel of one thread from each run of statements that are bound to no GPU axis. The parallel loops
+/// of loop-level code that has a GPU block to itself become that block's threads.
 Function bind_remaining_statements(const Function& function);
 
 /// Turns into parameters, and returns, the temporaries that must stay whole in main memory: those of

@@ -1,7 +1,6 @@
 // In `mma.sync`, the thread in group g (lane / 4) at place t (lane % 4) has the sums of two rows that go with
-// g and two columns that go with t. It supplies the t-th quarter of the depth for those rows, and for column
-// g. Nothing says which rows, columns and steps of the depth those must be, so any nest will do in which the
-// left operand depends on g but not t, and the right one on t but not g.
+// g and two columns that go with t. Nothing says which rows and columns those must be, so any nest will do in
+// which the left operand depends on g but not t, and the right one on t but not g.
 
 #include <algorithm>
 #include <charconv>
@@ -11,12 +10,14 @@
 #include "tir/lower/gpu/kernel.h"
 #include "tir/lower/gpu/passes.h"
 #include "tir/lower/passes.h"
+#include "tir/target/instructions.h"
 
 namespace ingot::tir {
 namespace {
 
 constexpr int64_t kGroups = 8;
-constexpr int64_t kGroupSize = 4;
+constexpr int kGroupSize = 4;
+constexpr int64_t kMatricesInLoad = 4;
 
 Stmt loop_of(LoopKind kind, const std::string& name, int64_t extent,
              const std::function<Stmt(const Expr&)>& body) {
@@ -47,47 +48,92 @@ class WarpProduct {
       if (uses(condition, group_) || uses(condition, place_) || condition->touches_data)
         refuse("a condition around it is not the same for all threads of a warp");
     }
-    match_loops();
-    match_product();
+    match_product(match_loops());
   }
 
   Stmt run() const {
-    const DType dtype = left_.dtype();
-    const int64_t quarter = depth_.extent.integer() / kGroupSize;
-    const Buffer lefts("left_fragments", dtype, {rows_.extent.integer() * quarter}, "local");
-    const Buffer rights("right_fragments", dtype, {columns_.extent.integer() / 2 * quarter}, "local");
-    const Stmt load_lefts = unrolled("row", rows_.extent.integer(), [&](const Expr& row) {
-      return in_lanes(quarter, [&](const Expr& k) {
-        return Store{lefts,
-                     {row * quarter + k},
-                     by_thread(left_, {{rows_.var, row}, {depth_.var, place() * quarter + k}})};
-      });
-    });
+    const Operand left = operand("left_fragments", left_, instruction_.left_fragment(), rows_,
+                                 [&](const Expr& pair, const Expr& line_group, const Expr& line) {
+                                   return Substitution{{group_, line}, {rows_.var, pair * 2 + line_group}};
+                                 });
     // Column g of an `mma` is the column that the threads at place g / 2 have as their first or second.
-    const Stmt load_rights = unrolled("pair", columns_.extent.integer() / 2, [&](const Expr& pair) {
-      return in_lanes(quarter, [&](const Expr& k) {
-        const Substitution at{{place_, floor_div(group(), 2)},
-                              {columns_.var, pair * 2 + floor_mod(group(), 2)},
-                              {depth_.var, place() * quarter + k}};
-        return Store{rights, {pair * quarter + k}, by_thread(right_, at)};
-      });
-    });
-    const int64_t share = mma_depth_ / kGroupSize;
-    const Stmt multiply = unrolled("step", quarter / share, [&](const Expr& step) {
-      return unrolled("rows", rows_.extent.integer() / 2, [&](const Expr& rows) {
-        return unrolled("pair", columns_.extent.integer() / 2, [&](const Expr& pair) {
-          const auto left = [&](const Expr& row, const Expr& k) {
-            return lefts({row * quarter + step * share + k});
-          };
-          return one_mma(left, rights({ramp(pair * quarter + step * share, 1, static_cast<int>(share))}),
-                         rows * 2, pair * 2);
+    const Operand right = operand("right_fragments", right_, instruction_.right_fragment(), columns_,
+                                  [&](const Expr& pair, const Expr&, const Expr& line) {
+                                    return Substitution{{place_, floor_div(line, 2)},
+                                                        {columns_.var, pair * 2 + floor_mod(line, 2)}};
+                                  });
+    const Stmt multiply = unrolled("step", steps(), [&](const Expr& step) {
+      return unrolled("rows", left.pairs, [&](const Expr& rows) {
+        return unrolled("columns", right.pairs, [&](const Expr& columns) {
+          return one_mma(left.fragment(step, rows), right.fragment(step, columns), rows * 2, columns * 2);
         });
       });
     });
-    return Allocate{lefts, Allocate{rights, sequence({load_lefts, load_rights, multiply})}};
+    return Allocate{left.registers, Allocate{right.registers, sequence({left.load, right.load, multiply})}};
   }
 
  private:
+  /// The registers of one factor, for every `mma` of the nest.
+  struct Operand {
+    Expr fragment(const Expr& step, const Expr& pair) const {
+      return registers({ramp((step * pairs + pair) * fragment_lanes, 1, fragment_lanes)});
+    }
+
+    Buffer registers;
+    Stmt load;
+    /// Of the thread's rows or columns.
+    int64_t pairs;
+    int fragment_lanes;
+  };
+  using LineAt = std::function<Substitution(const Expr& pair, const Expr& line_group, const Expr& line)>;
+
+  int64_t steps() const { return depth_.extent.integer() / instruction_.depth; }
+
+  Operand operand(const std::string& name, const Expr& factor, const Fragment& fragment, const For& lines,
+                  const LineAt& line_at) const {
+    const auto in_piece = static_cast<int>(kPieceBytes / size_of(factor.dtype()));
+    const int in_word = in_piece / kGroupSize;
+    const int64_t pairs = lines.extent.integer() / 2;
+    const int64_t matrices = steps() * pairs * fragment.registers();
+    const auto element = [&](const Expr& matrix, const Expr& line, const Expr& k) {
+      const Expr own = floor_mod(matrix, fragment.registers());
+      const Expr mma = floor_div(matrix, fragment.registers());
+      Substitution at = line_at(floor_mod(mma, pairs), fragment.line_group_of(own), line);
+      at[depth_.var] = floor_div(mma, pairs) * instruction_.depth + fragment.piece_of(own) * in_piece + k;
+      at[warp_] = floor_div(thread_, kWarpSize);
+      return substitute(factor, at);
+    };
+
+    const int64_t loads = (matrices + kMatricesInLoad - 1) / kMatricesInLoad;
+    Operand result{
+        Buffer(name, factor.dtype(), {loads * in_piece}, "local"), {}, pairs, fragment.registers() * in_word};
+    if (has_whole_pieces(factor, in_piece)) {
+      result.load = unrolled("load", loads, [&](const Expr& load) {
+        const Expr lane = floor_mod(thread_, kWarpSize);
+        const Expr matrix = floor_mod(load * kMatricesInLoad + floor_div(lane, Fragment::kLines), matrices);
+        const Expr start = element(matrix, floor_mod(thread_, Fragment::kLines), 0).operand(0);
+        const Var words("words", {factor.dtype(), in_piece});
+        return Let{words, apply(Op::LoadMatrices, {factor.buffer()({ramp(start, 1, in_piece)})}),
+                   Store{result.registers, {ramp(load * in_piece, 1, in_piece)}, words}};
+      });
+    } else {
+      result.load = unrolled("matrix", matrices, [&](const Expr& matrix) {
+        return in_lanes(in_word, [&](const Expr& k) {
+          return Store{
+              result.registers, {matrix * in_word + k}, element(matrix, group(), place() * in_word + k)};
+        });
+      });
+    }
+    return result;
+  }
+
+  /// Whether the factor lies in shared memory, in aligned runs along the depth.
+  bool has_whole_pieces(const Expr& factor, int in_piece) const {
+    const std::optional<Linear> run = as_linear(factor.operand(0), depth_.var);
+    return factor.buffer()->scope == "shared" && run && run->stride.is_integer(1) &&
+           Polynomial(run->base).divide_exactly(in_piece);
+  }
+
   [[noreturn]] void refuse(std::string_view reason) const {
     throw Error("loop \"{}\" cannot run on tensor cores: {}", depth_.var.name(), reason);
   }
@@ -98,13 +144,9 @@ class WarpProduct {
     return analyzer_.simplify(
         substitute(expr, {{thread_, warp_ * kWarpSize + group_ * kGroupSize + place_}}));
   }
-  /// The reverse, with other values for some variables.
-  Expr by_thread(const Expr& expr, Substitution values) const {
-    values.insert({{warp_, floor_div(thread_, kWarpSize)}, {group_, group()}});
-    return substitute(expr, values);
-  }
 
-  void match_loops() {
+  /// Returns the depth of an `mma`.
+  int64_t match_loops() {
     const auto* rows = depth_.body.as<For>();
     const auto* columns = rows != nullptr ? rows->body.as<For>() : nullptr;
     if (columns == nullptr || !columns->body.as<Store>())
@@ -112,61 +154,56 @@ class WarpProduct {
     rows_ = *rows;
     columns_ = *columns;
     const std::string& value = depth_.annotations.at(hint::kTensorCores);
-    std::from_chars(value.data(), value.data() + value.size(), mma_depth_);
-    if (mma_depth_ != 8 && mma_depth_ != 16) refuse("the depth of an mma is 8 or 16");
+    int64_t mma_depth = 0;
+    std::from_chars(value.data(), value.data() + value.size(), mma_depth);
+    if (mma_depth != 8 && mma_depth != 16 && mma_depth != 32)
+      refuse("the depth of an mma is 8 or 16, or 32 for bytes");
     const auto require_multiple = [&](const For& loop, int64_t factor) {
       if (!loop.extent.is_integer() || loop.extent.integer() % factor != 0)
         refuse(
             fmt::format("the extent of \"{}\" must be a constant multiple of {}", loop.var.name(), factor));
       analyzer_.bind(loop.var, loop.extent);
     };
-    require_multiple(depth_, mma_depth_);
+    require_multiple(depth_, mma_depth);
     require_multiple(rows_, 2);
     require_multiple(columns_, 2);
+    return mma_depth;
   }
 
-  void match_product() {
+  void match_product(int64_t mma_depth) {
     const Store& store = *columns_.body.as<Store>();
     const std::optional<Update> update = as_update(store);
     sum_ = store.buffer(store.indices);
-    if (!update || update->op != Op::Add || !update->term.is(Op::Mul) || sum_.dtype() != DType::F32 ||
+    if (!update || update->op != Op::Add || !update->term.is(Op::Mul) || size_of(sum_.dtype()) != 4 ||
         !is_thread_private(store.buffer) || uses(sum_, depth_.var) || !uses(sum_, rows_.var) ||
         !uses(sum_, columns_.var)) {
-      refuse("it must add a product to a local f32 for each row and column");
+      refuse("it must add a product to a local f32 or i32 for each row and column");
     }
-    const auto operand = [&](size_t index) {
+    const auto element_of = [&](size_t index) {
       const Expr& factor = update->term.operand(index);
       const Expr element = factor.is(Op::Cast) ? factor.operand(0) : factor;
       if (!element.is(Op::Load) || is_thread_private(element.buffer()) || element.operand(0)->touches_data)
         refuse("each factor must be an element in shared or main memory");
       return by_lane(element);
     };
-    left_ = operand(0);
-    right_ = operand(1);
-    if (left_.dtype() != right_.dtype() || size_of(left_.dtype()) > 4)
-      refuse("the factors must both be f16, bf16 or f32");
+    left_ = element_of(0);
+    right_ = element_of(1);
+    const std::optional<MatrixInstruction> found = find_mma(left_.dtype(), right_.dtype(), mma_depth);
+    if (!found || sum_.dtype() != (is_float(left_.dtype()) ? DType::F32 : DType::I32))
+      refuse("the factors must both be f16, bf16, f32 or bytes, and suit the depth and the sums");
+    instruction_ = *found;
     if (uses(left_, place_) || uses(left_, columns_.var) || uses(right_, group_) || uses(right_, rows_.var))
       refuse(
           "the left factor may not depend on the column or on lane % 4, nor the right one on the row or on "
           "lane / 4");
   }
 
-  /// Updates the sums of two rows and two columns. Registers take turns between the rows.
-  Stmt one_mma(const std::function<Expr(const Expr&, const Expr&)>& left, const Expr& right, const Expr& row,
-               const Expr& column) const {
-    const auto in_register = static_cast<int64_t>(4 / size_of(left_.dtype()));
-    const Buffer a("a", left_.dtype(), {2 * right.lanes()}, "local");
-    const Buffer c("c", DType::F32, {4}, "local");
+  /// Updates the sums of two rows and two columns.
+  Stmt one_mma(const Expr& left, const Expr& right, const Expr& row, const Expr& column) const {
+    const Buffer c("c", sum_.dtype(), {4}, "local");
     const auto sum_at = [&](const Expr& down, const Expr& across) {
       return substitute(sum_, {{rows_.var, row + down}, {columns_.var, column + across}});
     };
-    const Stmt gather_left = unrolled("register", 2 * right.lanes() / in_register, [&](const Expr& index) {
-      return in_lanes(in_register, [&](const Expr& k) {
-        return Store{a,
-                     {index * in_register + k},
-                     left(row + floor_mod(index, 2), floor_div(index, 2) * in_register + k)};
-      });
-    });
     const auto for_each_sum = [&](const std::function<Stmt(const Expr&, const Expr&)>& body) {
       return unrolled("down", 2, [&](const Expr& down) {
         return in_lanes(2, [&](const Expr& across) { return body(sum_at(down, across), down * 2 + across); });
@@ -176,18 +213,17 @@ class WarpProduct {
         for_each_sum([&](const Expr& sum, const Expr& index) { return Store{c, {index}, sum}; });
     const Stmt scatter_sums = for_each_sum(
         [&](const Expr& sum, const Expr& index) { return Store{sum.buffer(), sum.operands(), c({index})}; });
-    const Var result("sums", {DType::F32, 4});
+    const Var result("sums", {sum_.dtype(), 4});
     const Expr all_sums = ramp(0, 1, 4);
     const Stmt multiply =
-        Let{result, apply(Op::Mma, {a({ramp(0, 1, 2 * right.lanes())}), right, c({all_sums})}),
-            Store{c, {all_sums}, result}};
-    return Allocate{a, Allocate{c, sequence({gather_left, gather_sums, multiply, scatter_sums})}};
+        Let{result, apply(Op::Mma, {left, right, c({all_sums})}), Store{c, {all_sums}, result}};
+    return Allocate{c, sequence({gather_sums, multiply, scatter_sums})};
   }
 
   const For& depth_;
   For rows_;
   For columns_;
-  int64_t mma_depth_ = 0;
+  MatrixInstruction instruction_{};
   Analyzer analyzer_;
   Var thread_;
   const Var warp_{"warp"};

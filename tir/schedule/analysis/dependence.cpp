@@ -128,7 +128,8 @@ void check_vector_body(const Function& function, const Stmt& statement) {
                   "vectorize a loop further in"};
   };
   visit_paths(statement, [&](const Path& path) {
-    if (path.back().as<Call>() || path.back().as<Barrier>()) refuse(statement, "a call or barrier");
+    if (path.back().as<Call>() || path.back().as<Barrier>() || path.back().as<Wait>())
+      refuse(statement, "a call or barrier");
     if (path.back().as<Allocate>()) refuse(statement, "an allocation");
     const auto* inner = path.back().as<For>();
     if (!inner || path.size() == 1) return;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tir/ir/gpu_axis.h"
+#include "tir/ir/hints.h"
 #include "tir/schedule/analysis/dependence.h"
 #include "tir/schedule/analysis/space.h"
 #include "tir/schedule/schedule.h"
@@ -116,6 +117,26 @@ void Schedule::bind(const LoopRef& loop, const std::string& thread) {
                     "split it by a constant factor, and bind the inner loop"};
     }
     set_kind(function, loop, LoopKind::Bound, thread);
+  });
+}
+
+void Schedule::pipeline(const LoopRef& loop, int64_t stages) {
+  apply({"pipeline", {loop.name, std::to_string(stages)}}, [&](Function& function, Step&) {
+    const Path path = find_loop(function, loop.name);
+    For pipelined = *path.back().as<For>();
+    if (stages < 2 || stages > hint::kMostStages) {
+      throw Refusal{path.back(), fmt::format("a pipeline cannot have {} stages", stages),
+                    fmt::format("give it from 2 to {}", hint::kMostStages)};
+    }
+    const auto fills_tile = [](const Access& access) {
+      return access.kind == Access::Kind::Write && access.buffer->scope == "shared";
+    };
+    if (pipelined.kind != LoopKind::Serial || std::ranges::none_of(accesses_of(pipelined.body), fills_tile)) {
+      throw Refusal{path.back(), describe(path.back()) + " is no serial loop that fills shared memory",
+                    "first compute a \"shared\" cache at it"};
+    }
+    pipelined.annotations[hint::kPipeline] = std::to_string(stages);
+    function.body = replace(path, pipelined);
   });
 }
 

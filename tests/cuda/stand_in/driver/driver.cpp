@@ -25,7 +25,8 @@ Settings settings() {
   return {.devices = static_cast<int>(setting("INGOT_STAND_IN_DEVICES", 1)),
           .capability = static_cast<int>(setting("INGOT_STAND_IN_CAPABILITY", 90)),
           .memory_bytes = static_cast<uint64_t>(setting("INGOT_STAND_IN_MEMORY", int64_t{16} << 30)),
-          .driver_version = static_cast<int>(setting("INGOT_STAND_IN_DRIVER", 13000))};
+          .driver_version = static_cast<int>(setting("INGOT_STAND_IN_DRIVER", 13000)),
+          .counts_conflicts = setting("INGOT_STAND_IN_BANKS", 0) != 0};
 }
 
 int Settings::shared_bytes_per_block() const {

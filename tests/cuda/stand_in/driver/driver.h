@@ -25,6 +25,7 @@ struct Settings {
   uint64_t memory_bytes;
   /// 13000 for CUDA 13.0.
   int driver_version;
+  bool counts_conflicts;
 
   /// The most that a kernel can ask for.
   int shared_bytes_per_block() const;

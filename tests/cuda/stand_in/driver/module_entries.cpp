@@ -122,7 +122,7 @@ struct Call {
 /// Checks a call, and copies its arguments.
 Work prepare(Driver& driver, const Call& call) {
   const Function& function = *driver.find<Function>(call.function);
-  Launch launch{call.grid, call.block, call.shared_bytes};
+  Launch launch{call.grid, call.block, call.shared_bytes, {}, settings().counts_conflicts};
   check_limits(function, launch);
   if (call.extra != nullptr) stop(Status::NotSupported, "the stand-in takes arguments only one by one");
   void** argument = call.arguments;

@@ -5,7 +5,6 @@
 
 #include "tests/cuda/stand_in/fault.h"
 #include "tests/cuda/stand_in/instructions/lanewise.h"
-#include "tests/cuda/stand_in/machine/global_memory.h"
 #include "tests/cuda/stand_in/machine/shared_memory.h"
 
 namespace ingot::stand_in {
@@ -70,7 +69,7 @@ Instruction transfer(Reader& reader, bool is_store) {
   if (bytes == 0 || bytes > kWidestAccess || type.count != 1) reader.unknown();
   Transfer transfer{.extend = Extend(type)};
   if (!is_store) transfer.registers = reader.destinations(count);
-  transfer.address = reader.address(space, bytes);
+  transfer.address = is_store ? reader.written_address(space, bytes) : reader.address(space, bytes);
   if (is_store) transfer.registers = reader.sources(count, &type);
   const auto method = type.bits == 8    ? Transfer::method<uint8_t>(is_store)
                       : type.bits == 16 ? Transfer::method<uint16_t>(is_store)
@@ -111,7 +110,7 @@ Instruction atomic(Reader& reader) {
   // In global memory, a sum of f32 flushes subnormal numbers.
   const bool flushes = !reader.accept("noftz") && type->name == "f32" && space != Space::Shared;
   const Slot result = reader.name() == "atom" ? reader.destination() : kDiscard;
-  const Address address = reader.address(space, type->bytes());
+  const Address address = reader.written_address(space, type->bytes());
   const Slot b = reader.source(type);
   const Slot c = operation == "cas" ? reader.source(type) : kZero;
   return {[=](Warp& warp, Mask lanes) {
@@ -150,7 +149,7 @@ Instruction start_copy(Reader& reader) {
       check_alignment(source, bytes);
       check_alignment(destination, bytes);
       std::byte data[kWidestAccess] = {};
-      if (present > 0) std::memcpy(data, warp.global.read(source, present), present);
+      if (present > 0) std::memcpy(data, warp.read_global(source, present), present);
       warp.shared.start_copy(warp.thread(), destination, bytes, data);
       warp.copies.push_back({lane, destination, static_cast<uint32_t>(bytes), 0});
     });

@@ -147,6 +147,12 @@ Address Reader::address(Space space, uint32_t bytes) {
   return {base.space, kZero, base.value + address.value, ~uint64_t{0}};
 }
 
+Address Reader::written_address(Space space, uint32_t bytes) {
+  if (space == Space::Global || space == Space::Generic)
+    symbols_.kernel.global_cell_bytes = std::min(symbols_.kernel.global_cell_bytes, bytes);
+  return address(space, bytes);
+}
+
 void Reader::unknown() const {
   stop(Status::InvalidPtx, "unknown instruction \"{}\" with {} operands", instruction_.opcode,
        instruction_.operands.size());

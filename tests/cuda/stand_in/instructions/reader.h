@@ -56,6 +56,7 @@ class Reader {
   uint64_t integer();
   /// The address of an access of `bytes`.
   Address address(Space space, uint32_t bytes);
+  Address written_address(Space space, uint32_t bytes);
 
   Slot constant(uint64_t value);
   const Symbol& symbol(const syntax::Operand& operand) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tests/cuda/stand_in/fault.h"
+#include "tests/cuda/stand_in/machine/global_races.h"
 #include "tests/cuda/stand_in/machine/shared_memory.h"
 #include "tests/cuda/stand_in/machine/warp.h"
 
@@ -64,6 +65,7 @@ class WarpRunner {
         return steer({path.next, lanes});
       }
       current->action(warp, lanes);
+      if (warp.shared.banks) warp.shared.banks->end_instruction();
     }
     add(path);
     return false;
@@ -80,6 +82,7 @@ class WarpRunner {
     } else {
       warp.lane = std::countr_zero(path.lanes);
       if (current->action) current->action(warp, path.lanes);
+      if (warp.shared.banks) warp.shared.banks->end_instruction();
       add({path.next + 1, path.lanes});
       return current->flow == Flow::Barrier;
     }
@@ -123,9 +126,14 @@ class WarpRunner {
 class BlockRunner {
  public:
   BlockRunner(const Kernel& kernel, const Launch& launch, GlobalMemory& memory)
-      : kernel_(kernel), launch_(launch), shared_(kernel, launch.dynamic_shared_bytes) {
+      : kernel_(kernel),
+        launch_(launch),
+        shared_(kernel, launch.dynamic_shared_bytes),
+        races_(kernel.global_cell_bytes) {
+    if (launch.counts_conflicts) shared_.banks.emplace();
     for (int index = 0; index * kWarpSize < volume(launch.block); ++index) {
-      Warp& warp = runners_.emplace_back(kernel, Warp(kernel, index, memory, shared_, launch.arguments)).warp;
+      Warp& warp =
+          runners_.emplace_back(kernel, Warp(kernel, index, memory, races_, shared_, launch.arguments)).warp;
       set_registers(warp, kBlockSize, launch.block);
       set_registers(warp, kGridSize, launch.grid);
       for (warp.lane = 0; warp.lane < kWarpSize; ++warp.lane) {
@@ -137,13 +145,19 @@ class BlockRunner {
 
   void run(const Extents& block) {
     shared_.start_block();
+    races_.start_block();
     for (WarpRunner& runner : runners_) {
       const uint64_t threads = volume(launch_.block) - runner.warp.index * kWarpSize;
       runner.start(threads >= kWarpSize ? kAllLanes : (Mask{1} << threads) - 1);
       set_registers(runner.warp, kBlockIndex, block);
     }
-    while (run_to_barrier(block)) shared_.block_barrier();
+    while (run_to_barrier(block)) {
+      shared_.block_barrier();
+      races_.block_barrier();
+    }
   }
+
+  const std::optional<Banks>& banks() const { return shared_.banks; }
 
  private:
   /// Returns false once every thread has exited. A barrier does not wait for those that have.
@@ -169,6 +183,7 @@ class BlockRunner {
   const Kernel& kernel_;
   const Launch& launch_;
   SharedMemory shared_;
+  GlobalRaces races_;
   std::vector<WarpRunner> runners_;
 };
 
@@ -178,6 +193,9 @@ void run_grid(const Kernel& kernel, const Launch& launch, GlobalMemory& memory) 
   BlockRunner runner(kernel, launch, memory);
   // Blocks may run in any order. Going backwards exposes a kernel that counts on the order of a loop.
   for (uint64_t block = volume(launch.grid); block-- > 0;) runner.run(position(block, launch.grid));
+  if (const std::optional<Banks>& banks = runner.banks())
+    fmt::print(stderr, "stand-in banks: {}: {} conflicts in {} accesses\n", kernel.source->name,
+               banks->conflicts, banks->phases);
 }
 
 }  // namespace ingot::stand_in

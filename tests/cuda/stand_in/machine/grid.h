@@ -14,6 +14,8 @@ struct Launch {
   Extents block;
   uint32_t dynamic_shared_bytes;
   std::vector<std::byte> arguments;
+  /// Whether to print how many bank conflicts there were.
+  bool counts_conflicts = false;
 };
 
 inline uint64_t volume(const Extents& extents) { return uint64_t{extents[0]} * extents[1] * extents[2]; }

@@ -100,6 +100,8 @@ struct Kernel {
   Layout shared;
   /// The smallest access that can reach shared memory. Races are tracked in cells of this size.
   uint32_t shared_cell_bytes = 16;
+  /// Likewise, the smallest store that can reach global memory.
+  uint32_t global_cell_bytes = 16;
 };
 
 }  // namespace ingot::stand_in

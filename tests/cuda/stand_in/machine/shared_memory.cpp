@@ -68,6 +68,7 @@ inline void SharedMemory::record_write(int thread, Cell& cell, Writing writing) 
 }
 
 const std::byte* SharedMemory::read(int thread, uint64_t address, uint32_t bytes) {
+  if (banks) banks->note(thread % kWarpSize, address, bytes);
   for (Cell& cell : cells(address, bytes)) {
     check_written(cell);
     check_writer(thread, cell);
@@ -83,6 +84,7 @@ const std::byte* SharedMemory::read(int thread, uint64_t address, uint32_t bytes
 }
 
 void SharedMemory::write(int thread, uint64_t address, uint32_t bytes, const std::byte* data) {
+  if (banks) banks->note(thread % kWarpSize, address, bytes);
   const std::span<Cell> touched = cells(address, bytes);
   const bool is_same = std::memcmp(&data_[address], data, bytes) == 0;
   for (Cell& cell : touched) {
@@ -102,6 +104,7 @@ std::byte* SharedMemory::update(int thread, uint64_t address, uint32_t bytes) {
 }
 
 void SharedMemory::start_copy(int thread, uint64_t address, uint32_t bytes, const std::byte* data) {
+  if (banks) banks->note(thread % kWarpSize, address, bytes);
   for (Cell& cell : cells(address, bytes)) {
     check_writer(thread, cell);
     record_write(thread, cell, Writing::InFlight);

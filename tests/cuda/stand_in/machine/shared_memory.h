@@ -3,9 +3,11 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "tests/cuda/stand_in/machine/banks.h"
 #include "tests/cuda/stand_in/machine/kernel.h"
 
 namespace ingot::stand_in {
@@ -32,6 +34,9 @@ class SharedMemory {
   /// From the start of an asynchronous copy to its end, not even its own thread may touch the destination.
   void start_copy(int thread, uint64_t address, uint32_t bytes, const std::byte* data);
   void finish_copy(uint64_t address, uint32_t bytes);
+
+  /// Set if conflicts are to be counted.
+  std::optional<Banks> banks;
 
  private:
   enum class Writing : uint8_t { Plain, Atomic, InFlight };

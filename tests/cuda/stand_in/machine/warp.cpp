@@ -5,6 +5,7 @@
 
 #include "tests/cuda/stand_in/fault.h"
 #include "tests/cuda/stand_in/machine/global_memory.h"
+#include "tests/cuda/stand_in/machine/global_races.h"
 #include "tests/cuda/stand_in/machine/shared_memory.h"
 
 namespace ingot::stand_in {
@@ -25,10 +26,11 @@ void check_alignment(uint64_t address, uint32_t bytes) {
     stop(Status::MisalignedAddress, "misaligned access of {} bytes at {:#x}", bytes, address);
 }
 
-Warp::Warp(const Kernel& kernel, int index, GlobalMemory& global, SharedMemory& shared,
+Warp::Warp(const Kernel& kernel, int index, GlobalMemory& global, GlobalRaces& races, SharedMemory& shared,
            std::span<const std::byte> arguments)
     : index(index),
       global(global),
+      races(races),
       shared(shared),
       arguments_(arguments),
       local_bytes_(kernel.local.end()),
@@ -78,10 +80,16 @@ const std::byte* Warp::read(Space space, uint64_t address, uint32_t bytes) {
   resolve(space, address);
   if (space == Space::Shared) return shared.read(thread(), address, bytes);
   if (space == Space::Local) return local(address, bytes, false);
-  if (space != Space::Parameter) return global.read(address, bytes);
+  if (space != Space::Parameter) return read_global(address, bytes);
   if (address > arguments_.size() || bytes > arguments_.size() - address)
     stop(Status::IllegalAddress, "out of bounds: {} bytes at {:#x} are in no parameter", bytes, address);
   return &arguments_[address];
+}
+
+const std::byte* Warp::read_global(uint64_t address, uint32_t bytes) {
+  const std::byte* data = global.read(address, bytes);
+  races.check(thread(), address, bytes, GlobalRaces::Access::Read);
+  return data;
 }
 
 void Warp::write(Space space, uint64_t address, uint32_t bytes, const std::byte* data) {
@@ -90,8 +98,13 @@ void Warp::write(Space space, uint64_t address, uint32_t bytes, const std::byte*
   if (space == Space::Shared) return shared.write(thread(), address, bytes, data);
   if (space != Space::Global && space != Space::Local)
     stop(Status::IllegalAddress, "store to read-only memory");
-  std::memcpy(space == Space::Local ? local(address, bytes, true) : global.write(address, bytes), data,
-              bytes);
+  std::byte* destination = space == Space::Local ? local(address, bytes, true) : global.write(address, bytes);
+  if (space == Space::Global) {
+    const bool is_same = std::memcmp(destination, data, bytes) == 0;
+    races.check(thread(), address, bytes,
+                is_same ? GlobalRaces::Access::WriteOfSameValue : GlobalRaces::Access::Write);
+  }
+  std::memcpy(destination, data, bytes);
 }
 
 std::byte* Warp::update(Space space, uint64_t address, uint32_t bytes) {
@@ -101,6 +114,7 @@ std::byte* Warp::update(Space space, uint64_t address, uint32_t bytes) {
   if (space != Space::Global)
     stop(Status::IllegalAddress, "an atomic operation needs global or shared memory");
   global.read(address, bytes);
+  races.check(thread(), address, bytes, GlobalRaces::Access::Atomic);
   return global.write(address, bytes);
 }
 

@@ -10,6 +10,7 @@
 namespace ingot::stand_in {
 
 class GlobalMemory;
+class GlobalRaces;
 class SharedMemory;
 
 /// What cvta adds to make a generic address. Global and constant addresses are generic as they are.
@@ -30,7 +31,7 @@ struct Warp {
   };
   enum class LocalByte : uint8_t { OutOfBounds, Unwritten, Written };
 
-  Warp(const Kernel& kernel, int index, GlobalMemory& global, SharedMemory& shared,
+  Warp(const Kernel& kernel, int index, GlobalMemory& global, GlobalRaces& races, SharedMemory& shared,
        std::span<const std::byte> arguments);
 
   Register& operator[](Slot slot) { return registers[slot]; }
@@ -43,6 +44,8 @@ struct Warp {
   // These act for `lane`, and check alignment, bounds, races and that what is read was written.
   const std::byte* read(Space space, uint64_t address, uint32_t bytes);
   void write(Space space, uint64_t address, uint32_t bytes, const std::byte* data);
+  /// The source of an asynchronous copy, which may be a part of an aligned run.
+  const std::byte* read_global(uint64_t address, uint32_t bytes);
   std::byte* update(Space space, uint64_t address, uint32_t bytes);
 
   int index;
@@ -53,6 +56,7 @@ struct Warp {
   std::vector<Register> registers;
   std::vector<Copy> copies;
   GlobalMemory& global;
+  GlobalRaces& races;
   SharedMemory& shared;
 
  private:
