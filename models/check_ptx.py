@@ -1,7 +1,7 @@
 """python -m models.check_ptx compiles the zoo's models for GPUs, and has ptxas judge every kernel.
 
-It fails if ptxas refuses a kernel or puts registers in memory, if a kernel missed the rule meant for it, or if one
-leaves a tensor to a few threads. It needs no GPU, and runs nothing.
+It fails if ptxas refuses a kernel or puts registers in memory, if a kernel missed the rule meant for it,
+or if one leaves a tensor to a few threads. It needs no GPU, and runs nothing.
 """
 
 import argparse
@@ -50,9 +50,9 @@ def assemble(ptx: Path, chip: str) -> Verdict:
 def schedule_faults(artifact: Path) -> list[str]:
     report = json.loads(run_program([ingot_program(), "inspect", artifact, "--json"]))
     return [
-        f"{kernel['name']}: {line}"
-        for kernel in report["schedules"]
-        for line in kernel["lines"]
+        f"{kernel}: {line}"
+        for kernel, lines in report["schedules"].items()
+        for line in lines
         if line.startswith(("refused:", "serial:"))
     ]
 

@@ -37,6 +37,10 @@ class ModelBuilder:
         self._graph.node.append(helper.make_node(operator, inputs, [f"{name}_output"], name, **attributes))
         return f"{name}_output"
 
+    @property
+    def last_node(self) -> onnx.NodeProto:
+        return self._graph.node[-1]
+
     def finish(self, output: str, shape: Sequence[int | str]) -> onnx.ModelProto:
         self._graph.output.append(helper.make_tensor_value_info(output, TensorProto.FLOAT, shape))
         return helper.make_model(

@@ -26,6 +26,15 @@ std::vector<tir::Expr> multiples_of_counter(const tir::For& loop) {
   return multiples;
 }
 
+void forbid_unrolling(llvm::BranchInst& latch) {
+  llvm::LLVMContext& context = latch.getContext();
+  llvm::MDNode* hint = llvm::MDNode::get(context, llvm::MDString::get(context, "llvm.loop.unroll.disable"));
+  // A loop's node names itself first.
+  llvm::MDNode* node = llvm::MDNode::getDistinct(context, {nullptr, hint});
+  node->replaceOperandWith(0, node);
+  latch.setMetadata(llvm::LLVMContext::MD_loop, node);
+}
+
 }  // namespace
 
 Emitter::Emitter(llvm::Module& module, const tir::Target& target)
@@ -110,9 +119,11 @@ void Emitter::emit_loop(const tir::For& loop, llvm::Value* begin, llvm::Value* e
   constexpr int64_t kManyIterations = 256;
   const auto iterations =
       static_cast<uint32_t>(std::clamp<int64_t>(analyzer_.bounds(loop.extent).max, 2, kManyIterations));
-  builder_.CreateCondBr(
+  llvm::BranchInst* latch = builder_.CreateCondBr(
       builder_.CreateICmpNE(counter->getIncomingValue(1), end), top, after,
       target_.gpu ? nullptr : llvm::MDBuilder(module_.getContext()).createBranchWeights(iterations - 1, 1));
+  // ptxas would write out a short loop over tiles, and then use every register to start its loads early.
+  if (target_.gpu && tir::contains<tir::Barrier>(loop.body)) forbid_unrolling(*latch);
   after->moveAfter(builder_.GetInsertBlock());
   builder_.SetInsertPoint(after);
 }

@@ -127,9 +127,13 @@ std::optional<Algorithm> gpu_gemm(Draft& draft) {
   // Narrow weights are widened as they are fetched.
   const bool is_narrow = draft.node.as<graph::NarrowMatMul>() != nullptr;
   if (is_narrow) contraction.right = cast(contraction.left.dtype(), contraction.right);
-  // A vector would leave a tile all but empty. It is better off as a reduction that threads share.
+  // A vector would leave a tile all but empty, as would a symbolic side that can never fill one. It is better
+  // off as a reduction that threads share.
+  const auto is_short = [](const Expr& side) {
+    return side.is_integer(1) || (!side.is_integer() && Analyzer().can_prove(side <= gpu::kLargestSide));
+  };
   const bool is_vector =
-      contraction.is_plain() && (contraction.rows().is_integer(1) || contraction.columns().is_integer(1));
+      contraction.is_plain() && (is_short(contraction.rows()) || is_short(contraction.columns()));
   if (is_vector || contraction.guard || bytes_of(contraction.term.dtype()) == 1 ||
       bytes_of(contraction.left.dtype()) != bytes_of(contraction.right.dtype()) ||
       (is_narrow && draft.is_few(contraction.rows(), kFewRows)))

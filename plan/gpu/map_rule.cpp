@@ -27,8 +27,10 @@ int64_t usual_vector(const Block& map) {
 std::optional<size_t> contiguous_axis(const Block& map, Access::Kind kind) {
   constexpr int64_t kShortestSide = 7;
   for (size_t axis = map.axes.size(); axis-- > 0;) {
-    if (ample_estimate(map.axes[axis].extent) >= kShortestSide && first_step(map, axis, kind) == 1)
-      return axis;
+    const Expr& extent = map.axes[axis].extent;
+    const bool is_long =
+        extent.is_integer() ? extent.integer() >= kShortestSide : !Analyzer().can_prove(extent <= kWarpSize);
+    if (is_long && first_step(map, axis, kind) == 1) return axis;
   }
   return std::nullopt;
 }

@@ -22,6 +22,8 @@ struct Product {
 /// several `parts`, the depth is cut into that many, which are one more axis at the end of the batch.
 Product sum_operands(Draft& draft, const Contraction& contraction, int64_t parts = 1);
 
+inline constexpr int64_t kLargestSide = 128;
+
 /// What one GPU block and one thread of a product work on at a time.
 struct ProductTile {
   std::array<int64_t, 2> block{};

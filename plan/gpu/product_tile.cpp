@@ -10,7 +10,6 @@
 namespace ingot::plan::gpu {
 namespace {
 
-constexpr int64_t kLargestSide = 128;
 /// The threads of a warp hold the sums of one `mma` as 8 groups of 4, two rows and two columns each.
 constexpr std::array<int64_t, 2> kWarpShape{8, 4};
 

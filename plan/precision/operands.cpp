@@ -171,7 +171,7 @@ Expr RoundedRight::channel(const Indices& batch, const Indices& point) const {
 Panels RoundedRight::store_words(Draft& draft, DType dtype) {
   const int64_t count = elements_in_word(dtype);
   Shape shape = values_.stage.buffer->shape;
-  shape.end()[-2] = depth_.within(count).back();
+  shape = joined(batch_of(shape), {depth_.within(count).back(), shape.back()});
   return like_values(rounding_.stages.emplace_back(draft.store("words", shape, [&](const Indices& at) {
     return join_in_word(dtype, [&](int64_t part) {
       return rounding_.code(joined(batch_of(at), {rows_of(at) * count + part, at.back()}));

@@ -30,7 +30,8 @@ RoundedDepth depth_for(const Draft& draft, const Contraction& contraction, Preci
   if (precision == Precision::BFloat16) depth.inner_cells = depth.cells.size();
   if (precision == Precision::Int8 && depth.cells.size() > 1) {
     // The pixels of a row of the image share a scale, which makes fewer and longer parts.
-    if (uses(rows_of(contraction.left_load().operands()), contraction.k.end()[-2].var)) depth.inner_cells = 1;
+    const Axis& innermost_cell = contraction.k[contraction.k.size() - 2];
+    if (uses(rows_of(contraction.left_load().operands()), innermost_cell.var)) depth.inner_cells = 1;
   }
   if (precision == Precision::Int16 && length.is_integer() && length.integer() > kLongestLineOfShorts) {
     constexpr int64_t kWholeVectors = 32;

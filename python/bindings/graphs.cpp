@@ -142,7 +142,8 @@ void bind_graphs(nb::module_& module) {
       .def("concat", graph::concat)
       .def("pad", graph::pad)
       .def("gather", graph::gather)
-      .def("matmul", graph::matmul)
+      .def("matmul", [](graph::Builder& self, const graph::Value& left,
+                        const graph::Value& right) { return graph::matmul(self, left, right); })
       .def("conv", graph::conv)
       .def("pool", graph::pool)
       .def("reduce", graph::reduce)

@@ -34,7 +34,8 @@ def few_values(random, *shape):
 
 def test_compaction(check):
     check(
-        """(float[L] x) => (where, kept) { where = NonZero(x)  mask = Cast <to = 9> (x)  kept = Compress(x, mask) }""",
+        """(float[L] x) => (where, kept) {
+            where = NonZero(x)  mask = Cast <to = 9> (x)  kept = Compress(x, mask) }""",
         lambda random, n: {"x": few_values(random, n)},
         [0, *LENGTHS],
     )
@@ -62,7 +63,7 @@ def test_a_running_product_stays_zero_past_terms_that_overflow(for_gpu):
 @pytest.mark.parametrize("largest", [0, 1])
 def test_top_k_with_ties(check, largest):
     check(
-        f"(float[2,L] x, int64[1] k) => (values, places) {{ values, places = TopK <largest = {largest}> (x, k) }}",
+        f"(float[2,L] x, int64[1] k) => (y, places) {{ y, places = TopK <largest = {largest}> (x, k) }}",
         lambda random, n: {"x": few_values(random, 2, n), "k": np.int64([min(n, 300)])},
     )
 

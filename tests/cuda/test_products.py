@@ -6,6 +6,7 @@ import shutil
 import subprocess
 
 import numpy as np
+import nvidia
 import pytest
 
 from models.reference import relative_error
@@ -14,7 +15,6 @@ from tests.frontend.text_models import Case, name_of
 
 pytestmark = pytest.mark.usefixtures("stand_in_gpu")
 
-# Large tiles are chosen for a symbolic number of rows too, and so can be run on a few.
 HALF_PRODUCT = "(float16[L,N] x, float16[N,H] v) => (y) { y = MatMul(x, v) }"
 
 
@@ -40,7 +40,6 @@ def main_loop(sass):
 @pytest.mark.skipif(not shutil.which("ptxas"), reason="the CUDA toolkit is not installed")
 @pytest.mark.parametrize("chip", ["sm_80", "sm_90"])
 def test_the_main_loop_only_copies_loads_matrices_and_multiplies(chip, for_gpu, tmp_path):
-    nvidia = pytest.importorskip("nvidia")
     model = "(float16[4096,4096] x, float16[4096,4096] v) => (y) { y = MatMul(x, v) }"
     for_gpu(model, "--no-cublas", target=f"cuda:{chip}")
     [ptx] = (tmp_path / "ir").glob("*.ptx")

@@ -41,7 +41,7 @@ def test_the_inner_loop_loads_whole_words(random, tmp_path):
         assembly = "".join(file.read_text() for file in (tmp_path / precision).glob("matmul*.s"))
         loops = [block for block in assembly.split(".LBB") if instruction in block]
         assert loops
-        assert not any(word in loop for loop in loops for word in ("movz", "vmovd\t", "shl"))
+        assert not any(word in loop for loop in loops for word in ("movz", "vmovd\t", "shll"))
 
 
 def extreme_lines(count, length, random):

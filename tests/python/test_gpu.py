@@ -129,7 +129,8 @@ def test_a_session_on_the_gpu_gives_sequences_and_only_the_outputs_asked_for(pyt
         import numpy, ingot
         from tests.frontend.text_models import parse
         model = parse("(float[2,3] x) => (seq(float) rows, y) { rows = SplitToSequence(x)  y = Neg(x) }")
-        session = ingot.InferenceSession(model.SerializeToString(), None, [("CUDAExecutionProvider", {"use_tf32": 1})])
+        providers = [("CUDAExecutionProvider", {"use_tf32": 1})]
+        session = ingot.InferenceSession(model.SerializeToString(), providers=providers)
         feed = {"x": numpy.arange(6, dtype=numpy.float32).reshape(2, 3)}
         print([row.tolist() for row in session.run(["rows"], feed)[0]], session.run(["y"], feed)[0].sum())
         print(session.get_provider_options()["CUDAExecutionProvider"])

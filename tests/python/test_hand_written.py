@@ -220,6 +220,7 @@ def test_every_primitive_has_a_method_that_records_it():
         "pad_axis": ("P", 0, 3),
         "parallel": ("i",),
         "partition": ("k", "12 // 5 * 5"),
+        "pipeline": ("a", 2),
         "prefetch": ("a", "in", ["a + 1", 0]),
         "reorder": ("b", "a"),
         "reverse_compute_at": ("Q", "a"),
@@ -240,6 +241,8 @@ def test_every_primitive_has_a_method_that_records_it():
     assert set(re.search(r"there are (.*)", str(listing.value))[1].split(", ")) == {*uses, "loops"}
     for name, arguments in uses.items():
         schedule, replayed = tir.Schedule(program), tir.Schedule(program)
+        if name == "pipeline":
+            schedule.set_scope("P", "shared")
         made = getattr(schedule, name)(*arguments)
         assert f"{name}(" in schedule.trace
         assert all(each in schedule.trace for each in ([made] if isinstance(made, str) else made or []))

@@ -127,7 +127,7 @@ class OrtValue:
         return type_text(self._dtype.name)
 
     def element_type(self) -> int:
-        if self._dtype == object:
+        if self._dtype.kind == "O":
             return _ONNX_STRING
         for number, name in _ONNX_TYPES.items():
             if name == self._dtype.name:
@@ -254,7 +254,7 @@ class IOBinding:
         self._outputs.clear()
 
     def synchronize_inputs(self) -> None:
-        """Waits for whatever other libraries are doing on the GPUs of the bound memory. Each run does so too."""
+        """Waits for other libraries' work on the GPUs of the bound memory. Each run does so too."""
         for gpu in self._gpus():
             _core.wait_for_gpu(gpu)
 

@@ -13,7 +13,6 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from ingot._session.environment import CPU_PROVIDER
 from ingot._session.errors import InvalidArgument
 from ingot._session.options import (
     DATA_FOLDER_ENTRY,
@@ -22,6 +21,7 @@ from ingot._session.options import (
     SessionOptions,
     require_honoured,
 )
+from ingot._session.providers import CPU_PROVIDER
 from ingot._session.source import ModelSource
 
 # Makes one of ONNX Runtime's sessions of a model, with the options in question.

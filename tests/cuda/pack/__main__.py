@@ -1,11 +1,10 @@
 """./dev gpu-pack: packs all that is needed to check and time the CUDA back end on a machine with a GPU."""
 
 import argparse
-import filecmp
 import fnmatch
 import json
+import re
 import shutil
-import tarfile
 import tempfile
 from pathlib import Path
 
@@ -16,13 +15,13 @@ from models.artifact import ingot_program
 from models.common import ROOT, ZooError, build_folder, progress, run_main, run_program, written_whole
 from models.reference import run_reference
 from tests.cuda.pack.cases import TOLERANCES, VOCABULARY, Case, make_cases, retyped
+from tests.cuda.pack.contents.case_files import PATTERN_LENGTH, exact_pattern, write_expected, write_input
 
 NAME = "ingot-gpu-pack"
-LARGEST_BYTES = 50_000_000
-# Full-size tensors would not fit. An input is a pattern that repeats, and the expected output is folded into
-# sums, to which every element adds. The lengths are primes, so that no stride is in step with them.
-PATTERN_LENGTH = 7919
-FOLDED_LENGTH = 16381
+LARGEST_BYTES = 55_000_000
+# These belong with the machine's own loader.
+C_LIBRARY = re.compile(r"lib(c|m|dl|rt|pthread)\.so")
+FEW_CONFORMANCE_CASES = ["test_cumsum_1d", "test_matmul_2d", "test_relu", "test_top_k"]
 
 
 def make_pattern(name: str, dtype: np.dtype, random: np.random.Generator) -> np.ndarray:
@@ -30,17 +29,11 @@ def make_pattern(name: str, dtype: np.dtype, random: np.random.Generator) -> np.
         return (np.arange(PATTERN_LENGTH) % 7 != 6).astype(dtype)
     if dtype == np.int64:
         return random.integers(0, VOCABULARY, PATTERN_LENGTH)
-    # Bytes stay small enough for ONNX Runtime's int8 products to be exact, and floats are exact in bf16.
-    whole = random.integers(-64, 65, PATTERN_LENGTH)
-    return (whole if dtype == np.int8 else whole / 64).astype(dtype)
+    # Bytes stay small enough for ONNX Runtime's int8 products to be exact.
+    return (exact_pattern(random) * (64 if dtype == np.int8 else 1)).astype(dtype)
 
 
-def fold(values: np.ndarray) -> np.ndarray:
-    length = min(values.size, FOLDED_LENGTH)
-    return np.pad(values.ravel(), (0, -values.size % length)).reshape(-1, length).sum(0, dtype=np.float64)
-
-
-def write_data(case: Case, folder: Path, scratch: Path) -> None:
+def write_case(case: Case, folder: Path, scratch: Path) -> None:
     random, inputs = np.random.default_rng(0), {}
     for index, value in enumerate(case.model.graph.input):
         tensor = value.type.tensor_type
@@ -49,66 +42,97 @@ def write_data(case: Case, folder: Path, scratch: Path) -> None:
         inputs[value.name] = np.resize(pattern, shape)
         if pattern.dtype == np.float32:
             pattern = pattern.astype(onnx.helper.tensor_dtype_to_np_dtype(case.element_type))
-        np.save(folder / f"pattern_{index}.npy", pattern)
-        np.save(folder / f"shape_{index}.npy", np.array(shape, np.int64))
+        write_input(folder, index, pattern, shape)
     onnx.save(case.model, scratch / "reference.onnx")
     (output,) = run_reference(scratch / "reference.onnx", inputs).outputs
-    np.save(folder / "expected.npy", fold(output))
-    np.save(folder / "expected_shape.npy", np.array(output.shape, np.int64))
-    np.save(folder / "tolerance.npy", float(TOLERANCES[case.precision]))
+    write_expected(folder, output, TOLERANCES[case.precision])
+    onnx.save(retyped(case.model, case.element_type), folder / "model.onnx")
+    (folder / "options").write_text("--tf32" if case.precision == "tf32" else "")
     if case.pytorch:
         (folder / "pytorch.json").write_text(json.dumps([case.precision, *case.pytorch]))
+    for step in case.steps:
+        (folder / step).touch()
 
 
-def write_artifacts(case: Case, target: str, folder: Path, scratch: Path) -> None:
-    """One has only generated kernels. The other is there if the compiler would hand something to cuBLAS."""
-    onnx.save(retyped(case.model, case.element_type), scratch / "model.onnx")
-    command = [ingot_program(), "compile", scratch / "model.onnx", "--target", target]
-    command += ["--tf32"] * (case.precision == "tf32")
-    run_program([*command, "-o", folder / "generated.ingot", "--no-cublas"])
-    run_program([*command, "-o", folder / "cublas.ingot"])
-    if filecmp.cmp(folder / "generated.ingot", folder / "cublas.ingot", shallow=False):
-        (folder / "cublas.ingot").unlink()
+def libraries_of(program: Path) -> dict[str, Path]:
+    found = re.findall(r"(\S+) => (/\S+)", run_program(["ldd", program]))
+    return {name: Path(path) for name, path in found if not C_LIBRARY.match(name)}
 
 
-def write_pack(cases: list[Case], target: str, destination: Path) -> None:
+def opened_libraries() -> dict[str, Path]:
+    """Those that are opened by name as they are needed: for strings, and the tuner's."""
+    xgboost = re.search(r"(libxgboost\.so\.0) .*=> (\S+)", run_program(["/sbin/ldconfig", "-p"]))
+    if not xgboost:
+        raise ZooError("the tuner needs XGBoost's library: install libxgboost0")
+    return {xgboost[1]: Path(xgboost[2])} | {
+        each.name: each for each in build_folder().glob("lib/libingot_text.so.*")
+    }
+
+
+def copy_programs(pack: Path) -> None:
+    programs = [ingot_program(), build_folder() / "bin/conformance"]
+    libraries = opened_libraries()
+    for each in [*programs, *libraries.values()]:
+        libraries |= libraries_of(each)
+    files = {pack / "bin" / each.name: each for each in programs}
+    files |= {pack / "lib" / name: path for name, path in libraries.items()}
+    for copy, source in (files | {pack / "measure": build_folder() / "bin/gpu_pack_measure"}).items():
+        copy.parent.mkdir(exist_ok=True)
+        shutil.copy(source, copy)
+        if source.is_relative_to(build_folder()):
+            run_program(["strip", copy])
+
+
+def copy_conformance_cases(folder: Path, is_small: bool) -> None:
+    setting = re.search(r"INGOT_ONNX_CASES:\w+=(.*)", (build_folder() / "CMakeCache.txt").read_text())
+    cases = Path(setting[1])
+    for part in [f"node/{name}" for name in FEW_CONFORMANCE_CASES] if is_small else ["node", "simple"]:
+        shutil.copytree(cases / part, folder / part)
+    for name, source in {"known_failures.txt": "conformance", "gpu_failures.txt": "cuda"}.items():
+        # A list may name only cases that are there.
+        (folder / name).write_text(
+            "" if is_small else (ROOT / "tests" / source / "known_failures.txt").read_text()
+        )
+
+
+def write_pack(cases: list[Case], is_small: bool, destination: Path) -> None:
     with tempfile.TemporaryDirectory() as name, written_whole(destination) as archive:
         scratch = Path(name)
         pack = scratch / NAME
         shutil.copytree(
             Path(__file__).with_name("contents"), pack, ignore=shutil.ignore_patterns("__pycache__")
         )
-        shutil.copy(build_folder() / "bin/gpu_pack_measure", pack / "measure")
-        (pack / "about.txt").write_text(
-            f"{run_program([ingot_program(), '--version']).strip()}, for {target}\n"
-        )
+        (pack / "about.txt").write_text(run_program([ingot_program(), "--version"]))
+        copy_programs(pack)
+        copy_conformance_cases(pack / "conformance", is_small)
         for case in cases:
             progress(f"Packing {case.name}")
             (folder := pack / "cases" / case.name).mkdir(parents=True)
-            write_data(case, folder, scratch)
-            write_artifacts(case, target, folder, scratch)
-        with tarfile.open(archive, "w:xz", preset=1) as tar:
-            tar.add(pack, NAME)
-        if (size := archive.stat().st_size) > LARGEST_BYTES:
+            write_case(case, folder, scratch)
+        is_compressed = destination.suffix == ".xz"
+        compression = ["--use-compress-program", "xz -T0 --x86 --lzma2=preset=6,dict=32MiB"] * is_compressed
+        run_program(
+            ["tar", "--create", "--sort=name", *compression, "--file", archive, "--directory", scratch, NAME]
+        )
+        if is_compressed and (size := archive.stat().st_size) > LARGEST_BYTES:
             raise ZooError(f"the pack has {size:,} bytes, and the limit is {LARGEST_BYTES:,}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev gpu-pack", description=__doc__.partition(": ")[2])
     parser.add_argument("patterns", nargs="*", metavar="CASE", help="such as 'matmul*' (default: all)")
-    parser.add_argument("--target", default="cuda:sm_80", help="later GPUs run it too (default: %(default)s)")
     parser.add_argument("--small", action="store_true", help="sizes that suit the stand-in driver")
-    parser.add_argument("-o", "--output", type=Path, default=ROOT / f"dist/{NAME}.tar.xz")
+    parser.add_argument(
+        "-o", "--output", type=Path, default=ROOT / f"dist/{NAME}.tar.xz", help="compressed if it ends in .xz"
+    )
     options = parser.parse_args()
-    if not options.target.startswith("cuda:"):
-        parser.error(f'the target must be a GPU such as cuda:sm_80, not "{options.target}"')
     cases = {case.name: case for case in make_cases(options.small)}
     chosen = set() if options.patterns else set(cases)
     for pattern in options.patterns:
         if not (names := fnmatch.filter(cases, pattern)):
             raise ZooError(f'no case matches "{pattern}"; there are {", ".join(cases)}')
         chosen.update(names)
-    write_pack([cases[name] for name in sorted(chosen)], options.target, options.output)
+    write_pack([cases[name] for name in sorted(chosen)], options.small, options.output)
     print(f"{options.output}: {options.output.stat().st_size / 1e6:.1f} MB")
     print(f"On the machine with the GPU: tar xf {options.output.name} && {NAME}/check")
 

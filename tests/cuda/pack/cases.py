@@ -1,7 +1,7 @@
 """What the pack holds: a case for each GPU rule, and whole networks."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import onnx
@@ -19,13 +19,17 @@ TOLERANCES = {"f32": 1e-4, "tf32": 2e-2, "f16": 2e-2, "bf16": 1e-1, "i8": 0}
 
 @dataclass(frozen=True)
 class Case:
-    """`model` is in f32 or i8, as ONNX Runtime runs it. `pytorch` names a function of pytorch_times.py."""
+    """`model` is in f32 or i8, as ONNX Runtime runs it. `pytorch` names a function of pytorch_times.py.
+
+    `steps` are what else `check` is to do with it: "tune" or "sanitize".
+    """
 
     title: str
     precision: str
     model: onnx.ModelProto
     pytorch: Sequence = ()
     dims: Mapping[str, int] = field(default_factory=dict)
+    steps: Sequence[str] = ()
 
     @property
     def name(self) -> str:
@@ -93,6 +97,39 @@ def convolution(title, shape, precision, groups=1) -> Case:
     return operator(title, precision, [shape], convolve, groups)
 
 
+def reference_convolution(image, filters, padding, precision) -> Case:
+    """Its weight arrives at run time."""
+
+    def convolve_by(builder, x, weight):
+        pads = [padding] * 2 * (len(image) - 2)
+        return builder.node("ConvInteger" if precision == "i8" else "Conv", x, weight, pads=pads)
+
+    return operator(f"conv{filters[0]}", precision, [image, filters], convolve_by, padding)
+
+
+def to_tune(case: Case) -> Case:
+    return replace(case, steps=["tune"])
+
+
+def to_sanitize(case: Case) -> Case:
+    return replace(case, steps=["sanitize"])
+
+
+def negate(builder, x):
+    """What the other kernels that move memory are measured against."""
+    return builder.node("Neg", x)
+
+
+def running_sums(builder, x):
+    return builder.node("CumSum", x, builder.constant(1, np.int64))
+
+
+def top_k(builder, x):
+    values = builder.node("TopK", x, builder.constant([8], np.int64))
+    builder.last_node.output.append("positions")
+    return values
+
+
 def linear_relu(builder, x, weight, bias):
     return builder.node("Relu", builder.node("Add", builder.node("MatMul", x, weight), bias))
 
@@ -127,16 +164,37 @@ def make_cases(small: bool) -> Iterator[Case]:
     """The small sizes are for trying the pack on the stand-in driver."""
     side, batch, image, tokens = (128, 1, 10, 16) if small else (4096, 16, 56, 512)
     for precision in TOLERANCES:
-        yield product(side, side, side, precision)
+        case = product(side, side, side, precision)
+        yield to_tune(case) if precision in ("f32", "tf32", "f16") else case
     yield product(side // 4 + 3, side // 4 + 5, side // 4 + 1, "f32")
+    # These show from what size on cuBLAS is the faster.
+    for precision in ("f32", "f16"):
+        for rows, columns, depth in (
+            [] if small else [(8, 768, 768), (128, 384, 384), (128, 3072, 768), (1024, 1024, 1024)]
+        ):
+            yield product(rows, columns, depth, precision)
+    yield to_sanitize(product(200, 136, 520, "f16"))
     for precision in ("f32", "f16"):
         yield operator("linear_relu", precision, [[side, side], [side, side], [side]], linear_relu)
-        yield operator("attention", precision, [[batch, 12, tokens, 64]] * 3, attention)
+        yield to_tune(operator("attention", precision, [[batch, 12, tokens, 64]] * 3, attention))
     for precision in ("f32", "f16", "i8"):
         yield convolution("conv3x3", [batch, 32 if small else 128, image, image], precision)
     yield convolution("depthwise3x3", [batch, 144, image, image], "f32", groups=144)
+    for images in [1] if small else [128, 512]:
+        yield reference_convolution(
+            [images, 128, 6, 6] if small else [images, 128, 68, 68], [256, 128, 3, 3], 0, "f32"
+        )
+    yield reference_convolution(
+        [1, 128, 2, 4, 4] if small else [1, 128, 18, 56, 56], [128, 128, 3, 3, 3], 1, "i8"
+    )
+    channels = 64 if small else 1024
+    yield to_tune(reference_convolution([1, channels, 7, 7], [channels, channels, 3, 3], 1, "f32"))
+    yield to_sanitize(reference_convolution([2, 32, 32, 32], [64, 32, 3, 3], 1, "i8"))
     square = [side, side]
     for define, shapes in [
+        (negate, [square]),
+        (running_sums, [square]),
+        (top_k, [square]),
         (softmax, [square]),
         (layer_norm, [square, [side], [side]]),
         (column_sums, [square]),
@@ -148,10 +206,20 @@ def make_cases(small: bool) -> Iterator[Case]:
     shape = [1, 3, 32, 32] if small else [1, 3, 224, 224]
     resnet = small_resnet(shape) if small else small_resnet(shape, RESNET18_BLOCKS, 1000)
     yield Case(
-        "resnet" if small else "resnet18", "f32", coarsened(resnet), [] if small else ["resnet18", [shape]]
+        "resnet" if small else "resnet18",
+        "f32",
+        coarsened(resnet),
+        [] if small else ["resnet", [shape], "resnet18"],
     )
-    yield Case("mobilenet_blocks", "f32", coarsened(small_mobilenet(shape)))
+    yield Case("mobilenet_blocks", "f32", coarsened(small_mobilenet(shape)), steps=["sanitize"])
     width, heads, layers, length = (64, 2, 1, 9) if small else (384, 12, 6, 128)
     encoder = coarsened(small_encoder(VOCABULARY, width, heads, layers))
     pytorch = ["encoder", [[1, length, width]], heads, layers]
-    yield Case("encoder" if small else "minilm", "f32", encoder, pytorch, {"batch": 1, "sequence": length})
+    yield Case(
+        "encoder" if small else "minilm",
+        "f32",
+        encoder,
+        pytorch,
+        {"batch": 1, "sequence": length},
+        ["sanitize"],
+    )

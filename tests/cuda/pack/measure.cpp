@@ -90,8 +90,8 @@ bool has_cublas() try {
 
 void describe() {
   const auto& context = runtime::cuda::Context::of(0);
-  fmt::print("{}, sm_{}, {} cuBLAS\n", context.title(), context.architecture(),
-             has_cublas() ? "with" : "without");
+  fmt::print("{}, sm_{}, CUDA {}, {} cuBLAS\n", context.title(), context.architecture(),
+             runtime::cuda::version_name(context.driver().version()), has_cublas() ? "with" : "without");
 }
 
 }  // namespace

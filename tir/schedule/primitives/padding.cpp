@@ -47,9 +47,15 @@ class Clamper {
     if (!uses(expr, axis_) || is_safe(expr)) return expr;
     if (expr.is(Op::CheckedIndex)) return substitute(expr, clamp_);
     std::vector<Expr> operands = expr.operands();
+    // The indices that take one position apart are clamped alike, so that flattening can join them again. The
+    // last is left to run on, for the sake of vectors.
+    bool has_clamped = false;
     for (size_t i = 0; i < operands.size(); ++i) {
       // A clamped load is safe only under the condition that guards it in the last real instance.
-      const bool must_clamp = expr.is(Op::Load) ? !is_in_bounds(expr, i) : expr.is(Op::IfElse) && i == 0;
+      const bool must_clamp = expr.is(Op::Load)
+                                  ? !is_in_bounds(expr, i) || (has_clamped && i + 1 < operands.size())
+                                  : expr.is(Op::IfElse) && i == 0;
+      has_clamped |= must_clamp && uses(operands[i], axis_);
       operands[i] = must_clamp ? substitute(operands[i], clamp_) : clamp(operands[i]);
     }
     return with_operands(expr, std::move(operands));
