@@ -39,7 +39,8 @@ class ModelBuilder:
 
     @property
     def last_node(self) -> onnx.NodeProto:
-        return self._graph.node[-1]
+        node: onnx.NodeProto = self._graph.node[-1]
+        return node
 
     def finish(self, output: str, shape: Sequence[int | str]) -> onnx.ModelProto:
         self._graph.output.append(helper.make_tensor_value_info(output, TensorProto.FLOAT, shape))

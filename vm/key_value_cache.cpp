@@ -26,45 +26,42 @@ std::byte* token_address(const Tensor& tensor, int64_t head, int64_t token) {
   return static_cast<std::byte*>(tensor.data()) + (head * tokens_in(tensor) + token) * token_bytes(tensor);
 }
 
-/// Copies the first tokens of each head to `start` in the same head of `destination`. With `positions`, each
-/// sequence's go to its own, and zeros follow them as far as they would otherwise reach.
-void copy_tokens(runtime::Device& device, const Tensor& destination, int64_t start, const Tensor& source,
-                 int64_t count, std::span<const int64_t> positions = {}) {
-  using runtime::CopyDirection;
-  const CopyDirection direction = source.location() == destination.location() ? CopyDirection::WithinDevice
-                                  : source.location().is_host()               ? CopyDirection::ToDevice
-                                                                              : CopyDirection::ToHost;
-  const int64_t heads = source.shape()[1];
+/// Copies the first tokens of some heads to `start` in the same heads of `destination`.
+void copy_heads(runtime::Device& device, const Tensor& destination, int64_t start, const Tensor& source,
+                int64_t count, int64_t first_head, int64_t heads) {
   const size_t token = token_bytes(source);
-  const std::vector<std::byte> zeros(positions.empty() ? 0 : (start - std::ranges::min(positions)) * token);
-  for (int64_t head = 0; count * token > 0 && head < source.shape()[0] * heads; ++head) {
-    const int64_t position = positions.empty() ? start : positions[head / heads];
-    device.copy(token_address(destination, head, position), token_address(source, head, 0), count * token,
-                direction);
-    if (position == start) continue;
-    device.copy(token_address(destination, head, position + count), zeros.data(), (start - position) * token,
-                CopyDirection::ToDevice);
-  }
+  if (count * token * heads == 0) return;
+  device.copy_rows({token_address(destination, first_head, start), tokens_in(destination) * token,
+                    token_address(source, first_head, 0), tokens_in(source) * token, count * token,
+                    static_cast<size_t>(heads)});
 }
 
-/// The first `length` tokens, on the device or on the host, with room for more.
-Tensor resized(runtime::Device& device, Location location, const Tensor& buffer, int64_t capacity,
-               int64_t length) {
-  std::vector<int64_t> shape = with_tokens(buffer.shape(), capacity);
-  Tensor result;
-  if (location.is_host()) {
-    result = Tensor::empty(buffer.dtype(), std::move(shape));
-  } else {
-    const std::shared_ptr<std::byte> block = device.allocate(runtime::byte_size(buffer.dtype(), shape));
-    result = Tensor(buffer.dtype(), std::move(shape), block.get(), block, location);
+/// The same for all heads. With `positions`, each sequence's tokens go to its own, and zeros follow them as
+/// far as they would otherwise reach.
+void copy_tokens(runtime::Device& device, const Tensor& destination, int64_t start, const Tensor& source,
+                 int64_t count, std::span<const int64_t> positions = {}) {
+  const int64_t heads = source.shape()[1];
+  const int64_t widest_gap = positions.empty() || count == 0 ? 0 : start - std::ranges::min(positions);
+  if (widest_gap == 0)
+    return copy_heads(device, destination, start, source, count, 0, source.shape()[0] * heads);
+  const Tensor zeros =
+      Tensor::zeros(source.dtype(), with_tokens(source.shape(), widest_gap)).to(device.location());
+  for (int64_t sequence = 0; sequence < std::ssize(positions); ++sequence) {
+    const int64_t position = positions[sequence];
+    copy_heads(device, destination, position, source, count, sequence * heads, heads);
+    copy_heads(device, destination, position + count, zeros, start - position, sequence * heads, heads);
   }
+  device.synchronize();
+}
+
+/// The first `length` tokens, with room for more.
+Tensor resized(runtime::Device& device, const Tensor& buffer, int64_t capacity, int64_t length) {
+  std::vector<int64_t> shape = with_tokens(buffer.shape(), capacity);
+  const std::shared_ptr<std::byte> block = device.allocate(runtime::byte_size(buffer.dtype(), shape));
+  Tensor result(buffer.dtype(), std::move(shape), block.get(), block, device.location());
   copy_tokens(device, result, 0, buffer, length);
   device.synchronize();
   return result;
-}
-
-Tensor resized(runtime::Device& device, const Tensor& buffer, int64_t capacity, int64_t length) {
-  return resized(device, device.location(), buffer, capacity, length);
 }
 
 /// The size that some inputs give to a dimension.
@@ -145,7 +142,7 @@ Inputs KeyValueCache::tensors() const {
   for (size_t index = 0; index < buffers_.size(); ++index) {
     const int64_t length = entries_[index].grows ? length_ : tokens_in(buffers_[index]);
     tensors[parameter_of(entries_[index]).name] =
-        resized(*device_, Location::host(), buffers_[index], length, length);
+        resized(*device_, buffers_[index], length, length).to(Location::host());
   }
   return tensors;
 }

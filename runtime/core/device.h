@@ -51,6 +51,17 @@ struct KernelFailure {
 
 enum class CopyDirection : uint8_t { ToDevice, ToHost, WithinDevice };
 
+/// Runs of bytes that are evenly spaced on both sides, and do not overlap. A pitch is from the start of one
+/// to that of the next.
+struct RowCopy {
+  void* destination;
+  size_t destination_pitch;
+  const void* source;
+  size_t source_pitch;
+  size_t row_bytes;
+  size_t rows;
+};
+
 /// A queue of work on one processor, for one caller at a time. Work runs in the order given, but may still be
 /// running when a call returns.
 class Device {
@@ -64,6 +75,14 @@ class Device {
   virtual std::shared_ptr<std::byte> allocate(size_t bytes) = 0;
   /// The host's side of a copy is done with on return. The ranges may overlap.
   virtual void copy(void* destination, const void* source, size_t bytes, CopyDirection direction) = 0;
+  /// Within the device's memory.
+  virtual void copy_rows(const RowCopy& rows) {
+    for (size_t row = 0; row < rows.rows; ++row) {
+      copy(static_cast<std::byte*>(rows.destination) + row * rows.destination_pitch,
+           static_cast<const std::byte*>(rows.source) + row * rows.source_pitch, rows.row_bytes,
+           CopyDirection::WithinDevice);
+    }
+  }
 
   /// Returns 0, or the failure of the first task that failed. A device that does not wait always returns 0.
   virtual int32_t launch(const KernelCall& call) = 0;

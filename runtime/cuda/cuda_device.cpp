@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <bit>
 #include <cstdlib>
 
@@ -35,6 +36,13 @@ class CudaDevice final : public Device {
       source = detour;
     }
     queue_.add_copy(destination, source, bytes);
+  }
+
+  void copy_rows(const RowCopy& rows) override {
+    constexpr size_t kLargestPitch = (size_t{1} << 31) - 1;
+    if (rows.rows == 0 || rows.row_bytes == 0) return;
+    if (std::max(rows.source_pitch, rows.destination_pitch) > kLargestPitch) return Device::copy_rows(rows);
+    queue_.add_row_copy(rows);
   }
 
   int32_t launch(const KernelCall& call) override {

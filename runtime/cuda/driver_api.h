@@ -41,7 +41,7 @@ struct Launch {
   void** extra = nullptr;
 };
 
-/// CUDA_MEMCPY3D, set up for one row of device memory.
+/// CUDA_MEMCPY3D, set up for device memory.
 struct Copy {
   struct Side {
     size_t x = 0, y = 0, z = 0, level = 0;
@@ -94,6 +94,7 @@ class Driver final : public Library {
   Entry<void*, const void*, size_t, StreamHandle*> copy_to_device{*this, "cuMemcpyHtoDAsync_v2"};
   Entry<void*, const void*, size_t, StreamHandle*> copy_to_host{*this, "cuMemcpyDtoHAsync_v2"};
   Entry<void*, const void*, size_t, StreamHandle*> copy_within_device{*this, "cuMemcpyDtoDAsync_v2"};
+  Entry<const Copy*, StreamHandle*> copy_rows{*this, "cuMemcpy3DAsync_v2"};
 
   Entry<StreamHandle**, unsigned> create_stream{*this, "cuStreamCreate"};
   Entry<StreamHandle*> destroy_stream{*this, "cuStreamDestroy_v2"};

@@ -1,6 +1,7 @@
 #include "runtime/cuda/queue.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <utility>
 
@@ -15,6 +16,18 @@ constexpr size_t kLargestBatch = 4096;
 constexpr size_t kSmallestGraph = 2;
 /// Outputs that stay on the device take turns in two blocks, so one shape may need two.
 constexpr size_t kMostRecordings = 16;
+
+using RowCopyArguments = std::array<int64_t, sizeof(RowCopy) / sizeof(int64_t)>;
+
+Copy describe_row_copy(std::span<const int64_t> arguments) {
+  RowCopyArguments fields{};
+  std::ranges::copy(arguments, fields.begin());
+  const auto copy = std::bit_cast<RowCopy>(fields);
+  return {.source = {.device = copy.source, .pitch = copy.source_pitch, .height = copy.rows},
+          .destination = {.device = copy.destination, .pitch = copy.destination_pitch, .height = copy.rows},
+          .row_bytes = copy.row_bytes,
+          .height = copy.rows};
+}
 
 template <typename T>
 std::span<T> take_front(std::span<T>& rest, size_t count) {
@@ -43,6 +56,11 @@ void Queue::add_copy(void* destination, const void* source, size_t bytes) {
   const int64_t arguments[] = {std::bit_cast<int64_t>(destination), std::bit_cast<int64_t>(source),
                                static_cast<int64_t>(bytes)};
   add({Command::Kind::Copy, std::size(arguments)}, arguments);
+}
+
+void Queue::add_row_copy(const RowCopy& copy) {
+  const auto arguments = std::bit_cast<RowCopyArguments>(copy);
+  add({Command::Kind::RowCopy, arguments.size()}, arguments);
 }
 
 void Queue::add_event() {
@@ -151,6 +169,11 @@ void Queue::issue(Stretch stretch) {
         driver_.copy_within_device(std::bit_cast<void*>(arguments[0]), std::bit_cast<void*>(arguments[1]),
                                    arguments[2], stream());
         break;
+      case Command::Kind::RowCopy: {
+        const Copy copy = describe_row_copy(arguments);
+        driver_.copy_rows(&copy, stream());
+        break;
+      }
       case Command::Kind::Product: cublas_->multiply(*command.kernel->product, arguments); break;
       case Command::Kind::Event:
         driver_.record_event(std::bit_cast<EventHandle*>(arguments[0]), stream());

@@ -27,6 +27,7 @@ class Queue {
   void add_launch(const Kernel& kernel, int64_t tasks, std::span<const int64_t> arguments);
   /// Between ranges of the device's memory that do not overlap.
   void add_copy(void* destination, const void* source, size_t bytes);
+  void add_row_copy(const RowCopy& copy);
   /// Notes the time at which the GPU gets here.
   void add_event();
 
@@ -41,7 +42,7 @@ class Queue {
 
  private:
   struct Command {
-    enum class Kind : uint8_t { Launch, Copy, Product, Event };
+    enum class Kind : uint8_t { Launch, Copy, RowCopy, Product, Event };
     bool operator==(const Command&) const = default;
 
     Kind kind;

@@ -103,6 +103,15 @@ def test_updates_to_one_place_keep_their_order(check, reduction):
     )
 
 
+def test_a_product_of_updates_overflows_only_where_it_would_in_order(for_gpu):
+    program = for_gpu(
+        '(float[3] x, int64[L] i, float[L] u) => (y) { y = ScatterElements <reduction = "mul"> (x, i, u) }'
+    )
+    places, updates = [0, 1, 0, 1, 2] + [2] * 65, [1e30, 1e-25, 1e30, 1e-25, 0] + [100] * 65
+    [y] = program(x=np.float32([0, 1e30, 1]), i=np.int64(places), u=np.float32(updates))
+    np.testing.assert_allclose(y, [0, 1e-20, 0], 1e-6)
+
+
 def test_an_update_past_a_cache_is_reported(for_gpu):
     program = for_gpu(
         parse("(float[1,4,2] c, float[1,3,2] u, int64[1] at) => (y) { y = TensorScatter(c, u, at) }", 24)

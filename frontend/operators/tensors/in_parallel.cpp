@@ -188,8 +188,9 @@ Buffer sort_in_parallel(Definition& definition, const Shape& rows, const Expr& c
 void scatter_in_parallel(Definition& definition, const Updates& updates,
                          const std::function<Stmt(const Expr&, const Expr&, const Expr&)>& apply) {
   const Buffer places = definition.buffer("places", DType::I64, {updates.count});
-  definition.procedure("locate", places->shape,
-                       [&](const Indices& i) { return store(places, i, updates.place(i[0])); });
+  definition.procedure("locate", places->shape, [&](const Indices& i) {
+    return store(places, i, if_else(updates.width > 0, updates.place(i[0]), 0));
+  });
   const Buffer order =
       sort_in_parallel(definition, {}, updates.count, updates.count,
                        order_by([&](const Indices&, const Expr& update) { return places({update}); }));
@@ -208,6 +209,21 @@ void scatter_in_parallel(Definition& definition, const Updates& updates,
   if (!updates.reduction) {
     return definition.procedure("scatter", {updates.count, updates.width}, [&](const Indices& at) {
       return finish(at[0], at[1], [&](const Expr& update) { return updates.value(update, at[1]); });
+    });
+  }
+  if (updates.reduction == Op::Mul && is_float(updates.value(0, 0).dtype())) {
+    return definition.procedure("scatter", {updates.count, updates.width}, [&](const Indices& at) {
+      const auto is_same_place = [&](const Expr& step, const Verdict& then) {
+        return then(equal(places({order({at[0] + step})}), places({order({at[0]})})));
+      };
+      return when(ends(at[0], -1),
+                  count_leading(updates.count - at[0], is_same_place, [&](const Expr& length) {
+                    return loop("step", length, [&](const Expr& step) {
+                      return let("update", order({at[0] + step}), [&](const Expr& update) {
+                        return apply(update, at[1], updates.value(update, at[1]));
+                      });
+                    });
+                  }));
     });
   }
   // The scan starts anew at each place. The second value says whether a stretch has such a start in it.

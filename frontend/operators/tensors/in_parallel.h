@@ -51,7 +51,8 @@ struct Updates {
   std::optional<Op> reduction;
 };
 /// Runs `apply` once for each element of each place, with the last update to it and the value that they all
-/// make.
+/// make. For a product of floats it runs for each update in turn instead, since a part of that could overflow
+/// where the whole does not.
 void scatter_in_parallel(
     Definition& definition, const Updates& updates,
     const std::function<Stmt(const Expr& update, const Expr& element, const Expr& value)>& apply);

@@ -3,7 +3,7 @@
 import copy
 import ctypes
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -55,6 +55,12 @@ def _gpu_under(value: object) -> int | None:
     return (
         int(value.device.partition(":")[2]) if isinstance(value, Tensor) and value.device != "host" else None
     )
+
+
+def wait_for(values: Iterable[object]) -> None:
+    """Waits for other libraries' work on the GPUs of these values."""
+    for gpu in {gpu for value in values if (gpu := _gpu_under(value)) is not None}:
+        _core.wait_for_gpu(gpu)
 
 
 def _placed(value: Array | Tensor, gpu: int | None) -> Array | Tensor:
@@ -116,6 +122,7 @@ class OrtValue:
         return cls(_placed(tensor, _gpu_under(tensor)))
 
     def numpy(self) -> Array:
+        wait_for([self._value])
         return self._tensor.numpy() if isinstance(self._tensor, Tensor) else self._tensor
 
     def shape(self) -> list[int]:
@@ -159,6 +166,7 @@ class OrtValue:
 
     def update_inplace(self, data: "Array | OrtValue") -> None:
         source = contents_of(data)
+        wait_for([self._value, source])
         if isinstance(self._tensor, Tensor):
             _core.copy_into(self._tensor, Tensor(source))
         else:
@@ -254,16 +262,12 @@ class IOBinding:
         self._outputs.clear()
 
     def synchronize_inputs(self) -> None:
-        """Waits for other libraries' work on the GPUs of the bound memory. Each run does so too."""
-        for gpu in self._gpus():
-            _core.wait_for_gpu(gpu)
+        """Each run does this too."""
+        outputs = [contents_of(value) for value in self._destinations.values() if isinstance(value, OrtValue)]
+        wait_for([*self._inputs.values(), *outputs])
 
     def synchronize_outputs(self) -> None:
         """A run has finished when it returns."""
-
-    def _gpus(self) -> set[int]:
-        outputs = [contents_of(value) for value in self._destinations.values() if isinstance(value, OrtValue)]
-        return {gpu for value in [*self._inputs.values(), *outputs] if (gpu := _gpu_under(value)) is not None}
 
     def _outputs_on_gpus(self) -> set[str]:
         return {

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ingot import _core
-from ingot._session.binding import ElementType, IOBinding, OrtValue, contents_of
+from ingot._session.binding import ElementType, IOBinding, OrtValue, contents_of, wait_for
 from ingot._session.devices import CPU_MEMORY, OrtMemoryInfo
 from ingot._session.environment import logger
 from ingot._session.errors import InvalidArgument, Terminated
@@ -169,7 +169,8 @@ class InferenceSession:
         run_options: RunOptions | None = None,
     ) -> list[OrtValue]:
         feed = {name: contents_of(value) for name, value in input_dict_ort_values.items()}
-        return [OrtValue(array) for array in self.run(output_names, feed, run_options)]
+        wait_for(feed.values())
+        return [OrtValue(array) for array in self.run(output_names, self._reachable(feed), run_options)]
 
     def io_binding(self) -> IOBinding:
         return IOBinding(self)
@@ -188,10 +189,16 @@ class InferenceSession:
         if not iobinding._destinations:
             raise InvalidArgument("no output is bound")
         iobinding.synchronize_inputs()
-        names, inputs = list(iobinding._destinations), iobinding._inputs
-        if not self._variants.gpu and iobinding._gpus():
-            inputs = {name: x.numpy() if isinstance(x, Tensor) else x for name, x in inputs.items()}
-        iobinding._deliver(self._run(names, inputs, run_options, iobinding._outputs_on_gpus()))
+        inputs = self._reachable(iobinding._inputs)
+        iobinding._deliver(
+            self._run(list(iobinding._destinations), inputs, run_options, iobinding._outputs_on_gpus())
+        )
+
+    def _reachable(self, feed: Mapping[str, Any]) -> Mapping[str, Any]:
+        """A session on the CPU takes values on a GPU too."""
+        if self._variants.gpu:
+            return feed
+        return {name: x.numpy() if isinstance(x, Tensor) else x for name, x in feed.items()}
 
     def get_inputs(self) -> list[NodeArg]:
         return [self._describe(each, {}) for each in self._variants.inputs.required]

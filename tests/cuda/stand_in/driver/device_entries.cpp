@@ -240,6 +240,24 @@ STAND_IN_ENTRY Status cuMemcpyDtoDAsync_v2(uint64_t to, uint64_t from, size_t by
   return transfer(__func__, to, bytes, stream, [=](GlobalMemory& memory) { memory.copy(to, from, bytes); });
 }
 
+STAND_IN_ENTRY Status cuMemcpy3DAsync_v2(const Copy* given, Handle stream) {
+  return enter_context(__func__, [&, copy = *given](Driver& driver) {
+    if (copy.width == 0 || copy.height == 0 || copy.depth != 1)
+      stop(Status::InvalidValue, "the stand-in copies exactly one plane, which is not empty");
+    for (const auto* side : {&copy.source, &copy.destination}) {
+      if (side->pitch < copy.width || side->height < copy.height)
+        stop(Status::InvalidValue, "a side of a copy is smaller than what is copied");
+      driver.memory.check_bounds(address_of(*side), (copy.height - 1) * side->pitch + copy.width);
+    }
+    driver.enqueue(stream, [copy, &driver] {
+      for (size_t row = 0; row < copy.height; ++row) {
+        driver.memory.copy(address_of(copy.destination) + row * copy.destination.pitch,
+                           address_of(copy.source) + row * copy.source.pitch, copy.width);
+      }
+    });
+  });
+}
+
 STAND_IN_ENTRY Status cuGraphAddMemcpyNode(Handle* node, Handle graph, const Handle* dependencies,
                                            size_t count, const Copy* copy, Handle context) {
   return enter_context(__func__, [&](Driver& driver) {
