@@ -15,10 +15,12 @@ LENGTHS = [1, 33, 4500]
 def check(for_gpu, ingot, monkeypatch):
     monkeypatch.setenv("INGOT_PTXAS", "")
 
-    def run(text, make_inputs, lengths=LENGTHS, oracle=run_onnxruntime, opset=21, tolerance=1e-5):
+    def run(
+        text, make_inputs, lengths=LENGTHS, oracle=run_onnxruntime, opset=21, tolerance=1e-5, is_serial=False
+    ):
         model = parse(text, opset)
         program = for_gpu(model)
-        assert "serial" not in ingot("inspect", program.artifact).stdout
+        assert ("serial" in ingot("inspect", program.artifact).stdout) == is_serial
         for length in lengths:
             inputs = make_inputs(np.random.default_rng(length), length)
             for actual, expected in zip(program(**inputs), oracle(model, inputs), strict=True):
@@ -100,6 +102,8 @@ def test_updates_to_one_place_keep_their_order(check, reduction):
         },
         [0, 1, 33, 400],
         run_reference,
+        # The factors of one place are taken in order, by one thread.
+        is_serial=reduction == "mul",
     )
 
 

@@ -83,9 +83,12 @@ std::vector<Expr> operations_on(const Expr& a, const Expr& b) {
   };
   for (int code = static_cast<int>(Op::Add); code <= static_cast<int>(Op::Round); ++code) {
     const auto op = static_cast<Op>(code);
-    if (op >= Op::Select && op <= Op::CheckedIndex) continue;
+    if ((op >= Op::Select && op <= Op::CheckedIndex) || op == Op::DotBFloats) continue;
     attempt([&] { return arity_of(op) == 1 ? apply(op, {a}) : apply(op, {a, b}); });
   }
+  // What this makes of denormals is left to the processor. These halves are normal, and their sums exact.
+  const auto normal_halves = [](const Expr& word) { return (word & int64_t{0x81ff81ff}) | 0x3e003e00; };
+  attempt([&] { return apply(Op::DotBFloats, {normal_halves(a), normal_halves(b)}); });
   // A constant operand takes other paths.
   for (const Op op : {Op::Div, Op::FloorMod, Op::Min, Op::Max, Op::Pow}) {
     for (const int value : {2, 3, -1}) attempt([&] { return apply(op, {a, value}); });

@@ -138,7 +138,7 @@ TEST(Profile, GroupsByScopeDeepEnoughToTell) {
 
 TEST(Profile, KeepsNamesAsTextInCsv) {
   EXPECT_THAT(profile_csv(kProfile), HasSubstr(R"(
-"conv_relu","Conv","/features/block1/Conv | r","f32[1]",1,4.000000,0.4000,8000000,2000000,2.000,0.500,,0.000000,0.000000,none
+"conv_relu","Conv","/features/block1/Conv | r","f32[1]",1,4.000000,0.4000,8000000,2000000,2.000,0.500,,0.000000,0.000000,none,""
 "matmul","MatMul","' =1+""1""","",2,3.000000,)"));
 }
 

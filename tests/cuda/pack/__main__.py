@@ -110,7 +110,7 @@ def write_pack(cases: list[Case], is_small: bool, destination: Path) -> None:
             (folder := pack / "cases" / case.name).mkdir(parents=True)
             write_case(case, folder, scratch)
         is_compressed = destination.suffix == ".xz"
-        compression = ["--use-compress-program", "xz -T0 --x86 --lzma2=preset=6,dict=32MiB"] * is_compressed
+        compression = ["--use-compress-program", "xz -T0 --x86 --lzma2=preset=6,dict=64MiB"] * is_compressed
         run_program(
             ["tar", "--create", "--sort=name", *compression, "--file", archive, "--directory", scratch, NAME]
         )

@@ -8,6 +8,7 @@ import onnx
 from onnx import TensorProto, numpy_helper
 
 from models.generated import ModelBuilder, small_encoder
+from tests.cuda.pack.contents.case_files import PATTERN_LENGTH
 from tests.models.networks import small_mobilenet, small_resnet
 
 VOCABULARY = 1000
@@ -42,10 +43,11 @@ class Case:
 
 
 def coarsened(model: onnx.ModelProto) -> onnx.ModelProto:
-    """Rounds each weight to a few levels, which compress well and which every float type holds exactly."""
+    """Rounds each weight to a few levels, which every float type holds exactly. Large ones repeat."""
     for initializer in model.graph.initializer:
         values = numpy_helper.to_array(initializer)
         if values.dtype == np.float32 and values.size > 1:
+            values = np.resize(values.ravel()[:PATTERN_LENGTH], values.shape)
             step = np.float32(2 ** np.round(np.log2(np.sqrt(np.mean(values**2)))))
             rounded = np.round(values / step) * step + np.float32(0)  # The sum makes -0 into 0.
             initializer.CopyFrom(numpy_helper.from_array(rounded, initializer.name))
