@@ -121,7 +121,7 @@ std::optional<Bordered> with_border(Draft& draft, const Contraction& contraction
   for (const std::vector<Axis>* axes : {&contraction.batch, &contraction.m, &contraction.k}) {
     for (const Axis& axis : *axes) sweeps.push_back({axis.var, axis.extent});
   }
-  const Buffer source = load.buffer();
+  const Buffer& source = load.buffer();
   Bordered result{.shape = source->shape, .indices = load.operands()};
   Indices origin(source.rank(), 0);
   for (const size_t i : *padded) {

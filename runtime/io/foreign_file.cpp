@@ -65,7 +65,8 @@ std::optional<std::string> describe_foreign_file(std::string_view contents) {
   }
   if (contents.starts_with("PK\x03\x04")) {
     if (first_member(contents).ends_with(".npy"))
-      return "it is a NumPy .npz archive: pass it with no name, as --input FILE.npz, or save each array with numpy.save";
+      return "it is a NumPy .npz archive: pass it with no name, as --input FILE.npz, or save each array with "
+             "numpy.save";
     return "it is a zip archive, such as a PyTorch checkpoint: export that with torch.onnx.export";
   }
   if (contents.size() > 1 && contents[0] == '\x80' && contents[1] >= 2 && contents[1] <= 5)
