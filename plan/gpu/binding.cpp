@@ -58,12 +58,11 @@ void bind_blocks(Planner& planner, const Loops& loops) {
 }
 
 int64_t widest_vector(const Block& block) {
-  constexpr int64_t kWidestLoad = 16;
   size_t widest = runtime::size_of(output_of(block)->dtype);
   for (const Access& access : accesses_of(block.body)) {
     if (access.buffer->dtype != DType::I64) widest = std::max(widest, runtime::size_of(access.buffer->dtype));
   }
-  return kWidestLoad / static_cast<int64_t>(widest);
+  return kPieceBytes / static_cast<int64_t>(widest);
 }
 
 int64_t dividing_power(const Expr& extent, int64_t most) {

@@ -15,13 +15,12 @@
 namespace ingot::plan::gpu {
 namespace {
 
-constexpr int64_t kVectorBytes = 16;
 /// The width of all banks together.
 constexpr int64_t kBankBytes = 128;
 
 /// How many steps of the depth one instruction takes, other than an `mma`: four bytes for `dp4a`.
 int64_t dot_length(const Product& product) { return bytes_of(product.dtype) == 1 ? 4 : 1; }
-int64_t vector_length(const Product& product) { return kVectorBytes / bytes_of(product.dtype); }
+int64_t vector_length(const Product& product) { return kPieceBytes / bytes_of(product.dtype); }
 
 /// Each thread reads its part of a tile into registers once, for all the products that need it.
 void read_into_registers(Planner& planner, const Product& product, size_t side, const LoopRef& loop) {
@@ -143,7 +142,7 @@ Loops tile_product(Planner& planner, const Product& product, const StageRef& con
   // The sums come to the thread before its loops are fused, while their indices are plain.
   planner.attach(product.sum, place(threads.back()), "local");
   planner.unroll(box.front());
-  planner.unroll(planner.vectorize_by(box.back(), kVectorBytes / bytes_of(output_of(result)->dtype)));
+  planner.unroll(planner.vectorize_by(box.back(), kPieceBytes / bytes_of(output_of(result)->dtype)));
   sum_tiles(planner, product, tile, planner.fuse(threads));
   return tiles;
 }

@@ -20,12 +20,9 @@ constexpr int64_t kNoOrdering = -1;
 enum class Streams : uint8_t { Legacy, All };
 
 void wait_for(Context& context, Streams streams) {
+  if (streams == Streams::All) return context.synchronize();
   const Context::Scope scope(context);
-  if (streams == Streams::Legacy) {
-    context.driver().synchronize_stream(nullptr);
-  } else {
-    context.driver().synchronize_context();
-  }
+  context.driver().synchronize_stream(nullptr);
 }
 
 /// What nanobind is to read, and where the work that produces its elements may be.

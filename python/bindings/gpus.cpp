@@ -15,32 +15,17 @@ namespace {
 
 using runtime::cuda::Context;
 
-bool has_cublas() try {
-  runtime::cuda::CublasLibrary::get();
-  return true;
-} catch (const Error&) {
-  return false;
-}
-
-void wait_for_gpu(int gpu) {
-  Context& context = Context::of(gpu);
-  const Context::Scope scope(context);
-  context.driver().synchronize_context();
-}
-
-/// One of them is on a GPU.
+/// The destination is on a GPU.
 void copy_into(const Tensor& destination, const Tensor& given) {
   if (destination.dtype() != given.dtype() || destination.shape() != given.shape())
     throw Error("{} cannot be copied into {}", given.type_name(), destination.type_name());
   using runtime::CopyDirection;
   const Location to = destination.location();
-  const Tensor source = to.is_host() || given.location() == to ? given : given.to(Location::host());
+  const Tensor source = given.location() == to ? given : given.to(Location::host());
   if (source.data() == destination.data()) return;
-  const CopyDirection direction = to.is_host()                  ? CopyDirection::ToHost
-                                  : source.location().is_host() ? CopyDirection::ToDevice
-                                                                : CopyDirection::WithinDevice;
-  Context::of((to.is_host() ? source.location() : to).index)
-      .copy(destination.data(), source.data(), source.bytes(), direction);
+  Context::of(to.index).copy(
+      destination.data(), source.data(), source.bytes(),
+      source.location().is_host() ? CopyDirection::ToDevice : CopyDirection::WithinDevice);
 }
 
 }  // namespace
@@ -49,8 +34,8 @@ void bind_gpus(nb::module_& module) {
   module.def("gpu_target", [](int gpu) {
     return without_gil([&] { return tir::gpu_target_for(Context::of(gpu).architecture()); });
   });
-  module.def("has_cublas", [] { return without_gil(has_cublas); });
-  module.def("wait_for_gpu", [](int gpu) { run_without_gil([&] { wait_for_gpu(gpu); }); });
+  module.def("has_cublas", [] { return without_gil(runtime::cuda::CublasLibrary::is_available); });
+  module.def("wait_for_gpu", [](int gpu) { run_without_gil([&] { Context::of(gpu).synchronize(); }); });
   module.def("copy_into", [](const Tensor& destination, const Tensor& source) {
     run_without_gil([&] { copy_into(destination, source); });
   });

@@ -119,6 +119,11 @@ void Context::copy(void* destination, const void* source, size_t bytes, CopyDire
   driver_.synchronize_stream(stream);
 }
 
+void Context::synchronize() {
+  const Scope scope(*this);
+  driver_.synchronize_context();
+}
+
 void Context::clean_up(const std::function<void()>& calls) noexcept {
   try {
     const Scope scope(*this);

@@ -45,6 +45,9 @@ class Context {
   void copy(void* destination, const void* source, size_t bytes, CopyDirection direction,
             StreamHandle* stream = nullptr);
 
+  /// Waits for the work of every stream, other libraries' included.
+  void synchronize();
+
   /// Gives a handle of the driver's or of cuBLAS's an owner.
   template <typename Handle>
   std::shared_ptr<Handle> own(Handle* handle, const Entry<Handle*>& destroy) {

@@ -36,6 +36,13 @@ const CublasLibrary& CublasLibrary::get() {
   return *library;
 }
 
+bool CublasLibrary::is_available() try {
+  get();
+  return true;
+} catch (const Error&) {
+  return false;
+}
+
 std::string CublasLibrary::describe(int status) const {
   return fmt::format("{} (status {})", status_string_(status), status);
 }

@@ -60,6 +60,7 @@ class CublasLibrary final : public Library {
  public:
   /// Opens it the first time. Throws an Error unless a version that suits the driver is installed.
   static const CublasLibrary& get();
+  static bool is_available();
 
   std::string describe(int status) const override;
 

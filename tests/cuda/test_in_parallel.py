@@ -107,6 +107,17 @@ def test_updates_to_one_place_keep_their_order(check, reduction):
     )
 
 
+@pytest.mark.parametrize(("reduction", "combine"), [("add", np.logical_or), ("mul", np.logical_and)])
+def test_updates_of_bools(for_gpu, reduction, combine):
+    program = for_gpu(f"""(bool[4] x, int64[L] i, bool[L] u) => (y) {{
+        y = ScatterElements <reduction = "{reduction}"> (x, i, u) }}""")
+    x, places = np.array([True, False, True, False]), np.arange(300) % 4
+    updates = (np.arange(300) % 149 == 1) ^ (reduction == "mul")
+    [y] = program(x=x, i=places, u=updates)
+    combine.at(x, places, updates)
+    np.testing.assert_array_equal(y, x)
+
+
 def test_a_product_of_updates_overflows_only_where_it_would_in_order(for_gpu):
     program = for_gpu(
         '(float[3] x, int64[L] i, float[L] u) => (y) { y = ScatterElements <reduction = "mul"> (x, i, u) }'

@@ -5,7 +5,6 @@
 #include "tir/ir/traverse.h"
 
 namespace ingot::tir {
-namespace {
 
 Expr identity_of(Op op, DType dtype) {
   switch (op) {
@@ -19,8 +18,6 @@ Expr identity_of(Op op, DType dtype) {
     default: return {};
   }
 }
-
-}  // namespace
 
 std::optional<Update> as_update(const Store& store) {
   const Expr& value = store.value;

@@ -15,6 +15,9 @@ struct Update {
   Expr identity;
 };
 
+/// The term that an operation leaves a value unchanged by, or null if its terms cannot be reordered.
+Expr identity_of(Op op, DType dtype);
+
 std::optional<Update> as_update(const Store& store);
 
 }  // namespace ingot::tir

@@ -110,8 +110,7 @@ void define_draws_in_parallel(Definition& definition) {
   const Buffer& shares = definition.input(1);
   const Expr& classes = weights->shape[1];
   const Buffer totals = definition.buffer("totals", DType::F64, weights->shape);
-  const graph::Combiner sum{{real(0.0)},
-                            [](const Values& a, const Values& b) { return Values{a[0] + b[0]}; }};
+  const graph::Combiner sum = combining_by(Op::Add, DType::F64);
   scan_in_parallel(
       definition,
       {join({weights->shape, {1}}), sum, [&](const Indices& at) { return Values{weights(part(at, 0, 2))}; }},

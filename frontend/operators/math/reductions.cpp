@@ -132,11 +132,8 @@ Results convert_hardmax(const Call& call) {
 /// For a product of floats, a second value says whether any term is infinite. If not, an infinite product of
 /// a stretch has only overflowed, which must not spoil a zero before it.
 graph::Combiner cumulative_combiner(Op op, DType dtype) {
-  const Expr identity = tir::constant(dtype, op == Op::Mul ? 1 : 0);
-  if (op != Op::Mul || !is_float(dtype))
-    return {{identity},
-            [op](const Values& a, const Values& b) { return Values{tir::apply(op, {a[0], b[0]})}; }};
-  return {{identity, tir::boolean(false)}, [](const Values& a, const Values& b) {
+  if (op != Op::Mul || !is_float(dtype)) return combining_by(op, dtype);
+  return {{tir::constant(dtype, 1), tir::boolean(false)}, [](const Values& a, const Values& b) {
             const Expr keeps_zero = equal(a[0], 0) & equal(abs(b[0]), tir::highest(b[0].dtype())) & ~b[1];
             return Values{select(keeps_zero, a[0], a[0] * b[0]), a[1] | b[1]};
           }};

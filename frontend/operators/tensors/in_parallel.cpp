@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "tir/ir/update.h"
+
 namespace ingot::frontend {
 namespace {
 
@@ -116,12 +118,12 @@ Stmt merge(const Runs& runs, int64_t ways, const Order& order, const Indices& ro
   });
 }
 
-Expr identity_of(Op op, DType dtype) {
-  if (op == Op::Min) return tir::highest(dtype);
-  return op == Op::Max ? tir::lowest(dtype) : tir::constant(dtype, op == Op::Mul || op == Op::And ? 1 : 0);
-}
-
 }  // namespace
+
+graph::Combiner combining_by(Op op, DType dtype) {
+  return {{tir::identity_of(op, dtype)},
+          [op](const Values& a, const Values& b) { return Values{tir::apply(op, {a[0], b[0]})}; }};
+}
 
 void scan_in_parallel(Definition& definition, const Scan& scan, const ScanUse& use) {
   scan_from_level(definition, scan, use, 0);
@@ -129,8 +131,10 @@ void scan_in_parallel(Definition& definition, const Scan& scan, const ScanUse& u
 
 void sum_in_parallel(Definition& definition, const Expr& length, const std::function<Expr(const Expr&)>& term,
                      const std::function<Stmt(const Expr&, const Expr&, const Expr&)>& use) {
-  const graph::Combiner sum{{0}, [](const Values& a, const Values& b) { return Values{a[0] + b[0]}; }};
-  scan_in_parallel(definition, {{1, length, 1}, sum, [&](const Indices& at) { return Values{term(at[1])}; }},
+  scan_in_parallel(definition,
+                   {{1, length, 1},
+                    combining_by(Op::Add, DType::I64),
+                    [&](const Indices& at) { return Values{term(at[1])}; }},
                    [&](const Indices& at, const Values& before, const Values& after) {
                      return use(at[1], before[0], after[0]);
                    });
@@ -228,7 +232,7 @@ void scatter_in_parallel(Definition& definition, const Updates& updates,
   }
   // The scan starts anew at each place. The second value says whether a stretch has such a start in it.
   const Op op = *updates.reduction;
-  const graph::Combiner by_place{{identity_of(op, updates.value(0, 0).dtype()), tir::boolean(false)},
+  const graph::Combiner by_place{{tir::identity_of(op, updates.value(0, 0).dtype()), tir::boolean(false)},
                                  [op](const Values& a, const Values& b) {
                                    return Values{select(b[1], b[0], tir::apply(op, {a[0], b[0]})),
                                                  a[1] | b[1]};

@@ -11,6 +11,9 @@ namespace ingot::frontend {
 
 using Values = std::vector<Expr>;
 
+/// For one value.
+graph::Combiner combining_by(Op op, DType dtype);
+
 /// Combines terms along the middle axis of [outer, length, inner]. The combiner must be associative.
 struct Scan {
   Shape shape;

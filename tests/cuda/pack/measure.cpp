@@ -81,17 +81,11 @@ void measure(const std::string& artifact, const std::string& folder, double seco
              vm::quantile(call_times, 0.5));
 }
 
-bool has_cublas() try {
-  runtime::cuda::CublasLibrary::get();
-  return true;
-} catch (const Error&) {
-  return false;
-}
-
 void describe() {
   const auto& context = runtime::cuda::Context::of(0);
   fmt::print("{}, sm_{}, CUDA {}, {} cuBLAS\n", context.title(), context.architecture(),
-             runtime::cuda::version_name(context.driver().version()), has_cublas() ? "with" : "without");
+             runtime::cuda::version_name(context.driver().version()),
+             runtime::cuda::CublasLibrary::is_available() ? "with" : "without");
 }
 
 }  // namespace

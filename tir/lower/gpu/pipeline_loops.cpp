@@ -177,7 +177,7 @@ class Pipeliner {
 
   /// A whole number of the widest vectors keeps the later stages aligned.
   static int64_t stage_length(const Buffer& tile) {
-    const auto lanes = static_cast<int64_t>(16 / runtime::size_of(tile->dtype));
+    const auto lanes = static_cast<int64_t>(kPieceBytes / runtime::size_of(tile->dtype));
     return (tile->shape[0].integer() + lanes - 1) / lanes * lanes;
   }
 
